@@ -1,0 +1,59 @@
+"""A self-play trainer for 3D noughts and crosses. The names below are the whole public API.
+
+Each is imported on first use, so `import c3d` loads neither torch nor numba.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from c3d.agents.base import Agent, Labels
+    from c3d.agents.specs import load_agent
+    from c3d.arena.match import Match, play_match
+    from c3d.errors import C3DError
+    from c3d.game.environment import pettingzoo_env
+    from c3d.game.batch import Batch
+    from c3d.game.rules import Game, load_game
+    from c3d.nets.base import Network
+    from training.run import Run, train
+
+_HOMES = {
+    "Agent": "c3d.agents.base",
+    "Batch": "c3d.game.batch",
+    "C3DError": "c3d.errors",
+    "Game": "c3d.game.rules",
+    "Labels": "c3d.agents.base",
+    "Match": "c3d.arena.match",
+    "Network": "c3d.nets.base",
+    "Run": "training.run",
+    "load_agent": "c3d.agents.specs",
+    "load_game": "c3d.game.rules",
+    "pettingzoo_env": "c3d.game.environment",
+    "play_match": "c3d.arena.match",
+    "train": "training.run",
+}
+__all__ = [
+    "Agent",
+    "Batch",
+    "C3DError",
+    "Game",
+    "Labels",
+    "Match",
+    "Network",
+    "Run",
+    "load_agent",
+    "load_game",
+    "pettingzoo_env",
+    "play_match",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'c3d' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from c3d.cli.main import main
+
+main()

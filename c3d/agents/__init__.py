@@ -1,0 +1,1 @@
+"""Everything that picks moves, and the specs that name them."""

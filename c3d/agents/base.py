@@ -1,0 +1,68 @@
+"""What an agent is."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from c3d.arrays import Array
+from c3d.game.lines import legal_cells
+from c3d.game.rules import Game, load_game
+
+
+@dataclass(frozen=True)
+class Labels:
+    """An agent's opinion of a batch of positions. Only `scores` is required.
+
+    scores  `[B, cells]` logits: a softmax over the legal cells is the policy to learn
+    values  `[B]` from -1 to 1 for the side to move; if None, training uses the game's result
+    moves   `[B]` the cells to play; if None, the best score, with ties going at random
+    exact   `[B]` which values are proved
+    """
+
+    scores: Array
+    values: Array | None = None
+    moves: Array | None = None
+    exact: Array | None = None
+
+    def policy(self, legal: Array) -> Array:
+        """`[B, cells]` the scores as probabilities."""
+        scores = np.where(legal, self.scores, -np.inf)
+        weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+    def pick(self, legal: Array, rng: np.random.Generator) -> Array:
+        """`[B]` the cells to play."""
+        if self.moves is not None:
+            return self.moves
+        scores = np.where(legal, self.scores, -np.inf)
+        best = legal & (scores == scores.max(axis=1, keepdims=True))
+        return np.asarray((best + rng.random(best.shape)).argmax(axis=1))
+
+
+class Agent(ABC):
+    """A player and a teacher of one game.
+
+    It is given unfinished boards, int8 `[B, cells]`, with 1 for the side to move and -1 for the
+    other, and takes all its randomness from `rng`. One thread at a time may use it.
+    """
+
+    def __init__(self, game: Game | str = "connect3d") -> None:
+        self.game = load_game(game)
+
+    @abstractmethod
+    def label(self, boards: Array, rng: np.random.Generator) -> Labels:
+        """Score every move."""
+
+    def moves(self, boards: Array, rng: np.random.Generator) -> Array:
+        """`[B]` the cell to play on each board."""
+        return self.label(boards, rng).pick(legal_cells(self.game, boards), rng)
+
+    def explain(self, board: Array, move: int) -> str | None:
+        """Why it plays `move` on one board, in a line, if it can say."""
+        return None
+
+
+class RandomAgent(Agent):
+    def label(self, boards: Array, rng: np.random.Generator) -> Labels:
+        return Labels(np.zeros(boards.shape, np.float32))

@@ -1,0 +1,57 @@
+"""The original Connect3D player: a short list of rules, tried in order."""
+
+import numpy as np
+
+from c3d.agents.base import Agent, Labels
+from c3d.arrays import Array
+from c3d.game.lines import Tables, is_legal, tables
+from c3d.game.rules import Game
+from c3d.jit import kernel
+
+_RULE = 1 << 16  # a cell's rank is a multiple of this by its best rule, or else its open lines
+_PASSED_OVER = -8.0  # the logit of a move that the rules would not play
+
+
+class Heuristic(Agent):
+    """`miss` is the chance that it overlooks each line on each turn."""
+
+    def __init__(self, game: Game, miss: float = 0.0) -> None:
+        super().__init__(game)
+        self.miss = miss
+
+    def label(self, boards: Array, rng: np.random.Generator) -> Labels:
+        rules = tables(self.game)
+        seen = rng.random((len(boards), len(rules.lines)), np.float32) >= self.miss
+        ranks = np.zeros(boards.shape, np.int64)
+        _rank_cells(rules, boards, seen, ranks)
+        return Labels(np.where(ranks == ranks.max(axis=1, keepdims=True), 0, _PASSED_OVER))
+
+
+@kernel
+def _rank_cells(rules: Tables, boards: Array, seen: Array, ranks: Array) -> None:
+    connect = rules.lines.shape[1]
+    for b in range(len(boards)):
+        board, rank = boards[b], ranks[b]
+        for line in range(len(rules.lines)):
+            own = other = 0
+            for cell in rules.lines[line]:
+                own, other = own + (board[cell] > 0), other + (board[cell] < 0)
+            if not seen[b, line] or (own and other):
+                continue
+            rule = 0
+            if other == connect - 1:  # block
+                rule = 4
+            elif own == connect - 1:  # complete
+                rule = 5 if rules.first_line_wins else 3
+            elif own and own == connect - 2:  # extend
+                rule = 2
+            elif other and other == connect - 2:  # block early
+                rule = 1
+            for cell in rules.lines[line]:
+                if rule:
+                    rank[cell] = max(rank[cell], rule * _RULE)
+                elif other == 0 and rank[cell] < _RULE:
+                    rank[cell] += 1
+        for cell in range(len(board)):
+            if not is_legal(board, rules.drop, cell):
+                rank[cell] = -1

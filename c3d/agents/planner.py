@@ -1,0 +1,68 @@
+"""An agent that plays by plans, which vote for moves and for each other, and can say why."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from c3d import stopping
+from c3d.agents.base import Agent, Labels
+from c3d.agents.plans import Plan, make_plans, race
+from c3d.arrays import Array
+
+_PATIENCE = 0.4  # each turn that a plan needs multiplies its weight by this
+_URGENCY = {1: 40.0, 1.5: 8.0}  # by turns: a line to complete now, and a fork to play now
+_SPOILING = 0.8  # the other side's plan weighs this much, against the same plan of one's own
+_SHARPNESS = 8.0  # logits between moves whose support differs by a factor of e
+
+
+@dataclass(frozen=True)
+class Vote:
+    lead: float  # the race estimate
+    support: dict[Plan, float]
+    backer: dict[Plan, Plan]  # a plan's strongest backer, where it gave more than the plan had
+
+
+class Planner(Agent):
+    def vote(self, board: Array) -> Vote:
+        plans = make_plans(self.game, board, 1) + make_plans(self.game, board, -1)
+        lead = race(self.game, board, plans)
+        weights = {plan: self._weigh(plan, lead) for plan in plans}
+        support, backer = dict(weights), {}
+        for plan in plans:
+            for needed in plan.needs:
+                share = weights[plan] / len(plan.needs)
+                support[needed] += share
+                rival = backer.get(needed)
+                if share > (weights[rival] / len(rival.needs) if rival else weights[needed] / 4):
+                    backer[needed] = plan
+        return Vote(lead, support, backer)
+
+    def _weigh(self, plan: Plan, lead: float) -> float:
+        weight = _PATIENCE**plan.turns * _URGENCY.get(plan.turns, 1.0)
+        if plan.turns == 1 and plan.side > 0 and self.game.first_line_wins:
+            return 1000 * weight  # it ends the game
+        if plan.kind == "line" and plan.turns == 2 and plan.side > 0:
+            weight /= 2  # a lone threat is only blocked, and is worth more kept for a fork
+        # Whoever is ahead in the race presses on, and whoever is behind defends.
+        return weight * (1 + lead / 4 if plan.side > 0 else _SPOILING * (1 - lead / 4))
+
+    def label(self, boards: Array, rng: np.random.Generator) -> Labels:
+        totals = np.full(boards.shape, 1e-6)
+        for row, board in zip(totals, boards, strict=True):
+            stopping.check()
+            for plan, support in self.vote(board).support.items():
+                for cell in plan.moves:
+                    row[cell] += support
+        return Labels(_SHARPNESS * np.log(totals).round(6))
+
+    def explain(self, board: Array, move: int) -> str:
+        vote = self.vote(board)
+        acting = [plan for plan in vote.support if move in plan.moves]
+        if not acting:
+            return "no plan can use this move"
+        plan = max(acting, key=lambda plan: vote.support[plan])
+        reason = plan.describe(self.game)
+        if plan in vote.backer:
+            reason += f", to {vote.backer[plan].describe(self.game)}"
+        standing = f"{'ahead' if vote.lead > 0 else 'behind'} by {abs(vote.lead):.0%}"
+        return f"{reason} (the race: {standing if vote.lead else 'level'})"

@@ -1,0 +1,140 @@
+"""Agent specs, such as `minimax:depth=4` or `runs/a:sims=64`, and the agents that they name."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from c3d import limits
+from c3d.agents.base import Agent, RandomAgent
+from c3d.errors import C3DError, unknown
+from c3d.files import bundled
+from c3d.game.rules import Game, load_game
+from c3d.options import Reader, number, read_options, split_spec
+
+if TYPE_CHECKING:
+    from c3d.nets.base import Network
+
+BEST_FILE = "agent.safetensors"
+
+_MS = number(1, limits.MILLISECONDS)
+BUILT_IN: dict[str, dict[str, Reader]] = {
+    "random": {},
+    "heuristic": {"miss": number(0, 1)},
+    "minimax": {"depth": number(1, limits.CELLS, whole=True), "ms": _MS},
+    "planner": {},
+}
+_NETWORK_OPTIONS: dict[str, Reader] = {
+    "sims": number(0, limits.SIMULATIONS, whole=True),
+    "ms": _MS,
+    "noise": number(0, 100),
+    "network": str,
+}
+
+
+def shipped() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(bundled("models").glob("*.safetensors"))}
+
+
+def checkpoints(run: Path) -> dict[int, Path]:
+    """A run's checkpoints by step, in order."""
+    paths = run.glob("checkpoints/*.safetensors")
+    return dict(sorted((int(path.stem), path) for path in paths if path.stem.isdecimal()))
+
+
+@dataclass(frozen=True)
+class AgentSpec:
+    name: str
+    options: dict[str, Any]
+
+    @classmethod
+    def parse(cls, spec: str) -> "AgentSpec":
+        # A path may hold a colon of its own.
+        name, text = (spec, "") if ":" in spec and os.path.exists(spec) else split_spec(spec)
+        if not name:
+            raise C3DError("an agent's name cannot be empty")
+        if name.lower() in (*BUILT_IN, *shipped(), "self"):
+            name = name.lower()
+        options = read_options(name, text, BUILT_IN.get(name, _NETWORK_OPTIONS))
+        if options.get("sims") == 0 and "ms" in options:
+            raise C3DError(f"{name}: sims=0 means no search, so it cannot go with ms")
+        return cls(name, options)
+
+    @property
+    def is_network(self) -> bool:
+        return self.name not in BUILT_IN
+
+    def path(self) -> Path:
+        """The agent file of a shipped name, a run folder or a path."""
+        path = shipped().get(self.name) or Path(os.path.expanduser(self.name))
+        if os.path.isdir(path):
+            if not (path / BEST_FILE).is_file():
+                raise C3DError(
+                    f"{path} has no {BEST_FILE}; a run writes it at its first evaluation"
+                )
+            return path / BEST_FILE
+        if os.path.isfile(path):
+            return path
+        if path.suffix or "/" in self.name or "\\" in self.name:
+            raise C3DError(f"there is no agent file or run folder at {self.name}")
+        raise unknown("agent", self.name, [*BUILT_IN, *shipped()])
+
+    def load_network(self, game: Game | None = None) -> "Network":
+        from c3d.nets.agent_file import read_agent_file  # torch is slow to import
+
+        file = read_agent_file(path := self.path())
+        if game is not None and game != file.game:
+            raise C3DError(f"{self.name} plays {file.game}, not {game}")
+        try:
+            return file.network(self.options.get("network"))
+        except C3DError as error:
+            raise C3DError(f"{path}: {error}") from None
+
+    def with_network(self, network: "Network", explore: bool = False) -> Agent:
+        """The agent that these options make of a network."""
+        sims, ms = self.options.get("sims"), self.options.get("ms")
+        noise = self.options.get("noise", 0.0 if explore else 1.0)
+        if sims or ms:
+            from c3d.agents.searching import SearchingAgent
+
+            return SearchingAgent(network, sims, ms, noise, explore)
+        from c3d.agents.neural import NeuralAgent
+
+        return NeuralAgent(network, noise)
+
+    def load(self, game: Game | None = None) -> Agent:
+        # Each agent is imported only when wanted, since importing it may compile kernels.
+        if self.is_network:
+            return self.with_network(self.load_network(game))
+        game = game or Game()
+        if self.name == "heuristic":
+            from c3d.agents.heuristic import Heuristic
+
+            return Heuristic(game, **self.options)
+        if self.name == "minimax":
+            from c3d.agents.minimax import Minimax
+
+            return Minimax(game, **self.options)
+        if self.name == "planner":
+            from c3d.agents.planner import Planner
+
+            return Planner(game)
+        return RandomAgent(game)
+
+
+def load_agent(spec: str | os.PathLike[str], game: Game | str | None = None) -> Agent:
+    """The agent that a spec names. With no game, it is the agent file's, or else connect3d."""
+    return AgentSpec.parse(os.fspath(spec)).load(None if game is None else load_game(game))
+
+
+def common_game(agents: Sequence[Agent | str], game: Game | str | None) -> Game:
+    """The game given, or else that of the first agent that has one, or else connect3d."""
+    if game is not None:
+        return load_game(game)
+    for agent in agents:
+        if isinstance(agent, Agent):
+            return agent.game
+        if (spec := AgentSpec.parse(agent)).is_network:
+            return spec.load_network().game
+    return Game()

@@ -1,0 +1,1 @@
+"""Measuring strength: matches, ratings, and mistakes on solved positions."""

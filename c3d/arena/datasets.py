@@ -1,0 +1,76 @@
+"""The two public formats of solved positions, read as they are published.
+
+Pascal Pons's Connect Four sets: the columns played, then the exact score for the side to move.
+Oren Patashnik's Qubic dictionary: a header, then positions with X to win and a winning move.
+"""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from c3d.arrays import Array
+from c3d.errors import C3DError
+from c3d.files import read_text
+from c3d.game.batch import Batch
+from c3d.game.rules import PRESETS, Game
+
+_RECORD = re.compile(r"([xo\d]{0,200})[\s,;]+([-+]?\d{1,9})\s*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    game: Game
+    boards: Array  # [N, cells] 1 for the side to move
+    results: Array  # [N] 1, 0 or -1 for that side
+    moves: Array | None  # [N] one winning move, where the format gives it
+
+
+def _pons(columns: str, score: int) -> tuple[list[int], int]:
+    board, heights = [0] * 42, [0] * 7
+    for ply, column in enumerate(columns):
+        if column not in "1234567":
+            raise ValueError(f"{column!r} is not a column from 1 to 7")
+        x = int(column) - 1
+        if heights[x] == 6:
+            raise ValueError(f"column {column} is played when it is full")
+        board[x + 7 * (5 - heights[x])] = -1 if (len(columns) - ply) % 2 else 1
+        heights[x] += 1
+    return board, score
+
+
+def _patashnik(stones: str, move: int) -> tuple[list[int], int]:
+    board: list[int] = []
+    for token in re.findall(r"[xo]|\d+", stones):
+        board += [0] * min(int(token), 65) if token.isdigit() else [1 if token == "x" else -1]
+    if len(board) > 64:
+        raise ValueError("the position has more than 64 cells")
+    board += [0] * (64 - len(board))
+    if not 0 <= move < 64 or board[move]:
+        raise ValueError(f"the move {move} is not an empty cell")
+    return board, move
+
+
+def read_dataset(path: Path) -> Dataset:
+    lines = dict(enumerate(read_text(path).lower().split("\n"), start=1))
+    records = {number: _RECORD.fullmatch(line) for number, line in lines.items() if line.strip()}
+    is_qubic = any(found and "x" in found[1] for found in records.values())
+    game, read = (PRESETS["qubic"], _patashnik) if is_qubic else (PRESETS["connect4"], _pons)
+    rows = {}
+    for number, found in records.items():
+        try:
+            if found:
+                rows[number] = read(found[1], int(found[2]))
+            elif rows or (not is_qubic and lines[number].strip()[0].isdigit()):  # not a header
+                raise ValueError(f"expected a position and a number, not {lines[number][:40]!r}")
+        except ValueError as error:
+            raise C3DError(f"{path}, line {number}: {error}") from None
+    if not rows:
+        raise C3DError(f"{path} holds no positions in Pons's format or in Patashnik's")
+    boards, numbers = (np.array(column) for column in zip(*rows.values(), strict=True))
+    for row in np.flatnonzero(Batch.from_boards(game, boards).done):
+        raise C3DError(f"{path}, line {list(rows)[row]}: the game is already over")
+    if is_qubic:
+        return Dataset(game, boards.astype(np.int8), np.ones(len(boards), np.int64), numbers)
+    return Dataset(game, boards.astype(np.int8), np.sign(numbers), None)

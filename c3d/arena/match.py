@@ -1,0 +1,114 @@
+"""A match between two agents, from random openings that each plays with both colours."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from c3d import limits, stopping
+from c3d.agents.base import Agent
+from c3d.agents.specs import common_game, load_agent
+from c3d.arrays import Array
+from c3d.errors import C3DError
+from c3d.game.batch import Batch
+from c3d.game.rules import Game
+
+OPENING = 4
+_AT_ONCE = 2048  # games, to bound memory
+
+
+@dataclass(frozen=True)
+class Match:
+    """The results for the first agent."""
+
+    margins: Array  # [2, openings] its lines less the other's: as X, then as O
+    distinct: int  # how many of the final boards differ
+
+    @property
+    def games(self) -> int:
+        return self.margins.size
+
+    @property
+    def score(self) -> float:
+        """Wins plus half the draws, as a share of the games."""
+        return float(np.sign(self.margins).mean() + 1) / 2
+
+    @property
+    def ci95(self) -> float:
+        """Half the width of the score's 95% interval. An opening's two games count as one trial."""
+        pairs = np.sign(self.margins).mean(axis=0) / 2
+        return 1.96 * float(pairs.std()) / math.sqrt(len(pairs))
+
+    @property
+    def margin(self) -> float:
+        return float(self.margins.mean())
+
+    @property
+    def as_x(self) -> tuple[int, int, int]:
+        """Wins, draws and losses."""
+        return _tally(self.margins[0])
+
+    @property
+    def as_o(self) -> tuple[int, int, int]:
+        return _tally(self.margins[1])
+
+
+def _tally(margins: Array) -> tuple[int, int, int]:
+    return int((margins > 0).sum()), int((margins == 0).sum()), int((margins < 0).sum())
+
+
+def random_openings(game: Game, count: int, plies: int, rng: np.random.Generator) -> Batch:
+    batch = Batch(game, count)
+    for _ in range(plies):
+        batch.step(batch.random_moves(rng))
+    return batch
+
+
+def play_out(batch: Batch, x: Agent, o: Agent, rng: np.random.Generator) -> None:
+    """Finish every game of the batch."""
+    while not batch.done.all():
+        stopping.check()
+        boards, moves = batch.observe(), np.zeros(len(batch), np.int64)
+        for agent, side in ((x, 1), (o, -1)):
+            if (waiting := ~batch.done & (batch.turn == side)).any():
+                moves[waiting] = agent.moves(boards[waiting], rng)
+        batch.step(moves)
+
+
+def play_match(
+    first: Agent | str,
+    second: Agent | str,
+    games: int = 200,
+    *,
+    game: Game | str | None = None,
+    opening: int | None = None,
+    seed: int | None = None,
+) -> Match:
+    """Play `games` games, an even number. Each opening is `opening` random moves.
+
+    By default that is 4, or fewer on a board so small that they would decide the game.
+    """
+    game = common_game([first, second], game)
+    a, b = (load_agent(x, game) if isinstance(x, str) else x for x in (first, second))
+    for agent in (a, b):
+        if agent.game != game:
+            raise C3DError(f"one agent plays {agent.game}, but the match is of {game}")
+    if games % 2 or not 2 <= games <= limits.MATCH_GAMES:
+        raise C3DError(
+            f"games must be even, as each opening is played with both colours, and from 2 to "
+            f"{limits.MATCH_GAMES:,}; not {games}"
+        )
+    plies = min(OPENING, game.cells // 8) if opening is None else opening
+    if not 0 <= plies < game.cells:
+        raise C3DError(f"the opening must be from 0 to {game.cells - 1} moves, not {plies}")
+    # The openings have their own stream, so that they depend on the seed and not on the agents.
+    opening_rng, rng = np.random.default_rng(seed).spawn(2)
+    margins, endings = [], set()
+    for start in range(0, games // 2, _AT_ONCE):
+        as_x = random_openings(game, min(_AT_ONCE, games // 2 - start), plies, opening_rng)
+        as_o = Batch.from_boards(game, as_x.boards, as_x.turn)
+        play_out(as_x, a, b, rng)
+        play_out(as_o, b, a, rng)
+        margins.append([as_x.margin, -as_o.margin])
+        endings |= {board.tobytes() for board in (*as_x.boards, *as_o.boards)}
+    return Match(np.concatenate(margins, axis=1), len(endings))

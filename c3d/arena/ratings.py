@@ -1,0 +1,38 @@
+"""Elo ratings from a Bradley-Terry fit to match results."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from c3d.arena.match import Match
+from c3d.arrays import Array
+
+_ELO = 400 / math.log(10)
+
+
+def fit_elo(matches: Mapping[tuple[int, int], Match], anchor: int = 0) -> tuple[Array, Array]:
+    """Each player's rating above the anchor's, and half the width of its 95% interval.
+
+    `matches` is keyed by the two players' numbers. A draw counts as half a win, and each match
+    gets one imagined draw more, which keeps the ratings finite after a clean sweep.
+    """
+    players = 1 + max(map(max, matches))
+    games, points = np.zeros((2, players, players))
+    for (a, b), match in matches.items():
+        games[a, b] = games[b, a] = match.games + 1
+        points[a, b] = match.score * match.games + 0.5
+        points[b, a] = games[a, b] - points[a, b]
+
+    free = np.arange(players) != anchor
+    strength, spread = np.zeros(players), np.zeros(players)
+    for _ in range(200):  # Newton's method on the log-likelihood
+        expected = 1 / (1 + np.exp(strength[None] - strength[:, None]))
+        weight = games * expected * (1 - expected)
+        covariance = np.linalg.inv((np.diag(weight.sum(axis=1)) - weight)[free][:, free])
+        step = covariance @ (points - games * expected).sum(axis=1)[free]
+        strength[free] += step / max(1, abs(step).max())
+        if abs(step).max() < 1e-9:
+            break
+    spread[free] = 1.96 * np.sqrt(covariance.diagonal())
+    return strength * _ELO, spread * _ELO

@@ -1,0 +1,78 @@
+"""Positions with the exact result of every move, made from sensible play."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from c3d.agents.minimax import Minimax
+from c3d.arena.match import OPENING, random_openings
+from c3d.arrays import Array
+from c3d.game.lines import legal_cells
+from c3d.game.rules import Game
+from c3d.search.solver import Solver, result_of
+
+_RANDOM_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Solved:
+    """Positions in which the move matters, and a count of those that were passed over."""
+
+    boards: Array  # [N, cells] 1 for the side to move
+    best: Array  # [N, cells] the moves that keep the exact result
+    all_equal: int
+    unsolved: int
+
+
+def sensible_positions(game: Game, games: int, rng: np.random.Generator) -> Array:
+    """`[N, cells]` every unfinished position of games between imperfect players.
+
+    A game is 4 random moves, then depth-2 minimax moves, a quarter of them random.
+    """
+    batch = random_openings(game, games, min(OPENING, game.cells // 4), rng)
+    player, found = Minimax(game, depth=2), [np.empty((0, game.cells), np.int8)]
+    while (live := ~batch.done).any():
+        found.append(batch.observe()[live])
+        moves = batch.random_moves(rng)
+        careful = rng.random(len(found[-1])) >= _RANDOM_SHARE
+        moves[np.flatnonzero(live)[careful]] = player.moves(found[-1][careful], rng)
+        batch.step(moves)
+    return np.concatenate(found)
+
+
+def solve_positions(game: Game, boards: Array, nodes: int) -> Solved:
+    """Solve every move of each board, giving up on a board after `nodes` nodes of search."""
+    solver = Solver(game)
+    kept, best, all_equal = [], [], 0
+    for index, board in enumerate(boards):
+        if (scores := solver.solve(board, nodes)) is None:
+            continue
+        legal = legal_cells(game, board)
+        results = result_of(game, scores)
+        good = legal & (results == results[legal].max())
+        if (good == legal).all():
+            all_equal += 1
+        else:
+            kept.append(index)
+            best.append(good)
+    unsolved = len(boards) - len(kept) - all_equal
+    return Solved(boards[kept], np.array(best, bool).reshape(-1, game.cells), all_equal, unsolved)
+
+
+def generate_solved(
+    game: Game, count: int, nodes: int, seed: int | None, empties: list[int] | None = None
+) -> Solved:
+    """Try to solve `count` different positions from sensible play, with these numbers of empties.
+
+    By default they come from the part of the game that the solver can usually reach.
+    """
+    rng = np.random.default_rng(seed)
+    games = count if empties else count // 4 + 1
+    boards = np.unique(sensible_positions(game, games, rng), axis=0)
+    left = (boards == 0).sum(axis=1)
+    if empties:
+        boards = boards[np.isin(left, empties)]
+    elif len(boards):
+        reach = 12 if game.gravity and not game.first_line_wins else 24
+        boards = boards[left <= max(reach, np.median(left) * game.first_line_wins)]
+    return solve_positions(game, rng.permutation(boards)[:count], nodes)

@@ -1,0 +1,77 @@
+"""`c3d arena`"""
+
+import itertools
+import json
+import secrets
+from typing import Any
+
+from tqdm import tqdm
+
+from c3d.agents.specs import common_game, load_agent
+from c3d.arena.match import Match, play_match
+from c3d.arena.ratings import fit_elo
+from c3d.cli.terminal import format_table
+from c3d.errors import C3DError
+
+
+def _summary(first: str, second: str, match: Match) -> dict[str, Any]:
+    tallies = ("wins", "draws", "losses")
+    return {
+        "first": first,
+        "second": second,
+        "games": match.games,
+        "score": round(match.score, 4),
+        "ci95": round(match.ci95, 4),
+        "as_x": dict(zip(tallies, match.as_x, strict=True)),
+        "as_o": dict(zip(tallies, match.as_o, strict=True)),
+        "margin": round(match.margin, 4),
+        "distinct": match.distinct,
+    }
+
+
+def _show(report: dict[str, Any], games: int) -> None:
+    print(f"{report['game']}, {games} games a pair, seed {report['seed']}\n")
+    rows = [["first", "second", "score", "as X (W-D-L)", "as O (W-D-L)", "margin", "distinct"]]
+    for m in report["matches"]:
+        sides = ["-".join(map(str, m[side].values())) for side in ("as_x", "as_o")]
+        score, margin = f"{m['score']:.3f} +/- {m['ci95']:.3f}", f"{m['margin']:+.2f}"
+        rows.append([m["first"], m["second"], score, *sides, margin, str(m["distinct"])])
+    print(format_table(rows), end="\n\n")
+    rows = [["agent", "Elo", "95% interval"]]
+    for r in sorted(report["ratings"], key=lambda r: -r["elo"]):
+        interval = f"+/- {r['ci95']:.0f}" if r["ci95"] else "(the anchor)"
+        rows.append([r["agent"], f"{r['elo']:+.0f}", interval])
+    print(format_table(rows))
+
+
+def run(
+    specs: list[str],
+    game_spec: str | None,
+    games: int,
+    opening: int | None,
+    as_json: bool,
+    seed: int | None,
+) -> None:
+    if len(specs) < 2:
+        raise C3DError("the arena needs at least two agents")
+    game = common_game(specs, game_spec)
+    agents = [load_agent(spec, game) for spec in specs]
+    seed = secrets.randbelow(10**6) if seed is None else seed  # every pair gets the same openings
+    pairs = list(itertools.combinations(range(len(specs)), 2))
+    matches = {
+        (a, b): play_match(agents[a], agents[b], games, opening=opening, seed=seed)
+        for a, b in tqdm(pairs, unit=" matches", leave=False, disable=None)
+    }
+    report = {
+        "game": str(game),
+        "seed": seed,
+        "matches": [_summary(specs[a], specs[b], match) for (a, b), match in matches.items()],
+        "ratings": [
+            {"agent": spec, "elo": round(elo, 1), "ci95": round(spread, 1)}
+            for spec, elo, spread in zip(specs, *fit_elo(matches), strict=True)
+        ],
+    }
+    if as_json:
+        print(json.dumps(report))
+    else:
+        _show(report, games)

@@ -1,0 +1,16 @@
+"""`c3d config`"""
+
+from c3d.errors import unknown
+from c3d.files import read_text
+from training.config_file import presets
+
+
+def run(preset: str | None) -> None:
+    texts = {name: read_text(path) for name, path in presets().items()}
+    if preset is None:
+        for name, text in texts.items():
+            print(f"{name:<16}{text.splitlines()[0].removeprefix('# ')}")
+    elif preset.lower() in texts:
+        print(texts[preset.lower()], end="")
+    else:
+        raise unknown("preset", preset, texts)

@@ -1,0 +1,22 @@
+"""`c3d export`"""
+
+from pathlib import Path
+
+from c3d.agents.specs import AgentSpec
+from c3d.errors import C3DError
+from c3d.nets.onnx import export_onnx
+
+
+def run(text: str, out: Path) -> None:
+    spec = AgentSpec.parse(text)
+    if not spec.is_network:
+        raise C3DError(f"{spec.name} is not a network, so there is nothing to export")
+    if out.suffix.lower() != ".onnx":
+        raise C3DError(f"the file to write must end in .onnx, unlike {out}")
+    network = spec.load_network()
+    export_onnx(network, out)
+    cells = network.game.cells
+    print(
+        f"Wrote {out}: board [B, {cells}] and noise [B, {network.noise_size}] in, "
+        f"policy [B, {cells}] and value [B] out."
+    )

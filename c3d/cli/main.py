@@ -1,0 +1,214 @@
+"""Every command's arguments, and the one place where errors become messages."""
+
+import logging
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from c3d import limits
+from c3d.errors import C3DError
+
+app = typer.Typer(
+    help="Train, play and measure neural agents for 3D noughts and crosses.",
+    epilog="An agent is random, heuristic, minimax, planner, a shipped agent (named after its "
+    "game), a run folder or an agent file, with options as in minimax:depth=4 or runs/a:sims=64.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+GameSpec = Annotated[
+    str | None,
+    Option(
+        "--game",
+        metavar="GAME",
+        help="connect3d, qubic, score-four, tictactoe or connect4, with options as in "
+        "qubic:size=5. By default the agent's own game, or else connect3d.",
+    ),
+]
+Seed = Annotated[int | None, Option(min=0, help="Make the random choices repeatable.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+@app.command()
+def train(
+    config: Annotated[str, Argument(help="A preset's name or a TOML file.")],
+    out: Annotated[Path | None, Option(help="The run folder; by default runs/NAME.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Override a key, as in stages.0.games=500."),
+    ] = None,
+    seed: Annotated[int | None, Option(min=0, help="Use this in place of the config's.")] = None,
+) -> None:
+    """Train a network from a config. The same command resumes."""
+    from c3d.cli.train import run
+
+    run(config, out, settings or [], seed)
+
+
+@app.command()
+def config(preset: Annotated[str | None, Argument(help="The preset to print.")] = None) -> None:
+    """List the presets, or print one to edit."""
+    from c3d.cli.config import run
+
+    run(preset)
+
+
+@app.command()
+def play(
+    agent: Annotated[str | None, Argument(help="Your opponent; by default level 5.")] = None,
+    game: GameSpec = None,
+    level: Annotated[int | None, Option(min=1, max=5, help="An opponent by strength.")] = None,
+    x: Annotated[
+        str | None, Option("--x", help="Who plays X: human (default) or an agent.")
+    ] = None,
+    o: Annotated[str | None, Option("--o", help="Who plays O: human or an agent.")] = None,
+    first: Annotated[str | None, Option(help="Who starts: x (default) or o.")] = None,
+    flip: Annotated[
+        float | None,
+        Option(min=0, max=1, help="Chance of a mirror after each move: 0.1 in connect3d, else 0."),
+    ] = None,
+    position: Annotated[str | None, Option(help="Go on from this position.")] = None,
+    seed: Seed = None,
+) -> None:
+    """Play in the terminal."""
+    from c3d.cli.play import run
+
+    run(agent, game, level, x, o, first, flip, position, seed)
+
+
+@app.command()
+def serve(
+    agent: Annotated[str | None, Argument(help="An agent or a run folder to offer too.")] = None,
+    game: GameSpec = None,
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8333,
+    browser: Annotated[bool, Option(help="Open the page.")] = True,
+    seed: Seed = None,
+) -> None:
+    """Play in the browser."""
+    from c3d.cli.serve import run
+
+    run(agent, game, port, browser, seed)
+
+
+@app.command()
+def move(
+    agent: Annotated[str, Option(help="Who chooses the moves.")],
+    game: GameSpec = None,
+    seed: Seed = None,
+) -> None:
+    """For programs: one position a line in, one cell number a line out."""
+    from c3d.cli.move import run
+
+    raise typer.Exit(0 if run(agent, game, seed) else 1)
+
+
+@app.command()
+def analyze(
+    position: Annotated[str | None, Argument(help="By default, one a line from stdin.")] = None,
+    game: GameSpec = None,
+    ms: Annotated[
+        int, Option(min=1, max=limits.MILLISECONDS, help="The most time for each position.")
+    ] = 10_000,
+    agent: Annotated[str | None, Option(help="Show this agent's view too.")] = None,
+    as_json: Json = False,
+    seed: Seed = None,
+) -> None:
+    """Show a position's value, best moves and main line."""
+    from c3d.cli.analyze import run
+
+    raise typer.Exit(0 if run(position, game, ms, agent, as_json, seed) else 1)
+
+
+@app.command()
+def arena(
+    agents: Annotated[list[str], Argument(help="Two or more.")],
+    game: GameSpec = None,
+    games: Annotated[int, Option(help="For each pair; an even number.")] = 200,
+    opening: Annotated[int | None, Option(help="Random moves to begin with; usually 4.")] = None,
+    as_json: Json = False,
+    seed: Seed = None,
+) -> None:
+    """Play a round robin and rate the agents."""
+    from c3d.cli.arena import run
+
+    run(agents, game, games, opening, as_json, seed)
+
+
+@app.command()
+def evaluate(
+    agent: Annotated[str, Argument(help="Who is measured.")],
+    files: Annotated[list[Path] | None, Argument(help="In Pons's or Patashnik's format.")] = None,
+    game: GameSpec = None,
+    positions: Annotated[
+        int, Option(min=1, max=100_000, help="How many to generate, if no file is given.")
+    ] = 1000,
+    empty: Annotated[
+        list[int] | None, Option(min=1, help="Generate only positions with this many empty cells.")
+    ] = None,
+    nodes: Annotated[
+        int, Option(min=1, max=10**12, help="Leave out a position that takes more to solve.")
+    ] = 200_000,
+    as_json: Json = False,
+    seed: Seed = None,
+) -> None:
+    """Count an agent's mistakes on solved positions."""
+    from c3d.cli.evaluate import run
+
+    run(agent, files or [], game, positions, empty, nodes, as_json, seed)
+
+
+@app.command()
+def export(
+    agent: Annotated[str, Argument(help="A shipped agent, a run folder or an agent file.")],
+    out: Annotated[Path, Argument(help="The .onnx file to write.")],
+) -> None:
+    """Write a network as ONNX."""
+    from c3d.cli.export import run
+
+    run(agent, out)
+
+
+@app.command()
+def life(
+    pattern: Annotated[str, Argument(help="An RLE or plaintext file, or random.")],
+    steps: Annotated[int, Option(min=0, help="How many generations.")] = 100,
+    edges: Annotated[str, Option(help="wrap, dead, or none for an unbounded grid.")] = "wrap",
+    size: Annotated[str | None, Option(metavar="WxH", help="The grid, or the view of it.")] = None,
+    seed: Seed = None,
+) -> None:
+    """Run Conway's Game of Life."""
+    from c3d.life import run
+
+    run(pattern, steps, edges, size, seed)
+
+
+def _quote_positions(arguments: list[str]) -> list[str]:
+    """A position that starts with a dash would be taken for an option. In quotes it is not."""
+    looks_like_one = re.compile(r"-[-xo._ ]{3,}(\.\d)?|[-xo._ ]{8}\S*", re.IGNORECASE)
+    return [f"'{x}'" if x[:1] == "-" and looks_like_one.fullmatch(x) else x for x in arguments]
+
+
+def main() -> None:
+    log = logging.getLogger("c3d")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    # Last, so that it can supply the user's own network class but shadow nothing.
+    sys.path.append(os.getcwd())
+    for stream in (sys.stdin, sys.stdout):
+        if stream is not None and hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+    try:
+        app(_quote_positions(sys.argv[1:]), prog_name="c3d")
+    except C3DError as error:
+        sys.exit(f"c3d: {error}")
+    except MemoryError:
+        sys.exit("c3d: out of memory; ask for a smaller network, batch, buffer or search")

@@ -1,0 +1,36 @@
+"""`c3d move`"""
+
+import sys
+
+import numpy as np
+
+from c3d.agents.specs import load_agent
+from c3d.cli.stdin import waiting_lines
+from c3d.errors import C3DError
+from c3d.game.batch import Batch
+from c3d.game.notation import parse_position
+
+
+def run(spec: str, game: str | None, seed: int | None) -> bool:
+    """Answer each line with exactly one; return whether none was an error."""
+    agent, rng = load_agent(spec, game), np.random.default_rng(seed)
+    failures = 0
+    for lines in waiting_lines():
+        answers = ["error: the game is already over"] * len(lines)
+        positions = {}
+        for index, line in enumerate(lines):
+            try:
+                positions[index] = parse_position(agent.game, line)
+            except C3DError as error:
+                answers[index] = f"error: {error}"
+        if positions:
+            batch = Batch.from_boards(agent.game, *zip(*positions.values(), strict=True))
+            if (live := ~batch.done).any():
+                moves = agent.moves(batch.observe()[live], rng)
+                for index, cell in zip(np.array(list(positions))[live], moves, strict=True):
+                    answers[index] = str(cell)
+        failures += sum(answer.startswith("error") for answer in answers)
+        print("\n".join(answers), flush=True)
+    if failures:
+        print(f"c3d: {failures} of the lines got an error in place of a move", file=sys.stderr)
+    return not failures

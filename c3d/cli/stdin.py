@@ -1,0 +1,23 @@
+"""Lines from standard input, as many at a time as have arrived."""
+
+import codecs
+import os
+import sys
+from collections.abc import Iterator
+
+_LONGEST = 10_000  # far more than any position; the rest of such a line is dropped
+
+
+def waiting_lines() -> Iterator[list[str]]:
+    """It waits only while it has no whole line, so a program can hold a dialogue with it."""
+    decoder, rest = None, ""
+    while data := os.read(sys.stdin.fileno(), 1 << 16):
+        if decoder is None:
+            wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            decoder = codecs.getincrementaldecoder("utf-16" if wide else "utf-8-sig")("replace")
+        *lines, rest = (rest + decoder.decode(data)).split("\n")
+        rest = rest[:_LONGEST]
+        if lines:
+            yield [line[:_LONGEST] for line in lines]
+    if rest:
+        yield [rest]

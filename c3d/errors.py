@@ -1,0 +1,18 @@
+"""The errors that a user can cause or cure."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class C3DError(Exception):
+    """Bad input, or a run that cannot go on. The message names the cause."""
+
+
+def unknown(kind: str, name: str, choices: Iterable[str]) -> C3DError:
+    """The error for a mistyped name, with the nearest right one."""
+    known = list(choices)
+    if not known:
+        return C3DError(f"unknown {kind} {name!r}: there are none")
+    nearest = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.5)
+    hint = f"did you mean {nearest[0]!r}? " if nearest else ""
+    return C3DError(f"unknown {kind} {name!r}: {hint}(choose from {', '.join(known)})")

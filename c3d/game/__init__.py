@@ -1,0 +1,1 @@
+"""The rules, the batch engine, and positions as text."""

@@ -1,0 +1,78 @@
+"""The table of lines, which is all that the kernels know of a game's geometry."""
+
+import functools
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from c3d.arrays import Array
+from c3d.game.rules import Game
+from c3d.jit import inline
+
+
+class Tables(NamedTuple):
+    """A game as kernels take it. Unsigned entries spare Numba a test for negative indices."""
+
+    lines: Array  # [lines, connect] the cells of each line, in order along it
+    through: Array  # [cells, most] the lines through each cell...
+    degree: Array  # [cells] ...and how many there are
+    drop: int
+    first_line_wins: bool
+
+
+def coordinates(game: Game) -> Array:
+    """`[cells, 3]` the x, y and z of each cell, from 0."""
+    return np.stack(np.unravel_index(np.arange(game.cells), game.shape, order="F"), axis=1)
+
+
+def cell_numbers(game: Game, points: Array) -> Array:
+    """The inverse of `coordinates`, over the last axis."""
+    nx, ny, _ = game.shape
+    return points @ np.array([1, nx, nx * ny])
+
+
+def _find_lines(game: Game) -> Array:
+    wraps = np.array([game.wrap, game.wrap, game.wrap and not game.gravity])
+    steps = np.arange(game.connect)[:, None]
+    found: dict[frozenset[int], list[int]] = {}
+    for direction in itertools.product((-1, 0, 1), repeat=3):
+        if direction <= (0, 0, 0):  # each line once, not also backwards
+            continue
+        runs = coordinates(game)[:, None] + steps * direction
+        runs = np.where(wraps, runs % game.shape, runs)
+        inside = ((runs >= 0) & (runs < game.shape)).all(axis=(1, 2))
+        for line in cell_numbers(game, runs[inside]).tolist():
+            if len(set(line)) == game.connect:  # a short axis wraps onto the line itself
+                found.setdefault(frozenset(line), line)
+    return np.array(list(found.values()), np.uint16)
+
+
+@functools.cache
+def tables(game: Game) -> Tables:
+    lines = _find_lines(game)
+    degree = np.bincount(lines.ravel(), minlength=game.cells).astype(np.uint16)
+    through = np.zeros((game.cells, degree.max()), np.uint16)
+    for cell in range(game.cells):
+        through[cell, : degree[cell]] = np.flatnonzero((lines == cell).any(axis=1))
+    return Tables(lines, through, degree, game.drop, game.first_line_wins)
+
+
+def line_counts(game: Game, boards: Array) -> tuple[Array, Array]:
+    """`[..., lines]` twice: the stones in each line that are 1, and those that are -1."""
+    stones = boards[..., tables(game).lines]
+    return (stones == 1).sum(axis=-1), (stones == -1).sum(axis=-1)
+
+
+def legal_cells(game: Game, boards: Array) -> Array:
+    """`[..., cells]` the cells that are empty and, under gravity, supported."""
+    legal: Array = boards == 0
+    if game.drop:
+        legal[..., : -game.drop] &= boards[..., game.drop :] != 0
+    return legal
+
+
+@inline
+def is_legal(board: Array, drop: int, cell: int) -> bool:
+    """`legal_cells` for one cell, inside a kernel."""
+    return bool(board[cell] == 0 and (drop == 0 or cell + drop >= len(board) or board[cell + drop]))

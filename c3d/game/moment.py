@@ -1,0 +1,100 @@
+"""One position of a game as people play it, with its last move, score and flips."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from c3d.arrays import Array
+from c3d.errors import C3DError
+from c3d.game.batch import Batch
+from c3d.game.lines import line_counts, tables
+from c3d.game.notation import MARKS, format_position, parse_position
+from c3d.game.rules import Game
+from c3d.game.symmetry import flips
+
+FLIP_CHANCE = 0.1
+
+
+def default_flip(game: Game) -> float:
+    """The chance of a flip after each move. Flips are Connect3D's own twist."""
+    return FLIP_CHANCE if game == Game() else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Moment:
+    """A position in a game. It never changes, so a list of them is a history to undo along."""
+
+    game: Game
+    board: Array  # [cells] 1 for X, -1 for O
+    turn: int
+    last: int | None = None  # the cell just played
+
+    @classmethod
+    def start(cls, game: Game, turn: int = 1) -> "Moment":
+        return cls(game, np.zeros(game.cells, np.int8), turn)
+
+    @classmethod
+    def parse(cls, game: Game, text: str) -> "Moment":
+        return cls(game, *parse_position(game, text))
+
+    def __str__(self) -> str:
+        return format_position(self.board, self.turn)
+
+    @cached_property
+    def _batch(self) -> Batch:
+        return Batch.from_boards(self.game, self.board[None], self.turn)
+
+    @property
+    def view(self) -> Array:
+        """The board as an agent sees it."""
+        return self.board * np.int8(self.turn)
+
+    @property
+    def legal(self) -> Array:
+        return np.asarray(self._batch.legal[0])
+
+    @property
+    def done(self) -> bool:
+        return bool(self._batch.done[0])
+
+    @property
+    def value(self) -> float:
+        """What a finished game is worth to X."""
+        return float(self._batch.values()[0])
+
+    def complete_lines(self, side: int) -> Array:
+        """`[lines, connect]` the cells of the side's complete lines."""
+        held = line_counts(self.game, self.board)[side < 0]
+        return np.asarray(tables(self.game).lines[held == self.game.connect])
+
+    def points(self, side: int) -> int:
+        return len(self.complete_lines(side))
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether no line is left that either side could complete."""
+        x, o = line_counts(self.game, self.board)
+        return not ((x * o == 0) & (x + o < self.game.connect)).any()
+
+    @property
+    def outcome(self) -> str:
+        x, o = self.points(1), self.points(-1)
+        words = "Draw" if x == o else f"{MARKS[1 if x > o else -1]} wins"
+        return words if self.game.first_line_wins else f"{words}, {max(x, o)} to {min(x, o)}"
+
+    def after(self, cell: int) -> "Moment":
+        if not 0 <= cell < self.game.cells or not self.legal[cell]:
+            raise C3DError(f"cell {cell} is not a legal move")
+        board = self.board.copy()
+        board[cell] = self.turn
+        return Moment(self.game, board, -self.turn, cell)
+
+    def maybe_flipped(self, chance: float, rng: np.random.Generator) -> tuple["Moment", str | None]:
+        """By chance, this position mirrored and the axes of the mirror; otherwise itself."""
+        mirrors = flips(self.game)
+        if self.done or not mirrors or rng.random() >= chance:
+            return self, None
+        axes = list(mirrors)[rng.integers(len(mirrors))]
+        last = None if self.last is None else int(mirrors[axes][self.last])
+        return replace(self, board=self.board[mirrors[axes]], last=last), axes

@@ -1,0 +1,100 @@
+"""Positions and moves as text."""
+
+import re
+
+import numpy as np
+
+from c3d.arrays import Array
+from c3d.errors import C3DError
+from c3d.game.lines import cell_numbers, coordinates, legal_cells
+from c3d.game.rules import Game
+
+MARKS = {1: "X", -1: "O", 0: "-"}
+_STONES = {"X": 1, "O": -1, "-": 0, " ": 0, ".": 0, "_": 0}
+_QUOTES = "'\"‘’“”"
+
+
+def format_position(board: Array, turn: int) -> str:
+    return "".join(MARKS[stone] for stone in board.tolist()) + (".0" if turn == 1 else ".1")
+
+
+def parse_position(game: Game, text: str) -> tuple[Array, int]:
+    """The board (1 for X, -1 for O) and the side to move."""
+    text = text.strip("\ufeff\r\n").replace("\xa0", " ")
+    if quoted := re.fullmatch(rf"\s*[{_QUOTES}]+(.*?)[{_QUOTES}]+\s*", text):
+        text = quoted[1]
+    turn = 0
+    if suffixed := re.fullmatch(r"(.*)\.(\d)\s*", text):
+        text, digit = suffixed.groups()
+        if digit not in "01":
+            raise C3DError(f"a position ends in .0 (X to move) or .1 (O to move), not .{digit}")
+        turn = 1 if digit == "0" else -1
+    # Spaces are cells, so stray ones are dropped only where just one reading fits the board.
+    if len(text.strip()) == game.cells:
+        text = text.strip()
+    elif len(text) > game.cells and not suffixed and not text[game.cells :].strip():
+        text = text[: game.cells]
+    for cell, mark in enumerate(text):
+        if mark.upper() not in _STONES:
+            raise C3DError(f"a position holds X, O and -, but cell {cell} is {mark!r}")
+    if len(text) != game.cells:
+        raise C3DError(f"a position of {game} has {game.cells} cells, but this has {len(text)}")
+    board = np.array([_STONES[mark.upper()] for mark in text], np.int8)
+    if game.drop:
+        for cell in np.flatnonzero((board[: -game.drop] != 0) & (board[game.drop :] == 0)):
+            raise C3DError(f"the stone at {format_cell(game, cell)} floats, but {game} has gravity")
+    return board, turn or (1 if board.sum() <= 0 else -1)
+
+
+def _typed_axes(game: Game) -> list[int]:
+    """The coordinates that a person needs to give."""
+    axes = [axis for axis in range(2 if game.gravity else 3) if game.shape[axis] > 1]
+    return axes if game.gravity or len(axes) > 1 else [0, 1, 2]
+
+
+def format_cell(game: Game, cell: int) -> str:
+    return ",".join(str(n + 1) for n in coordinates(game)[cell])
+
+
+def move_format(game: Game) -> str:
+    """How to type a move, for a prompt."""
+    names = ",".join("xyz"[axis] for axis in _typed_axes(game) or [0])
+    return f"a column as {names}" if game.gravity else names
+
+
+def parse_move(game: Game, board: Array, text: str) -> int:
+    """The legal cell that `text` names: by coordinates from 1, by column, or by number from 0."""
+    typed = text.strip().strip("()[]").strip()
+    if not re.fullmatch(r"\d{1,9}([\s,.;]+\d{1,9})*[,.]?", typed):
+        raise C3DError(f"{text.strip()[:40]!r} is not a move: type {move_format(game)}")
+    numbers = [int(n) for n in re.findall(r"\d+", typed)]
+    axes = _typed_axes(game) or [0]
+    is_column = game.gravity and len(axes) == 1 and 1 <= numbers[0] <= game.shape[axes[0]]
+    if len(numbers) == 1 and not is_column:
+        if numbers[0] >= game.cells:
+            raise C3DError(f"cell numbers run from 0 to {game.cells - 1}, so not {numbers[0]}")
+        cell = numbers[0]
+    else:
+        cell = _locate(game, board, numbers, [0, 1, 2] if len(numbers) == 3 else axes)
+    if board[cell]:
+        raise C3DError(f"{format_cell(game, cell)} is taken")
+    if not legal_cells(game, board)[cell]:
+        raise C3DError(f"{format_cell(game, cell)} has an empty cell beneath it")
+    return cell
+
+
+def _locate(game: Game, board: Array, numbers: list[int], axes: list[int]) -> int:
+    if len(numbers) != len(axes):
+        raise C3DError(f"that is {len(numbers)} numbers: type {move_format(game)}")
+    point = np.zeros(3, np.int64)
+    for axis, number in zip(axes, numbers, strict=True):
+        if not 1 <= number <= game.shape[axis]:
+            raise C3DError(f"{'xyz'[axis]} runs from 1 to {game.shape[axis]}, so not {number}")
+        point[axis] = number - 1
+    cell = int(cell_numbers(game, point))
+    if game.gravity and 2 not in axes:
+        empties = int((board[cell :: game.drop] == 0).sum())
+        if not empties:
+            raise C3DError("that column is full")
+        cell += (empties - 1) * game.drop
+    return cell

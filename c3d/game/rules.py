@@ -1,0 +1,104 @@
+"""What a game is, the presets, and game specs such as `qubic:size=5`."""
+
+import math
+import re
+from dataclasses import dataclass, fields, replace
+
+from c3d import limits
+from c3d.errors import C3DError, unknown
+from c3d.options import number, read_options, split_spec, switch
+
+
+@dataclass(frozen=True)
+class Game:
+    """A board, a line length and a way to win.
+
+    Cell `x + nx * (y + ny * z)` is at (x, y, z). Under gravity, stones fall toward the highest z.
+    """
+
+    shape: tuple[int, int, int] = (4, 4, 4)
+    connect: int = 4
+    win: str = "points"  # most lines once the board is full, or "first" to make one
+    gravity: bool = False
+    wrap: bool = False
+
+    def __post_init__(self) -> None:
+        if len(self.shape) != 3 or min(self.shape) < 1:
+            raise C3DError(f"a board needs three sizes of 1 or more, not {self.shape}")
+        if self.cells > limits.CELLS:
+            raise C3DError(f"a board of {self.cells:,} cells is over the limit of {limits.CELLS}")
+        if not 2 <= self.connect <= max(self.shape):
+            raise C3DError(
+                f"connect must be from 2 to the board's longest side ({max(self.shape)}), "
+                f"not {self.connect}"
+            )
+        if self.win not in ("points", "first"):
+            raise unknown("way to win", self.win, ("points", "first"))
+
+    @property
+    def cells(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def first_line_wins(self) -> bool:
+        return self.win == "first"
+
+    @property
+    def drop(self) -> int:
+        """What to add to a cell's number for the cell that it rests on; 0 without gravity."""
+        return self.shape[0] * self.shape[1] if self.gravity else 0
+
+    def __str__(self) -> str:
+        """The spec of this game, as the fewest changes to a preset."""
+        changes = {name: self._changes_from(preset) for name, preset in PRESETS.items()}
+        name = min(changes, key=lambda name: len(changes[name]))
+        return f"{name}:{','.join(changes[name])}".removesuffix(":")
+
+    def _changes_from(self, other: "Game") -> list[str]:
+        shown = vars(self) | {"shape": "x".join(map(str, self.shape))}
+        return [
+            f"{field.name}={shown[field.name]}".lower()
+            for field in fields(self)
+            if getattr(self, field.name) != getattr(other, field.name)
+        ]
+
+
+PRESETS = {
+    "connect3d": Game(),
+    "qubic": Game(win="first"),
+    "score-four": Game(win="first", gravity=True),
+    "tictactoe": Game((3, 3, 1), 3, "first"),
+    "connect4": Game((7, 1, 6), 4, "first", gravity=True),
+}
+
+
+def _read_shape(text: str) -> tuple[int, ...]:
+    found = re.fullmatch(r"(\d{1,9})[x×*](\d{1,9})[x×*](\d{1,9})", text.lower().replace(" ", ""))
+    if not found:
+        raise ValueError("three sizes, as in 7x1x6")
+    return tuple(map(int, found.groups()))
+
+
+_OPTIONS = {
+    "size": number(2, limits.CELLS, whole=True),
+    "shape": _read_shape,
+    "connect": number(2, limits.CELLS, whole=True),
+    "win": str.lower,
+    "gravity": switch,
+    "wrap": switch,
+}
+
+
+def load_game(spec: str | Game) -> Game:
+    """The game that `PRESET[:key=value,...]` names."""
+    if isinstance(spec, Game):
+        return spec
+    name, text = split_spec(spec)
+    if name.lower() not in PRESETS:
+        raise unknown("game", name, PRESETS)
+    options = read_options(name, text, _OPTIONS)
+    if size := options.pop("size", None):
+        if "shape" in options:
+            raise C3DError(f"{name}: give size or shape, not both")
+        options = {"shape": (size,) * 3, "connect": size} | options
+    return replace(PRESETS[name.lower()], **options)

@@ -1,0 +1,22 @@
+"""The one scale of values: from -1 to 1, for the side to move, and 0 for a draw."""
+
+from typing import Any
+
+import numpy as np
+
+from c3d.arrays import Array
+from c3d.game.rules import Game
+from c3d.jit import inline
+
+
+@inline
+def margin_value(margin: Any) -> Any:
+    """A points game won by 1, 2 or 3 is worth 1/2, 2/3 or 3/4: winning counts most, but not all."""
+    return margin / (abs(margin) + 1)
+
+
+def final_values(game: Game, margins: Array) -> Array:
+    """The values of finished games, from their point margins."""
+    return np.asarray(
+        np.sign(margins) if game.first_line_wins else margin_value(margins), np.float32
+    )

@@ -1,0 +1,1 @@
+"""The networks, their input features, and the files that hold them."""

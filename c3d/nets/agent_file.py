@@ -1,0 +1,103 @@
+"""The agent file: a network's weights as safetensors, with its rules and history as JSON."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+from pydantic import JsonValue
+from torch import Tensor
+
+from c3d import limits
+from c3d.errors import C3DError
+from c3d.files import write_bytes
+from c3d.game.rules import Game, load_game
+from c3d.nets.base import Network
+from c3d.nets.build import build_network
+from c3d.nets.spec import NetworkSpec
+from c3d.schema import Schema
+
+FORMAT = 1
+
+
+class _Header(Schema):
+    format: int
+    game: str
+    network: NetworkSpec
+    training: dict[str, JsonValue]
+
+
+@dataclass(frozen=True)
+class AgentFile:
+    game: Game
+    spec: NetworkSpec
+    weights: dict[str, Tensor]
+    training: dict[str, Any]  # how it was trained
+
+    def save(self, path: Path) -> None:
+        header = _Header(
+            format=FORMAT, game=str(self.game), network=self.spec, training=self.training
+        )
+        write_bytes(path, safetensors.torch.save(self.weights, {"c3d": header.model_dump_json()}))
+
+    def network(self, trusted_class: str | None = None) -> Network:
+        """Build it. A file never gets code imported: the user names a custom class again."""
+        if self.spec.is_custom and trusted_class != self.spec.kind:
+            raise C3DError(
+                f"it needs the class {self.spec.kind!r}. If you trust that code, add "
+                f":network={self.spec.kind} to the agent's name"
+            )
+        network = build_network(self.game, self.spec)
+        shapes = {name: x.shape for name, x in network.state_dict().items()}
+        if shapes != {name: x.shape for name, x in self.weights.items()}:
+            raise C3DError(f"its weights do not fit a {self.spec.kind} of the size that it states")
+        network.load_state_dict(self.weights)
+        return network
+
+
+def read_metadata(data: bytes) -> dict[str, str]:
+    """The strings in the header of sound safetensors data."""
+    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    return header.get("__metadata__") or {}
+
+
+def _read_safetensors(path: Path) -> tuple[dict[str, str], dict[str, Tensor]]:
+    try:
+        if path.stat().st_size > limits.AGENT_FILE_BYTES:
+            raise C3DError(f"{path} is over the limit of {limits.AGENT_FILE_BYTES >> 20} MB")
+        data = path.read_bytes()  # in one go, since a running trainer may replace the file
+    except OSError as error:
+        raise C3DError(f"cannot read {path}: {error.strerror}") from None
+    if data[8:9] != b"{":
+        raise C3DError(f"{path} is not a c3d agent file: it is not in the safetensors format")
+    try:
+        weights = safetensors.torch.load(data)
+    except (safetensors.SafetensorError, KeyError, RuntimeError) as error:
+        raise C3DError(f"{path} is truncated or damaged ({error})") from None
+    return read_metadata(data), weights
+
+
+def read_agent_file(path: Path) -> AgentFile:
+    """Read and check a file. This runs nothing from it, and imports nothing that it names."""
+    metadata, weights = _read_safetensors(path)
+    if "c3d" not in metadata:
+        raise C3DError(f"{path} is not a c3d agent file: it holds some other program's tensors")
+    try:
+        given = json.loads(metadata["c3d"])
+        newer = given["format"] > FORMAT
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise C3DError(f"{path} is damaged: its description cannot be read") from None
+    if newer:
+        raise C3DError(
+            f"{path} is in agent format {given['format']}, newer than this version of c3d "
+            f"reads ({FORMAT}): upgrade c3d"
+        )
+    header = _Header.read(given, str(path))
+    if not all(x.float().isfinite().all() for x in weights.values()):
+        raise C3DError(f"{path} is damaged: some weights are not finite numbers")
+    try:
+        return AgentFile(load_game(header.game), header.network, weights, header.training)
+    except C3DError as error:
+        raise C3DError(f"{path}: {error}") from None

@@ -1,0 +1,50 @@
+"""From a spec to a network."""
+
+import importlib
+
+import torch
+
+from c3d import limits
+from c3d.errors import C3DError
+from c3d.game.rules import Game
+from c3d.nets.base import Network
+from c3d.nets.conv3d import Conv3D
+from c3d.nets.linenet import LineNet
+from c3d.nets.mlp import MLP
+from c3d.nets.spec import NetworkSpec
+
+_BUILT_IN = {"mlp": MLP, "conv3d": Conv3D, "linenet": LineNet}
+
+
+def _import_class(name: str) -> type[Network]:
+    module, _, attribute = name.rpartition(".")
+    try:
+        found = getattr(importlib.import_module(module), attribute)
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
+        raise C3DError(f"cannot import the network class {name}: {error}") from None
+    if not (isinstance(found, type) and issubclass(found, Network)):
+        raise C3DError(f"{name} is not a subclass of c3d.Network")
+    return found
+
+
+def _construct(game: Game, spec: NetworkSpec) -> Network:
+    if not spec.is_custom:
+        return _BUILT_IN[spec.kind](game, spec)
+    arguments = {"width": spec.width, "depth": spec.depth} | spec.options
+    try:
+        return _import_class(spec.kind)(game, **arguments)
+    except TypeError as error:
+        raise C3DError(f"cannot build {spec.kind}: {error}") from None
+
+
+def build_network(game: Game, spec: NetworkSpec, seed: int = 0) -> Network:
+    """A network with fresh weights, ready to play. This imports the class that `spec` names."""
+    with torch.device("meta"):  # sizes only: nothing is allocated
+        weights = sum(x.numel() for x in _construct(game, spec).parameters())
+    if weights > limits.NETWORK_WEIGHTS:
+        raise C3DError(
+            f"a network of {weights:,} weights is over the limit of {limits.NETWORK_WEIGHTS:,}"
+        )
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        return _construct(game, spec).eval()

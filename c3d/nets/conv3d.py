@@ -1,0 +1,63 @@
+"""A residual 3D convolutional network."""
+
+import torch
+from torch import Tensor, nn
+
+from c3d.game.rules import Game
+from c3d.nets.base import Network
+from c3d.nets.features import LINE_KINDS, MOST_DEPTH, SUMMARY_SIZE, one_hot
+from c3d.nets.spec import NetworkSpec
+
+
+class Block(nn.Module):
+    """A 3x3x3 convolution, then a 1x1x1 one, since a second full one costs too much on a CPU."""
+
+    def __init__(self, game: Game, width: int) -> None:
+        super().__init__()
+        self.game = game
+        # Tensors are laid out z, y, x. An axis of one cell needs no kernel.
+        self.reach = [min(size - 1, 1) for size in reversed(game.shape)]
+        z, y, x = (2 * reach + 1 for reach in self.reach)
+        self.spread = nn.Conv3d(width, width, (z, y, x), padding=0 if game.wrap else "same")
+        self.mix = nn.Linear(width, width)
+
+    def _wrap(self, grid: Tensor) -> Tensor:
+        for axis, reach in enumerate(self.reach, start=2):
+            if reach:
+                last, first = grid.narrow(axis, -1, 1), grid.narrow(axis, 0, 1)
+                if axis == 2 and self.game.gravity:
+                    last = first = torch.zeros_like(first)
+                grid = torch.cat([last, grid, first], axis)
+        return grid
+
+    def forward(self, cells: Tensor) -> Tensor:
+        """`[B, cells, width]` in and out."""
+        grid = cells.unflatten(1, self.game.shape[::-1]).permute(0, 4, 1, 2, 3)
+        grid = self.spread(self._wrap(grid) if self.game.wrap else grid)
+        return torch.relu(cells + self.mix(grid.permute(0, 2, 3, 4, 1).flatten(1, 3).relu()))
+
+
+class Conv3D(Network):
+    def __init__(self, game: Game, spec: NetworkSpec) -> None:
+        super().__init__(game)
+        width = spec.width
+        self.stem = nn.Linear(3 + LINE_KINDS + (MOST_DEPTH + 1) * game.gravity, width)
+        self.blocks = nn.Sequential(*(Block(game, width) for _ in range(spec.depth)))
+        self.whole = nn.Linear(width + SUMMARY_SIZE, 2 * width)
+        self.context = nn.Linear(2 * width, width)
+        self.policy_hidden = nn.Linear(width + 1, width)
+        self.policy = nn.Linear(width, 1)
+        self.value = nn.Linear(2 * width, 1)
+
+    def heads(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        kinds, summary = self.features.lines(board)
+        empty = (board == 0).float()[:, None]
+        # Only empty cells count their lines, which makes the mean over cells a measure of play left.
+        planes = [one_hot(board.long() + 1, 3), self.features.planes(kinds) * empty]
+        if self.game.gravity:
+            planes.append(one_hot(self.features.depth(board), MOST_DEPTH + 1))
+        cells = self.blocks(self.stem(torch.cat(planes, 1).transpose(1, 2)).relu())
+        whole = self.whole(torch.cat([cells.mean(1), summary], 1)).relu()
+        hidden = self.policy_hidden(torch.cat([cells, noise[..., None]], 2))
+        logits = self.policy((hidden + self.context(whole)[:, None]).relu())
+        return logits[..., 0], self.value(whole)[:, 0]

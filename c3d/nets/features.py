@@ -1,0 +1,67 @@
+"""What networks are told about a board, in plain torch so that it exports with them."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from c3d.game.lines import tables
+from c3d.game.rules import Game
+
+# A line's kind is its owner and the stones it lacks, capped, so it means the same on any board:
+# 0-3 the mover's, lacking 1, 2, 3, or 4 and more; 4-7 the other side's; 8-11 nobody's yet.
+MOST_LACKING = 4
+LINE_KINDS = 3 * MOST_LACKING
+CLOSED = LINE_KINDS  # complete, or spoilt for both sides
+MOST_DEPTH = 7
+SUMMARY_SIZE = 3
+
+
+class Features(nn.Module):
+    incidence: Tensor  # [lines, cells] 1 where a line holds a cell
+    beneath: Tensor  # [cells, cells] 1 where the first cell must be filled before the second
+
+    def __init__(self, game: Game) -> None:
+        super().__init__()
+        self.game = game
+        lines = tables(game).lines
+        incidence = np.zeros((len(lines), game.cells), np.float32)
+        np.put_along_axis(incidence, lines, 1, axis=1)
+        beneath = np.zeros((game.cells, game.cells), np.float32)
+        for distance in range(game.drop, game.cells, game.drop) if game.drop else ():
+            beneath += np.eye(game.cells, k=-distance, dtype=np.float32)
+        self.register_buffer("incidence", torch.from_numpy(incidence), persistent=False)
+        self.register_buffer("beneath", torch.from_numpy(beneath), persistent=False)
+
+    def depth(self, board: Tensor) -> Tensor:
+        """`[B, cells]` the empty cells beneath each cell, capped; all 0 without gravity."""
+        if not self.game.gravity:
+            return torch.zeros_like(board, dtype=torch.long)
+        return ((board == 0).float() @ self.beneath).clamp(max=MOST_DEPTH).long()
+
+    def legal(self, board: Tensor) -> Tensor:
+        return (board == 0) & (self.depth(board) == 0) if self.game.gravity else board == 0
+
+    def lines(self, board: Tensor) -> tuple[Tensor, Tensor]:
+        """Each line's kind, `[B, lines]`, and a summary of the position, `[B, SUMMARY_SIZE]`.
+
+        The summary is half the mover's lead in points, the share of cells that are empty, and
+        whether their number is odd.
+        """
+        own = (board > 0).float() @ self.incidence.T
+        other = (board < 0).float() @ self.incidence.T
+        lacking = self.game.connect - own - other
+        owner = (own == 0).float() + (own + other == 0).float()
+        kind = owner * MOST_LACKING + lacking.clamp(max=MOST_LACKING) - 1
+        kinds = kind.masked_fill((lacking == 0) | (own * other > 0), CLOSED).long()
+        lead = ((own == self.game.connect).float() - (other == self.game.connect).float()).sum(1)
+        empties = (board == 0).float().sum(1)
+        return kinds, torch.stack([lead / 2, empties / self.game.cells, empties % 2], 1)
+
+    def planes(self, kinds: Tensor) -> Tensor:
+        """`[B, LINE_KINDS, cells]` the open lines of each kind through each cell."""
+        return one_hot(kinds, LINE_KINDS) @ self.incidence
+
+
+def one_hot(classes: Tensor, count: int) -> Tensor:
+    """`[B, N]` to `[B, count, N]`; a class of `count` or more gives all zeros."""
+    return (classes[:, None] == torch.arange(count, device=classes.device)[:, None]).float()

@@ -1,0 +1,37 @@
+"""A network as ONNX, features and all, so that it plays without this package."""
+
+import importlib.util
+import logging
+import warnings
+from pathlib import Path
+
+import torch
+
+from c3d.errors import C3DError
+from c3d.files import write_bytes
+from c3d.nets.base import Network
+
+
+def export_onnx(network: Network, path: Path) -> None:
+    if not importlib.util.find_spec("onnxscript"):
+        raise C3DError("export needs more packages: install c3d with the extra [onnx]")
+    # The example has several boards, since torch takes a size of 1 to be fixed.
+    example = torch.zeros(3, network.game.cells), torch.zeros(3, network.noise_size)
+    batch = {0: torch.export.Dim("batch")}
+    # The exporter remarks on its own internals, which a user can do nothing about.
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            network,
+            example,
+            input_names=["board", "noise"],
+            output_names=["policy", "value"],
+            dynamic_shapes=(batch, batch),
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    for node in model.graph.node:
+        del node.metadata_props[:]  # stack traces, with paths on this machine
+    model.metadata_props.add(key="game", value=str(network.game))
+    write_bytes(path, model.SerializeToString())

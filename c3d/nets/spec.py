@@ -1,0 +1,56 @@
+"""A network's architecture, as a config and an agent file state it."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, JsonValue, model_validator
+
+from c3d import limits
+from c3d.errors import unknown
+from c3d.schema import Count, Lowered, Schema
+
+_SIZES = {"mlp": (256, 2), "conv3d": (16, 1), "linenet": (32, 3)}  # default width and depth
+_MLP_ONLY = ("activations", "line_features", "noise")
+
+Activation = Annotated[Literal["relu", "tanh", "sigmoid"], Lowered]
+
+
+class NetworkSpec(Schema):
+    # mlp, conv3d, linenet, or your own class as "module.Class"
+    kind: str = "linenet"
+    # units in a layer, channels, or the length of each cell's and line's vector
+    width: Count = Field(default=32, ge=1, le=limits.NETWORK_WIDTH)
+    # hidden layers, residual blocks, or rounds of messages
+    depth: Count = Field(default=3, ge=1, le=limits.NETWORK_DEPTH)
+    # mlp: the function of each hidden layer; the last one repeats
+    activations: tuple[Activation, ...] = Field(default=("relu",), min_length=1)
+    # mlp: whether it is told the state of the lines, or only the stones
+    line_features: bool = True
+    # mlp: a noise value for each cell, or a single one
+    noise: Annotated[Literal["cells", "single"], Lowered] = "cells"
+    # your own class: more keyword arguments for it
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+
+    @property
+    def is_custom(self) -> bool:
+        return self.kind not in _SIZES
+
+    @model_validator(mode="before")
+    @classmethod
+    def _size_by_kind(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not isinstance(kind := given.get("kind"), str):
+            return given
+        if "." in kind or ":" in kind:
+            return given | {"kind": kind.replace(":", ".")}
+        if (kind := kind.strip().lower()) not in _SIZES:
+            raise unknown("network kind", kind, _SIZES)
+        width, depth = _SIZES[kind]
+        return {"width": width, "depth": depth} | given | {"kind": kind}
+
+    @model_validator(mode="after")
+    def _options_fit_kind(self) -> "NetworkSpec":
+        for key in _MLP_ONLY:
+            if self.kind != "mlp" and getattr(self, key) != NetworkSpec.model_fields[key].default:
+                raise ValueError(f"{key} is an option of mlp, not of {self.kind}")
+        if self.options and not self.is_custom:
+            raise ValueError(f"options are for your own class; {self.kind} takes none")
+        return self

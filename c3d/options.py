@@ -1,0 +1,55 @@
+"""The `NAME:key=value,...` notation that game specs and agent specs share."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from c3d.errors import C3DError, unknown
+
+Reader = Callable[[str], Any]  # raises ValueError, saying what it expected
+
+
+def split_spec(spec: str) -> tuple[str, str]:
+    """The name and its options. A colon before a path, as in `C:\\runs`, is part of the name."""
+    found = re.fullmatch(r"(.+?):([^:/\\]*)", spec.strip(), re.DOTALL)
+    return (found[1].strip(), found[2]) if found else (spec.strip(), "")
+
+
+def read_options(name: str, text: str, readers: Mapping[str, Reader]) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    for item in filter(str.strip, text.split(",")):
+        key, equals, value = (part.strip() for part in item.partition("="))
+        key = key.lower()
+        if key not in readers:
+            raise unknown(f"{name} option", key, readers)
+        if not equals:
+            raise C3DError(f"{name}: {key} needs a value, as in {key}=VALUE")
+        if key in options:
+            raise C3DError(f"{name}: {key} is given twice")
+        try:
+            options[key] = readers[key](value)
+        except ValueError as error:
+            raise C3DError(f"{name}: {key} must be {error}, not {value!r}") from None
+    return options
+
+
+def number(low: float, high: float, whole: bool = False) -> Reader:
+    def read(text: str) -> float:
+        expected = ValueError(f"a {'whole ' if whole else ''}number from {low:,} to {high:,}")
+        try:
+            value = float(text)
+        except ValueError:
+            raise expected from None
+        if not low <= value <= high or (whole and not value.is_integer()):
+            raise expected
+        return int(value) if whole else value
+
+    return read
+
+
+def switch(text: str) -> bool:
+    if text.lower() in ("true", "yes", "on", "1"):
+        return True
+    if text.lower() in ("false", "no", "off", "0"):
+        return False
+    raise ValueError("true or false")

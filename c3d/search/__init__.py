@@ -1,0 +1,1 @@
+"""Compiled searches: alpha-beta, forcing sequences, exact endgames and Gumbel tree search."""

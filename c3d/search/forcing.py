@@ -1,0 +1,78 @@
+"""Forced wins in first-line games: threat after threat, each with one answer, until a fork."""
+
+from c3d.jit import helper, inline, recursive
+from c3d.search.evaluation import WIN
+from c3d.search.position import EMPTIES, KEY, Position, place, playable, take_back, threats
+from c3d.search.workspace import (
+    EXAMPLES,
+    NODES,
+    Workspace,
+    entry_for,
+    exhausted,
+    next_move,
+    ranked,
+    store,
+)
+
+_SALT = 0x2545F4914F6CDD1D  # keeps these entries apart from alpha-beta's
+_LENGTHS = (1, 2, 3, 5, 8, 255)
+
+
+@inline
+def _threatens(pos: Position, side: int, cell: int) -> bool:
+    """Whether the cell may make a threat: by adding to a line, or by supporting a winning cell."""
+    drop = pos.rules.drop
+    return bool(pos.open[side, 2, cell] or (0 < drop <= cell and pos.open[side, 1, cell - drop]))
+
+
+@recursive(*EXAMPLES, 0, 0)
+def win_within(pos: Position, work: Workspace, side: int, length: int) -> int:
+    """The score of a win by at most `length` threats for `side`, to move, or 0 if there is none."""
+    empties = pos.state[EMPTIES]
+    if threats(pos, side)[0]:
+        return int(WIN + empties - 1)
+    against, block = threats(pos, 1 - side)
+    if against > 1 or length == 0:
+        return 0
+    key = pos.state[KEY] ^ (_SALT + side)
+    entry = entry_for(work, key)
+    if entry.key == key and (entry.score or entry.depth >= length):
+        return int(entry.score)
+
+    moves, count = work.moves[empties], 0
+    for cell in range(len(pos.board)):
+        # A counter-threat must be blocked, so the attack goes on only if the block threatens too.
+        if _threatens(pos, side, cell) and playable(pos, cell) and (not against or cell == block):
+            moves[count] = ranked(8 * pos.open[side, 2, cell] + pos.open[side, 3, cell], cell)
+            count += 1
+    score = 0
+    for tried in range(count):
+        work.budget[NODES] -= 1
+        if exhausted(work):
+            return 0
+        cell = next_move(moves, tried, count)
+        place(pos, side, cell)
+        made, answer = threats(pos, side)
+        if made and not threats(pos, 1 - side)[0]:  # under gravity, a move can hand over a win
+            if made > 1:
+                score = WIN + empties - 3
+            else:
+                place(pos, 1 - side, answer)
+                score = win_within(pos, work, side, length - 1)
+                take_back(pos, 1 - side, answer)
+        take_back(pos, side, cell)
+        if score:
+            break
+    if score or not exhausted(work):
+        store(entry, key, length, score, -1, 0, 1)
+    return score
+
+
+@helper
+def forced_win(pos: Position, work: Workspace, side: int) -> int:
+    """`win_within` for any length, short wins first."""
+    for length in _LENGTHS:
+        score = win_within(pos, work, side, length)
+        if score or exhausted(work):
+            return score
+    return 0

@@ -1,0 +1,91 @@
+"""Gumbel tree search (Danihelka et al., 2022, "Policy improvement by planning with Gumbel")."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from c3d import stopping
+from c3d.arrays import Array
+from c3d.search.halving import CANDIDATES, ROOT, Forest, harvest, plant, sweep
+from c3d.search.leaves import Queue, new_cache, receive
+from c3d.search.solver import Solver
+from c3d.search.tree import NODE
+
+# Boards `[B, cells]` to float32 logits `[B, cells]` and values `[B]`.
+Evaluate = Callable[[Array], tuple[Array, Array]]
+
+_FOREST_BYTES = 2**26
+
+
+class Found(NamedTuple):
+    scores: Array  # [B, cells] logits of the improved policy; -inf for moves not searched
+    values: Array  # [B]
+    moves: Array  # [B]
+    proved: Array  # [B]
+
+
+class TreeSearch:
+    """Searches with one network, whose weights must not change while the cache lives."""
+
+    def __init__(self, solver: Solver, evaluate: Evaluate) -> None:
+        self._solver = solver
+        self._evaluate = evaluate
+        self._cache = new_cache(solver.game.cells)
+
+    def run(
+        self,
+        boards: Array,
+        logits: Array,
+        values: Array,
+        gumbel: Array,
+        sims: int,
+        seconds: float = math.inf,
+    ) -> Found:
+        """Search unfinished `boards`, given the network's view of them. Zero `gumbel` is greedy."""
+        trees = max(1, _FOREST_BYTES // ((sims + 1) * boards.shape[1] * 4))
+        groups = [slice(start, start + trees) for start in range(0, len(boards), trees)]
+        parts = [
+            self._grow(boards[g], logits[g], values[g], gumbel[g], sims, seconds) for g in groups
+        ]
+        return Found(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _grow(
+        self, boards: Array, logits: Array, values: Array, gumbel: Array, sims: int, seconds: float
+    ) -> Found:
+        start = time.perf_counter()
+        pos, work = self._solver.pos, self._solver.work
+        trees, cells = boards.shape
+        # Capped, so that no prior outweighs a proof.
+        logits = np.maximum(logits - logits.max(axis=1, keepdims=True), np.float32(-50))
+        forest = Forest(
+            boards,
+            nodes=np.zeros((trees, sims + 1), NODE),
+            priors=np.empty((trees, sims + 1, cells), np.float32),
+            roots=np.zeros(trees, ROOT),
+            order=np.empty((trees, cells), np.int64),
+            appeal=(logits + gumbel).astype(np.float64),
+            bonus=np.empty((trees, cells)),
+        )
+        candidates = min(CANDIDATES, max(2, sims // 4))
+        plant(pos, forest, logits, values, candidates)
+        forest.order[:] = np.argsort(-forest.appeal, axis=1)
+        most = trees * candidates
+        queue = Queue(np.empty((most, cells), np.int8), np.empty((most, 3), np.int64))
+
+        used = 0.0
+        while (
+            used < 1 and (waiting := sweep(pos, work, self._cache, forest, queue, sims, used)) >= 0
+        ):
+            if waiting:
+                answers = self._evaluate(queue.boards[:waiting])
+                receive(queue, self._cache, forest.nodes, forest.priors, *answers)
+            stopping.check()
+            used = (time.perf_counter() - start) / seconds
+
+        found = np.empty(trees, np.float32)
+        harvest(forest, found)
+        scores = np.where(forest.appeal > -np.inf, logits + forest.bonus, -np.inf)
+        return Found(scores, found, forest.order[:, 0], forest.nodes["proved"][:, 0].copy())

@@ -1,0 +1,1 @@
+"""Play in the browser. The server keeps no games: each request carries its position."""

@@ -1,0 +1,107 @@
+"""What the page can ask, and the answers. All the rules stay on this side."""
+
+from typing import Any
+
+import numpy as np
+
+from c3d.errors import C3DError, unknown
+from c3d.game.lines import line_counts, tables
+from c3d.game.moment import FLIP_CHANCE, Moment, default_flip
+from c3d.game.rules import Game
+from c3d.game.symmetry import flips
+from c3d.schema import Schema
+from c3d.web.roster import Roster
+
+
+class Question(Schema):
+    game: str
+    position: str | None = None  # None for the empty board
+    cell: int | None = None  # a person's move
+    agent: str | None = None  # an id from the roster
+    flips: bool = False
+
+
+def _landing(moment: Moment) -> list[int]:
+    """For each cell, where a click on it puts a stone; -1 if nowhere."""
+    game, landing = moment.game, np.full(moment.game.cells, -1)
+    for cell in np.flatnonzero(moment.legal):
+        landing[slice(cell % game.drop, None, game.drop) if game.drop else cell] = cell
+    return list(landing.tolist())
+
+
+def _view(moment: Moment) -> dict[str, Any]:
+    game = moment.game
+    x, o = line_counts(game, moment.board)
+    live = np.flatnonzero(x * o == 0)
+    return {
+        "position": str(moment),
+        "board": moment.board.tolist(),
+        "turn": moment.turn,
+        "last": moment.last,
+        "landing": _landing(moment),
+        "lines": [
+            {"cells": cells, "side": int(np.sign(held)), "complete": abs(held) == game.connect}
+            for cells, held in zip(
+                tables(game).lines[live].tolist(), (x - o)[live].tolist(), strict=True
+            )
+        ],
+        "points": [moment.points(1), moment.points(-1)],
+        "done": moment.done,
+        "value": moment.value,
+        "decided": moment.is_decided,
+        "outcome": moment.outcome,
+    }
+
+
+class Api:
+    def __init__(self, roster: Roster, seed: int | None) -> None:
+        self._roster = roster
+        self._rng = np.random.default_rng(seed)
+
+    def options(self) -> dict[str, Any]:
+        return {
+            "game": str(self._roster.game),
+            "games": {name: self._describe(game) for name, game in self._roster.games.items()},
+        }
+
+    def _describe(self, game: Game) -> dict[str, Any]:
+        return vars(game) | {
+            "flips": default_flip(game) > 0,
+            "opponents": self._roster.opponents(game),
+        }
+
+    def _moment(self, question: Question) -> Moment:
+        if (game := self._roster.games.get(question.game)) is None:
+            raise unknown("game", question.game, self._roster.games)
+        if question.position is None:
+            return Moment.start(game)
+        return Moment.parse(game, question.position)
+
+    def view(self, question: Question) -> dict[str, Any]:
+        return _view(self._moment(question))
+
+    def think(self, question: Question) -> dict[str, Any]:
+        """An agent's move and its reason, its policy, and its value for X."""
+        moment = self._moment(question)
+        if moment.done:
+            raise C3DError("the game is over")
+        with self._roster.borrow(moment.game, question.agent or "") as agent:
+            labels = agent.label(moment.view[None], self._rng)
+            cell = int(labels.pick(moment.legal[None], self._rng)[0])
+            return {
+                "cell": cell,
+                "reason": agent.explain(moment.view, cell),
+                "policy": labels.policy(moment.legal)[0].round(3).tolist(),
+                "value": None if labels.values is None else moment.turn * float(labels.values[0]),
+            }
+
+    def move(self, question: Question) -> dict[str, Any]:
+        """The position after a person's move or an agent's, and any flip that followed."""
+        cell, thought = question.cell, None
+        if cell is None:
+            thought = self.think(question)
+            cell = thought["cell"]
+        moment = self._moment(question).after(cell)
+        moment, axes = moment.maybe_flipped(FLIP_CHANCE * question.flips, self._rng)
+        flip = axes and {"axes": axes, "from": flips(moment.game)[axes].tolist()}
+        return _view(moment) | {"flip": flip, "thought": thought}

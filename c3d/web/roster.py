@@ -1,0 +1,78 @@
+"""The games and opponents that the server offers. The page can name nothing else."""
+
+import functools
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from c3d.agents.base import Agent
+from c3d.agents.levels import LEVEL_NAMES, as_opponent, level_spec
+from c3d.agents.specs import BEST_FILE, AgentSpec, checkpoints
+from c3d.errors import C3DError
+from c3d.game.rules import PRESETS, Game
+
+MOST_MS = 2000
+_TEACHERS = {
+    "heuristic": "heuristic",
+    "planner": "planner",
+    "minimax": "minimax:depth=4",
+    "random": "random",
+}
+
+
+def _capped(spec: AgentSpec) -> AgentSpec:
+    if spec.name == "minimax" or spec.options.get("sims") or "ms" in spec.options:
+        return replace(
+            spec, options=spec.options | {"ms": min(spec.options.get("ms", MOST_MS), MOST_MS)}
+        )
+    return spec
+
+
+class Roster:
+    def __init__(self, game: Game, served: AgentSpec | None) -> None:
+        self.game, self._served = game, served
+        self.games = PRESETS | {str(game): game}
+        self._loaded = functools.lru_cache(8)(self._load)
+
+    def _offers(self, game: Game) -> dict[str, tuple[str, AgentSpec]]:
+        """A label and a spec for each id. A run folder is read afresh, as it may be training."""
+        offers = {}
+        if self._served and game == self.game:
+            path = Path(self._served.name).expanduser()
+            if not path.is_dir() or (path / BEST_FILE).exists():
+                offers["served"] = (path.name + ", best" * path.is_dir(), self._served)
+            for step, file in reversed(checkpoints(path).items()):
+                offers[f"step-{step}"] = (
+                    f"{path.name}, step {step:,}",
+                    replace(self._served, name=str(file)),
+                )
+        for level, name in enumerate(LEVEL_NAMES, start=1):
+            offers[f"level-{level}"] = (
+                f"Level {level}: {name}",
+                as_opponent(level_spec(game, level)),
+            )
+        for name, spec in _TEACHERS.items():
+            offers[name] = (name.capitalize(), AgentSpec.parse(spec))
+        return offers
+
+    def opponents(self, game: Game) -> list[dict[str, str]]:
+        return [{"id": key, "label": label} for key, (label, _) in self._offers(game).items()]
+
+    def _load(self, game: Game, key: str, version: int) -> tuple[Agent, threading.Lock]:
+        return _capped(self._spec(game, key)).load(game), threading.Lock()
+
+    def _spec(self, game: Game, key: str) -> AgentSpec:
+        if offer := self._offers(game).get(key):
+            return offer[1]
+        raise C3DError("that opponent is not on the server's list; choose another")
+
+    @contextmanager
+    def borrow(self, game: Game, key: str) -> Iterator[Agent]:
+        """The agent for an id, which no other request uses meanwhile."""
+        spec = self._spec(game, key)
+        version = spec.path().stat().st_mtime_ns if spec.is_network else 0
+        agent, lock = self._loaded(game, key, version)
+        with lock:
+            yield agent

@@ -1,0 +1,148 @@
+// Drawing the board, and turning clicks and keys into moves.
+
+import { makeLayout } from "./layout.js";
+import { add, onPress, pointList } from "./svg.js";
+
+const SIDES = { 1: "x", "-1": "o", 0: "" };
+const FLIP_MS = 900;
+
+export class Board {
+  constructor(svg, game, onPlay) {
+    this.layout = makeLayout(game.shape);
+    this.gravity = game.gravity;
+    this.pointed = null;
+    svg.replaceChildren();
+    svg.setAttribute("viewBox", `0 0 ${this.layout.size.join(" ")}`);
+    svg.classList.toggle("tall", this.layout.layers > 5);
+    this.#drawFrame(add(svg, "g", { "aria-hidden": true }));
+    const cells = add(svg, "g", { class: "cells" });
+    this.marks = add(svg, "g", { "aria-hidden": true });
+    this.overlay = add(svg, "g", { "aria-hidden": true });
+    const count = game.shape.reduce((a, b) => a * b);
+    this.cells = Array.from({ length: count }, (_, cell) => this.#addCell(cells, cell, onPlay));
+  }
+
+  #drawFrame(group) {
+    const { flat, layers, rows, columns, project, box, rowAxis } = this.layout;
+    const label = ([x, y], text) => add(group, "text", { x, y }, text);
+    for (let column = 0; column < columns; column++) {
+      const [x, y] = project(0, column + 0.5, 0);
+      label([x, y - 13], column ? column + 1 : "x=1");
+    }
+    for (let layer = 0; layer < layers; layer++) {
+      for (let row = 0; row < rows; row++) {
+        const [x, y] = project(layer, 0, row + 0.5);
+        label([x - (flat ? 15 : 20), y], row || layer ? row + 1 : `${rowAxis}=1`);
+      }
+      if (flat) continue;
+      const slab = box(layer, 0, 0, columns, rows).map(([x, y]) => [x, y + 7]);
+      add(group, "polygon", { class: "slab", points: pointList(slab) });
+      label([22, project(layer, 0, 0.5)[1]], `z=${layer + 1}`).setAttribute("font-weight", 700);
+    }
+  }
+
+  #addCell(group, cell, onPlay) {
+    const element = add(group, "polygon", {
+      points: pointList(this.layout.corners(cell)), tabindex: cell ? -1 : 0, "data-cell": cell,
+    });
+    onPress(element, () => {
+      if (this.canPlay && this.view.landing[cell] >= 0) onPlay(this.view.landing[cell]);
+    });
+    element.addEventListener("pointerenter", () => this.#point(cell));
+    element.addEventListener("pointerleave", () => this.#point(null));
+    element.addEventListener("blur", () => this.#point(null));
+    element.addEventListener("focus", () => {
+      this.cells.forEach((other, index) => other.setAttribute("tabindex", index === cell ? 0 : -1));
+      this.#point(cell);
+    });
+    element.addEventListener("keydown", (event) => {
+      const { columns, rows } = this.layout;
+      const step = {
+        ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns,
+        PageUp: -columns * rows, PageDown: columns * rows,
+      }[event.key];
+      if (!step) return;
+      event.preventDefault();
+      this.cells[cell + step]?.focus();
+    });
+    return element;
+  }
+
+  show(view, { last, canPlay, policy, hint }) {
+    Object.assign(this, { view, canPlay });
+    this.marks.replaceChildren();
+    this.cells.forEach((element, cell) => {
+      const stone = view.board[cell];
+      element.setAttribute("class", "cell");
+      element.classList.toggle("playable", canPlay && view.landing[cell] >= 0);
+      element.classList.toggle("last", cell === last);
+      element.classList.toggle("waiting", this.gravity && !stone && view.landing[cell] !== cell);
+      element.setAttribute("aria-label", `${this.layout.name(cell)}: ${SIDES[stone].toUpperCase() || "empty"}`);
+    });
+    if (policy) this.#drawPolicy(policy);
+    if (last !== null) this.#outline(this.marks, last, "");
+    if (hint !== null) this.#outline(this.marks, hint, "hinted");
+    this.stones = view.board.map((side, cell) => side && this.#drawStone(this.marks, cell, side, ""));
+    this.lines = view.lines.filter((line) => line.complete).map((line) => this.#drawLine(this.marks, line, "complete"));
+    this.#point(this.pointed);
+  }
+
+  // Slide each stone from where it stood before the mirror.
+  async animateFlip(from) {
+    if (matchMedia("(prefers-reduced-motion: reduce)").matches) return;
+    const timing = { duration: FLIP_MS, easing: "ease-in-out" };
+    this.stones.forEach((stone, cell) => {
+      const [[x0, y0], [x1, y1]] = [from[cell], cell].map(this.layout.centre);
+      if (stone) stone.animate({ transform: [`translate(${x0 - x1}px, ${y0 - y1}px)`, "none"] }, timing);
+    });
+    for (const line of this.lines) line.animate({ opacity: [0, 0] }, timing);
+    await new Promise((resolve) => setTimeout(resolve, FLIP_MS));
+  }
+
+  #point(cell) {
+    this.pointed = cell;
+    this.overlay.replaceChildren();
+    if (cell === null || !this.view) return;
+    const landing = this.view.landing[cell];
+    const target = landing >= 0 ? landing : cell;
+    for (const line of this.view.lines) {
+      if (line.complete || !line.cells.includes(target)) continue;
+      this.#drawLine(this.overlay, line, "open");
+      for (const [cx, cy] of line.cells.map(this.layout.centre)) {
+        add(this.overlay, "circle", { class: `bead ${SIDES[line.side]}`, cx, cy, r: 3.5 });
+      }
+    }
+    this.#outline(this.overlay, cell, "");
+    if (this.canPlay && landing >= 0) this.#drawStone(this.overlay, landing, this.view.turn, "ghost");
+  }
+
+  #outline(group, cell, style) {
+    add(group, "polygon", { class: `outline ${style}`, points: pointList(this.layout.corners(cell)) });
+  }
+
+  #drawPolicy(policy) {
+    const most = Math.max(...policy);
+    policy.forEach((share, cell) => {
+      if (share < 0.005) return;
+      const points = pointList(this.layout.corners(cell));
+      add(this.marks, "polygon", { class: "heat", points, opacity: 0.1 + (0.55 * share) / most });
+      const [x, y] = this.layout.centre(cell);
+      if (share >= 0.02) add(this.marks, "text", { class: "share", x, y }, `${Math.round(100 * share)}%`);
+    });
+  }
+
+  #drawStone(group, cell, side, style) {
+    const [x, y] = this.layout.centre(cell);
+    const [rx, ry] = this.layout.flat ? [18, 18] : [17, 11.5];
+    const look = { class: `stone ${SIDES[side]} ${style}` };
+    if (side < 0) return add(group, "ellipse", { ...look, cx: x, cy: y, rx, ry });
+    const [dx, dy] = [0.85 * rx, 0.9 * ry];
+    const d = `M${x - dx} ${y - dy}l${2 * dx} ${2 * dy}M${x + dx} ${y - dy}l${-2 * dx} ${2 * dy}`;
+    return add(group, "path", { ...look, d });
+  }
+
+  #drawLine(group, line, style) {
+    const points = pointList(line.cells.map(this.layout.centre));
+    return add(group, "polyline", { class: `line ${style} ${SIDES[line.side]}`, points });
+  }
+}

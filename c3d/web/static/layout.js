@@ -1,0 +1,34 @@
+// Where each cell is drawn: layers in perspective, one above another, or a plain grid.
+
+const MARGIN = 30;
+
+export function makeLayout([nx, ny, nz]) {
+  const flat = ny === 1 || nz === 1;
+  const [layers, rows] = flat ? [1, ny * nz] : [nz, ny];
+  const [width, height] = flat ? [64, 64] : [80, 40];
+  const slant = flat ? 0 : 17 * rows;
+  const pitch = rows * height + 26;
+
+  // A point of a layer, measured in cells from its back left corner. The back is narrower.
+  function project(layer, column, row) {
+    const near = row / rows;
+    const scale = flat ? 1 : 0.84 + 0.16 * near;
+    const x = (nx / 2 + (column - nx / 2) * scale) * width + slant * (1 - near);
+    return [MARGIN + x, MARGIN + layer * pitch + row * height];
+  }
+  const place = (cell) => [Math.floor(cell / (nx * rows)), cell % nx, Math.floor(cell / nx) % rows];
+  const box = (layer, column, row, across, down) =>
+    [[0, 0], [across, 0], [across, down], [0, down]].map(([x, y]) => project(layer, column + x, row + y));
+
+  return {
+    flat, layers, rows, columns: nx, project, place, box,
+    rowAxis: ny === 1 && nz > 1 ? "z" : "y",
+    size: [project(0, nx, 0)[0] + (flat ? MARGIN : 8), MARGIN + layers * pitch - 12],
+    corners: (cell) => box(...place(cell), 1, 1),
+    centre(cell) {
+      const [layer, column, row] = place(cell);
+      return project(layer, column + 0.5, row + 0.5);
+    },
+    name: (cell) => [cell % nx, Math.floor(cell / nx) % ny, Math.floor(cell / (nx * ny))].map((n) => n + 1).join(","),
+  };
+}

@@ -1,0 +1,22 @@
+// Building SVG. Text only ever goes in as text, never as markup.
+
+export function add(parent, tag, attributes = {}, text = "") {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.textContent = text;
+  parent.append(element);
+  return element;
+}
+
+export const pointList = (points) => points.map((point) => point.join(",")).join(" ");
+
+// Make an SVG element act as a button, for the mouse and the keyboard.
+export function onPress(element, action) {
+  element.setAttribute("role", "button");
+  element.addEventListener("click", action);
+  element.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" && event.key !== " ") return;
+    event.preventDefault();
+    action();
+  });
+}

@@ -1,0 +1,1 @@
+"""From a config to an agent: generate games, keep them, learn, evaluate, save."""

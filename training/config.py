@@ -1,0 +1,128 @@
+"""What a config may say. Each key is described where it is declared."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, model_validator
+
+from c3d import limits
+from c3d.agents.specs import AgentSpec
+from c3d.errors import C3DError
+from c3d.game.rules import Game, load_game
+from c3d.nets.spec import NetworkSpec
+from c3d.schema import Count, Lowered, Schema
+
+FORMAT = 1
+
+
+def _untimed(spec: str) -> str:
+    try:
+        options = AgentSpec.parse(spec).options
+    except C3DError as error:
+        raise ValueError(str(error)) from None
+    if "ms" in options:
+        raise ValueError("ms= would make the run depend on the machine's speed; use depth or sims")
+    return spec.strip()
+
+
+def _canonical_game(spec: str) -> str:
+    try:
+        return str(load_game(spec))
+    except C3DError as error:
+        raise ValueError(str(error)) from None
+
+
+Player = Annotated[str, AfterValidator(_untimed)]
+
+
+class Stage(Schema):
+    # who labels the positions: an agent spec, or "self:sims=N" for the learner with search
+    teacher: Player = "minimax"
+    # "games" that are played, or every position of a small game ("exhaustive")
+    source: Annotated[Literal["games", "exhaustive"], Lowered] = "games"
+    # the budget: games to play or, for "exhaustive", passes over all the positions
+    games: Count = Field(ge=1, le=10**12)
+    # who else the teacher plays, besides itself; by default the learner ("self"), unless it teaches
+    opponents: tuple[Player, ...] | None = None
+    # each game begins with up to this many random moves
+    opening: Count = Field(default=6, ge=0, le=limits.CELLS)
+    # the chance that any later move is random
+    random_moves: float = Field(default=0.05, ge=0, le=1)
+    # how many times each position is learnt from, on average
+    reuse: float = Field(default=1.0, gt=0, le=1000)
+    # the peak; it falls along a cosine to a fiftieth of this by the end of the stage
+    learning_rate: float = Field(default=0.005, gt=0, le=1e6)
+
+    @property
+    def others(self) -> tuple[str, ...]:
+        if self.opponents is not None:
+            return self.opponents
+        return () if AgentSpec.parse(self.teacher).name == "self" else ("self",)
+
+    @model_validator(mode="after")
+    def _teacher_can_teach(self) -> "Stage":
+        teacher = AgentSpec.parse(self.teacher)
+        if teacher.name == "self" and not teacher.options.get("sims"):
+            raise ValueError("self needs search to teach itself, as in self:sims=32")
+        if self.source == "exhaustive" and (teacher.name != "minimax" or teacher.options):
+            raise ValueError('an exhaustive stage is labelled by "minimax", searching to the end')
+        if self.source == "games" and "teacher" not in self.model_fields_set:
+            raise ValueError('it needs a teacher, such as teacher = "heuristic"')
+        return self
+
+
+class Learning(Schema):
+    # positions in one step of the optimiser
+    batch: Count = Field(default=64, ge=1, le=2**16)
+    # positions that the replay buffer holds; the oldest give way
+    buffer: Count = Field(default=100_000, ge=1, le=10**12)
+    # logits that one unit of noise adds to a move's label: more gives more varied, weaker play
+    noise: float = Field(default=0.3, ge=0, le=10)
+    # the value loss is multiplied by this before it is added to the policy loss
+    value_weight: float = Field(default=4.0, ge=0, le=1000)
+    weight_decay: float = Field(default=0.01, ge=0, le=1)
+    # games in a round; the learner's weights reach the games once a round
+    round_games: Count = Field(default=128, ge=1, le=2**20)
+    # games that one worker plays side by side, as one batch
+    job_games: Count = Field(default=64, ge=1, le=2**14)
+
+
+class Evaluation(Schema):
+    # how many times the network is measured and a checkpoint written, spread over the run
+    points: Count = Field(default=10, ge=1, le=10_000)
+    # fixed agents to measure against; the first is 0 on the Elo scale
+    opponents: tuple[Player, ...] = Field(default=("heuristic", "minimax:depth=2"), min_length=1)
+    # games against each of them, and against the best checkpoint so far
+    games: Count = Field(default=100, ge=2, le=limits.MATCH_GAMES, multiple_of=2)
+    # positions to solve for the mistake rate; 0 turns that off
+    positions: Count = Field(default=500, ge=0, le=100_000)
+    # the most checkpoints to keep
+    keep: Count = Field(default=10, ge=2, le=10_000)
+
+
+class Config(Schema):
+    # the version of this file's format
+    format: Count = FORMAT
+    # a game spec
+    game: Annotated[str, AfterValidator(_canonical_game)] = "connect3d"
+    seed: Count = Field(default=0, ge=0, lt=2**63)
+    # "auto" takes cuda if there is one, and else the CPU
+    device: Annotated[Literal["auto", "cpu", "cuda", "mps"], Lowered] = "auto"
+    # an agent whose weights to start from
+    init: str | None = None
+    # threads, or Ray actors, that play games; 0 is one for each core. Results do not depend on it.
+    workers: Count = Field(default=0, ge=0, le=4096)
+    # "local" to start Ray here, or a cluster's address; left out, games are played in this process
+    ray_address: str | None = None
+    # left out, it is that of `init`, or else a linenet
+    network: NetworkSpec | None = None
+    learning: Learning = Learning()
+    evaluation: Evaluation = Evaluation()
+    stages: tuple[Stage, ...] = Field(min_length=1)
+
+    @property
+    def rules(self) -> Game:
+        return load_game(self.game)
+
+    @property
+    def total_games(self) -> int:
+        return sum(stage.games for stage in self.stages)

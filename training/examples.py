@@ -1,0 +1,74 @@
+"""Labelled positions, and the replay buffer that keeps the latest of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from c3d.arrays import Array
+
+_WORST_SCORE = -30.0  # a logit this far below the best is never played; keeps float16 accurate
+
+
+class Examples(NamedTuple):
+    boards: Array  # [N, cells] int8, 1 for the side to move
+    scores: Array  # [N, cells] float16 logits, 0 for the best move
+    values: Array  # [N] float32
+
+    @classmethod
+    def of(cls, boards: Array, scores: Array, values: Array, legal: Array) -> "Examples":
+        scores = np.where(legal, np.maximum(scores, -1e30), -np.inf)
+        scores = np.maximum(scores - scores.max(axis=1, keepdims=True), _WORST_SCORE)
+        return cls(boards, scores.astype(np.float16), values.astype(np.float32))
+
+    @classmethod
+    def blank(cls, count: int, cells: int) -> "Examples":
+        shape = (count, cells)
+        return cls(
+            np.zeros(shape, np.int8), np.zeros(shape, np.float16), np.zeros(count, np.float32)
+        )
+
+    @classmethod
+    def join(cls, parts: list["Examples"]) -> "Examples":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @property
+    def size(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Array | slice) -> "Examples":
+        return Examples(*(array[rows] for array in self))
+
+    def moved(self, symmetries: Array) -> "Examples":
+        """Each example under its own symmetry, `[N, cells]`: board and policy move together."""
+        boards, scores = (np.take_along_axis(x, symmetries, 1) for x in (self.boards, self.scores))
+        return Examples(boards, scores, self.values)
+
+
+class ReplayBuffer:
+    """A ring of fixed capacity, so memory is flat once it is full."""
+
+    def __init__(self, capacity: int, cells: int) -> None:
+        self._ring = Examples.blank(capacity, cells)
+        self._next = 0
+        self.size = 0
+
+    def add(self, examples: Examples) -> None:
+        capacity = self._ring.size
+        examples = examples.take(slice(-capacity, None))
+        rows = (self._next + np.arange(examples.size)) % capacity
+        for stored, new in zip(self._ring, examples, strict=True):
+            stored[rows] = new
+        self._next = (self._next + examples.size) % capacity
+        self.size = min(self.size + examples.size, capacity)
+
+    def _by_age(self, ages: Array) -> Examples:
+        # Counting from the oldest makes samples independent of where the ring happens to start,
+        # so a buffer refilled from `contents` behaves as this one does.
+        return self._ring.take((self._next - self.size + ages) % self._ring.size)
+
+    def contents(self) -> Examples:
+        """Everything, oldest first."""
+        return self._by_age(np.arange(self.size))
+
+    def sample(self, count: int, rng: np.random.Generator) -> Examples:
+        return self._by_age(rng.integers(self.size, size=count))

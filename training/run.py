@@ -1,0 +1,180 @@
+"""Starting, resuming and stopping a run."""
+
+import logging
+import os
+import signal
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from tqdm import tqdm
+
+from c3d import stopping
+from c3d.agents.base import Agent
+from c3d.agents.specs import AgentSpec
+from c3d.errors import C3DError
+from c3d.nets.agent_file import AgentFile, read_agent_file
+from c3d.nets.build import build_network
+from c3d.nets.spec import NetworkSpec
+from training.checks import check_changes, check_runnable, pick_device
+from training.config import Config
+from training.config_file import find_config, read_config
+from training.curves import Curves
+from training.examples import Examples
+from training.folder import RunFolder
+from training.schedule import Progress, next_round
+from training.state import State
+from training.trainer import Trainer
+from training.workers import open_workers
+
+log = logging.getLogger("c3d")
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run."""
+
+    folder: Path
+    agent: str  # the spec of its best checkpoint
+    games: int
+    seconds: float  # spent in rounds, over all its starts
+    scores: dict[str, float]  # of the best checkpoint, against each of evaluation.opponents
+
+
+def train(
+    config: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    agents: Mapping[str, Agent] | None = None,
+    progress: bool = True,
+) -> Run:
+    """Train from a preset or a TOML file into `out` (default `runs/NAME`), or resume there.
+
+    `overrides` maps keys such as "stages.0.games" to values. `agents` gives names to your own
+    agents, which a stage can then use as its teacher or among its opponents.
+    """
+    path = find_config(os.fspath(config))
+    settings, agents = read_config(path, overrides), agents or {}
+    try:
+        pick_device(settings.device)
+        check_runnable(settings, agents)
+    except C3DError as error:
+        raise C3DError(f"{path}: {error}") from None
+    # A run's own config resumes that run.
+    default = path.parent if path.with_name("state.bin").exists() else Path("runs", path.stem)
+    folder = RunFolder(Path(os.path.expanduser(out or default)))
+    try:
+        with folder.locked(), _one_torch_thread():
+            trainer = _prepare(settings, folder)
+            if next_round(trainer.config, trainer.progress):
+                _go(trainer, agents, progress)
+    except OSError as error:
+        raise C3DError(
+            f"cannot write to {folder.path}: {error.strerror}. The last saved state is intact"
+        ) from None
+    assert trainer.best is not None
+    done = trainer.progress
+    spec = trainer.spec
+    # A bare name could be taken for a shipped agent's.
+    agent = str(folder.path) if len(folder.path.parts) > 1 else os.path.join(".", folder.path)
+    agent += f":network={spec.kind}" if spec.is_custom else ""
+    return Run(folder.path, agent, done.games, done.seconds, trainer.best.record["scores"])
+
+
+def _prepare(config: Config, folder: RunFolder) -> Trainer:
+    state = folder.load()
+    if state is None or not state.steps:  # nothing has been learnt, so any config may start here
+        state = _first_state(config)
+        config = state.config
+    else:
+        if config.network is None and config.init:
+            config = config.model_copy(update={"network": state.config.network})
+        config = config.model_copy(update={"network": config.network or NetworkSpec()})
+        finished = check_changes(state, config)
+        log.info(
+            "%s is already finished"
+            if finished
+            else f"resuming %s at {state.progress.games:,} games",
+            folder.path,
+        )
+    trainer = Trainer(config, folder, state)
+    trainer.save()
+    folder.forget_after(state.steps)
+    folder.write_config(config)
+    return trainer
+
+
+def _first_state(config: Config) -> State:
+    game = config.rules
+    if config.init is None:
+        spec = config.network or NetworkSpec()
+        weights = build_network(game, spec, config.seed).state_dict()
+    else:
+        source = _read_init(config, config.init)
+        spec, weights = source.spec, source.weights
+    nothing = Examples.blank(0, game.cells)
+    config = config.model_copy(update={"network": spec})
+    return State(config, Progress(), 0, weights, {}, None, nothing, nothing)
+
+
+def _read_init(config: Config, name: str) -> AgentFile:
+    source, game = read_agent_file(AgentSpec.parse(name).path()), config.rules
+    if config.network != source.spec and (config.network or source.spec.is_custom):
+        theirs = source.spec.model_dump(exclude_defaults=True)
+        theirs |= source.spec.model_dump(include={"kind", "width", "depth"})
+        raise C3DError(f"init: {name} has the network {theirs}; make [network] say the same")
+    if source.game != game and (
+        source.spec.kind != "linenet" or source.game.gravity != game.gravity
+    ):
+        raise C3DError(
+            f"init: {name} plays {source.game}, not {game}. Only a linenet carries over to "
+            "another game, and only if both have gravity or neither has"
+        )
+    return source
+
+
+def _go(trainer: Trainer, agents: Mapping[str, Agent], progress: bool) -> None:
+    config = trainer.config
+    with ExitStack() as stack:
+        workers = stack.enter_context(closing(open_workers(config, agents)))
+        stack.enter_context(_stop_on_signals())  # after Ray, which sets handlers of its own
+        curves = stack.enter_context(closing(Curves(trainer.folder.events, trainer.learner.steps)))
+        bar = tqdm(
+            total=config.total_games,
+            initial=trainer.progress.games,
+            unit=" games",
+            disable=not progress,
+            dynamic_ncols=True,
+        )
+        trainer.run(workers, curves, stack.enter_context(bar))
+
+
+@contextmanager
+def _one_torch_thread() -> Iterator[None]:
+    """These networks are too small to share out, and the other cores are busy with games."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def _stop_on_signals() -> Iterator[None]:
+    """Turn Ctrl-C and SIGTERM into a request, so that they never land in the middle of a change."""
+    request = threading.Event()
+    in_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+    before = {number: signal.signal(number, lambda *_: request.set()) for number in numbers}
+    try:
+        with stopping.stop_on(request):
+            yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,62 @@
+"""Where a run stands, and what its next round is to do. All of it counts games, never time."""
+
+import math
+from dataclasses import dataclass, field
+
+from training.config import Config
+
+_FINAL_RATE = 0.02  # as a share of the peak
+
+
+@dataclass
+class Progress:
+    round: int = 0
+    played: list[int] = field(default_factory=list)  # games, for each stage that has begun
+    # A round learns from the games of the round before, while its own are being played.
+    steps_due: int = 0
+    rate: float = 0.0
+    evaluated_at: int = 0  # games
+    seconds: float = 0.0
+
+    @property
+    def games(self) -> int:
+        return sum(self.played)
+
+
+@dataclass(frozen=True)
+class Round:
+    stage: int
+    games: int  # 0 in the last round, which only learns
+    rate: float  # the learning rate for these games
+    evaluates: bool
+
+
+def next_round(config: Config, progress: Progress) -> Round | None:
+    """None once the run is finished."""
+    index = max(len(progress.played) - 1, 0)
+    played = progress.played[index] if progress.played else 0
+    if played >= config.stages[index].games and index + 1 < len(config.stages):
+        index, played = index + 1, 0
+    stage = config.stages[index]
+    games = min(config.learning.round_games, stage.games - played)
+    if not games and not progress.steps_due:
+        return None
+    fall = (1 + math.cos(math.pi * (played + games / 2) / stage.games)) / 2
+    rate = stage.learning_rate * (_FINAL_RATE + (1 - _FINAL_RATE) * fall)
+
+    def points_due(games: int) -> int:
+        return games * config.evaluation.points // config.total_games
+
+    return Round(index, games, rate, points_due(progress.games) > points_due(progress.evaluated_at))
+
+
+def finish_round(config: Config, progress: Progress, done: Round, positions: int) -> None:
+    if done.evaluates:
+        progress.evaluated_at = progress.games
+    if done.stage == len(progress.played):
+        progress.played.append(0)
+    progress.played[done.stage] += done.games
+    progress.round += 1
+    samples = positions * config.stages[done.stage].reuse
+    progress.steps_due = max(math.ceil(samples / config.learning.batch), min(done.games, 1))
+    progress.rate = done.rate

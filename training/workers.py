@@ -1,0 +1,62 @@
+"""Running jobs beside the learner: in threads of this process, or on Ray."""
+
+import os
+import threading
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any, Protocol
+
+from c3d import stopping
+from c3d.agents.base import Agent
+from c3d.errors import C3DError
+from training.config import Config
+from training.generate import Job, Played, run_job
+
+
+class Workers(Protocol):
+    def start(self, jobs: list[Job]) -> Any:
+        """Begin the jobs, and return a handle for `collect`."""
+
+    def collect(self, handle: Any) -> list[Played]:
+        """Wait for the results, which come in the order of the jobs."""
+
+    def close(self) -> None:
+        """Give up any work in hand."""
+
+
+class ThreadWorkers:
+    """Kernels and torch release the GIL, so threads use all the cores."""
+
+    def __init__(self, count: int, own_agents: Mapping[str, Agent]) -> None:
+        self._pool = ThreadPoolExecutor(count)
+        self._own_agents = own_agents
+        self._closing = threading.Event()
+
+    def _run(self, job: Job) -> Played:
+        with stopping.stop_on(self._closing):
+            return run_job(job, self._own_agents)
+
+    def start(self, jobs: list[Job]) -> Any:
+        return [self._pool.submit(self._run, job) for job in jobs]
+
+    def collect(self, handle: Any) -> list[Played]:
+        while wait(handle, timeout=0.1).not_done:
+            stopping.check()
+        return [future.result() for future in handle]
+
+    def close(self) -> None:
+        self._closing.set()
+        self._pool.shutdown(cancel_futures=True)
+
+
+def open_workers(config: Config, own_agents: Mapping[str, Agent]) -> Workers:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    count = config.workers or cores or 1
+    if config.ray_address is None:
+        # An agent object serves one thread at a time, and there is only one of each.
+        return ThreadWorkers(1 if own_agents else count, own_agents)
+    try:
+        from training.ray_workers import RayWorkers
+    except ImportError:
+        raise C3DError("ray_address needs Ray: install c3d with the extra [ray]") from None
+    return RayWorkers(config.ray_address, count, own_agents)

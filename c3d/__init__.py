@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from c3d.agents.specs import load_agent
     from c3d.arena.match import Match, play_match
     from c3d.errors import C3DError
-    from c3d.game.environment import pettingzoo_env
     from c3d.game.batch import Batch
+    from c3d.game.environment import pettingzoo_env
     from c3d.game.rules import Game, load_game
     from c3d.nets.base import Network
     from training.run import Run, train

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterable
 
 
-class C3DError(Exception):
+class C3DError(ValueError):
     """Bad input, or a run that cannot go on. The message names the cause."""
 
 

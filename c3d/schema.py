@@ -58,11 +58,8 @@ class Schema(BaseModel):
     @model_validator(mode="wrap")
     @classmethod
     def _check_keys(cls, given: Any, validate: Any) -> Any:
-        try:
-            if isinstance(given, dict):
-                given = plain_keys(given)
-                for key in given.keys() - cls.model_fields.keys():
-                    raise unknown("key", key, cls.model_fields)
-            return validate(given)
-        except C3DError as error:
-            raise ValueError(str(error)) from None
+        if isinstance(given, dict):
+            given = plain_keys(given)
+            if strange := [key for key in given if key not in cls.model_fields]:
+                raise unknown("key", strange[0], cls.model_fields)
+        return validate(given)

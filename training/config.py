@@ -14,21 +14,11 @@ from c3d.schema import Count, Lowered, Schema
 FORMAT = 1
 
 
-def _untimed(spec: str) -> str:
-    try:
-        options = AgentSpec.parse(spec).options
-    except C3DError as error:
-        raise ValueError(str(error)) from None
-    if "ms" in options:
-        raise ValueError("ms= would make the run depend on the machine's speed; use depth or sims")
-    return spec.strip()
-
-
-def _canonical_game(spec: str) -> str:
-    try:
-        return str(load_game(spec))
-    except C3DError as error:
-        raise ValueError(str(error)) from None
+def _untimed(text: str) -> str:
+    spec = AgentSpec.parse(text)
+    if "ms" in spec.options:
+        raise C3DError("ms= would make the run depend on the machine's speed; use depth or sims")
+    return str(spec)
 
 
 Player = Annotated[str, AfterValidator(_untimed)]
@@ -103,7 +93,7 @@ class Config(Schema):
     # the version of this file's format
     format: Count = FORMAT
     # a game spec
-    game: Annotated[str, AfterValidator(_canonical_game)] = "connect3d"
+    game: Annotated[str, AfterValidator(lambda spec: str(load_game(spec)))] = "connect3d"
     seed: Count = Field(default=0, ge=0, lt=2**63)
     # "auto" takes cuda if there is one, and else the CPU
     device: Annotated[Literal["auto", "cpu", "cuda", "mps"], Lowered] = "auto"

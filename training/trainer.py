@@ -9,14 +9,13 @@ from torch import Tensor
 from tqdm import tqdm
 
 from c3d import stopping
-from c3d.agents.base import Agent
 from c3d.nets.agent_file import AgentFile
 from training.checks import pick_device
 from training.config import Config
 from training.config_file import to_toml
 from training.curves import Curves
 from training.examiner import Examiner
-from training.examples import Examples, ReplayBuffer
+from training.examples import ReplayBuffer
 from training.folder import RunFolder
 from training.generate import Job
 from training.learner import Learner

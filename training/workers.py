@@ -49,9 +49,13 @@ class ThreadWorkers:
         self._pool.shutdown(cancel_futures=True)
 
 
+def core_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def open_workers(config: Config, own_agents: Mapping[str, Agent]) -> Workers:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    count = config.workers or cores or 1
+    count = config.workers or core_count()
     if config.ray_address is None:
         # An agent object serves one thread at a time, and there is only one of each.
         return ThreadWorkers(1 if own_agents else count, own_agents)

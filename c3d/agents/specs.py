@@ -61,6 +61,10 @@ class AgentSpec:
             raise C3DError(f"{name}: sims=0 means no search, so it cannot go with ms")
         return cls(name, options)
 
+    def __str__(self) -> str:
+        options = (f"{key}={value}".removesuffix(".0") for key, value in self.options.items())
+        return f"{self.name}:{','.join(options)}".removesuffix(":")
+
     @property
     def is_network(self) -> bool:
         return self.name not in BUILT_IN

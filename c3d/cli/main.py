@@ -200,7 +200,6 @@ def main() -> None:
     log = logging.getLogger("c3d")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
-    log.propagate = False
     # Last, so that it can supply the user's own network class but shadow nothing.
     sys.path.append(os.getcwd())
     for stream in (sys.stdin, sys.stdout):

@@ -52,7 +52,7 @@ class Conv3D(Network):
     def heads(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         kinds, summary = self.features.lines(board)
         empty = (board == 0).float()[:, None]
-        # Only empty cells count their lines, which makes the mean over cells a measure of play left.
+        # Only empty cells count their lines, so the mean over cells measures what is left to play.
         planes = [one_hot(board.long() + 1, 3), self.features.planes(kinds) * empty]
         if self.game.gravity:
             planes.append(one_hot(self.features.depth(board), MOST_DEPTH + 1))

@@ -34,8 +34,8 @@ from c3d.search.workspace import (
 )
 
 _HORIZON_THREATS = 2  # the longest forced win looked for where the depth runs out
-_WIDTH = 10  # the moves tried where not all are...
-_ROOT_WIDTH = 6  # ...and at the root, this many for each ply of depth
+_WIDTH = 7  # the moves tried where not all are...
+_ROOT_WIDTH = 5  # ...and at the root, this many for each ply of depth
 
 
 @inline

@@ -3,38 +3,40 @@
 import numpy as np
 
 from c3d.game.values import margin_value
-from c3d.jit import inline
-from c3d.search.position import FAR, Position, lead
+from c3d.jit import helper, inline
+from c3d.search.position import FAR, Position
 
 POINT = 256  # one complete line
 # A won first-line game, plus the cells then empty. So quick wins score higher, and a score
 # does not depend on where the search began, which lets the table keep it as it is.
 WIN = 1 << 24
 
-# The worth of an open line by the stones it lacks. One that lacks two is a forcing move in
-# hand, so it is worth more to the side that can play it first.
-_TO_MOVE = np.array([POINT, 110, 56, 20, 6])
-_WAITING = np.array([POINT, 90, 44, 18, 6])
-
-
-@inline
-def evaluate(pos: Position, side: int) -> int:
-    """The expected final margin for `side`, which is to move. Threats are left to the search."""
-    score = POINT * lead(pos, side)
-    for lacking in range(1, FAR + 1):
-        score += _TO_MOVE[lacking] * pos.totals[side, lacking]
-        score -= _WAITING[lacking] * pos.totals[1 - side, lacking]
-    return score
+# The worth of an open line by the stones it lacks. One that lacks two is a forcing move in hand.
+_WORTH = np.array([POINT, 90, 40, 18, 0])
+_TEMPO = 52  # per cent
 
 
 @inline
 def gain(pos: Position, side: int, cell: int) -> int:
-    """Roughly what playing the cell adds to the side's evaluation, to order moves by."""
+    """What playing the cell adds to the worth of the side's lines, and takes from the other's."""
     total = 0
     for lacking in range(1, FAR + 1):
-        total += (_WAITING[lacking - 1] - _WAITING[lacking]) * pos.open[side, lacking, cell]
-        total += _TO_MOVE[lacking] * pos.open[1 - side, lacking, cell]
+        total += (_WORTH[lacking - 1] - _WORTH[lacking]) * pos.open[side, lacking, cell]
+        total += _WORTH[lacking] * pos.open[1 - side, lacking, cell]
     return total
+
+
+@helper
+def evaluate(pos: Position, side: int) -> int:
+    """The expected final margin for `side`, which is to move. Threats are left to the search."""
+    score = best = 0
+    for lacking in range(FAR + 1):
+        score += _WORTH[lacking] * (pos.totals[side, lacking] - pos.totals[1 - side, lacking])
+    for cell, stone in enumerate(pos.board):
+        best = max(best, gain(pos, side, cell) * (stone == 0))
+    # Having the move is worth part of the best one. Without this, lines of play that end on
+    # different sides' turns could not be compared.
+    return score + best * _TEMPO // 100
 
 
 @inline

@@ -73,16 +73,21 @@ class Solver:
         """`[cells]` every move's exact result, or None if that takes over `nodes` nodes."""
         empties, legal = int((board == 0).sum()), legal_cells(self.game, board)
         scores = np.zeros((1, len(board)), np.int64)
-        # Wins often come long before the board is full, and shallow searches find them cheaply.
-        early = range(2, empties, 2) if self.game.first_line_wins else ()
-        for depth in (*early, empties):
+        forced, depths = np.full(len(board), UNPROVED), [empties]
+        if self.game.first_line_wins:  # it often ends long before the board is full
+            forced, depths = (
+                self.prove(board[None], nodes // 100)[0],
+                [*range(2, empties, 2), empties],
+            )
+        for depth in depths:
             arguments = (board[None], np.array([depth]), 2 * INFINITY, scores)
             self._run(math.inf, score_moves, *arguments, nodes=nodes)
             if (nodes := int(self.work.budget[NODES])) < 0:
                 return None
-            if (abs(scores[0, legal]) >= WIN).all():
+            known = np.where(forced == UNPROVED, scores[0], forced)
+            if (abs(known[legal]) >= WIN).all():
                 break
-        return np.asarray(scores[0])
+        return known
 
     def analyze(self, board: Array, ms: float, slack: int = 0, most_depth: int = 512) -> Analysis:
         """Search deeper and deeper, until the result is proved or the time is up."""

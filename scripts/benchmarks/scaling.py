@@ -1,0 +1,61 @@
+"""Time and memory at ten times the work, as ratios: above 10 would be worse than linear."""
+
+import statistics
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+import c3d
+from benchmarks.self_play import self_play
+from c3d.nets.build import build_network
+from c3d.nets.spec import NetworkSpec
+from training.config import Config, Stage
+from training.examples import Examples, ReplayBuffer
+from training.schedule import Progress
+from training.state import State
+
+
+def _use_buffer(capacity: int) -> None:
+    """Fill it, sample all of it, and save it."""
+    buffer, rng = ReplayBuffer(capacity, 64), np.random.default_rng(0)
+    for _ in range(capacity // 1000):
+        buffer.add(Examples.blank(1000, 64))
+        buffer.sample(1000, rng)
+    config = Config(stages=(Stage(teacher="random", games=1),))
+    state = State(config, Progress(), 0, {}, {}, None, buffer.contents(), Examples.blank(0, 64))
+    with tempfile.TemporaryDirectory() as folder:
+        state.save(Path(folder, "state"), Path(folder, "previous"))
+
+
+def _cost(work: Callable[[int], object], size: int) -> tuple[float, float]:
+    """Median seconds, and the peak of bytes allocated by Python and NumPy."""
+    tracemalloc.start()
+    work(size)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    seconds = []
+    for _ in range(3):
+        start = time.perf_counter()
+        work(size)
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds), peak
+
+
+def measure() -> dict[str, float]:
+    network = build_network(c3d.Game(), NetworkSpec())
+    self_play(network, 1, 2)  # compiles
+    cases: dict[str, tuple[Callable[[int], object], int]] = {
+        "games": (lambda games: self_play(network, games, 16), 16),
+        "buffer": (_use_buffer, 100_000),
+        "sims": (lambda sims: self_play(network, 8, sims), 32),
+    }
+    figures = {}
+    for name, (work, size) in cases.items():
+        small, large = _cost(work, size), _cost(work, 10 * size)
+        figures[f"time_at_10x_{name}"] = large[0] / small[0]
+        figures[f"memory_at_10x_{name}"] = large[1] / small[1]
+    return figures

@@ -1,0 +1,50 @@
+"""How long a person waits: for the first move of a game, and for a strong agent."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+import c3d
+
+STRONG = 0.60  # against minimax:depth=2, with no search
+
+
+def _first_move(cache: str) -> float:
+    """Seconds from the command until the shipped agent, as X, has moved."""
+    command = [sys.executable, "-m", "c3d", "play", "--o", "human"]
+    start = time.perf_counter()
+    environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+    with subprocess.Popen(
+        command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as process:
+        assert process.stdout is not None
+        next(line for line in process.stdout if line.startswith("X played"))
+        seconds = time.perf_counter() - start
+        process.communicate()
+    return seconds
+
+
+def _minutes_to_strength() -> float:
+    """Train the connect3d preset afresh with twice the self-play each time, until it is strong."""
+    for games in (512, 1024, 2048, 4096, 8192):
+        with tempfile.TemporaryDirectory() as folder:
+            start = time.perf_counter()
+            overrides = {"stages.1.games": games, "evaluation.points": 1}
+            run = c3d.train("connect3d", folder, overrides, progress=False)
+            minutes = (time.perf_counter() - start) / 60
+            if c3d.play_match(run.agent, "minimax:depth=2", 400, seed=0).score >= STRONG:
+                return minutes
+    raise SystemExit(f"no run reached a score of {STRONG}")
+
+
+def measure() -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as cache:
+        cold, *cached = (_first_move(cache) for _ in range(4))
+    return {
+        "first_move_cold_s": cold,
+        "first_move_cached_s": statistics.median(cached),
+        "minutes_to_strength": _minutes_to_strength(),
+    }

@@ -1,0 +1,94 @@
+import pytest
+
+from c3d import C3DError, train
+from training.config_file import parse_setting, presets, read_config, to_toml
+
+PLAIN = """game = "qubic"
+[network]
+kind = "mlp"
+[[stages]]
+teacher = "heuristic"
+games = 100000
+"""
+
+
+def read(tmp_path, data, **overrides):
+    path = tmp_path / "my café.toml"
+    path.write_bytes(data if isinstance(data, bytes) else data.encode())
+    return read_config(path, overrides)
+
+
+@pytest.mark.parametrize("name", presets())
+def test_presets_read_back_from_their_resolved_form(name, tmp_path):
+    config = read_config(presets()[name])
+    assert read(tmp_path, to_toml(config)) == config
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *(PLAIN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-le")),
+        ("# café\n" + PLAIN).encode("cp1252"),
+        PLAIN.replace("\n", "\r\n"),
+        *(PLAIN.replace("100000", count) for count in ("1e5", "100_000", '"1e5"')),
+        PLAIN.upper(),
+    ],
+)
+def test_configs_as_people_save_them(data, tmp_path):
+    assert read(tmp_path, data) == read(tmp_path, PLAIN)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("games =", "gmaes =", "stages.0: unknown key 'gmaes': did you mean 'games'"),
+        ("[network]", "[netwrk]", "did you mean 'network'"),
+        ("mlp", "conv3", "did you mean 'conv3d'"),
+        ("qubic", "cubic", "game: .*did you mean 'qubic'"),
+        ("100000", "1.5", "stages.0.games: .*1.5"),
+        ("100000", "true", "stages.0.games: .*whole number"),
+        ("100000", "100,000", "not valid TOML.*line 6"),
+        ('"qubic"', "“qubic”", "curly quotes"),
+        ("games =", "Games = 5\ngames =", "games is given twice"),
+        ("heuristic", "minimax:ms=5", "stages.0.teacher: ms="),
+        ("heuristic", "self", "needs search"),
+        ('"mlp"', '"linenet"\nnoise = "single"', "option of mlp"),
+        ("game =", "format = 2\ngame =", "newer"),
+    ],
+)
+def test_mistakes_name_the_file_the_key_and_the_cause(old, new, message, tmp_path):
+    with pytest.raises(C3DError, match=f"my café.toml.*{message}"):
+        read(tmp_path, PLAIN.replace(old, new))
+
+
+def test_settings_override_and_add(tmp_path):
+    settings = [
+        "Stages.0.games=2e3",
+        "stages.1.teacher=self:sims=8",
+        "stages.1.games=5",
+        "network.width=8",
+    ]
+    config = read(tmp_path, PLAIN, **dict(map(parse_setting, settings)))
+    assert [(s.teacher, s.games) for s in config.stages] == [
+        ("heuristic", 2000),
+        ("self:sims=8", 5),
+    ]
+    assert (config.network.width, config.network.depth) == (8, 2)
+
+
+@pytest.mark.parametrize(
+    ("preset", "overrides", "message"),
+    [
+        ("quikstart", {}, "did you mean 'quickstart'"),
+        ("tiny", {"stages.7.games": 1}, "from 0 to 2"),
+        ("tiny", {"stages.0.teacher": "heuristc"}, "stages.0.teacher.*did you mean 'heuristic'"),
+        ("tiny", {"stages.0.teacher": "qubic"}, "plays qubic, not connect3d"),
+        ("tiny", {"learning.buffer": 10**12}, "memory is free"),
+        ("mlp", {"network.width": 4096, "network.depth": 32}, "over the limit"),
+        ("tictactoe", {"game": "connect4"}, "too large to enumerate"),
+    ],
+)
+def test_what_cannot_run_is_refused_before_it_starts(preset, overrides, message, tmp_path):
+    with pytest.raises(C3DError, match=message):
+        train(preset, tmp_path / "run", overrides)
+    assert not list(tmp_path.glob("run/state*"))

@@ -1,0 +1,39 @@
+"""Whatever a released version stored must still open. Fixtures are never regenerated."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import runs
+
+from c3d import load_agent
+from training.config_file import read_config
+
+
+@pytest.fixture
+def fixtures(root):
+    return root / "tests" / "fixtures"
+
+
+@pytest.mark.parametrize("kind", ["mlp", "conv3d", "linenet"])
+def test_agent_format_1_still_gives_the_same_answers(fixtures, kind):
+    saved = json.loads((fixtures / "agents-1" / "answers.json").read_text())
+    agent = load_agent(fixtures / "agents-1" / f"{kind}.safetensors")
+    answers = agent.evaluate(np.array([saved["board"]], np.int8), np.array([saved["noise"]], "f4"))
+    for found, expected in zip(answers, saved[kind], strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_config_format_1(fixtures):
+    config = read_config(fixtures / "run-1" / "config.toml")
+    assert (config.game, config.total_games) == ("tictactoe", 8)
+
+
+def test_run_format_1_resumes(fixtures, tmp_path):
+    folder = shutil.copytree(fixtures / "run-1", tmp_path / "run")
+    before = runs.state(folder)
+    assert runs.train(None, folder / "config.toml", stages__0__games=12).games == 12
+    after = runs.state(folder)
+    assert (after.buffer.boards[: before.buffer.size] == before.buffer.boards).all()
+    assert after.optimiser["0.step"] == after.steps > before.steps

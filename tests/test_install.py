@@ -1,0 +1,49 @@
+import os
+import subprocess
+import sys
+import zipfile
+
+from c3d import jit
+
+
+def test_the_wheel_trains_and_plays_from_an_empty_folder(root, tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
+        cwd=root,
+        check=True,
+    )
+    site, elsewhere = tmp_path / "site", tmp_path / "elsewhere"
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(site)
+    elsewhere.mkdir()
+    installed = sorted(site.rglob("*"))
+
+    def python(*arguments):
+        environment = os.environ | {"PYTHONPATH": str(site)}
+        command = [sys.executable, "-B", *arguments]
+        return subprocess.check_output(
+            command, cwd=elsewhere, env=environment, input="0\n", text=True
+        )
+
+    assert str(site) in python("-c", "from c3d.files import bundled; print(bundled('models'))")
+    assert "Play it" in python("-m", "c3d", "train", "tiny", "--set", "evaluation.points=1")
+    assert "O played" in python("-m", "c3d", "play")
+    assert (site / "c3d" / "web" / "static" / "index.html").is_file()
+    assert sorted(site.rglob("*")) == installed  # so it may be read-only
+
+
+def test_kernels_run_with_nowhere_to_cache_them(tmp_path):
+    (blocked := tmp_path / "a file").touch()
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(blocked)}
+    command = [sys.executable, "-m", "c3d", "move", "--agent", "heuristic", "--game", "tictactoe"]
+    assert subprocess.check_output(command, env=environment, input="XX-OO----", text=True) == "2\n"
+
+
+def test_a_change_to_any_kernel_gives_a_new_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(jit, "__file__", str(tmp_path / "jit.py"))
+    folders = set()
+    for body in ("return 1", "return 2"):
+        (tmp_path / "callee.py").write_text(f"from c3d.jit import helper\n# {body}")
+        folders.add(jit.cache_folder.__wrapped__())
+    assert len(folders) == 2

@@ -1,0 +1,57 @@
+import contextlib
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from c3d import C3DError
+from c3d.life import parse_pattern, step_grid, step_unbounded
+
+GLIDER = "#N Glider\nx = 3, y = 3, rule = B3/S23\nbob$2bo$3o!\n"
+
+
+def test_both_formats_agree():
+    cells = {(1, 0), (2, 1), (0, 2), (1, 2), (2, 2)}
+    assert parse_pattern(GLIDER) == parse_pattern("!Name: Glider\n.O\n..O\nOOO\n") == cells
+    assert (
+        parse_pattern("x=1,y=3\no2$\no! any words") == parse_pattern("O\n\nO") == {(0, 0), (0, 2)}
+    )
+
+
+def test_a_glider_on_a_wrapped_8x8_grid_is_home_after_32_steps(cli, tmp_path):
+    (tmp_path / "glider.rle").write_text(GLIDER)
+
+    def after(steps, edges):
+        return cli("life", "glider.rle", "--steps", steps, "--size", "8x8", "--edges", edges).stdout
+
+    assert after(0, "wrap").count("O") == 5
+    assert after(16, "wrap") != after(0, "wrap") == after(32, "wrap") != after(32, "dead")
+
+
+def test_the_r_pentomino_has_116_cells_at_generation_1103(cli, tmp_path):
+    (tmp_path / "r.cells").write_text(".OO\nOO.\n.O.\n")
+    assert cli("life", "r.cells", "--steps", 1103, "--edges", "none").stdout.count("O") == 116
+
+
+def test_far_from_the_edges_arrays_and_sets_agree(rng):
+    grid = np.pad(rng.random((10, 10)) < 0.4, 12)
+    cells = set(map(tuple, np.argwhere(grid).tolist()))
+    for _ in range(10):
+        grid, cells = step_grid(grid, wrap=False), step_unbounded(cells)
+        assert set(map(tuple, np.argwhere(grid).tolist())) == cells
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("x=1,y=1,rule=B36/S23\no!", "B36"), ("999999999o!", "limit"), (".Z.", "'Z'")],
+)
+def test_bad_patterns(text, cause):
+    with pytest.raises(C3DError, match=cause):
+        parse_pattern(text)
+
+
+@given(st.text() | st.text("bo$!23.O*#x=\n ", max_size=20))
+def test_any_pattern_is_read_or_refused(text):
+    with contextlib.suppress(C3DError):
+        assert all(x >= 0 and y >= 0 for x, y in parse_pattern(text))

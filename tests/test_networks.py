@@ -1,0 +1,124 @@
+import numpy as np
+import onnxruntime
+import pytest
+import reference
+import torch
+
+from c3d import Batch, load_game
+from c3d.agents.neural import NeuralAgent
+from c3d.game.lines import legal_cells, tables
+from c3d.game.symmetry import symmetries
+from c3d.nets.build import build_network
+from c3d.nets.features import CLOSED, Features
+from c3d.nets.onnx import export_onnx
+from c3d.nets.spec import NetworkSpec
+
+KINDS = ("mlp", "conv3d", "linenet")
+
+
+def network(spec, kind, **options):
+    return build_network(
+        load_game(spec), NetworkSpec(kind=kind, **{"width": 12, "depth": 2} | options)
+    )
+
+
+def inputs(net, rng):
+    """Positions from all through a few games, with noise that goes past the clip."""
+    batch, boards = Batch(net.game, 3), []
+    while not batch.done.all():
+        boards.append(batch.observe()[~batch.done])
+        batch.step(batch.random_moves(rng))
+    boards = np.concatenate(boards)
+    return boards, 2 * rng.standard_normal((len(boards), net.noise_size), np.float32)
+
+
+def forward(net, boards, noise):
+    with torch.no_grad():
+        return [x.numpy() for x in net(torch.tensor(boards).float(), torch.tensor(noise))]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("spec", reference.GAMES)
+def test_illegal_cells_are_masked_and_noise_is_heard(kind, spec, rng):
+    net = network(spec, kind)
+    boards, noise = inputs(net, rng)
+    logits, values = forward(net, boards, noise)
+    assert ((logits > -1e8) == legal_cells(net.game, boards)).all()
+    assert (abs(values) <= 1).all()
+    assert (forward(net, boards, noise.clip(-2, 2))[0] == logits).all()
+    assert (forward(net, boards, 0 * noise)[0] != logits).any()
+
+
+def test_line_kinds_match_a_naive_count():
+    game = load_game("connect3d:size=5")
+    board = reference.positions(game, 95, 1)[0]
+    kinds = Features(game).lines(torch.tensor([board]).float())[0][0]
+    for line, kind in zip(tables(game).lines, kinds, strict=True):
+        stones = [board[cell] for cell in line]
+        owner = {(0, 1): 0, (-1, 0): 1, (0,): 2}.get(tuple(sorted(set(stones))))
+        assert kind == (CLOSED if owner is None else 4 * owner + min(stones.count(0), 4) - 1)
+
+
+@pytest.mark.parametrize("spec", ["connect3d", "score-four", "connect4", "tictactoe:wrap=true"])
+def test_linenet_is_equivariant_under_the_whole_group(spec, rng):
+    net = network(spec, "linenet")
+    group, (boards, noise) = symmetries(net.game), inputs(net, rng)
+    middle = len(boards) // 2
+    logits, values = forward(net, boards[middle][group], noise[middle][group])
+    np.testing.assert_allclose(logits, logits[0][group], atol=1e-5)
+    np.testing.assert_allclose(values, values[0], atol=1e-5)
+
+
+@pytest.mark.parametrize("width", [12, 32, 40])
+@pytest.mark.parametrize("spec", reference.GAMES)
+def test_the_fused_kernel_matches_the_plain_module(spec, width, rng):
+    net = network(spec, "linenet", width=width)
+    boards, noise = inputs(net, rng)
+    for fused, plain in zip(
+        net.evaluator()(boards, noise), forward(net, boards, noise), strict=True
+    ):
+        np.testing.assert_allclose(fused, plain, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("spec", ["connect3d", "connect4"])
+def test_the_packed_graph_gives_the_dense_graphs_gradients(spec, rng):
+    net = network(spec, "linenet")
+    boards, noise = (torch.tensor(x).float() for x in inputs(net, rng))
+
+    def gradients(packed):
+        logits, values = net.train(packed)(boards, noise)
+        loss = logits.softmax(1).square().sum() + values.square().sum()
+        return torch.autograd.grad(loss, list(net.parameters()))
+
+    torch.testing.assert_close(gradients(True), gradients(False), atol=1e-4, rtol=1e-4)
+
+
+def test_a_large_batch_is_answered_in_order(rng):
+    agent = NeuralAgent(network("tictactoe", "mlp"), noise=0)
+    boards = inputs(agent.network, rng)[0]
+    assert (
+        agent.moves(np.tile(boards, (300, 1)), rng) == np.tile(agent.moves(boards, rng), 300)
+    ).all()
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec"),
+    [("mlp", "connect3d"), ("conv3d", "score-four:wrap=true"), ("linenet", "connect4")],
+)
+def test_onnx_picks_the_same_moves_as_torch(kind, spec, rng, tmp_path):
+    net = network(spec, kind)
+    export_onnx(net, tmp_path / "net.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "net.onnx")
+    cells = net.game.cells
+    shapes = {x.name: x.shape for x in session.get_inputs() + session.get_outputs()}
+    assert shapes == {name: ["batch", cells] for name in ("board", "noise", "policy")} | {
+        "value": ["batch"]
+    }
+    boards, noise = inputs(net, rng)
+    for size in (1, len(boards)):
+        policy, value = session.run(
+            None, {"board": boards[:size].astype("f4"), "noise": noise[:size]}
+        )
+        logits, values = forward(net, boards[:size], noise[:size])
+        assert (policy.argmax(1) == logits.argmax(1)).all()
+        np.testing.assert_allclose(value, values, atol=1e-5)

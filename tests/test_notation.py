@@ -1,0 +1,137 @@
+import contextlib
+
+import numpy as np
+import pytest
+import reference
+from hypothesis import given
+from hypothesis import strategies as st
+
+from c3d import C3DError, Game, load_agent, load_game
+from c3d.agents.specs import AgentSpec
+from c3d.game.moment import Moment
+from c3d.game.notation import parse_move
+
+SAVED = "X  OOX X OXO   O  O XXOX OO   O XO  XXO  OX    XO   XXXXOO  O  X.1"
+WRITTEN = SAVED.replace(" ", "-")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SAVED,
+        WRITTEN.lower(),
+        f"'{SAVED}'",
+        f' "{SAVED}" \r\n',
+        f"“{SAVED}”",
+        f"\ufeff  {WRITTEN} ",
+        SAVED.replace(" ", "."),
+        SAVED.replace(" ", "_"),
+    ],
+)
+def test_positions_as_people_have_them(text):
+    moment = Moment.parse(Game(), text)
+    assert (moment.points(1), moment.points(-1), moment.turn) == (4, 5, -1)
+    assert str(moment) == WRITTEN
+
+
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [("    X    ", "----X----.1"), ("O--------", "O--------.0"), ("XO.......", "XO-------.0")],
+)
+def test_without_a_suffix_the_side_with_fewer_stones_moves(text, written):
+    assert str(Moment.parse(load_game("tictactoe"), text)) == written
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("-" * 41, "42 cells"),
+        ("0" + "-" * 41, "'0'"),
+        ("-" * 42 + ".2", ".2"),
+        ("X" + "-" * 41, "floats"),
+    ],
+)
+def test_bad_positions_name_the_cause(text, cause):
+    with pytest.raises(C3DError, match=cause):
+        Moment.parse(load_game("connect4"), text)
+
+
+@pytest.mark.parametrize(
+    ("spec", "text", "cell"),
+    [
+        *(("connect3d", text, 39) for text in ("4,2,3", "4 2 3", "4.2.3", " (4, 2, 3) ", "39")),
+        ("connect3d", "1,1,2", 16),
+        ("score-four", "2,1", 49),
+        ("connect4", "4", 38),
+        ("connect4", "38", 38),
+        ("tictactoe", "3 2", 5),
+    ],
+)
+def test_moves_as_people_type_them(spec, text, cell):
+    game = load_game(spec)
+    assert parse_move(game, np.zeros(game.cells, np.int8), text) == cell
+
+
+@pytest.mark.parametrize("spec", reference.GAMES)
+def test_a_game_reads_back_from_its_name(spec):
+    assert load_game(str(load_game(spec))) == load_game(spec)
+
+
+def test_game_specs():
+    assert load_game("Qubic:Size=5") == Game((5, 5, 5), 5, "first")
+    assert load_game("qubic:connect=4, size=5").connect == 4
+    for spec, cause in [("qubik", "'qubic'"), ("qubic:size=9", "512"), ("qubic:wrap=2", "true or")]:
+        with pytest.raises(C3DError, match=cause):
+            load_game(spec)
+
+
+def test_a_windows_path_is_not_split_at_its_colon():
+    assert AgentSpec.parse(r"C:\runs\a") == AgentSpec(r"C:\runs\a", {})
+    assert AgentSpec.parse(r"C:\runs\a:sims=1e2") == AgentSpec(r"C:\runs\a", {"sims": 100})
+
+
+def soup(*pieces):
+    return st.text() | st.lists(st.sampled_from(pieces), max_size=12).map("".join)
+
+
+@given(soup(*"XxO-._ '\"\t01ß", ".0", ".1", "---"))
+def test_any_position_is_read_or_refused(text):
+    game = load_game("tictactoe")
+    with contextlib.suppress(C3DError):
+        written = str(Moment.parse(game, text))
+        assert str(Moment.parse(game, written)) == written
+
+
+@given(st.sampled_from(reference.GAMES), soup(*"0123459,. -()²٣"))
+def test_any_move_is_legal_or_refused(spec, text):
+    moment = Moment.start(load_game(spec))
+    with contextlib.suppress(C3DError):
+        assert moment.legal[parse_move(moment.game, moment.board, text)]
+
+
+VALUES = st.sampled_from(
+    ["", "0", "2", "3", "-1", "1e999", "nan", "true", "first", "3x2x1", "0x1x1"]
+)
+
+
+def specs(names, keys):
+    option = st.tuples(st.sampled_from(keys), VALUES).map("=".join)
+    options = st.lists(option, max_size=3).map(",".join)
+    return st.text() | st.tuples(st.sampled_from(names), options).map(":".join)
+
+
+@given(specs(["qubic", "connect4"], ["size", "shape", "connect", "win", "gravity", "wrap"]))
+def test_any_game_spec_is_playable_or_refused(spec):
+    with contextlib.suppress(C3DError):
+        assert Moment.start(load_game(spec)).legal.any()
+
+
+@given(
+    specs(
+        ["minimax", "heuristic", "random", "tictactoe", "self"], ["depth", "miss", "sims", "noise"]
+    )
+)
+def test_any_agent_spec_plays_or_is_refused(spec):
+    with contextlib.suppress(C3DError):
+        agent = load_agent(spec, "tictactoe")
+        assert 0 <= agent.moves(np.zeros((1, 9), np.int8), np.random.default_rng(0))[0] < 9

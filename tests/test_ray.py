@@ -1,0 +1,46 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+import runs
+
+ISOLATE = ["unshare", "--net", "--map-root-user"]
+
+
+@pytest.fixture
+def scenario(root, tmp_path):
+    if not shutil.which("unshare") or subprocess.run([*ISOLATE, "true"], check=False).returncode:
+        pytest.skip("Ray is only started in a network namespace, and none can be made here")
+
+    def run(trouble):
+        quiet = {
+            "RAY_worker_niceness": "0",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_USAGE_STATS_ENABLED": "0",
+        }
+        command = [*ISOLATE, sys.executable, root / "tests" / "ray_scenario.py", tmp_path, trouble]
+        done = subprocess.run(
+            command,
+            env=os.environ | quiet,
+            capture_output=True,
+            text=True,
+            timeout=400,
+            check=False,
+        )
+        assert done.returncode == 0, done.stderr
+        assert "left behind: []" in done.stdout
+        return done.stdout
+
+    return run
+
+
+def test_a_killed_worker_is_replaced_and_the_run_is_the_same(tiny_run, scenario, tmp_path):
+    assert "killed a worker" in scenario("kill")
+    assert runs.weights(tmp_path) == runs.weights(tiny_run)
+
+
+def test_ctrl_c_saves_and_leaves_no_process(tiny_run, scenario, tmp_path):
+    assert "interrupted" in scenario("interrupt")
+    assert runs.weights(runs.train(tmp_path).folder) == runs.weights(tiny_run)

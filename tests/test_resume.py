@@ -1,0 +1,198 @@
+"""Nothing is lost: not to a kill, a signal, a full disk, a NaN or a careless command."""
+
+import errno
+import multiprocessing
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import tracemalloc
+
+import pytest
+import runs
+
+from c3d import C3DError
+from training import trainer
+from training.folder import RunFolder
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="it sends POSIX signals")
+MANY_ROUNDS = {
+    "learning__round_games": 4,
+    "learning__job_games": 2,
+    "learning__buffer": 1500,
+    "stages__0__games": 48,
+    "stages__1__games": 120,
+    "evaluation__games": 4,
+    "evaluation__points": 8,
+    "evaluation__keep": 4,
+}
+
+
+@pytest.fixture
+def run(tiny_run, tmp_path):
+    return shutil.copytree(tiny_run, tmp_path / "my run é")
+
+
+def wait_for(condition, pause=0.01):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(pause)
+
+
+def train_saving_often(folder, saving, saved):
+    """Report each save, and make it slow enough that a kill can land inside."""
+    save, fsync = RunFolder.save, os.fsync
+
+    def reported(*arguments):
+        os.fsync = lambda file: (saving.release(), time.sleep(0.02), fsync(file))
+        save(*arguments)
+        os.fsync = fsync
+        saved.release()
+
+    trainer.SAVE_SECONDS, RunFolder.save = 0, reported
+    runs.train(folder, **MANY_ROUNDS)
+
+
+@posix_only
+def test_twenty_kills_change_nothing(tmp_path):
+    whole, killed = runs.train(tmp_path / "whole", **MANY_ROUNDS).folder, tmp_path / "killed"
+    context, rng = multiprocessing.get_context("forkserver"), random.Random(0)
+    context.set_forkserver_preload(["training.run", "c3d.agents.searching", "torch._dynamo"])
+    stages, in_save = set(), 0
+    for kill in range(20):
+        saving, saved = context.Semaphore(0), context.Semaphore(0)
+        process = context.Process(target=train_saving_often, args=(killed, saving, saved))
+        process.start()
+        for _ in range(2):  # the save at the start, and one round's
+            assert (saving if kill % 4 == 0 else saved).acquire(timeout=300)
+        time.sleep(0 if kill % 4 == 0 else rng.uniform(0, 0.06))
+        process.kill()
+        process.join()
+        assert process.exitcode == -signal.SIGKILL
+        in_save += any(killed.glob("state*.partial"))
+        stages.add(len(RunFolder(killed).load().progress.played))
+    runs.train(killed, **MANY_ROUNDS)
+
+    assert in_save
+    assert stages >= {1, 2}
+    assert runs.weights(killed) == runs.weights(whole)
+    agents = [{p.name: p.read_bytes() for p in x.rglob("*.safetensors*")} for x in (killed, whole)]
+    assert agents[0] == agents[1]
+    shown = runs.curves(killed)
+    for tag, points in runs.curves(whole).items():
+        assert [step for step, _ in shown[tag]] == [step for step, _ in points]
+        assert tag.startswith("throughput") or shown[tag] == points
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("number", "teacher"),
+    [(signal.SIGINT, "minimax:depth=30"), (signal.SIGTERM, "self:sims=100000")],
+)
+def test_a_signal_saves_and_exits_from_an_endless_search(run, number, teacher):
+    stage = f"stages.2={{teacher = '{teacher}', games = 1000}}"
+    command = [sys.executable, "-m", "c3d", "train", "tiny", "--out", run, "--set", stage]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            next(line for line in process.stderr if line.startswith(teacher))  # the progress bar
+            with pytest.raises(C3DError, match="another trainer"):
+                runs.train(run)
+            time.sleep(2)
+            process.send_signal(number)
+            message = process.communicate(timeout=120)[1]
+        finally:
+            process.kill()
+    assert process.returncode == 130
+    assert "Stopped and saved" in message
+    assert "Traceback" not in message
+    assert runs.state(run).progress.games == 96
+
+
+def test_a_finished_run_is_left_alone(run, tiny_run):
+    assert runs.train(run).games == 96
+    assert runs.weights(run) == runs.weights(tiny_run)
+
+
+def test_a_larger_budget_extends_a_run(run, tiny_run):
+    assert runs.train(run, stages__1__games=48).games == 112
+    assert runs.state(run).steps > runs.state(tiny_run).steps
+    for points in runs.curves(run).values():
+        steps = [step for step, _ in points]
+        assert steps == sorted(set(steps))
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("game", "qubic"),
+        ("network.width", 8),
+        ("seed", 5),
+        ("stages.0.games", 100),
+        ("stages.1.games", 10),
+        ("learning.batch", 32),
+    ],
+)
+def test_a_change_that_cannot_apply_is_refused_by_name(run, key, value):
+    before = (run / "state.bin").read_bytes()
+    with pytest.raises(C3DError, match=f"cannot change {key}"):
+        runs.train(run, **{key: value})
+    assert (run / "state.bin").read_bytes() == before
+
+
+def test_agents_without_a_state_are_not_overwritten(run):
+    for path in run.glob("state*"):
+        path.unlink()
+    with pytest.raises(C3DError, match="not overwritten"):
+        runs.train(run)
+
+
+def test_a_damaged_state_falls_back_and_says_so(run, tiny_run, caplog):
+    data = bytearray((run / "state.bin").read_bytes())
+    data[len(data) // 2] ^= 1
+    (run / "state.bin").write_bytes(data)
+    runs.train(run)
+    assert "state.bin is damaged" in caplog.text
+    assert runs.weights(run) == runs.weights(tiny_run)
+
+
+def test_a_nan_stops_with_the_state_intact(run, tiny_run):
+    with pytest.raises(C3DError, match="NaN"):
+        runs.train(run, stages__1__games=999, stages__1__learning_rate=1e6, evaluation__points=1)
+    assert runs.weights(run) == runs.weights(tiny_run)
+    assert runs.train(run, stages__1__games=48).games == 112
+
+
+def test_a_full_disk_stops_with_the_state_intact(tiny_run, tmp_path, monkeypatch):
+    writes_left = iter(range(6))
+
+    def fsync(file):
+        if next(writes_left, None) is None:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patched:
+        patched.setattr(os, "fsync", fsync)
+        with pytest.raises(C3DError, match="No space left"):
+            runs.train(tmp_path)
+    assert 0 < runs.state(tmp_path).progress.games < 96
+    assert runs.weights(runs.train(tmp_path).folder) == runs.weights(tiny_run)
+
+
+def test_memory_is_flat_once_the_buffer_is_full(tiny_run, tmp_path, monkeypatch):
+    held, finish_round = [], trainer.finish_round
+
+    def noting(*arguments):
+        held.append(tracemalloc.get_traced_memory()[0])
+        finish_round(*arguments)
+
+    monkeypatch.setattr(trainer, "finish_round", noting)
+    tracemalloc.start()
+    try:
+        runs.train(tmp_path, **MANY_ROUNDS | {"evaluation__points": 1})
+    finally:
+        tracemalloc.stop()
+    # Each round's examples come to 50 kB and its search tables to 100 MB, so a leak would show.
+    assert min(held[-8:]) - min(held[15:23]) < 500_000

@@ -1,0 +1,61 @@
+import itertools
+
+import numpy as np
+import pytest
+import reference
+
+import c3d
+from c3d.agents.levels import level_spec
+from c3d.agents.specs import shipped
+from c3d.nets.agent_file import read_agent_file
+from training.config import Config
+from training.config_file import presets, read_config
+
+MADE_BY = {name: name for name in ("qubic", "score-four", "tictactoe")} | {
+    "connect3d": "connect3d-long"
+}
+
+
+@pytest.mark.parametrize(("name", "preset"), MADE_BY.items())
+def test_each_is_small_and_made_by_its_preset(name, preset):
+    file = read_agent_file(shipped()[name])
+    assert shipped()[name].stat().st_size < 2_000_000
+    assert str(file.game) == name
+    assert Config.read(file.training["config"], name) == read_config(presets()[preset])
+
+
+@pytest.mark.parametrize("name", ["connect3d", "qubic", "score-four"])
+def test_each_beats_the_heuristic_with_no_search(name):
+    assert c3d.play_match(name, "heuristic", 100, seed=0).score > 0.8
+
+
+def test_noise_alone_varies_play():
+    def distinct(noise):
+        return c3d.play_match(
+            f"connect3d:noise={noise}", "connect3d:noise=0", 100, opening=0, seed=0
+        ).distinct
+
+    assert distinct(0) == 1
+    assert distinct(1) >= 90
+
+
+def test_the_lower_levels_are_in_order():
+    specs = [level_spec(c3d.Game(), level) for level in (1, 2, 3, 4)]
+    for weaker, stronger in itertools.pairwise(specs):
+        assert c3d.play_match(stronger, weaker, 40, seed=0).score > 0.6
+
+
+def test_tictactoe_never_loses_whatever_the_noise():
+    agent = c3d.load_agent("tictactoe")
+    game, noise = agent.game, np.linspace(-2, 2, 401, dtype=np.float32)[:, None]
+
+    def choices(board):
+        return set(agent.evaluate(np.array([board] * len(noise), np.int8), noise)[0].argmax(1))
+
+    empty = (0,) * 9
+    assert len(choices(empty)) >= 3
+    frontier = {empty, *(reference.after(empty, cell) for cell in range(9))}
+    while frontier:
+        assert all(reference.margin(game, board) == 0 for board in frontier)
+        moved = {reference.after(b, c) for b in frontier if 0 in b for c in choices(b)}
+        frontier = {reference.after(b, c) for b in moved for c in reference.legal(game, b)}

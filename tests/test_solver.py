@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+import reference
+
+from c3d import load_game
+from c3d.arena.datasets import read_dataset
+from c3d.arena.solved import sensible_positions
+from c3d.game.lines import legal_cells
+from c3d.search.evaluation import WIN
+from c3d.search.proofs import UNPROVED
+from c3d.search.solver import Solver, result_of
+
+# Random play on these cannot get near the end without making a line.
+TOO_CROWDED = ("score-four:wrap=true", "qubic:size=5,connect=4", "tictactoe:wrap=true")
+
+
+@pytest.mark.parametrize("spec", [spec for spec in reference.GAMES if spec not in TOO_CROWDED])
+def test_exact_results_match_brute_force(spec):
+    game = load_game(spec)
+    solver = Solver(game)
+    for board in reference.positions(game, 9 if game.gravity else 7, 12):
+        truth, array = reference.move_results(game, board), np.array(board, np.int8)
+        solved = result_of(game, solver.solve(array, 10**8))
+        assert {cell: solved[cell] for cell in truth} == truth
+
+        found = solver.analyze(array, ms=60_000)
+        assert found.exact
+        assert result_of(game, found.score) == max(truth.values())
+        assert {truth[c] for c in np.flatnonzero(found.scores == found.score)} == {
+            max(truth.values())
+        }
+
+        proofs = solver.prove(array[None], 10**6)[0]
+        for cell in np.flatnonzero(proofs != UNPROVED):
+            assert result_of(game, proofs[cell]) == truth[cell]
+
+
+@pytest.mark.parametrize(
+    "spec", ["connect3d:shape=4x3x1,connect=3", "connect3d:shape=10x1x1,connect=2"]
+)
+def test_endgame_shortcuts_hold_where_lines_overlap(spec):
+    game = load_game(spec)
+    for board in reference.positions(game, 9, 10):
+        solved = result_of(game, Solver(game).solve(np.array(board, np.int8), 10**8))
+        truth = reference.move_results(game, board)
+        assert {cell: solved[cell] for cell in truth} == truth
+
+
+@pytest.mark.parametrize("spec", ["qubic", "score-four", "connect4", *TOO_CROWDED[:2]])
+def test_forced_wins_stand_against_every_defence(spec, rng):
+    game = load_game(spec)
+    solver = Solver(game)
+
+    def winning_moves(board):
+        return [
+            c
+            for c in reference.legal(game, board)
+            if reference.margin(game, reference.after(board, c))
+        ]
+
+    def wins(board):
+        """Follow the solver's moves, and try every reply that does not lose at once."""
+        if winning_moves(board):
+            return True
+        scores = solver.prove(np.array([board], np.int8), 10**6)[0]
+        board = reference.after(board, scores.argmax())
+        replies = [reference.after(board, cell) for cell in reference.legal(game, board)]
+        return (
+            scores.max() >= WIN
+            and not winning_moves(board)
+            and bool(replies)
+            and all(map(wins, replies))
+        )
+
+    boards = sensible_positions(game, 30, rng)
+    best = solver.prove(boards, 10**4).max(axis=1)
+    plies = (boards == 0).sum(axis=1) - (best - WIN)
+    claimed = boards[(best >= WIN) & (plies >= 5)][:3]
+    assert len(claimed) == 3
+    for board in claimed:
+        assert wins(tuple(board.tolist()))
+
+
+def test_a_counter_threat_stops_a_fork():
+    game = load_game("qubic")
+    fork = reference.place(game, [1, 2, 4, 8], [62, 45, 27])
+    assert Solver(game).prove(fork, 1000)[0, 0] >= WIN
+    countered = reference.place(game, [1, 2, 4, 8], [62, 61, 60])
+    assert Solver(game).prove(countered, 1000)[0, 0] < WIN
+
+
+def test_x_wins_the_small_cube():
+    found = Solver(load_game("qubic:size=3")).analyze(np.zeros(27, np.int8), ms=60_000)
+    assert found.exact
+    assert found.score >= WIN
+
+
+def test_an_unfinished_search_claims_nothing():
+    game, empty = load_game("connect3d"), np.zeros(64, np.int8)
+    found = Solver(game).analyze(empty, ms=5)
+    assert not found.exact
+    assert legal_cells(game, empty)[found.scores.argmax()]
+    assert Solver(game).solve(empty, 1000) is None
+
+
+@pytest.mark.parametrize("name", ["Test_L3_R1", "Test_L2_R1"])
+def test_pons_positions(public_data, name):
+    data = read_dataset(public_data / "connect4" / name)
+    solver = Solver(data.game)
+    for board, result in zip(data.boards[::4], data.results[::4], strict=True):
+        found = solver.analyze(board, ms=60_000)
+        assert (found.exact, result_of(data.game, found.score)) == (True, result)

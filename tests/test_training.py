@@ -1,0 +1,172 @@
+import numpy as np
+import pytest
+import runs
+import torch
+
+import c3d
+from c3d.agents.neural import NeuralAgent
+from c3d.agents.specs import checkpoints
+from c3d.nets.agent_file import AgentFile, read_agent_file
+from c3d.nets.build import build_network
+from c3d.nets.spec import NetworkSpec
+from training.config import Learning, Stage
+from training.examiner import Examiner
+from training.examples import Examples, ReplayBuffer
+from training.folder import RunFolder
+from training.generate import Job, run_job
+from training.learner import Learner
+
+
+def play(teacher, games=40, **options):
+    game, spec = c3d.load_game("tictactoe"), NetworkSpec(kind="mlp")
+    learner = AgentFile(game, spec, build_network(game, spec).state_dict(), {})
+    stage = Stage(teacher=teacher, games=games, **options)
+    return run_job(Job(learner, stage, range(games), (0,), "cpu"), {})
+
+
+@pytest.mark.parametrize(("kind", "reuse"), [("linenet", 2), ("conv3d", 3), ("mlp", 6)])
+def test_a_short_run_really_learns(kind, reuse, tmp_path):
+    stage = {"teacher": "heuristic", "games": 96, "reuse": reuse, "learning_rate": 0.01}
+    run = runs.train(
+        tmp_path, network={"kind": kind, "depth": 1}, stages=[stage], evaluation__points=1
+    )
+    untrained = NeuralAgent(
+        build_network(c3d.Game(), read_agent_file(tmp_path / "agent.safetensors").spec)
+    )
+    assert c3d.play_match(untrained, "random", 200, seed=0).score < 0.75
+    assert c3d.play_match(run.agent, "random", 200, seed=0).score > 0.9
+
+
+def test_self_play_learns_with_no_teacher(tmp_path):
+    stage = {"teacher": "self:sims=16", "games": 160, "reuse": 3, "learning_rate": 0.01}
+    run = runs.train(
+        tmp_path, game="qubic", stages=[stage], evaluation__points=1, evaluation__positions=0
+    )
+    assert c3d.play_match(run.agent, "random", 200, seed=0).score > 0.9
+
+
+def test_a_short_run_on_a_wrapped_board_passes_the_heuristic(tmp_path):
+    stage = {"teacher": "minimax:depth=1", "games": 96, "reuse": 2, "learning_rate": 0.02}
+    run = runs.train(
+        tmp_path,
+        game="connect3d:wrap=true",
+        stages=[stage],
+        evaluation__points=1,
+        evaluation__positions=0,
+    )
+    assert c3d.play_match(run.agent, "heuristic", 100, seed=0).score > 0.6
+
+
+def test_the_seed_decides_the_run_and_the_workers_do_not(tiny_run, tmp_path):
+    assert runs.weights(runs.train(tmp_path / "a", workers=3).folder) == runs.weights(tiny_run)
+    assert runs.weights(runs.train(tmp_path / "b", seed=1).folder) != runs.weights(tiny_run)
+
+
+def test_every_curve_is_written(tiny_run):
+    curves = runs.curves(tiny_run)
+    groups = {"loss", "teacher_agreement", "score", "margin", "policy_entropy", "variety"}
+    assert {tag.split("/")[0] for tag in curves} == groups | {"throughput", "schedule", "strength"}
+    assert {"loss/value_validation", "strength/elo", "strength/mistake_rate"} <= curves.keys()
+    assert all(len(points) >= 5 and np.isfinite(points).all() for points in curves.values())
+    tags = runs.events(tiny_run).Tags()
+    assert (tags["images"], tags["tensors"]) == (["policy"], ["config/text_summary"])
+
+
+def test_the_best_checkpoint_is_exported_and_not_the_last(tmp_path, monkeypatch):
+    verdicts = iter([True, False, False, False])
+    monkeypatch.setattr(Examiner, "is_as_good", lambda *_: next(verdicts))
+    runs.train(tmp_path)
+    second = list(checkpoints(tmp_path).values())[1]
+    assert (tmp_path / "agent.safetensors").read_bytes() == second.read_bytes()
+
+
+def test_a_weaker_network_does_not_replace_the_best(tiny_run):
+    examiner, strong = Examiner(runs.state(tiny_run).config), c3d.load_agent("connect3d").network
+    weak = build_network(c3d.Game(), NetworkSpec())
+    assert examiner.is_as_good(strong, weak)
+    assert not examiner.is_as_good(weak, strong)
+
+
+def test_checkpoints_are_pruned_evenly(tiny_run, tmp_path):
+    file = read_agent_file(tiny_run / "agent.safetensors")
+    for step in range(1, 101):
+        RunFolder(tmp_path).add_checkpoint(step, file, keep=6)
+    steps = list(checkpoints(tmp_path))
+    assert (len(steps), steps[0], steps[-1]) == (6, 1, 100)
+    assert np.diff(steps).max() <= 40
+
+
+def test_validation_games_are_held_out_whole():
+    played = play("random")
+    starts = [(~part.boards.any(axis=1)).sum() for part in played]
+    assert starts == [38, 2]
+
+
+def test_without_a_value_of_its_own_a_teacher_uses_the_result():
+    examples = play("random", games=1).training
+    assert examples.values[-1] == 1  # this game was won, by whoever moved last
+    assert (examples.values[1:] == -examples.values[:-1]).all()
+
+
+def test_solved_test_positions_are_never_learnt(tiny_run):
+    examiner = Examiner(runs.state(tiny_run).config)
+    boards = np.concatenate([examiner._solved.boards, np.zeros((1, 64), np.int8)])
+    examples = Examples.blank(len(boards), 64)._replace(boards=boards)
+    assert len(boards) > 1
+    assert examiner.without_test_positions(examples).size == 1
+
+
+def test_scores_of_illegal_cells_do_not_reach_the_loss():
+    examples = play("minimax").training
+    learner = Learner(
+        build_network(c3d.load_game("tictactoe"), NetworkSpec()), Learning(), torch.device("cpu")
+    )
+    tempting = examples._replace(scores=np.where(examples.boards == 0, examples.scores, 50))
+    plain, tempted = (learner.validate(x, np.random.default_rng(0)) for x in (examples, tempting))
+    assert plain == tempted
+
+
+def test_the_buffer_keeps_the_latest_in_order():
+    buffer = ReplayBuffer(5, 9)
+    for values in ([0, 1, 2], [3, 4, 5, 6], [], range(7, 19)):
+        buffer.add(Examples.blank(len(values), 9)._replace(values=np.array(values)))
+        newest = max(values, default=6)
+        assert buffer.contents().values.tolist() == list(range(newest + 1))[-5:]
+
+
+def test_a_linenet_carries_over_to_a_larger_board(tiny_run, tmp_path):
+    stage = {"teacher": "heuristic", "games": 2, "learning_rate": 1e-9}
+    run = runs.train(
+        tmp_path,
+        init=str(tiny_run),
+        game="connect3d:size=5",
+        stages=[stage],
+        evaluation__positions=0,
+    )
+    before, after = (read_agent_file(x / "agent.safetensors") for x in (tiny_run, run.folder))
+    assert after.game.cells == 125
+    torch.testing.assert_close(after.weights, before.weights)
+
+
+def test_other_networks_fine_tune_only_on_their_own_game(tmp_path):
+    (config := tmp_path / "tune.toml").write_text(
+        'init = "tictactoe"\ngame = "tictactoe"\n'
+        '[[stages]]\nteacher = "minimax"\ngames = 4\nlearning_rate = 1e-6'
+    )
+    assert runs.train(tmp_path / "a", config).scores["heuristic"] >= 0.5
+    assert runs.train(tmp_path / "a", config, stages__0__games=8).games == 8
+    with pytest.raises(c3d.C3DError, match="plays tictactoe, not qubic"):
+        runs.train(tmp_path / "b", config, game="qubic")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+@pytest.mark.parametrize("kind", ["mlp", "conv3d", "linenet"])
+def test_an_agent_trained_on_cuda_plays_on_the_cpu(kind, tmp_path):
+    run = runs.train(
+        tmp_path,
+        device="cuda",
+        network={"kind": kind},
+        stages__0__reuse=8,
+        stages__0__learning_rate=0.005,
+    )
+    assert c3d.play_match(run.agent, "random", 100, seed=0).score > 0.75

@@ -64,5 +64,8 @@ def replacing(path: Path, keep_as: Path | None = None) -> Iterator[Path]:
 
 
 def write_bytes(path: Path, data: bytes) -> None:
+    """Replace the file, unless it already holds just this."""
+    if os.path.isfile(path) and path.stat().st_size == len(data) and path.read_bytes() == data:
+        return
     with replacing(path) as scratch:
         scratch.write_bytes(data)

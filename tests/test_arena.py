@@ -67,8 +67,11 @@ def test_solved_positions_match_brute_force(rng):
         assert np.flatnonzero(best).tolist() == [
             c for c in truth if truth[c] == max(truth.values())
         ]
-    assert not mistaken(load_agent("minimax", game), solved, rng).any()
-    assert mistaken(load_agent("random", game), solved, rng).mean() > 0.3
+    assert solved.results.tolist() == [
+        reference.result(game, tuple(b)) for b in solved.boards.tolist()
+    ]
+    assert not mistaken(solved, load_agent("minimax", game).moves(solved.boards, rng)).any()
+    assert mistaken(solved, load_agent("random", game).moves(solved.boards, rng)).mean() > 0.3
 
 
 def test_wilson_intervals():

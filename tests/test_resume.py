@@ -36,13 +36,6 @@ def run(tiny_run, tmp_path):
     return shutil.copytree(tiny_run, tmp_path / "my run é")
 
 
-def wait_for(condition, pause=0.01):
-    deadline = time.monotonic() + 300
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(pause)
-
-
 def train_saving_often(folder, saving, saved):
     """Report each save, and make it slow enough that a kill can land inside."""
     save, fsync = RunFolder.save, os.fsync
@@ -98,7 +91,10 @@ def test_a_signal_saves_and_exits_from_an_endless_search(run, number, teacher):
     command = [sys.executable, "-m", "c3d", "train", "tiny", "--out", run, "--set", stage]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
-            next(line for line in process.stderr if line.startswith(teacher))  # the progress bar
+            shown = b""
+            while teacher.encode() not in shown:  # in the progress bar
+                assert process.poll() is None, shown
+                shown += os.read(process.stderr.fileno(), 1000)
             with pytest.raises(C3DError, match="another trainer"):
                 runs.train(run)
             time.sleep(2)

@@ -11,7 +11,7 @@ from c3d.agents.base import Agent
 from c3d.agents.specs import AgentSpec
 from c3d.errors import C3DError
 from training.config import Config
-from training.exhaustive import check_size
+from training.exhaustive import label_all_positions
 from training.state import State
 
 log = logging.getLogger("c3d")
@@ -43,8 +43,11 @@ def check_runnable(config: Config, own_agents: Mapping[str, Agent]) -> None:
         )
     players = {f"evaluation.opponents.{i}": x for i, x in enumerate(config.evaluation.opponents)}
     for index, stage in enumerate(config.stages):
-        if stage.source == "exhaustive":
-            check_size(game)
+        if (
+            stage.source == "exhaustive"
+            and (size := label_all_positions(game).size) > learning.buffer
+        ):
+            raise C3DError(f"learning.buffer must hold all {size:,} positions of {game}")
         named = {"teacher": stage.teacher} | {
             f"opponents.{i}": x for i, x in enumerate(stage.others)
         }

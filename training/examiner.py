@@ -64,7 +64,8 @@ class Examiner:
             figures[f"score/{opponent}"], figures[f"margin/{opponent}"] = match.score, match.margin
         figures["strength/elo"] = float(fit_elo(matches)[0][-1])
         if self._settings.positions and len(self._solved.boards):
-            figures["strength/mistake_rate"] = float(mistaken(agent, self._solved, rng).mean())
+            moves = agent.moves(self._solved.boards, rng)
+            figures["strength/mistake_rate"] = float(mistaken(self._solved, moves).mean())
         games = Batch(self._game, _VARIETY_GAMES)
         play_out(games, agent, NeuralAgent(network, noise=0), rng)
         figures["variety/distinct_games"] = len(np.unique(games.boards, axis=0)) / len(games)

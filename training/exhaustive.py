@@ -16,7 +16,7 @@ from c3d.search.solver import Solver, result_of
 from training.examples import Examples
 
 
-def check_size(game: Game) -> None:
+def _check_size(game: Game) -> None:
     if game.cells > limits.EXHAUSTIVE_CELLS:
         raise C3DError(
             f"{game} is too large to enumerate: it has {game.cells} cells, and "
@@ -26,7 +26,7 @@ def check_size(game: Game) -> None:
 
 def positions_by_ply(game: Game) -> Iterator[tuple[Batch, Array]]:
     """The distinct positions after each number of moves, and how many games reach each."""
-    check_size(game)
+    _check_size(game)
     batch, ways = Batch(game, 1), np.ones(1, np.int64)
     while True:
         yield batch, ways

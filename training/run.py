@@ -65,8 +65,8 @@ def train(
         check_runnable(settings, agents)
     except C3DError as error:
         raise C3DError(f"{path}: {error}") from None
-    # A run's own config resumes that run.
-    default = path.parent if path.with_name("state.bin").exists() else Path("runs", path.stem)
+    resumes = path.name == "config.toml" and any(path.parent.glob("state*.bin"))
+    default = path.parent if resumes else Path("runs", path.stem)
     folder = RunFolder(Path(os.path.expanduser(out or default)))
     try:
         with folder.locked(), _one_torch_thread():
@@ -87,23 +87,20 @@ def train(
 
 
 def _prepare(config: Config, folder: RunFolder) -> Trainer:
-    state = folder.load()
-    if state is None or not state.steps:  # nothing has been learnt, so any config may start here
+    state, finished = folder.load(), False
+    if state is None or not state.progress.games:  # nothing to lose, so any config may start
         state = _first_state(config)
         config = state.config
     else:
-        if config.network is None and config.init:
-            config = config.model_copy(update={"network": state.config.network})
-        config = config.model_copy(update={"network": config.network or NetworkSpec()})
+        unstated = state.config.network if config.init else NetworkSpec()
+        config = config.model_copy(update={"network": config.network or unstated})
         finished = check_changes(state, config)
-        log.info(
-            "%s is already finished"
-            if finished
-            else f"resuming %s at {state.progress.games:,} games",
-            folder.path,
-        )
+        standing = "is already finished" if finished else "resumes"
+        log.info("%s %s, at %s games", folder.path, standing, f"{state.progress.games:,}")
     trainer = Trainer(config, folder, state)
-    trainer.save()
+    if not finished:
+        trainer.save()
+    trainer.export_best()  # a kill may have come between saving the state and this
     folder.forget_after(state.steps)
     folder.write_config(config)
     return trainer

@@ -14,7 +14,6 @@ class Progress:
     played: list[int] = field(default_factory=list)  # games, for each stage that has begun
     # A round learns from the games of the round before, while its own are being played.
     steps_due: int = 0
-    rate: float = 0.0
     evaluated_at: int = 0  # games
     seconds: float = 0.0
 
@@ -27,7 +26,6 @@ class Progress:
 class Round:
     stage: int
     games: int  # 0 in the last round, which only learns
-    rate: float  # the learning rate for these games
     evaluates: bool
 
 
@@ -41,13 +39,11 @@ def next_round(config: Config, progress: Progress) -> Round | None:
     games = min(config.learning.round_games, stage.games - played)
     if not games and not progress.steps_due:
         return None
-    fall = (1 + math.cos(math.pi * (played + games / 2) / stage.games)) / 2
-    rate = stage.learning_rate * (_FINAL_RATE + (1 - _FINAL_RATE) * fall)
 
     def points_due(games: int) -> int:
         return games * config.evaluation.points // config.total_games
 
-    return Round(index, games, rate, points_due(progress.games) > points_due(progress.evaluated_at))
+    return Round(index, games, points_due(progress.games) > points_due(progress.evaluated_at))
 
 
 def finish_round(config: Config, progress: Progress, done: Round, positions: int) -> None:
@@ -59,4 +55,11 @@ def finish_round(config: Config, progress: Progress, done: Round, positions: int
     progress.round += 1
     samples = positions * config.stages[done.stage].reuse
     progress.steps_due = max(math.ceil(samples / config.learning.batch), min(done.games, 1))
-    progress.rate = done.rate
+
+
+def learning_rate(config: Config, progress: Progress) -> float:
+    """The rate for the games just played, by where their middle lies in their stage."""
+    stage, played = config.stages[len(progress.played) - 1], progress.played[-1]
+    middle = played - min(config.learning.round_games, played) / 2
+    fall = (1 + math.cos(math.pi * middle / stage.games)) / 2
+    return stage.learning_rate * (_FINAL_RATE + (1 - _FINAL_RATE) * fall)

@@ -88,8 +88,8 @@ class State:
         tensors = safetensors.torch.load(data)
 
         def group(prefix: str) -> dict[str, Tensor]:
-            named = ((*name.split("/", 1), x) for name, x in tensors.items())
-            return {name: x for found, name, x in named if found == prefix}
+            members = (name for name in tensors if name.startswith(f"{prefix}/"))
+            return {name.removeprefix(f"{prefix}/"): tensors[name] for name in members}
 
         def examples(prefix: str) -> Examples:
             return Examples(**{name: x.numpy() for name, x in group(prefix).items()})

@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from c3d import stopping
 from c3d.nets.agent_file import AgentFile
+from c3d.nets.base import Network
 from training.checks import pick_device
 from training.config import Config
 from training.config_file import to_toml
@@ -19,7 +20,7 @@ from training.examples import ReplayBuffer
 from training.folder import RunFolder
 from training.generate import Job
 from training.learner import Learner
-from training.schedule import Round, finish_round, next_round
+from training.schedule import Round, finish_round, learning_rate, next_round
 from training.state import Best, State
 from training.workers import Workers
 
@@ -34,7 +35,7 @@ class Trainer:
         self.config, self.folder, self.spec = config, folder, config.network
         self.progress, self.best = state.progress, state.best
         self.learner = Learner(
-            self._agent_file(state.weights).network(self.spec.kind),
+            self._network(state.weights),
             config.learning,
             pick_device(config.device),
         )
@@ -46,7 +47,7 @@ class Trainer:
         self.examiner = Examiner(config)
         self._mark()
 
-    def run(self, workers: Workers, curves: Curves, bar: "tqdm[None]") -> None:
+    def run(self, workers: Workers, curves: Curves, bar: "tqdm[Any]") -> None:
         saved_at = time.monotonic()
         curves.add_config(self.learner.steps + 1, to_toml(self.config))
         try:
@@ -70,15 +71,14 @@ class Trainer:
         playing = workers.start(self._jobs(plan))
 
         if progress.steps_due:
-            figures = self.learner.learn(
-                self.buffer, progress.steps_due, progress.rate, self._rng(_LEARN)
-            )
+            rate = learning_rate(self.config, progress)
+            figures = self.learner.learn(self.buffer, progress.steps_due, rate, self._rng(_LEARN))
             samples = progress.steps_due * self.config.learning.batch
             speed = samples / (time.perf_counter() - started)
             curves.add_learning(self.learner.steps, "training", figures)
             curves.add(
                 self.learner.steps,
-                {"schedule/learning_rate": progress.rate, "throughput/samples_per_second": speed},
+                {"schedule/learning_rate": rate, "throughput/samples_per_second": speed},
             )
         if plan.evaluates:
             self._evaluate(curves)
@@ -130,12 +130,14 @@ class Trainer:
             self.learner.weights(), {"step": step, "games": self.progress.games, "scores": scores}
         )
         self.folder.add_checkpoint(step, self._export(checkpoint), self.config.evaluation.keep)
-        reigning = self.best and self._agent_file(self.best.weights).network(self.spec.kind)
-        if reigning is None or self.examiner.is_as_good(network, reigning):
+        if self.best is None or self.examiner.is_as_good(network, self._network(self.best.weights)):
             self.best = checkpoint
 
     def _agent_file(self, weights: dict[str, Tensor], **training: Any) -> AgentFile:
         return AgentFile(self.config.rules, self.spec, weights, training)
+
+    def _network(self, weights: dict[str, Tensor]) -> Network:
+        return self._agent_file(weights).network(self.spec.kind)
 
     def _export(self, checkpoint: Best) -> AgentFile:
         config = self.config.model_dump(mode="json", exclude={"ray_address", "workers"})

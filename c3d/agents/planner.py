@@ -27,7 +27,8 @@ class Planner(Agent):
         plans = make_plans(self.game, board, 1) + make_plans(self.game, board, -1)
         lead = race(self.game, board, plans)
         weights = {plan: self._weigh(plan, lead) for plan in plans}
-        support, backer = dict(weights), {}
+        support = dict(weights)
+        backer: dict[Plan, Plan] = {}
         for plan in plans:
             for needed in plan.needs:
                 share = weights[plan] / len(plan.needs)
@@ -38,7 +39,7 @@ class Planner(Agent):
         return Vote(lead, support, backer)
 
     def _weigh(self, plan: Plan, lead: float) -> float:
-        weight = _PATIENCE**plan.turns * _URGENCY.get(plan.turns, 1.0)
+        weight: float = _PATIENCE**plan.turns * _URGENCY.get(plan.turns, 1.0)
         if plan.turns == 1 and plan.side > 0 and self.game.first_line_wins:
             return 1000 * weight  # it ends the game
         if plan.kind == "line" and plan.turns == 2 and plan.side > 0:
@@ -48,12 +49,15 @@ class Planner(Agent):
 
     def label(self, boards: Array, rng: np.random.Generator) -> Labels:
         totals = np.full(boards.shape, 1e-6)
+        leads = []
         for row, board in zip(totals, boards, strict=True):
             stopping.check()
-            for plan, support in self.vote(board).support.items():
+            vote = self.vote(board)
+            leads.append(vote.lead)
+            for plan, support in vote.support.items():
                 for cell in plan.moves:
                     row[cell] += support
-        return Labels(_SHARPNESS * np.log(totals).round(6))
+        return Labels(_SHARPNESS * np.log(totals).round(6), np.array(leads, np.float32))
 
     def explain(self, board: Array, move: int) -> str:
         vote = self.vote(board)

@@ -37,7 +37,8 @@ class SearchingAgent(NeuralAgent):
         self.sims = sims or min(math.ceil((ms or 0) * _SIMS_PER_MS), limits.SIMULATIONS)
         self.ms, self.explore = ms, explore
         self._solver = Solver(self.game)
-        self._search = TreeSearch(self._solver, self.evaluate)
+        # Not self.evaluate: that reference cycle would keep the large tables alive after use.
+        self._search = TreeSearch(self._solver, NeuralAgent(network).evaluate)
         if ms is not None:  # compile now, off the clock
             self._label(np.zeros((1, self.game.cells), np.int8), np.random.default_rng(0), 2)
 

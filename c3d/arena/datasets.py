@@ -69,8 +69,8 @@ def read_dataset(path: Path) -> Dataset:
     if not rows:
         raise C3DError(f"{path} holds no positions in Pons's format or in Patashnik's")
     boards, numbers = (np.array(column) for column in zip(*rows.values(), strict=True))
-    for row in np.flatnonzero(Batch.from_boards(game, boards).done):
-        raise C3DError(f"{path}, line {list(rows)[row]}: the game is already over")
+    if (over := Batch.from_boards(game, boards).done).any():
+        raise C3DError(f"{path}, line {list(rows)[over.argmax()]}: the game is already over")
     if is_qubic:
         return Dataset(game, boards.astype(np.int8), np.ones(len(boards), np.int64), numbers)
     return Dataset(game, boards.astype(np.int8), np.sign(numbers), None)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from c3d.agents.base import Agent
 from c3d.arena.solved import Solved
 from c3d.arrays import Array
 from c3d.game.rules import Game
@@ -36,11 +35,8 @@ class Rate:
         return cls(int(flags.sum()), len(flags))
 
 
-def mistaken(agent: Agent, solved: Solved, rng: np.random.Generator) -> Array:
-    """`[N]` whether the agent goes wrong in each position."""
-    if not len(solved.boards):
-        return np.zeros(0, bool)
-    moves = agent.moves(solved.boards, rng)
+def mistaken(solved: Solved, moves: Array) -> Array:
+    """`[N]` whether each position's move worsens its result."""
     return np.asarray(~solved.best[np.arange(len(moves)), moves])
 
 

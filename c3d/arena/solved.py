@@ -20,6 +20,7 @@ class Solved:
 
     boards: Array  # [N, cells] 1 for the side to move
     best: Array  # [N, cells] the moves that keep the exact result
+    results: Array  # [N] that result
     all_equal: int
     unsolved: int
 
@@ -43,7 +44,7 @@ def sensible_positions(game: Game, games: int, rng: np.random.Generator) -> Arra
 def solve_positions(game: Game, boards: Array, nodes: int) -> Solved:
     """Solve every move of each board, giving up on a board after `nodes` nodes of search."""
     solver = Solver(game)
-    kept, best, all_equal = [], [], 0
+    kept, best, exact, all_equal = [], [], [], 0
     for index, board in enumerate(boards):
         if (scores := solver.solve(board, nodes)) is None:
             continue
@@ -55,8 +56,10 @@ def solve_positions(game: Game, boards: Array, nodes: int) -> Solved:
         else:
             kept.append(index)
             best.append(good)
+            exact.append(results[good][0])
     unsolved = len(boards) - len(kept) - all_equal
-    return Solved(boards[kept], np.array(best, bool).reshape(-1, game.cells), all_equal, unsolved)
+    moves = np.array(best, bool).reshape(-1, game.cells)
+    return Solved(boards[kept], moves, np.array(exact), all_equal, unsolved)
 
 
 def generate_solved(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from c3d.agents.base import Agent
+from c3d.agents.base import Agent, Labels
 from c3d.agents.specs import load_agent
 from c3d.arena.datasets import Dataset, read_dataset
 from c3d.arena.mistakes import Rate, agrees_up_to_symmetry, by_stage, mistaken, sees_result
@@ -18,6 +18,7 @@ from c3d.game.rules import load_game
 
 _TITLES = {
     "mistakes": "mistakes, all stages",
+    "winner_named": "its value names the winner, draws aside",
     "agreement": "plays the listed move, up to symmetry",
     "value_right": "its value shows the true result",
 }
@@ -28,13 +29,18 @@ def _rate(rate: Rate) -> dict[str, Any]:
 
 
 def _mistakes(agent: Agent, solved: Solved, rng: np.random.Generator) -> dict[str, Any]:
-    wrong = mistaken(agent, solved, rng)
-    return {
+    labels = agent.label(solved.boards, rng) if len(solved.boards) else Labels(solved.best)
+    wrong = mistaken(solved, labels.pick(legal_cells(agent.game, solved.boards), rng))
+    report = {
         "mistakes": _rate(Rate.of(wrong)),
         "stages": [{"empty": span} | _rate(x) for span, x in by_stage(solved, wrong).items()],
         "all_moves_equal": solved.all_equal,
         "unsolved": solved.unsolved,
     }
+    if labels.values is not None:
+        named = np.sign(labels.values) == np.sign(solved.results)
+        report["winner_named"] = _rate(Rate.of(named[solved.results != 0]))
+    return report
 
 
 def _on_dataset(

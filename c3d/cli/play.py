@@ -74,7 +74,8 @@ class Table:
         if news:
             print(news)
         if axes:
-            print(f"Flip! The board has been mirrored in {axes}.")
+            now_at = format_cell(moment.game, moment.last or 0)
+            print(f"Flip! The board has been mirrored in {axes}, so that stone is now at {now_at}.")
 
     def _choose(self, agent: Agent) -> tuple[int, str]:
         """The agent's move, and that move in words with its reason."""

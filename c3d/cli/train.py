@@ -17,7 +17,7 @@ def run(config: str, out: Path | None, settings: list[str], seed: int | None) ->
     except KeyboardInterrupt:
         print("Stopped and saved. The same command resumes.", file=sys.stderr)
         raise
-    print(f"\nTrained on {result.games:,} games in {result.seconds / 60:.1f} minutes.")
+    print(f"\nTrained in {result.seconds / 60:.1f} minutes.")
     print("The best checkpoint, with no search, scores (wins plus half the draws):")
     for opponent, score in result.scores.items():
         print(f"  {score:.2f} against {opponent}")

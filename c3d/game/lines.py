@@ -29,7 +29,7 @@ def coordinates(game: Game) -> Array:
 def cell_numbers(game: Game, points: Array) -> Array:
     """The inverse of `coordinates`, over the last axis."""
     nx, ny, _ = game.shape
-    return points @ np.array([1, nx, nx * ny])
+    return np.asarray(points @ np.array([1, nx, nx * ny]))
 
 
 def _find_lines(game: Game) -> Array:

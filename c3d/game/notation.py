@@ -41,8 +41,10 @@ def parse_position(game: Game, text: str) -> tuple[Array, int]:
         raise C3DError(f"a position of {game} has {game.cells} cells, but this has {len(text)}")
     board = np.array([_STONES[mark.upper()] for mark in text], np.int8)
     if game.drop:
-        for cell in np.flatnonzero((board[: -game.drop] != 0) & (board[game.drop :] == 0)):
-            raise C3DError(f"the stone at {format_cell(game, cell)} floats, but {game} has gravity")
+        floating = (board[: -game.drop] != 0) & (board[game.drop :] == 0)
+        if floating.any():
+            place = format_cell(game, int(floating.argmax()))
+            raise C3DError(f"the stone at {place} floats, but {game} has gravity")
     return board, turn or (1 if board.sum() <= 0 else -1)
 
 

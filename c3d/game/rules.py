@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 from c3d import limits
 from c3d.errors import C3DError, unknown
@@ -23,6 +23,7 @@ class Game:
     wrap: bool = False
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "shape", tuple(self.shape))  # a list would not hash
         if len(self.shape) != 3 or min(self.shape) < 1:
             raise C3DError(f"a board needs three sizes of 1 or more, not {self.shape}")
         if self.cells > limits.CELLS:
@@ -55,12 +56,13 @@ class Game:
         return f"{name}:{','.join(changes[name])}".removesuffix(":")
 
     def _changes_from(self, other: "Game") -> list[str]:
-        shown = vars(self) | {"shape": "x".join(map(str, self.shape))}
-        return [
-            f"{field.name}={shown[field.name]}".lower()
-            for field in fields(self)
-            if getattr(self, field.name) != getattr(other, field.name)
-        ]
+        changes = {key: value for key, value in vars(self).items() if value != getattr(other, key)}
+        if "shape" in changes and self.shape == (self.connect,) * 3:
+            changes = {"size": self.connect} | changes
+            changes = {key: changes[key] for key in changes if key not in ("shape", "connect")}
+        elif "shape" in changes:
+            changes["shape"] = "x".join(map(str, self.shape))
+        return [f"{key}={value}".lower() for key, value in changes.items()]
 
 
 PRESETS = {

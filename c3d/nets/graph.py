@@ -65,10 +65,10 @@ class _Links:
         return torch.from_numpy(members), torch.from_numpy(sizes.cumsum() - sizes)
 
     def rightward(self, rows: Tensor) -> Tensor:
-        return _Sum.apply(rows, self.to_right, self.to_left)  # type: ignore[no-any-return]
+        return _Sum.apply(rows, self.to_right, self.to_left)  # type: ignore[no-any-return, no-untyped-call]
 
     def leftward(self, rows: Tensor) -> Tensor:
-        return _Sum.apply(rows, self.to_left, self.to_right)  # type: ignore[no-any-return]
+        return _Sum.apply(rows, self.to_left, self.to_right)  # type: ignore[no-any-return, no-untyped-call]
 
 
 class _Sum(torch.autograd.Function):

@@ -13,6 +13,7 @@ export class Board {
     this.pointed = null;
     svg.replaceChildren();
     svg.setAttribute("viewBox", `0 0 ${this.layout.size.join(" ")}`);
+    svg.style.maxWidth = `${1.6 * this.layout.size[0]}px`;
     svg.classList.toggle("tall", this.layout.layers > 5);
     this.#drawFrame(add(svg, "g", { "aria-hidden": true }));
     const cells = add(svg, "g", { class: "cells" });
@@ -142,7 +143,9 @@ export class Board {
   }
 
   #drawLine(group, line, style) {
-    const points = pointList(line.cells.map(this.layout.centre));
-    return add(group, "polyline", { class: `line ${style} ${SIDES[line.side]}`, points });
+    // The pen lifts where a line wraps round an edge.
+    const { adjacent, centre } = this.layout;
+    const d = line.cells.map((cell, i) => `${i && adjacent(line.cells[i - 1], cell) ? "L" : "M"}${centre(cell)}l0,0`);
+    return add(group, "path", { class: `line ${style} ${SIDES[line.side]}`, d: d.join("") });
   }
 }

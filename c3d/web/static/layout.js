@@ -16,12 +16,13 @@ export function makeLayout([nx, ny, nz]) {
     const x = (nx / 2 + (column - nx / 2) * scale) * width + slant * (1 - near);
     return [MARGIN + x, MARGIN + layer * pitch + row * height];
   }
+  const coordinates = (cell) => [cell % nx, Math.floor(cell / nx) % ny, Math.floor(cell / (nx * ny))].map((n) => n + 1);
   const place = (cell) => [Math.floor(cell / (nx * rows)), cell % nx, Math.floor(cell / nx) % rows];
   const box = (layer, column, row, across, down) =>
     [[0, 0], [across, 0], [across, down], [0, down]].map(([x, y]) => project(layer, column + x, row + y));
 
   return {
-    flat, layers, rows, columns: nx, project, place, box,
+    flat, layers, rows, columns: nx, project, box,
     rowAxis: ny === 1 && nz > 1 ? "z" : "y",
     size: [project(0, nx, 0)[0] + (flat ? MARGIN : 8), MARGIN + layers * pitch - 12],
     corners: (cell) => box(...place(cell), 1, 1),
@@ -29,6 +30,7 @@ export function makeLayout([nx, ny, nz]) {
       const [layer, column, row] = place(cell);
       return project(layer, column + 0.5, row + 0.5);
     },
-    name: (cell) => [cell % nx, Math.floor(cell / nx) % ny, Math.floor(cell / (nx * ny))].map((n) => n + 1).join(","),
+    name: (cell) => coordinates(cell).join(","),
+    adjacent: (a, b) => coordinates(a).every((n, axis) => Math.abs(n - coordinates(b)[axis]) <= 1),
   };
 }

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import reference
@@ -88,6 +90,7 @@ def test_random_games_follow_the_reference(spec, rng):
             if legal:
                 assert batch.observe()[slot].tolist() == [side * stone for stone in board]
                 board[moves[slot]] = side
+        batch = rebuilt if ply % 5 == 4 else batch
         batch.step(moves)
     assert batch.done.all()
     assert (np.sign(batch.values()) == np.sign(batch.margin)).all()
@@ -115,6 +118,20 @@ def test_every_symmetry_moves_board_and_policy_together(spec, rng):
         assert lines == reference.lines(game)
         assert scores.tolist() == policy(board.tolist())
         assert (legal_cells(game, board) == (scores > -9)).all()
+
+
+def test_random_moves_are_uniform(rng):
+    batch = Batch("tictactoe", 16_000)
+    batch.step(np.full(len(batch), 3))
+    counts = np.bincount(batch.random_moves(rng))
+    assert counts == pytest.approx([2000] * 3 + [0] + [2000] * 5, rel=0.08)
+
+
+def test_a_copy_goes_its_own_way():
+    batch = Batch("tictactoe", 1)
+    twin = copy.deepcopy(batch)
+    twin.step([4])
+    assert (twin.observe().sum(), batch.observe().sum()) == (-1, 0)
 
 
 def test_no_cell_of_a_wrapped_board_is_special():

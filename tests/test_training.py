@@ -17,11 +17,11 @@ from training.generate import Job, run_job
 from training.learner import Learner
 
 
-def play(teacher, games=40, **options):
+def play(teacher, games=40, seed=0, **options):
     game, spec = c3d.load_game("tictactoe"), NetworkSpec(kind="mlp")
     learner = AgentFile(game, spec, build_network(game, spec).state_dict(), {})
     stage = Stage(teacher=teacher, games=games, **options)
-    return run_job(Job(learner, stage, range(games), (0,), "cpu"), {})
+    return run_job(Job(learner, stage, range(games), (seed,), "cpu"), {})
 
 
 @pytest.mark.parametrize(("kind", "reuse"), [("linenet", 2), ("conv3d", 3), ("mlp", 6)])
@@ -103,9 +103,9 @@ def test_validation_games_are_held_out_whole():
 
 
 def test_without_a_value_of_its_own_a_teacher_uses_the_result():
-    examples = play("random", games=1).training
-    assert examples.values[-1] == 1  # this game was won, by whoever moved last
-    assert (examples.values[1:] == -examples.values[:-1]).all()
+    games = [play("random", games=1, seed=seed).training.values for seed in range(12)]
+    assert {values[-1] for values in games} == {0, 1}  # whoever moves last draws or wins
+    assert all((values[1:] == -values[:-1]).all() for values in games)
 
 
 def test_solved_test_positions_are_never_learnt(tiny_run):

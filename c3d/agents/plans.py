@@ -89,7 +89,9 @@ def race(game: Game, board: Array, plans: list[Plan]) -> float:
     def turns(side: int) -> float:
         wanted = max(int(side * (other - own)) + 1, 0)
         quickest = sorted(
-            plan.turns for plan in plans if plan.side == side and plan.kind != "plane"
+            plan.turns + (plan.kind == "line" and plan.turns > 1)  # a lone line gets blocked
+            for plan in plans
+            if plan.side == side and plan.kind != "plane"
         )
         return sum((quickest + [_NEVER] * wanted)[:wanted])
 

@@ -14,6 +14,7 @@ from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_KERNEL_PACKAGES = ("game", "search", "nets", "agents")
 # Kernels never allocate: callers pass outputs in. That lets us drop reference counting (_nrt),
 # which is most of the cost of a call with a tuple of arrays.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -23,13 +24,12 @@ _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wra
 def cache_folder() -> Path | None:
     """A writable folder named after the kernels' sources, or None if there is none.
 
-    Numba notices a change to a kernel's own file, but not to a callee's. The name does.
+    Numba notices a change to a kernel's own file, but not to a callee or a constant in another.
     """
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parent.rglob("*.py")):
-        source = path.read_bytes()
-        if b"c3d.jit" in source or b"numba" in source:
-            digest.update(source)
+    digest = hashlib.sha256(Path(__file__).read_bytes())
+    for package in _KERNEL_PACKAGES:
+        for path in sorted(Path(__file__).with_name(package).glob("*.py")):
+            digest.update(path.read_bytes())
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("c3d")
     folder = Path(root, f"kernels-{digest.hexdigest()[:16]}")
     try:

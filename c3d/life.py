@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,20 +22,28 @@ _SIZE = (40, 20)
 _AROUND = [(dx, dy) for dx in (-1, 0, 1) for dy in (-1, 0, 1) if dx or dy]
 
 
-def parse_pattern(text: str) -> Cells:
+class Pattern(NamedTuple):
+    cells: Cells
+    size: tuple[int, int]  # as its file gives it, empty margins included
+
+
+def parse_pattern(text: str) -> Pattern:
     """A pattern in the RLE format, or in plaintext."""
-    rows = [row.rstrip() for row in text.split("\n") if not row.lstrip().startswith(("!", "#"))]
-    body = "\n".join(rows)
+    rows = [row.rstrip() for row in text.rstrip().split("\n") if not row.lstrip().startswith("#")]
+    # A line that starts with ! is a comment in plaintext, but the end of the pattern in RLE.
+    kept = [row for row in rows if not row.lstrip().startswith("!")]
+    body = "\n".join(kept)
     if not body.strip():
         raise C3DError("there is no pattern in it")
     if re.search(r"[=$!b\d]", body, re.IGNORECASE):
-        return _parse_rle(body.lower())
+        return _parse_rle("\n".join(rows).lower())
     if stray := re.search(r"[^.oO*\n ]", body):
         raise C3DError(f"a plaintext pattern holds . and O, not {stray[0]!r}")
-    return {(x, y) for y, row in enumerate(rows) for x, mark in enumerate(row) if mark in "oO*"}
+    cells = {(x, y) for y, row in enumerate(kept) for x, mark in enumerate(row) if mark in "oO*"}
+    return Pattern(cells, (max(map(len, kept)), len(kept)))
 
 
-def _parse_rle(body: str) -> Cells:
+def _parse_rle(body: str) -> Pattern:
     rule = re.search(r"rule\s*=\s*(\S+)", body)
     if rule and rule[1] not in ("b3/s23", "s23/b3", "23/3", "b3s23", "life"):
         raise C3DError(f"its rule is {rule[1].upper()}, and only Life's own, B3/S23, is played")
@@ -50,7 +59,10 @@ def _parse_rle(body: str) -> Cells:
                 raise C3DError(f"it is over the limit of {MOST_CELLS:,} cells")
             cells.update((x + i, y) for i in range(count))
         x, y = (0, y + count) if tag == "$" else (x + count, y)
-    return cells
+    left, top, width, height = _bounds(cells)
+    stated = re.match(r"\s*x\s*=\s*([0-9]{1,9})\s*,\s*y\s*=\s*([0-9]{1,9})", body)
+    across, down = map(int, stated.groups()) if stated else (0, 0)
+    return Pattern(cells, (max(across, left + width), max(down, top + height)))
 
 
 def step_grid(grid: Array, wrap: bool) -> Array:
@@ -88,10 +100,10 @@ def _read_size(size: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-def _load(pattern: str, size: tuple[int, int], seed: int | None) -> Cells:
+def _load(pattern: str, size: tuple[int, int], seed: int | None) -> Pattern:
     if pattern.lower() == "random":
         soup = np.random.default_rng(seed).random(_to_grid(set(), 0, 0, *size).shape) < 0.3
-        return {(x, y) for y, x in np.argwhere(soup).tolist()}
+        return Pattern({(x, y) for y, x in np.argwhere(soup).tolist()}, size)
     text = read_text(Path(pattern))
     try:
         return parse_pattern(text)
@@ -100,11 +112,11 @@ def _load(pattern: str, size: tuple[int, int], seed: int | None) -> Cells:
 
 
 def _frames(
-    cells: Cells, steps: int, edges: str, size: tuple[int, int], every: bool
+    pattern: Pattern, steps: int, edges: str, size: tuple[int, int], every: bool
 ) -> Iterator[Array]:
     """The pattern starts in the middle. The last frame of an unbounded grid shows all of it."""
-    left, top, width, height = _bounds(cells)
-    window = (left - (size[0] - width) // 2, top - (size[1] - height) // 2, *size)
+    cells, (width, height) = pattern
+    window = (-((size[0] - width) // 2), -((size[1] - height) // 2), *size)
     if edges == "none":
         for _ in range(steps):
             if every:
@@ -130,11 +142,11 @@ def run(pattern: str, steps: int, edges: str, size: str | None, seed: int | None
     if (edges := edges.lower()) not in ("wrap", "dead", "none"):
         raise unknown("kind of edges", edges, ("wrap", "dead", "none"))
     width, height = _read_size(size) if size else _SIZE
-    cells = _load(pattern, (width, height), seed)
+    start = _load(pattern, (width, height), seed)
     if size is None:
-        width, height = max(width, _bounds(cells)[2]), max(height, _bounds(cells)[3])
+        width, height = max(width, start.size[0]), max(height, start.size[1])
     animate = sys.stdout.isatty()
-    for generation, grid in enumerate(_frames(cells, steps, edges, (width, height), animate)):
+    for generation, grid in enumerate(_frames(start, steps, edges, (width, height), animate)):
         if animate:
             columns, rows = shutil.get_terminal_size()
             shown = (

@@ -119,5 +119,5 @@ def test_evaluate(cli, tmp_path):
     assert "2 not solved" in cli("evaluate", "minimax", "pons", "--nodes", 10).stdout
     (tmp_path / "patashnik").write_text("xxx13ooo 3\n")
     report = json.loads(cli("evaluate", "minimax", "patashnik", "--json").stdout)
-    assert report["agreement"]["count"] == report["value_right"]["count"] == 1
+    assert report["agreement"]["count"] == report["win_seen"]["count"] == 1
     assert "mistakes" not in report

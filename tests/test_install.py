@@ -42,8 +42,10 @@ def test_kernels_run_with_nowhere_to_cache_them(tmp_path):
 def test_a_change_to_any_kernel_gives_a_new_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(jit, "__file__", str(tmp_path / "jit.py"))
+    (tmp_path / "jit.py").touch()
+    (tmp_path / "nets").mkdir()
     folders = set()
-    for body in ("return 1", "return 2"):
-        (tmp_path / "callee.py").write_text(f"from c3d.jit import helper\n# {body}")
+    for limit in (1, 2):
+        (tmp_path / "nets" / "base.py").write_text(f"NOISE_LIMIT = {limit}")
         folders.add(jit.cache_folder.__wrapped__())
     assert len(folders) == 2

@@ -13,9 +13,13 @@ GLIDER = "#N Glider\nx = 3, y = 3, rule = B3/S23\nbob$2bo$3o!\n"
 
 def test_both_formats_agree():
     cells = {(1, 0), (2, 1), (0, 2), (1, 2), (2, 2)}
-    assert parse_pattern(GLIDER) == parse_pattern("!Name: Glider\n.O\n..O\nOOO\n") == cells
     assert (
-        parse_pattern("x=1,y=3\no2$\no! any words") == parse_pattern("O\n\nO") == {(0, 0), (0, 2)}
+        parse_pattern(GLIDER) == parse_pattern("!Name: Glider\n.O\n..O\nOOO\n") == (cells, (3, 3))
+    )
+    assert (
+        parse_pattern("x=1,y=3\no2$\no\n!\nany words")
+        == parse_pattern("O\n\nO")
+        == ({(0, 0), (0, 2)}, (1, 3))
     )
 
 
@@ -27,6 +31,11 @@ def test_a_glider_on_a_wrapped_8x8_grid_is_home_after_32_steps(cli, tmp_path):
 
     assert after(0, "wrap").count("O") == 5
     assert after(16, "wrap") != after(0, "wrap") == after(32, "wrap") != after(32, "dead")
+
+
+def test_its_output_reads_back_unmoved(cli, tmp_path):
+    (tmp_path / "corner.cells").write_text("OO..\nOO..\n....\n")
+    assert cli("life", "corner.cells", "--size", "4x3").stdout == "OO..\nOO..\n....\n"
 
 
 def test_the_r_pentomino_has_116_cells_at_generation_1103(cli, tmp_path):
@@ -54,4 +63,4 @@ def test_bad_patterns(text, cause):
 @given(st.text() | st.text("bo$!23.O*#x=\n ", max_size=20))
 def test_any_pattern_is_read_or_refused(text):
     with contextlib.suppress(C3DError):
-        assert all(x >= 0 and y >= 0 for x, y in parse_pattern(text))
+        assert all(x >= 0 and y >= 0 for x, y in parse_pattern(text).cells)

@@ -139,6 +139,11 @@ def test_a_change_that_cannot_apply_is_refused_by_name(run, key, value):
     assert (run / "state.bin").read_bytes() == before
 
 
+def test_an_edit_to_a_spent_stage_is_refused_also_when_one_is_added(run):
+    with pytest.raises(C3DError, match=r"cannot change stages\.1\.teacher"):
+        runs.train(run, stages__1__teacher="random", stages__2={"teacher": "random", "games": 2})
+
+
 def test_agents_without_a_state_are_not_overwritten(run):
     for path in run.glob("state*"):
         path.unlink()

@@ -3,7 +3,7 @@ import pytest
 import reference
 from reference import place
 
-from c3d import load_agent, load_game, play_match
+from c3d import C3DError, load_agent, load_game, play_match
 from c3d.agents.planner import Planner
 
 
@@ -26,6 +26,28 @@ def choices(spec, game, boards, rng):
 def test_heuristic_rules_in_order(spec, own, other, expected, rng):
     game = load_game(spec)
     assert choices("heuristic", game, place(game, own, other), rng) == expected
+
+
+@pytest.mark.parametrize(
+    "name", ["heuristic", "minimax", "planner", "tictactoe", "tictactoe:sims=8"]
+)
+def test_bad_boards_never_reach_a_kernel(name, rng):
+    agent = load_agent(name, "tictactoe")
+    for boards, cause in [
+        (np.ones((1, 9)), "full"),
+        (np.zeros((1, 64)), "shape"),
+        (np.full((1, 9), 2), "hold"),
+    ]:
+        with pytest.raises(C3DError, match=cause):
+            agent.moves(boards, rng)
+
+
+def test_a_generous_time_limit_does_not_deepen_minimax(rng):
+    boards = np.array(reference.positions(load_game("connect3d"), 14, 5), np.int8)
+    timed, plain = (
+        load_agent(f"minimax:depth=1{ms}").label(boards, rng) for ms in (",ms=9999", "")
+    )
+    assert (timed.scores == plain.scores).all()
 
 
 def test_miss_is_the_chance_of_overlooking_a_line(rng):

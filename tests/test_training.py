@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import reference
 import runs
 import torch
 
@@ -12,6 +13,7 @@ from c3d.nets.spec import NetworkSpec
 from training.config import Learning, Stage
 from training.examiner import Examiner
 from training.examples import Examples, ReplayBuffer
+from training.exhaustive import label_all_positions
 from training.folder import RunFolder
 from training.generate import Job, run_job
 from training.learner import Learner
@@ -96,6 +98,16 @@ def test_checkpoints_are_pruned_evenly(tiny_run, tmp_path):
     assert np.diff(steps).max() <= 40
 
 
+def test_exhaustive_labels_are_all_the_optimal_moves():
+    game = c3d.load_game("tictactoe")
+    examples = label_all_positions(game)
+    assert examples.size == 5478 - 958
+    for board, scores, value in zip(*examples, strict=True):
+        truth = reference.move_results(game, tuple(board.tolist()))
+        assert value == max(truth.values())
+        assert np.flatnonzero(scores == 0).tolist() == [c for c in truth if truth[c] == value]
+
+
 def test_validation_games_are_held_out_whole():
     played = play("random")
     starts = [(~part.boards.any(axis=1)).sum() for part in played]
@@ -110,7 +122,8 @@ def test_without_a_value_of_its_own_a_teacher_uses_the_result():
 
 def test_solved_test_positions_are_never_learnt(tiny_run):
     examiner = Examiner(runs.state(tiny_run).config)
-    boards = np.concatenate([examiner._solved.boards, np.zeros((1, 64), np.int8)])
+    solved = examiner._solved.boards
+    boards = np.concatenate([solved, solved[:, ::-1], np.zeros((1, 64), np.int8)])
     examples = Examples.blank(len(boards), 64)._replace(boards=boards)
     assert len(boards) > 1
     assert examiner.without_test_positions(examples).size == 1

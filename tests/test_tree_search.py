@@ -7,6 +7,7 @@ import torch
 
 import c3d
 from c3d.agents.neural import NeuralAgent
+from c3d.agents.resistance import stubborn_move
 from c3d.agents.searching import SearchingAgent
 from c3d.game.moment import Moment
 from c3d.search.gumbel import TreeSearch
@@ -106,6 +107,13 @@ def test_the_network_is_not_asked_twice(rng):
     network.asked = 0
     assert (agent.label(boards, rng).scores == first.scores).all()
     assert network.asked == 1  # the root, which takes fresh noise
+
+
+def test_in_a_lost_position_it_still_stops_the_fork_and_keeps_its_threats():
+    game = c3d.load_game("qubic")
+    board = reference.place(game, [61, 62, 27, 37], [1, 2, 4, 8])[0]
+    tempting = np.isin(np.arange(64), [60, 63]) * 9.0  # its own forcing moves
+    assert stubborn_move(Solver(game), board, tempting) in (0, 3, 12)
 
 
 def test_a_timed_search_takes_wins_and_plays_on(rng):

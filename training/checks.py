@@ -32,37 +32,42 @@ def pick_device(name: str) -> torch.device:
     return torch.device(name)
 
 
-def check_runnable(config: Config, own_agents: Mapping[str, Agent]) -> None:
+def check_memory(config: Config) -> None:
     game, learning = config.rules, config.learning
-    positions = learning.buffer + learning.round_games * game.cells
+    round_positions = 0
+    for stage in config.stages:
+        per_game = game.cells
+        if stage.source == "exhaustive":
+            per_game = label_all_positions(game).size
+            if per_game > learning.buffer:
+                raise C3DError(f"learning.buffer must hold all {per_game:,} positions of {game}")
+        round_positions = max(round_positions, per_game * min(learning.round_games, stage.games))
+    positions = learning.buffer + round_positions
     needed, free = _COPIES * positions * (3 * game.cells + 4), psutil.virtual_memory().available
     if needed > free:
         raise C3DError(
             f"learning.buffer and learning.round_games make {positions:,} positions, which need "
             f"{needed / 2**30:,.1f} GB; {free / 2**30:.1f} GB of memory is free"
         )
+
+
+def check_players(config: Config, own_agents: Mapping[str, Agent]) -> None:
+    game = config.rules
+    for name, agent in own_agents.items():
+        if agent.game != game:
+            raise C3DError(f"{name} plays {agent.game}, not {game}")
     players = {f"evaluation.opponents.{i}": x for i, x in enumerate(config.evaluation.opponents)}
     for index, stage in enumerate(config.stages):
-        if (
-            stage.source == "exhaustive"
-            and (size := label_all_positions(game).size) > learning.buffer
-        ):
-            raise C3DError(f"learning.buffer must hold all {size:,} positions of {game}")
-        named = {"teacher": stage.teacher} | {
-            f"opponents.{i}": x for i, x in enumerate(stage.others)
-        }
-        for key, text in named.items():
-            if text not in own_agents and AgentSpec.parse(text).name != "self":
-                players[f"stages.{index}.{key}"] = text
+        for key, texts in (("teacher", [stage.teacher]), ("opponents", stage.others)):
+            for text in texts:
+                if text not in own_agents and AgentSpec.parse(text).name != "self":
+                    players[f"stages.{index}.{key} ({text})"] = text
     for key, text in players.items():
         try:
             if (spec := AgentSpec.parse(text)).is_network:
                 spec.load_network(game)
         except C3DError as error:
             raise C3DError(f"{key}: {error}") from None
-    for name, agent in own_agents.items():
-        if agent.game != game:
-            raise C3DError(f"{name} plays {agent.game}, not {game}")
 
 
 def _flatten(value: Any, name: str = "") -> dict[str, Any]:
@@ -88,7 +93,10 @@ def check_changes(state: State, config: Config) -> bool:
         if section in _FIXED:
             reason = "that is fixed once a run has begun"
         elif section == "stages" and (index := int(rest.partition(".")[0])) < len(played):
-            if index < len(played) - 1:
+            spent = (
+                new.get(f"stages.{index}.games") == played[index] and not state.progress.steps_due
+            )
+            if index < len(played) - 1 or spent:
                 reason = "that stage is over (to train for longer, raise the last one or add one)"
             elif key not in new or (key.endswith(".games") and new[key] < played[index]):
                 reason = f"that stage has already played {played[index]:,} games"

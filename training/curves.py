@@ -1,10 +1,14 @@
 """Writing a run's curves and pictures for TensorBoard."""
 
+import time
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from torch.utils.tensorboard import SummaryWriter
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.summary.writer.record_writer import RecordWriter
+from torch.utils.tensorboard import summary
 
 from c3d.agents.neural import NeuralAgent
 from c3d.arena.match import random_openings
@@ -24,21 +28,31 @@ _LEARNING_TAGS = {
 
 
 class Curves:
-    """The horizontal axis is the optimiser's step."""
+    """The horizontal axis is the optimiser's step.
+
+    It does without SummaryWriter, whose background thread meets a full disk with a traceback.
+    """
 
     def __init__(self, folder: Path, resumed_at: int) -> None:
+        folder.mkdir(exist_ok=True)
+        self._writer = RecordWriter((folder / f"events.out.tfevents.{time.time_ns()}").open("wb"))
+        self._write(0, file_version="brain.Event:2")
         # TensorBoard drops what an earlier, killed trainer wrote from this step on.
-        self._writer = SummaryWriter(str(folder), purge_step=resumed_at + 1 if resumed_at else 0)
+        self._write(resumed_at + 1, session_log=SessionLog(status=SessionLog.START))
+
+    def _write(self, step: int, **content: Any) -> None:
+        self._writer.write(Event(wall_time=time.time(), step=step, **content).SerializeToString())
+        self._writer.flush()
 
     def add(self, step: int, figures: Mapping[str, float]) -> None:
         for tag, figure in figures.items():
-            self._writer.add_scalar(tag, figure, step)
+            self._write(step, summary=summary.scalar(tag, figure))
 
     def add_learning(self, step: int, split: str, figures: Mapping[str, float]) -> None:
         self.add(step, {f"{_LEARNING_TAGS[name]}_{split}": x for name, x in figures.items()})
 
     def add_config(self, step: int, toml: str) -> None:
-        self._writer.add_text("config", f"```\n{toml}```", step)
+        self._write(step, summary=summary.text("config", f"```\n{toml}```"))
 
     def add_policy(self, step: int, network: Network) -> None:
         """One row for the empty board, and one for each of two fixed later positions."""
@@ -47,10 +61,7 @@ class Curves:
             board = random_openings(game, 1, plies, np.random.default_rng(0)).observe()
             logits = NeuralAgent(network).evaluate(board)[0][0]
             rows.append(_picture(game, board[0], np.exp(logits - logits.max())))
-        self._writer.add_image("policy", np.concatenate(rows), step, dataformats="HWC")
-
-    def flush(self) -> None:
-        self._writer.flush()
+        self._write(step, summary=summary.image("policy", np.concatenate(rows), dataformats="HWC"))
 
     def close(self) -> None:
         self._writer.close()

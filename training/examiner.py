@@ -5,6 +5,7 @@ import itertools
 
 import numpy as np
 
+from c3d import limits
 from c3d.agents.base import Agent
 from c3d.agents.neural import NeuralAgent
 from c3d.arena.match import Match, play_match, play_out
@@ -13,6 +14,8 @@ from c3d.arena.ratings import fit_elo
 from c3d.arena.solved import Solved, generate_solved
 from c3d.arrays import Array
 from c3d.game.batch import Batch
+from c3d.game.lines import line_counts
+from c3d.game.rules import Game
 from c3d.nets.base import Network
 from training.config import Config
 from training.examples import Examples
@@ -22,28 +25,29 @@ _SOLVE_NODES = 20_000
 _VARIETY_GAMES = 50
 
 
-def _as_keys(boards: Array) -> Array:
-    return np.ascontiguousarray(boards).view(f"V{boards.shape[1]}").ravel()
+def _fingerprints(game: Game, boards: Array) -> Array:
+    """A number for each board that no symmetry changes: a hash of how its lines are filled."""
+    codes = np.random.default_rng(0).integers(2**48, size=(game.connect + 1,) * 2)
+    return np.asarray(codes[line_counts(game, boards)].sum(axis=1))
 
 
 class Examiner:
     def __init__(self, config: Config) -> None:
         self._game, self._settings = config.rules, config.evaluation
-        self._exhaustive = any(stage.source == "exhaustive" for stage in config.stages)
 
     @functools.cached_property
     def _solved(self) -> Solved:
         return generate_solved(self._game, self._settings.positions, _SOLVE_NODES, _SEED)
 
     def without_test_positions(self, examples: Examples) -> Examples:
-        """Drop the positions that the mistake rate is measured on, unless all are to be learnt."""
-        if self._exhaustive or not self._settings.positions:
-            return examples
-        return examples.take(~np.isin(_as_keys(examples.boards), self._test_keys))
+        """Drop the positions that the mistake rate is measured on, and their mirror images.
 
-    @functools.cached_property
-    def _test_keys(self) -> Array:
-        return _as_keys(self._solved.boards)
+        A very small game has too few positions to spare any.
+        """
+        if self._game.cells <= limits.EXHAUSTIVE_CELLS or not self._settings.positions:
+            return examples
+        found, held = (_fingerprints(self._game, x.boards) for x in (examples, self._solved))
+        return examples.take(~np.isin(found, held))
 
     def _match(self, first: Agent | str, second: Agent | str) -> Match:
         # Agents named by spec are made afresh, so no result depends on an earlier match's cache.

@@ -12,7 +12,7 @@ from c3d.game.batch import Batch
 from c3d.game.lines import legal_cells
 from c3d.game.rules import Game
 from c3d.game.values import final_values
-from c3d.search.solver import Solver, result_of
+from c3d.search.solver import FULL_SLACK, Solver, result_of
 from training.examples import Examples
 
 
@@ -44,7 +44,9 @@ def positions_by_ply(game: Game) -> Iterator[tuple[Batch, Array]]:
 def label_all_positions(game: Game) -> Examples:
     boards = np.concatenate([batch.observe()[~batch.done] for batch, _ in positions_by_ply(game)])
     legal = legal_cells(game, boards)
-    results = result_of(game, Solver(game).to_depth(boards, np.full(len(boards), game.cells)))
+    results = result_of(
+        game, Solver(game).to_depth(boards, np.full(len(boards), game.cells), FULL_SLACK)
+    )
     best = np.where(legal, results, results.min()).max(axis=1)
     scores = np.where(results == best[:, None], 0, -np.inf)
     return Examples.of(boards, scores, final_values(game, best), legal)

@@ -20,7 +20,7 @@ from c3d.errors import C3DError
 from c3d.nets.agent_file import AgentFile, read_agent_file
 from c3d.nets.build import build_network
 from c3d.nets.spec import NetworkSpec
-from training.checks import check_changes, check_runnable, pick_device
+from training.checks import check_changes, check_memory, check_players, pick_device
 from training.config import Config
 from training.config_file import find_config, read_config
 from training.curves import Curves
@@ -62,7 +62,8 @@ def train(
     settings, agents = read_config(path, overrides), agents or {}
     try:
         pick_device(settings.device)
-        check_runnable(settings, agents)
+        check_memory(settings)
+        check_players(settings, agents)
     except C3DError as error:
         raise C3DError(f"{path}: {error}") from None
     resumes = path.name == "config.toml" and any(path.parent.glob("state*.bin"))

@@ -58,7 +58,6 @@ class Trainer:
                 bar.set_postfix(self.best.record["scores"] if self.best else {}, refresh=False)
                 bar.update(plan.games)
                 if plan.evaluates or time.monotonic() - saved_at > SAVE_SECONDS:
-                    curves.flush()
                     self.save()
                     saved_at = time.monotonic()
         except stopping.Stopped:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from c3d.arrays import Array
-from c3d.game.lines import legal_cells
+from c3d.errors import C3DError
+from c3d.game.lines import check_boards, legal_cells
 from c3d.game.rules import Game, load_game
 
 
@@ -61,6 +62,14 @@ class Agent(ABC):
     def explain(self, board: Array, move: int) -> str | None:
         """Why it plays `move` on one board, in a line, if it can say."""
         return None
+
+    def _checked(self, boards: Array) -> Array:
+        """The boards as kernels need them. Kernels themselves check nothing."""
+        boards = np.asarray(boards)
+        check_boards(self.game, boards)
+        if boards.all(axis=1).any():
+            raise C3DError("a full board has no move; pass only the games that are not done")
+        return np.ascontiguousarray(boards, np.int8)
 
 
 class RandomAgent(Agent):

@@ -20,7 +20,7 @@ class Heuristic(Agent):
         self.miss = miss
 
     def label(self, boards: Array, rng: np.random.Generator) -> Labels:
-        rules = tables(self.game)
+        rules, boards = tables(self.game), self._checked(boards)
         seen = rng.random((len(boards), len(rules.lines)), np.float32) >= self.miss
         ranks = np.zeros(boards.shape, np.int64)
         _rank_cells(rules, boards, seen, ranks)

@@ -41,6 +41,7 @@ class Minimax(Agent):
         return labels.pick(labels.scores > -np.inf, rng)
 
     def _search(self, boards: Array, slack: int) -> Labels:
+        boards = self._checked(boards)
         if self.ms is not None:
             depth = self.depth or self.game.cells
             found = [self._solver.analyze(board, self.ms, slack, depth) for board in boards]

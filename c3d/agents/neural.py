@@ -31,5 +31,5 @@ class NeuralAgent(Agent):
         return self.noise * rng.standard_normal((count, self.network.noise_size), np.float32)
 
     def label(self, boards: Array, rng: np.random.Generator) -> Labels:
-        logits, values = self.evaluate(boards, self.draw_noise(len(boards), rng))
+        logits, values = self.evaluate(self._checked(boards), self.draw_noise(len(boards), rng))
         return Labels(logits, values, moves=logits.argmax(axis=1))

@@ -48,6 +48,7 @@ class Planner(Agent):
         return weight * (1 + lead / 4 if plan.side > 0 else _SPOILING * (1 - lead / 4))
 
     def label(self, boards: Array, rng: np.random.Generator) -> Labels:
+        boards = self._checked(boards)
         totals = np.full(boards.shape, 1e-6)
         leads = []
         for row, board in zip(totals, boards, strict=True):

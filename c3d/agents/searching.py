@@ -9,6 +9,7 @@ from c3d import limits
 from c3d.agents.base import Labels
 from c3d.agents.minimax import labels_from_scores
 from c3d.agents.neural import NeuralAgent
+from c3d.agents.resistance import HOPELESS, stubborn_move
 from c3d.arrays import Array
 from c3d.nets.base import Network
 from c3d.search.gumbel import TreeSearch
@@ -41,8 +42,10 @@ class SearchingAgent(NeuralAgent):
         self._search = TreeSearch(self._solver, NeuralAgent(network).evaluate)
         if ms is not None:  # compile now, off the clock
             self._label(np.zeros((1, self.game.cells), np.int8), np.random.default_rng(0), 2)
+            self._solver.prove_positions(np.zeros((0, self.game.cells), np.int8), 0)
 
     def label(self, boards: Array, rng: np.random.Generator) -> Labels:
+        boards = self._checked(boards)
         if self.ms is None or not len(boards):
             return Labels(*self._label(boards, rng, self.sims))
         each = [self._label(board[None], rng, self.sims, self.ms / 1000) for board in boards]
@@ -74,4 +77,8 @@ class SearchingAgent(NeuralAgent):
                 boards[rest], logits[rest], values[rest], gumbel[rest], sims, left
             )
             scores[rest], values[rest], moves[rest], exact[rest] = found
+        if self.game.first_line_wins and not self.explore:
+            for row in np.flatnonzero(values < HOPELESS):
+                move = stubborn_move(self._solver, boards[row], logits[row])
+                moves[row] = moves[row] if move is None else move
         return scores, values, moves, exact

@@ -37,7 +37,8 @@ class Match:
     def ci95(self) -> float:
         """Half the width of the score's 95% interval. An opening's two games count as one trial."""
         pairs = np.sign(self.margins).mean(axis=0) / 2
-        return 1.96 * float(pairs.std()) / math.sqrt(len(pairs))
+        # The floor is the rule of three: a clean sweep has no spread, but proves no certainty.
+        return max(1.96 * float(pairs.std()) / math.sqrt(len(pairs)), min(3 / self.games, 0.5))
 
     @property
     def margin(self) -> float:

@@ -60,8 +60,3 @@ def agrees_up_to_symmetry(game: Game, boards: Array, moves: Array, listed: Array
             for board, move, wanted in zip(boards, moves, listed, strict=True)
         ]
     )
-
-
-def sees_result(values: Array, results: Array) -> Array:
-    """`[N]` whether each value is nearer to the true result, 1, 0 or -1, than to the others."""
-    return np.asarray(values.round() == results)

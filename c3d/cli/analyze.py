@@ -3,6 +3,7 @@
 import itertools
 import json
 import sys
+import time
 from typing import Any
 
 import numpy as np
@@ -18,21 +19,22 @@ from c3d.game.notation import MARKS, format_cell
 from c3d.search.evaluation import POINT, score_value
 from c3d.search.solver import Analysis, Solver, result_of
 
-_LINE_SHARE = 0.02  # of the time, for each move of the main line
+_LINE_SHARE = 0.1  # of the time, kept for the main line
 _SHOWN_MOVES = 5
 
 
 def _main_line(solver: Solver, moment: Moment, found: Analysis, ms: float) -> list[int]:
     """Best moves in turn, for as long as they are proved, or else as deep as the search went."""
     line: list[int] = []
-    step = found
+    step, deadline = found, time.perf_counter() + ms / 1000
     while step.exact or not found.exact:
         line.append(int(step.scores.argmax()))
         moment = moment.after(line[-1])
         depth = solver.game.cells if found.exact else found.depth - len(line)
-        if moment.done or moment.is_decided or depth < 1:
+        left = 1000 * (deadline - time.perf_counter())
+        if moment.done or moment.is_decided or depth < 1 or left < 1:
             break
-        step = solver.analyze(moment.view, ms * _LINE_SHARE, most_depth=depth)
+        step = solver.analyze(moment.view, left / 2, most_depth=depth)
     return line
 
 
@@ -46,12 +48,12 @@ def _report(solver: Solver, moment: Moment, ms: float) -> dict[str, Any]:
             "best": [],
             "line": [],
         }
-    found = solver.analyze(moment.view, ms)
+    found = solver.analyze(moment.view, ms * (1 - _LINE_SHARE))
     report: dict[str, Any] = {
         "value": int(result_of(game, found.score)),
         "exact": found.exact,
         "best": np.flatnonzero(found.scores == found.score).tolist(),
-        "line": _main_line(solver, moment, found, ms),
+        "line": _main_line(solver, moment, found, ms * _LINE_SHARE),
     }
     if not found.exact:
         estimate = score_value(found.score) if game.first_line_wins else found.score / POINT

@@ -9,7 +9,7 @@ import numpy as np
 from c3d.agents.base import Agent, Labels
 from c3d.agents.specs import load_agent
 from c3d.arena.datasets import Dataset, read_dataset
-from c3d.arena.mistakes import Rate, agrees_up_to_symmetry, by_stage, mistaken, sees_result
+from c3d.arena.mistakes import Rate, agrees_up_to_symmetry, by_stage, mistaken
 from c3d.arena.solved import Solved, generate_solved, solve_positions
 from c3d.cli.terminal import format_table
 from c3d.errors import C3DError
@@ -20,7 +20,7 @@ _TITLES = {
     "mistakes": "mistakes, all stages",
     "winner_named": "its value names the winner, draws aside",
     "agreement": "plays the listed move, up to symmetry",
-    "value_right": "its value shows the true result",
+    "win_seen": "its value sees the win (above 0.5)",
 }
 
 
@@ -46,15 +46,14 @@ def _mistakes(agent: Agent, solved: Solved, rng: np.random.Generator) -> dict[st
 def _on_dataset(
     agent: Agent, data: Dataset, nodes: int, rng: np.random.Generator
 ) -> dict[str, Any]:
-    labels = agent.label(data.boards, rng)
     if data.moves is None:
-        report = _mistakes(agent, solve_positions(data.game, data.boards, nodes), rng)
-    else:
-        moves = labels.pick(legal_cells(data.game, data.boards), rng)
-        same = agrees_up_to_symmetry(data.game, data.boards, moves, data.moves)
-        report = {"agreement": _rate(Rate.of(same))}
+        return _mistakes(agent, solve_positions(data.game, data.boards, nodes), rng)
+    labels = agent.label(data.boards, rng)
+    moves = labels.pick(legal_cells(data.game, data.boards), rng)
+    same = agrees_up_to_symmetry(data.game, data.boards, moves, data.moves)
+    report = {"agreement": _rate(Rate.of(same))}
     if labels.values is not None:
-        report["value_right"] = _rate(Rate.of(sees_result(labels.values, data.results)))
+        report["win_seen"] = _rate(Rate.of(labels.values > 0.5))
     return report
 
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from c3d.arrays import Array
 from c3d.errors import C3DError
 from c3d.game import stepping
+from c3d.game.lines import check_boards
 from c3d.game.rules import Game, load_game
 from c3d.game.values import final_values
 
@@ -40,8 +41,7 @@ class Batch:
         """Games that go on from `boards`, which is `[B, cells]`."""
         given = np.asarray(boards)
         batch = cls(game, len(given))
-        if given.shape != batch.boards.shape or not (abs(given) == given.astype(bool)).all():
-            raise C3DError(f"boards must have the shape [B, {batch.game.cells}] and hold 1, -1, 0")
+        check_boards(batch.game, given)
         if not (np.abs(turn) == 1).all():
             raise C3DError("turn must be 1 for X or -1 for O")
         batch._set(slice(None), stepping.describe(batch.game, given, np.asarray(turn)))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.arrays import Array
+from c3d.errors import C3DError
 from c3d.game.rules import Game
 from c3d.jit import inline
 
@@ -56,6 +57,16 @@ def tables(game: Game) -> Tables:
     for cell in range(game.cells):
         through[cell, : degree[cell]] = np.flatnonzero((lines == cell).any(axis=1))
     return Tables(lines, through, degree, game.drop, game.first_line_wins)
+
+
+def check_boards(game: Game, boards: Array) -> None:
+    if boards.shape[1:] != (game.cells,) or (abs(boards) != boards.astype(bool)).any():
+        raise C3DError(f"boards must have the shape [B, {game.cells}], and hold 1, -1 and 0")
+    if game.drop:
+        floating = ((boards[:, : -game.drop] != 0) & (boards[:, game.drop :] == 0)).any(axis=0)
+        if floating.any():
+            place = ",".join(map(str, coordinates(game)[floating.argmax()] + 1))
+            raise C3DError(f"the stone at {place} floats, but {game} has gravity")
 
 
 def line_counts(game: Game, boards: Array) -> tuple[Array, Array]:

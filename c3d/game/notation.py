@@ -6,7 +6,7 @@ import numpy as np
 
 from c3d.arrays import Array
 from c3d.errors import C3DError
-from c3d.game.lines import cell_numbers, coordinates, legal_cells
+from c3d.game.lines import cell_numbers, check_boards, coordinates, legal_cells
 from c3d.game.rules import Game
 
 MARKS = {1: "X", -1: "O", 0: "-"}
@@ -40,11 +40,7 @@ def parse_position(game: Game, text: str) -> tuple[Array, int]:
     if len(text) != game.cells:
         raise C3DError(f"a position of {game} has {game.cells} cells, but this has {len(text)}")
     board = np.array([_STONES[mark.upper()] for mark in text], np.int8)
-    if game.drop:
-        floating = (board[: -game.drop] != 0) & (board[game.drop :] == 0)
-        if floating.any():
-            place = format_cell(game, int(floating.argmax()))
-            raise C3DError(f"the stone at {place} floats, but {game} has gravity")
+    check_boards(game, board[None])
     return board, turn or (1 if board.sum() <= 0 else -1)
 
 

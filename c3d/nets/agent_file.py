@@ -49,7 +49,7 @@ class AgentFile:
                 f"it needs the class {self.spec.kind!r}. If you trust that code, add "
                 f":network={self.spec.kind} to the agent's name"
             )
-        network = build_network(self.game, self.spec)
+        network = build_network(self.game, self.spec, seed=None)
         shapes = {name: x.shape for name, x in network.state_dict().items()}
         if shapes != {name: x.shape for name, x in self.weights.items()}:
             raise C3DError(f"its weights do not fit a {self.spec.kind} of the size that it states")

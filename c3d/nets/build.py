@@ -37,7 +37,7 @@ def _construct(game: Game, spec: NetworkSpec) -> Network:
         raise C3DError(f"cannot build {spec.kind}: {error}") from None
 
 
-def build_network(game: Game, spec: NetworkSpec, seed: int = 0) -> Network:
+def build_network(game: Game, spec: NetworkSpec, seed: int | None = 0) -> Network:
     """A network with fresh weights, ready to play. This imports the class that `spec` names."""
     with torch.device("meta"):  # sizes only: nothing is allocated
         weights = sum(x.numel() for x in _construct(game, spec).parameters())
@@ -45,6 +45,8 @@ def build_network(game: Game, spec: NetworkSpec, seed: int = 0) -> Network:
         raise C3DError(
             f"a network of {weights:,} weights is over the limit of {limits.NETWORK_WEIGHTS:,}"
         )
+    if seed is None:  # for weights that will be replaced; threads must not reseed torch
+        return _construct(game, spec).eval()
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         return _construct(game, spec).eval()

@@ -52,6 +52,14 @@ def prove(pos: Position, work: Workspace, side: int, nodes: int) -> int:
 
 
 @kernel
+def prove_each(pos: Position, work: Workspace, boards: Array, nodes: int, scores: Array) -> None:
+    """Fill `scores`, `[B]`, with `prove`'s result for each board."""
+    for b in range(len(boards)):
+        load(pos, boards[b])
+        scores[b] = prove(pos, work, 0, nodes)
+
+
+@kernel
 def prove_moves(pos: Position, work: Workspace, boards: Array, nodes: int, scores: Array) -> None:
     """Fill `scores`, `[B, cells]`, with the exact scores of the moves that can be proved.
 

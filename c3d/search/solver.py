@@ -16,9 +16,10 @@ from c3d.game.rules import Game
 from c3d.search.alphabeta import score_moves
 from c3d.search.evaluation import POINT, WIN
 from c3d.search.position import new_position
-from c3d.search.proofs import UNPROVED, prove_moves, within_reach
+from c3d.search.proofs import UNPROVED, prove_each, prove_moves, within_reach
 from c3d.search.workspace import HALT, INFINITY, NODES, UNLIMITED, new_workspace
 
+FULL_SLACK = 2 * INFINITY  # makes every move's score accurate
 _TABLE_BITS = 21  # 32 MB
 _NODES_PER_MS = 10_000  # a generous guess, to judge whether a proof is worth trying
 _PROOF_SHARE = 0.4  # of the time, for a proof before deepening
@@ -69,6 +70,12 @@ class Solver:
         self._run(deadline, prove_moves, boards, nodes, scores)
         return scores
 
+    def prove_positions(self, boards: Array, nodes: int) -> Array:
+        """`[B]` as from `prove_each`."""
+        scores = np.empty(len(boards), np.int64)
+        self._run(math.inf, prove_each, boards, nodes, scores)
+        return scores
+
     def solve(self, board: Array, nodes: int) -> Array | None:
         """`[cells]` every move's exact result, or None if that takes over `nodes` nodes."""
         empties, legal = int((board == 0).sum()), legal_cells(self.game, board)
@@ -80,7 +87,7 @@ class Solver:
                 [*range(2, empties, 2), empties],
             )
         for depth in depths:
-            arguments = (board[None], np.array([depth]), 2 * INFINITY, scores)
+            arguments = (board[None], np.array([depth]), FULL_SLACK, scores)
             self._run(math.inf, score_moves, *arguments, nodes=nodes)
             if (nodes := int(self.work.budget[NODES])) < 0:
                 return None
@@ -103,12 +110,15 @@ class Solver:
             return found
 
         proof_deadline = start + _PROOF_SHARE * ms / 1000
-        if self.game.first_line_wins and not found.exact:
+        may_prove = most_depth >= empties and not found.exact
+        if may_prove and self.game.first_line_wins:
             proved = self.prove(boards, _PROOF_NODES, proof_deadline)[0]
             if proved.max() != UNPROVED:
                 return Analysis(proved, 1, exact=True)
-        elif not (self.game.gravity or found.exact) and within_reach(
-            empties, int(ms * _NODES_PER_MS)
+        elif (
+            may_prove
+            and not self.game.gravity
+            and within_reach(empties, int(ms * _NODES_PER_MS) + 1)
         ):
             found = deepen(empties, proof_deadline)
         deadline = start + ms / 1000

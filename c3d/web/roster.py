@@ -41,13 +41,11 @@ class Roster:
         offers = {}
         if self._served and game == self.game:
             path = Path(self._served.name).expanduser()
-            if not path.is_dir() or (path / BEST_FILE).exists():
-                offers["served"] = (path.name + ", best" * path.is_dir(), self._served)
-            for step, file in reversed(checkpoints(path).items()):
-                offers[f"step-{step}"] = (
-                    f"{path.name}, step {step:,}",
-                    replace(self._served, name=str(file)),
-                )
+            is_run = self._served.is_network and self._served.path() == path / BEST_FILE
+            offers["served"] = (path.name + ", best" * is_run, self._served)
+            for step, file in reversed(checkpoints(path).items() if is_run else ()):
+                label = f"{path.name}, step {step:,}"
+                offers[f"step-{step}"] = (label, replace(self._served, name=str(file)))
         for level, name in enumerate(LEVEL_NAMES, start=1):
             offers[f"level-{level}"] = (
                 f"Level {level}: {name}",

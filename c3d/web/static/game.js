@@ -20,6 +20,7 @@ export class Game {
   notice = "";
   busy = false;
   #epoch = 0; // counts changes, so that answers to earlier questions are dropped
+  #asked = 0;
 
   constructor(page) {
     this.page = page;
@@ -50,7 +51,8 @@ export class Game {
   }
 
   async start(game, position = null) {
-    const view = await ask("view", { game, position });
+    const view = await this.#viewOf(game, position);
+    if (!view) return;
     const same = this.state?.game === game;
     this.state = {
       game,
@@ -64,19 +66,34 @@ export class Game {
     return this.#arrive(view);
   }
 
-  async goTo(cursor, paused) {
-    const epoch = ++this.#epoch;
-    const view = await ask("view", { game: this.state.game, position: this.state.history[cursor].position });
-    if (epoch !== this.#epoch) return;
+  async goTo(cursor, paused, forget = false) {
+    const view = await this.#viewOf(this.state.game, this.state.history[cursor].position);
+    if (!view) return;
+    if (forget) this.state.history.length = cursor + 1;
     Object.assign(this.state, { cursor, paused });
     return this.#arrive(view);
   }
 
   undo() {
-    const target = this.undoTarget;
-    this.state.history.length = target + 1;
-    this.state.cursor = target;
-    return this.goTo(target, !this.state.players.includes(HUMAN));
+    return this.goTo(this.undoTarget, !this.state.players.includes(HUMAN), true);
+  }
+
+  // Null if a later one has been asked for meanwhile. A refused position disturbs nothing.
+  async #viewOf(game, position) {
+    const asked = ++this.#asked;
+    const view = await ask("view", { game, position });
+    return asked === this.#asked ? view : null;
+  }
+
+  // A run that is still training adds checkpoints, and prunes old ones.
+  async updateOptions() {
+    const options = await ask("options").catch(() => null);
+    if (!options?.games[this.state?.game] || JSON.stringify(options) === JSON.stringify(this.options)) return;
+    this.options = options;
+    const players = this.#available(this.state.game, this.state.players);
+    if (String(players) === String(this.state.players)) return this.#refresh();
+    this.notice = "That checkpoint has been pruned, so the run's best plays on.";
+    return this.change({ players });
   }
 
   change(settings) {

@@ -12,13 +12,17 @@ let boardGame = null;
 
 const game = new Game({ show, animateFlip: (from) => board.animateFlip(from) });
 
+function report(error) {
+  $("error").textContent = error.message;
+  if (game.view) show();
+}
+
 async function attempt(action) {
   $("error").textContent = "";
   try {
     await action();
   } catch (error) {
-    $("error").textContent = error.message;
-    if (game.view) show();
+    report(error);
   }
 }
 
@@ -110,12 +114,6 @@ for (const { id } of selects) {
   on(id, "change", () => game.change({ players: selects.map((select) => select.value) }));
 }
 
-// A run that is still training keeps adding checkpoints.
-setInterval(async () => {
-  const options = await ask("options").catch(() => null);
-  if (!options?.games[game.state?.game] || JSON.stringify(options) === JSON.stringify(game.options)) return;
-  game.options = options;
-  show();
-}, 5000);
+setInterval(() => game.updateOptions().catch(report), 5000);
 
 attempt(() => game.open());

@@ -47,8 +47,9 @@ def completion(nodes: Array, parent: int) -> tuple[float, float]:
     child = nodes[parent].child
     while child:
         node = nodes[child]
-        visits, most = visits + node.visits, max(most, node.visits)
-        mass, weighted = mass + node.prior, weighted - node.prior * node.value
+        if not is_blunder(node):
+            visits, most = visits + node.visits, max(most, node.visits)
+            mass, weighted = mass + node.prior, weighted - node.prior * node.value
         child = node.sibling
     tried = visits * weighted / mass if visits else 0.0
     return (nodes[parent].estimate + tried) / (1 + visits), 0.4 * (50 + most)
@@ -134,4 +135,6 @@ def back_up(nodes: Array, leaf: int, value: float) -> None:
             return
         if node.proved:
             _try_to_prove(nodes, node.parent)
-        index, value = node.parent, -value
+        # A blunder will not be played, so it says nothing about the position before it. Counting
+        # it would make a position with one good defence look as lost as one with none.
+        index, value = node.parent, nodes[node.parent].value if is_blunder(node) else -value

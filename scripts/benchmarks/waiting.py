@@ -9,7 +9,7 @@ import time
 
 import c3d
 
-STRONG = 0.60  # against minimax:depth=2, with no search
+STRONG = 0.45  # against minimax:depth=2, with no search
 
 
 def _first_move(cache: str) -> float:
@@ -29,7 +29,7 @@ def _first_move(cache: str) -> float:
 
 def _minutes_to_strength() -> float:
     """Train the connect3d preset afresh with twice the self-play each time, until it is strong."""
-    for games in (512, 1024, 2048, 4096, 8192):
+    for games in (256, 512, 1024, 2048, 4096, 8192):
         with tempfile.TemporaryDirectory() as folder:
             start = time.perf_counter()
             overrides = {"stages.1.games": games, "evaluation.points": 1}

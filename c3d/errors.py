@@ -14,5 +14,5 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> C3DError:
     if not known:
         return C3DError(f"unknown {kind} {name!r}: there are none")
     nearest = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.5)
-    hint = f"did you mean {nearest[0]!r}? " if nearest else ""
-    return C3DError(f"unknown {kind} {name!r}: {hint}(choose from {', '.join(known)})")
+    hint = f": did you mean {nearest[0]!r}?" if nearest else ""
+    return C3DError(f"unknown {kind} {name!r}{hint} (choose from {', '.join(known)})")

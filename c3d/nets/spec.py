@@ -1,5 +1,6 @@
 """A network's architecture, as a config and an agent file state it."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, JsonValue, model_validator
@@ -39,7 +40,7 @@ class NetworkSpec(Schema):
     def _size_by_kind(cls, given: Any) -> Any:
         if not isinstance(given, dict) or not isinstance(kind := given.get("kind"), str):
             return given
-        if "." in kind or ":" in kind:
+        if re.fullmatch(r"\w+([.:]\w+)+", kind):
             return given | {"kind": kind.replace(":", ".")}
         if (kind := kind.strip().lower()) not in _SIZES:
             raise unknown("network kind", kind, _SIZES)

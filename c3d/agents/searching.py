@@ -37,7 +37,7 @@ class SearchingAgent(NeuralAgent):
         super().__init__(network, noise)
         self.sims = sims or min(math.ceil((ms or 0) * _SIMS_PER_MS), limits.SIMULATIONS)
         self.ms, self.explore = ms, explore
-        self._solver = Solver(self.game)
+        self._solver = Solver(self.game, _PROOF_NODES_PER_SIM * self.sims)
         # Not self.evaluate: that reference cycle would keep the large tables alive after use.
         self._search = TreeSearch(self._solver, NeuralAgent(network).evaluate)
         if ms is not None:  # compile now, off the clock

@@ -4,6 +4,7 @@ from c3d.jit import helper, inline, recursive
 from c3d.search.evaluation import WIN
 from c3d.search.position import EMPTIES, KEY, Position, place, playable, take_back, threats
 from c3d.search.workspace import (
+    CUTS,
     EXAMPLES,
     NODES,
     Workspace,
@@ -15,7 +16,8 @@ from c3d.search.workspace import (
 )
 
 _SALT = 0x2545F4914F6CDD1D  # keeps these entries apart from alpha-beta's
-_LENGTHS = (1, 2, 3, 5, 8, 255)
+_ANY_LENGTH = 255
+_LENGTHS = (1, 2, 3, 5, 8, _ANY_LENGTH)
 
 
 @inline
@@ -32,11 +34,15 @@ def win_within(pos: Position, work: Workspace, side: int, length: int) -> int:
     if threats(pos, side)[0]:
         return int(WIN + empties - 1)
     against, block = threats(pos, 1 - side)
-    if against > 1 or length == 0:
+    if against > 1 or (against and not _threatens(pos, side, block)):
+        return 0
+    if length == 0:
+        work.budget[CUTS] += 1
         return 0
     key = pos.state[KEY] ^ (_SALT + side)
     entry = entry_for(work, key)
     if entry.key == key and (entry.score or entry.depth >= length):
+        work.budget[CUTS] += entry.depth < _ANY_LENGTH
         return int(entry.score)
 
     moves, count = work.moves[empties], 0
@@ -45,7 +51,7 @@ def win_within(pos: Position, work: Workspace, side: int, length: int) -> int:
         if _threatens(pos, side, cell) and playable(pos, cell) and (not against or cell == block):
             moves[count] = ranked(8 * pos.open[side, 2, cell] + pos.open[side, 3, cell], cell)
             count += 1
-    score = 0
+    score, cuts = 0, work.budget[CUTS]
     for tried in range(count):
         work.budget[NODES] -= 1
         if exhausted(work):
@@ -64,7 +70,7 @@ def win_within(pos: Position, work: Workspace, side: int, length: int) -> int:
         if score:
             break
     if score or not exhausted(work):
-        store(entry, key, length, score, -1, 0, 1)
+        store(entry, key, _ANY_LENGTH if work.budget[CUTS] == cuts else length, score, -1, 0, 1)
     return score
 
 
@@ -72,7 +78,8 @@ def win_within(pos: Position, work: Workspace, side: int, length: int) -> int:
 def forced_win(pos: Position, work: Workspace, side: int) -> int:
     """`win_within` for any length, short wins first."""
     for length in _LENGTHS:
+        cuts = work.budget[CUTS]
         score = win_within(pos, work, side, length)
-        if score or exhausted(work):
+        if score or exhausted(work) or work.budget[CUTS] == cuts:  # no longer one to look for
             return score
     return 0

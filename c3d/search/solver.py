@@ -20,7 +20,7 @@ from c3d.search.proofs import UNPROVED, prove_each, prove_moves, within_reach
 from c3d.search.workspace import HALT, INFINITY, NODES, UNLIMITED, new_workspace
 
 FULL_SLACK = 2 * INFINITY  # makes every move's score accurate
-_TABLE_BITS = 21  # 32 MB
+_TABLE_BITS = 21  # 32 MB at most
 _NODES_PER_MS = 10_000  # a generous guess, to judge whether a proof is worth trying
 _PROOF_SHARE = 0.4  # of the time, for a proof before deepening
 _PROOF_NODES = 10**6
@@ -52,10 +52,11 @@ class Solver:
     Boards hold 1 for the side to move, and must be unfinished.
     """
 
-    def __init__(self, game: Game) -> None:
+    def __init__(self, game: Game, nodes: int = UNLIMITED) -> None:
+        """With few `nodes` to a search, a smaller table that fits the cache is faster."""
         self.game = game
         self.pos = new_position(game)
-        self.work = new_workspace(game, _TABLE_BITS)
+        self.work = new_workspace(game, min(nodes.bit_length() + 6, _TABLE_BITS))
         self._thread = ThreadPoolExecutor(1)
 
     def to_depth(self, boards: Array, depths: Array, slack: int = 0) -> Array:

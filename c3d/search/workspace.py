@@ -12,7 +12,7 @@ from c3d.search.position import new_position
 
 ENDGAME_CELLS = 60  # the endgame solver gives each empty cell a bit of an int64
 UNLIMITED = 2**62
-NODES, HALT = 0, 1
+NODES, HALT, CUTS = 0, 1, 2
 INFINITY = 1 << 28
 
 _ENTRY = np.dtype(
@@ -26,7 +26,9 @@ class Workspace(NamedTuple):
     moves: Array  # [level, cells] the moves being tried at each level; last, the root's
     masks: Array  # [level, lines] the endgame solver's open lines...
     owners: Array  # [level, lines] ...and whose they are
-    budget: Array  # [NODES, HALT] nodes left, and a flag that another thread may raise
+    # [NODES, HALT, CUTS] nodes left, a flag that another thread may raise, and a count of the
+    # forcing sequences that were given up for their length
+    budget: Array
 
 
 def new_workspace(game: Game, table_bits: int) -> Workspace:
@@ -36,7 +38,7 @@ def new_workspace(game: Game, table_bits: int) -> Workspace:
         moves=np.zeros((game.cells + 2, game.cells), np.int64),
         masks=np.zeros(levels, np.int64),
         owners=np.zeros(levels, np.int8),
-        budget=np.array([UNLIMITED, 0]),
+        budget=np.array([UNLIMITED, 0, 0]),
     )
 
 

@@ -87,7 +87,7 @@ def step(rules: Counting, slots: Slots, live: Array, moves: Array) -> int:
 
         # The cell above takes this one's place among the options, or else the last option does.
         last = np.uint16(slots.choices[b] - 1)
-        uncovers = 0 < rules.drop <= cell
+        uncovers = 0 < rules.drop <= int(cell)
         heir = np.uint16(cell - rules.drop) if uncovers else slots.options[b, last]
         place = slots.places[b, cell]
         slots.options[b, place], slots.places[b, heir] = heir, place

@@ -1,4 +1,4 @@
-"""A vector of 32 floats for kernels, which stays in the processor's registers.
+"""A vector of floats for kernels, which stays in the processor's registers.
 
 Numba does not keep a loop's sums in registers by itself, and small matrix products are five
 times slower without that. LLVM splits these vectors into whatever the processor has.
@@ -6,12 +6,13 @@ times slower without that. LLVM splits these vectors into whatever the processor
 
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-LANES = 32
+# Kernels keep four vectors of sums, and without AVX-512 four of 32 floats leave no register free.
+LANES = 32 if binding.get_host_cpu_features().get("avx512f") else 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _ZEROS = ir.Constant(_VECTOR, None)
 

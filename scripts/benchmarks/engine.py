@@ -12,7 +12,7 @@ import pgx
 import pyspiel
 
 import c3d
-from benchmarks.timing import Work, fastest, median_rates, on_every_core
+from benchmarks.timing import Work, every_way, fastest, median_rates
 
 GAMES = 4096
 
@@ -62,19 +62,16 @@ def _open_spiel() -> Work:
     return work
 
 
-def _either_way(work: Work) -> list[Work]:
-    return [work, on_every_core(work)]
-
-
 def measure() -> dict[str, float]:
     rates = median_rates(
         {
-            "engine_steps_per_s": fastest(_either_way(_ours("connect4"))),
-            "engine_connect3d_steps_per_s": fastest(_either_way(_ours("connect3d"))),
+            "engine_steps_per_s": fastest(every_way(_ours, "connect4")),
+            "engine_one_thread_steps_per_s": _ours("connect4"),
+            "engine_connect3d_steps_per_s": fastest(every_way(_ours, "connect3d")),
             "pgx_steps_per_s": fastest(
-                work for size in (256, 1024, GAMES) for work in _either_way(_pgx(size))
+                work for size in (256, 1024, GAMES) for work in every_way(_pgx, size)
             ),
-            "open_spiel_steps_per_s": _open_spiel(),
+            "open_spiel_steps_per_s": fastest(every_way(_open_spiel)),
         }
     )
     return rates | {

@@ -7,7 +7,7 @@ import torch
 
 import c3d
 from benchmarks.self_play import self_play
-from benchmarks.timing import Work, fastest, median_rates, on_every_core
+from benchmarks.timing import Work, fastest, in_threads, median_rates
 from c3d.arena.solved import sensible_positions
 from c3d.arrays import Array
 from c3d.game.lines import legal_cells
@@ -66,7 +66,7 @@ def measure() -> dict[str, float]:
             "linenet_positions_per_s": _evaluating(boards, 256, fused=True),
             "eager_positions_per_s": fastest(_evaluating(boards, n, False) for n in (16, 64, 256)),
             "learner_samples_per_s": _learning(boards),
-            "search_connect3d_sims_per_s": on_every_core(
+            "search_connect3d_sims_per_s": in_threads(
                 lambda: SIMS * self_play(network, 64, SIMS).size
             ),
         }

@@ -3,6 +3,7 @@
 Each move that is decided counts as 32 simulations, however the search gets there.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -14,32 +15,41 @@ from torch import Tensor, nn
 
 import c3d
 from benchmarks.self_play import self_play
-from benchmarks.timing import Work, fastest, median_rates, on_every_core
+from benchmarks.timing import Work, every_way, fastest, median_rates
 
 SIMS = 32
 
 
 class PlainMLP(c3d.Network):
-    """Two planes of stones in, as pgx observes them; seven columns and a value out."""
+    """Two planes of stones in; seven columns and a value out."""
 
     def __init__(self) -> None:
         super().__init__(c3d.load_game("connect4"))
         self.layers = nn.Sequential(
-            nn.Linear(84, 256), nn.ReLU(), nn.Linear(256, 256), nn.ReLU(), nn.Linear(256, 8)
+            nn.Linear(84, 256), nn.ReLU(True), nn.Linear(256, 256), nn.ReLU(True), nn.Linear(256, 8)
         )
 
     def heads(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        outputs = self.layers(torch.stack([board > 0, board < 0], 2).flatten(1).float())
-        return outputs[:, :7].repeat(1, 6), outputs[:, 7]
+        outputs = self.layers(torch.cat([board, -board], 1).relu_())
+        return torch.cat([outputs[:, :7]] * 6, 1), outputs[:, 7]
 
 
-def _ours(network: c3d.Network, games: int) -> Work:
-    return on_every_core(lambda: SIMS * int(np.count_nonzero(self_play(network, games, SIMS))))
+def _network() -> PlainMLP:
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    return PlainMLP().eval()
 
 
-def _mctx(network: PlainMLP, games: int) -> Work:
+def _ours(games: int) -> Work:
+    network = _network()
+    return lambda: SIMS * int(np.count_nonzero(self_play(network, games, SIMS)))
+
+
+def _mctx(games: int) -> Work:
     env = pgx.make("connect_four")
-    weights = [jax.numpy.asarray(x.detach().numpy().T) for x in network.layers.parameters()]
+    weights = [jax.numpy.asarray(x.detach().numpy().T) for x in _network().layers.parameters()]
+    # pgx's observation has the two planes interleaved.
+    weights[0] = weights[0].reshape(2, 42, 256).swapaxes(0, 1).reshape(84, 256)
 
     def evaluate(state: Any) -> tuple[Any, Any]:
         x = state.observation.reshape(games, 84).astype("float32")
@@ -80,13 +90,8 @@ def _mctx(network: PlainMLP, games: int) -> Work:
 
 
 def measure() -> dict[str, float]:
-    torch.manual_seed(0)
-    network = PlainMLP().eval()
-    peers = [_mctx(network, games) for games in (64, 256, 1024)]
-    rates = median_rates(
-        {
-            "search_sims_per_s": fastest(_ours(network, games) for games in (128, 512)),
-            "mctx_sims_per_s": fastest([*peers, *map(on_every_core, peers)]),
-        }
-    )
+    def best(prepare: Callable[[int], Work]) -> Work:
+        return fastest(work for games in (64, 256, 512, 1024) for work in every_way(prepare, games))
+
+    rates = median_rates({"search_sims_per_s": best(_ours), "mctx_sims_per_s": best(_mctx)})
     return rates | {"search_vs_mctx": rates["search_sims_per_s"] / rates["mctx_sims_per_s"]}

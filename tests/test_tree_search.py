@@ -1,5 +1,7 @@
 """The tree search with stand-ins for the network, so that the search alone is on trial."""
 
+import itertools
+
 import numpy as np
 import pytest
 import reference
@@ -107,6 +109,35 @@ def test_the_network_is_not_asked_twice(rng):
     network.asked = 0
     assert (agent.label(boards, rng).scores == first.scores).all()
     assert network.asked == 1  # the root, which takes fresh noise
+
+
+def test_games_that_reach_one_position_share_the_question_and_the_answer():
+    def search(games):
+        network = Blind("connect4", 1.0)
+        boards = np.zeros((games, 42), np.int8)
+        found = bare_search("connect4", boards, 32, NeuralAgent(network).evaluate)
+        return found.scores, network.asked - games  # less the roots
+
+    (one, asked_for_one), (five, asked_for_five) = search(1), search(5)
+    assert asked_for_five == asked_for_one > 0
+    assert (five == one).all()
+
+
+def test_a_search_that_was_cut_off_leaves_nothing_behind():
+    game, boards = c3d.Game(), np.zeros((1, 64), np.int8)
+    blind, calls = NeuralAgent(Blind(game, 1.0)).evaluate, itertools.count()
+
+    def evaluate(boards):
+        if next(calls) == 1:
+            raise KeyboardInterrupt
+        return blind(boards)[0], boards[:, 60:].sum(axis=1, dtype=np.float32) / 5
+
+    search = TreeSearch(Solver(game), evaluate)
+    arguments = boards, *blind(boards), np.zeros(boards.shape), 32
+    with pytest.raises(KeyboardInterrupt):
+        search.run(*arguments)
+    fresh = TreeSearch(Solver(game), evaluate).run(*arguments)
+    assert (search.run(*arguments).scores == fresh.scores).all()
 
 
 def test_in_a_lost_position_it_still_stops_the_fork_and_keeps_its_threats():

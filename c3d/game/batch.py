@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from c3d.arrays import Array
 from c3d.errors import C3DError
 from c3d.game import stepping
+from c3d.game.counting import counting
 from c3d.game.lines import check_boards
 from c3d.game.rules import Game, load_game
 from c3d.game.values import final_values
@@ -28,12 +29,13 @@ class Batch:
         if size < 0:
             raise C3DError(f"a batch cannot hold {size} games")
         self.game = load_game(game)
-        self._rules = stepping.counting(self.game)
         self._stones = np.zeros(size * self.game.cells + stepping.STRIDE, np.int8)
         boards = self._stones[: -stepping.STRIDE].reshape(size, self.game.cells)
         rest = (array.repeat(size, axis=0) for array in _new_game(self.game)[1:])
         self._slots = stepping.Slots(boards, *rest)
         self.boards, self.turn, self.legal, self.margin, self.done = self._slots[:5]
+        self._counting = counting(self.game)
+        self._column_of = np.arange(self.game.cells, dtype=np.uint16) % self.game.columns
         self._live = np.arange(size, dtype=np.uint32)
 
     @classmethod
@@ -70,22 +72,29 @@ class Batch:
         if cells.shape != self.done.shape or cells.dtype.kind not in "iu":
             raise C3DError(f"step takes {len(self)} whole numbers, a cell for each game")
         cells = np.ascontiguousarray(cells, np.int64)
-        going = stepping.step(self._rules, self._slots, self._live, cells)
-        if going < 0:
-            raise C3DError(f"cell {cells[-1 - going]} is not a legal move in game {-1 - going}")
-        self._live = self._live[:going]
+        if (b := stepping.find_illegal(self.legal, self._live, cells)) >= 0:
+            raise C3DError(f"cell {cells[b]} is not a legal move in game {b}")
+        boards, turn, legal, margin, done, counters, options, choices, places = self._slots
+        adds, tops, live = self._counting.adds, self._counting.tops, self._live
+        stepping.count(adds, tops, counters, turn, done, live, cells)
+        stepping.place(self.game.drop, boards, turn, legal, live, cells)
+        stepping.replace_options(self._column_of, options, choices, places, live, cells)
+        going = stepping.conclude(
+            tops, self.game.first_line_wins, counters, choices, legal, margin, done, live
+        )
+        self._live = live[:going]
 
     def observe(self) -> Array:
         """`[B, cells]` as agents see boards: 1 for the side to move, -1 for the other."""
         views = np.empty_like(self._stones)
-        stepping.observe(self._stones, self.turn, self.game.cells, views)
+        stepping.observe(self._stones, self.turn, self.boards.shape[1], views)
         return views[: -stepping.STRIDE].reshape(self.boards.shape)
 
     def random_moves(self, rng: np.random.Generator) -> Array:
         """`[B]` a legal cell for each unfinished game, all equally likely."""
         moves = np.zeros(len(self), np.int64)
-        draws = rng.random(len(self._live))
-        stepping.pick(self._slots.options, self._slots.choices, self._live, draws, moves)
+        seed = int(rng.random() * 2**53)
+        stepping.pick(self._slots.options, self._slots.choices, self._live, seed, moves)
         return moves
 
     def values(self) -> Array:

@@ -49,6 +49,11 @@ class Game:
         """What to add to a cell's number for the cell that it rests on; 0 without gravity."""
         return self.shape[0] * self.shape[1] if self.gravity else 0
 
+    @property
+    def columns(self) -> int:
+        """The most legal moves there can be. Without gravity, each cell is a column of its own."""
+        return self.drop or self.cells
+
     def __str__(self) -> str:
         """The spec of this game, as the fewest changes to a preset."""
         changes = {name: self._changes_from(preset) for name, preset in PRESETS.items()}

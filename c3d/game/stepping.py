@@ -1,12 +1,16 @@
-"""The kernels behind `Batch`. A move costs a few operations, whatever the board holds."""
+"""The kernels behind `Batch`. A move costs a few operations, whatever the board holds.
 
-import functools
+A step is several passes over the unfinished games, `live`. Each touches few enough arrays for their
+addresses to stay in registers, which is faster than one pass over them all.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 
 from c3d.arrays import Array
-from c3d.game.lines import legal_cells, line_counts, tables
+from c3d.game.counting import GROUP, add_group, count_bits, counting, lacking
+from c3d.game.lines import legal_cells
 from c3d.game.rules import Game
 from c3d.jit import kernel
 
@@ -21,103 +25,117 @@ class Slots(NamedTuple):
     legal: Array
     margin: Array
     done: Array
-    counters: Array  # [B, side, words] the stones in each line, packed as `Counting` says
-    options: Array  # [B, cells] the legal cells, in any order...
+    # [B, side, words] the stones in each line, plus enough that a full line sets its top bit
+    counters: Array
+    options: Array  # [B, columns] the legal cells, in any order...
     choices: Array  # [B] ...how many there are...
-    places: Array  # [B, cells] ...and where in `options` each one is
-
-
-class Counting(NamedTuple):
-    """Each line has a few bits of a word, so one addition counts a stone in many lines.
-
-    A counter starts so that its top bit is set by exactly `connect` stones.
-    """
-
-    adds: Array  # [cells, words] 1 in the counter of each line through the cell
-    top: int  # the top bit's place in a counter
-    drop: int
-    first_line_wins: bool
-
-
-def _top_bit(game: Game) -> int:
-    return (game.connect - 1).bit_length()
-
-
-def _pack(game: Game, counts: Array) -> Array:
-    """`[..., lines]` to `[..., words]`."""
-    shifts = np.arange(0, 63 - _top_bit(game), _top_bit(game) + 1)
-    spare = [(0, 0)] * (counts.ndim - 1) + [(0, -counts.shape[-1] % len(shifts))]
-    padded = np.pad(counts.astype(np.int64), spare)
-    words = padded.reshape(*counts.shape[:-1], padded.shape[-1] // len(shifts), len(shifts))
-    return np.ascontiguousarray((words << shifts).sum(axis=-1))
-
-
-@functools.cache
-def counting(game: Game) -> Counting:
-    through = (tables(game).lines == np.arange(game.cells)[:, None, None]).any(axis=2)
-    return Counting(_pack(game, through), _top_bit(game), game.drop, game.first_line_wins)
+    places: Array  # [B, columns] ...and where in `options` each column's one is
 
 
 def describe(game: Game, boards: Array, turn: Array) -> Slots:
     """The state of these positions, worked out from scratch."""
-    held = np.stack(line_counts(game, boards), axis=1)
-    x, o = (held == game.connect).sum(axis=2, dtype=np.int32).T
+    rules = counting(game)
+    counters = np.stack([boards > 0, boards < 0], axis=1) @ rules.adds
+    x, o = np.bitwise_count(lacking(rules, 0, counters, 0)).sum(axis=2, dtype=np.int32).T
+    counters += rules.ones * (2**rules.top - game.connect)
     done = boards.all(axis=1) | (game.first_line_wins & (x + o > 0))
     legal = legal_cells(game, boards) & ~done[:, None]
-    counters = _pack(game, held + (1 << _top_bit(game)) - game.connect)
-    options = np.argsort(~legal, axis=1, kind="stable").astype(np.uint16)
-    places = np.argsort(options, axis=1).astype(np.uint16)
+    by_column = legal.reshape(len(boards), game.cells // game.columns, game.columns)
+    columns = np.argsort(~by_column.any(axis=1), axis=1, kind="stable")
+    options = columns + game.columns * np.take_along_axis(by_column.argmax(axis=1), columns, 1)
+    places = np.argsort(columns, axis=1).astype(np.uint16)
     choices = legal.sum(axis=1, dtype=np.uint16)
-    return Slots(boards, turn, legal, x - o, done, counters, options, choices, places)
+    return Slots(
+        boards, turn, legal, x - o, done, counters, options.astype(np.uint16), choices, places
+    )
 
 
 @kernel
-def step(rules: Counting, slots: Slots, live: Array, moves: Array) -> int:
-    """Play in the `live` slots, and move those still going to its front; return their number.
-
-    If a move is illegal, play none, and return -1 less its slot.
-    """
+def find_illegal(legal: Array, live: Array, moves: Array) -> int:
+    """The first live game whose move is illegal, or -1."""
     for b in live:
-        if not (0 <= moves[b] < slots.legal.shape[1] and slots.legal[b, moves[b]]):
-            return -1 - int(b)
+        cell = np.uint64(moves[b])  # a negative move becomes huge
+        if cell >= np.uint64(legal.shape[1]) or not legal[b, cell]:
+            return int(b)
+    return -1
+
+
+@kernel
+def count(
+    adds: Array, tops: int, counters: Array, turn: Array, scored: Array, live: Array, moves: Array
+) -> None:
+    """Count each move in its lines, and mark the games in which it fills one."""
+    for first in range(0, adds.shape[1], GROUP):
+        for b in live:
+            movers = counters[b, np.uint8(turn[b] < 0)]
+            changed = add_group(movers, adds[np.uint32(moves[b])], first)
+            scored[b] |= changed & tops != 0
+
+
+@kernel
+def place(drop: int, boards: Array, turn: Array, legal: Array, live: Array, moves: Array) -> None:
+    for b in live:
+        cell, side = np.uint32(moves[b]), turn[b]
+        legal[b, np.uint32(cell - drop * (cell >= drop))] = True  # the cell above, if any
+        boards[b, cell], legal[b, cell], turn[b] = side, False, -side
+
+
+@kernel
+def replace_options(
+    column_of: Array, options: Array, choices: Array, places: Array, live: Array, moves: Array
+) -> None:
+    """The cell above takes each move's place among the options, or else the last option does."""
+    columns = np.uint32(options.shape[1])
+    for b in live:
+        cell = np.uint32(moves[b])
+        if cell >= columns:
+            options[b, places[b, column_of[cell]]] = cell - columns
+        else:
+            choices[b] -= 1
+            last, place = options[b, choices[b]], places[b, cell]
+            options[b, place], places[b, column_of[last]] = last, place
+
+
+@kernel
+def conclude(
+    tops: int,
+    first_line_wins: bool,
+    counters: Array,
+    choices: Array,
+    legal: Array,
+    margin: Array,
+    done: Array,
+    live: Array,
+) -> int:
+    """Score the games that `count` marked in `done`, and leave only the finished ones marked.
+
+    Move the rest to the front of `live`, and return their number.
+    """
     going = 0
     for b in live:
-        cell, side = np.uint16(moves[b]), slots.turn[b]
-        slots.boards[b, cell], slots.legal[b, cell], slots.turn[b] = side, False, -side
-
-        # The cell above takes this one's place among the options, or else the last option does.
-        last = np.uint16(slots.choices[b] - 1)
-        uncovers = 0 < rules.drop <= int(cell)
-        heir = np.uint16(cell - rules.drop) if uncovers else slots.options[b, last]
-        place = slots.places[b, cell]
-        slots.options[b, place], slots.places[b, heir] = heir, place
-        slots.legal[b, heir] = heir != cell
-        slots.choices[b] = last + uncovers
-
-        made, counters, adds = 0, slots.counters[b, np.uint8(side < 0)], rules.adds[cell]
-        for word in range(len(adds)):
-            counters[word] += adds[word]
-            made |= counters[word] >> rules.top & adds[word]
-        if made:
-            for word in range(len(adds)):
-                complete = counters[word] >> rules.top & adds[word]
-                while complete:
-                    slots.margin[b] += side
-                    complete &= complete - 1
-        if slots.choices[b] == 0 or (made and rules.first_line_wins):
-            slots.done[b] = True
-            slots.legal[b] = False
-        else:
-            live[going] = b
-            going += 1
+        if done[b] or choices[b] == 0:
+            margin[b] = 0
+            for word in range(counters.shape[2]):
+                margin[b] += count_bits(counters[b, 0, word] & tops)
+                margin[b] -= count_bits(counters[b, 1, word] & tops)
+            done[b] = first_line_wins or choices[b] == 0
+            if done[b]:
+                legal[b] = False
+                continue
+        live[np.uint32(going)] = b
+        going += 1
     return going
 
 
 @kernel
-def pick(options: Array, choices: Array, live: Array, draws: Array, moves: Array) -> None:
-    """Choose among each live game's options by its draw, from 0 to 1."""
-    for i, b in enumerate(live):
-        moves[b] = options[b, np.uint32(draws[i] * choices[b])]
+def pick(options: Array, choices: Array, live: Array, seed: int, moves: Array) -> None:
+    """Choose among each live game's options. The draws are SplitMix64's, from `seed`."""
+    state = np.uint64(seed)
+    for b in live:
+        state += np.uint64(0x9E3779B97F4A7C15)
+        draw = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+        draw = (draw ^ draw >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+        moves[b] = options[b, (draw >> np.uint64(32)) * choices[b] >> np.uint64(32)]
 
 
 @kernel
@@ -126,7 +144,9 @@ def observe(stones: Array, turn: Array, cells: int, views: Array) -> None:
 
     Whole strides compile to vector instructions. What spills into the next board is then redone.
     """
-    for b, side in enumerate(turn):
-        for start in range(b * cells, (b + 1) * cells, STRIDE):
+    for start in range((cells - 1) // STRIDE * STRIDE, -1, -STRIDE):
+        for b, side in enumerate(turn):
+            sign = np.int8(side >> 7)
             for i in range(STRIDE):
-                views[np.uint64(start + i)] = stones[np.uint64(start + i)] * side
+                place = np.uint64(b * cells + start + i)
+                views[place] = (stones[place] ^ sign) - sign

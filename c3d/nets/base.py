@@ -33,7 +33,7 @@ class Network(nn.Module):
     def forward(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """`board` is `[B, cells]`: 1 for the side to move, -1 for the other and 0 for empty."""
         logits, value = self.heads(board, noise.clamp(-NOISE_LIMIT, NOISE_LIMIT))
-        return logits.float().masked_fill(~self.features.legal(board), MASKED), value.float().tanh()
+        return torch.where(self.features.legal(board), logits.float(), MASKED), value.float().tanh()
 
     def preference(self, noise: Tensor) -> Tensor:
         """`[B, cells]` which moves this noise asks for. Training tips the labels by it."""

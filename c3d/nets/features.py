@@ -39,7 +39,10 @@ class Features(nn.Module):
         return ((board == 0).float() @ self.beneath).clamp(max=MOST_DEPTH).long()
 
     def legal(self, board: Tensor) -> Tensor:
-        return (board == 0) & (self.depth(board) == 0) if self.game.gravity else board == 0
+        filled, drop = board.bool(), self.game.drop
+        if not drop:
+            return ~filled
+        return ~filled & torch.cat([filled[:, drop:], torch.ones_like(filled[:, :drop])], 1)
 
     def lines(self, board: Tensor) -> tuple[Tensor, Tensor]:
         """Each line's kind, `[B, lines]`, and a summary of the position, `[B, SUMMARY_SIZE]`.

@@ -5,6 +5,7 @@ likeliest moves until no threat stands.
 """
 
 from c3d.arrays import Array
+from c3d.game.rules import Game
 from c3d.jit import helper, inline, kernel, recursive
 from c3d.search.endgame import final_margin, has_endgame
 from c3d.search.evaluation import POINT, WIN, evaluate, gain
@@ -15,11 +16,10 @@ from c3d.search.position import (
     Position,
     lead,
     load,
-    place,
     playable,
-    take_back,
     threats,
 )
+from c3d.search.tally import Tally, new_tally, play, recount
 from c3d.search.workspace import (
     EXAMPLES,
     INFINITY,
@@ -45,23 +45,27 @@ def _full_width(pos: Position, depth: int) -> bool:
 
 
 @inline
-def _urgent(pos: Position, cell: int) -> bool:
-    return bool(pos.open[0, 1, cell] or pos.open[1, 1, cell])
+def _urgent(tally: Tally, cell: int) -> bool:
+    return bool(tally.open[0, 1, cell] or tally.open[1, 1, cell])
 
 
 @inline
-def _worth_trying(pos: Position, side: int, cell: int, depth: int, threatened: bool) -> bool:
+def _worth_trying(
+    pos: Position, tally: Tally, side: int, cell: int, depth: int, threatened: bool
+) -> bool:
     if pos.rules.first_line_wins:
-        return not threatened or _urgent(pos, cell)
+        return not threatened or _urgent(tally, cell)
     if depth >= pos.state[EMPTIES]:
         return True
     if threatened:  # score, block, or make a threat in return
-        return bool(_urgent(pos, cell) or (depth > 0 and pos.open[side, 2, cell]))
-    return bool(depth > 0 or pos.open[side, 2, cell] > 1)  # past the depth, only forks
+        return bool(_urgent(tally, cell) or (depth > 0 and tally.open[side, 2, cell]))
+    return bool(depth > 0 or tally.open[side, 2, cell] > 1)  # past the depth, only forks
 
 
-@recursive(*EXAMPLES, 0, 0, 0, 0)
-def _search(pos: Position, work: Workspace, side: int, depth: int, alpha: int, beta: int) -> int:
+@recursive(*EXAMPLES, new_tally(Game()), 0, 0, 0, 0)
+def _search(
+    pos: Position, work: Workspace, tally: Tally, side: int, depth: int, alpha: int, beta: int
+) -> int:
     """The score for `side`, to move: exact inside (alpha, beta), and a bound outside."""
     empties = pos.state[EMPTIES]
     if empties == 0:
@@ -75,9 +79,9 @@ def _search(pos: Position, work: Workspace, side: int, depth: int, alpha: int, b
         if theirs > 1:
             return int(-WIN - empties + 2)
         if depth == 0 and not threatened:
-            return win_within(pos, work, side, _HORIZON_THREATS) or evaluate(pos, side)
+            return win_within(pos, work, side, _HORIZON_THREATS) or evaluate(pos, tally, side)
     elif depth == 0 and not threatened:
-        best = evaluate(pos, side)
+        best = evaluate(pos, tally, side)
         if best >= beta:
             return best
 
@@ -92,16 +96,16 @@ def _search(pos: Position, work: Workspace, side: int, depth: int, alpha: int, b
 
     moves, count = work.moves[empties], 0
     for cell in range(len(pos.board)):
-        if _worth_trying(pos, side, cell, depth, threatened) and playable(pos, cell):
-            moves[count] = ranked(INFINITY if cell == first else gain(pos, side, cell), cell)
+        if _worth_trying(pos, tally, side, cell, depth, threatened) and playable(pos, cell):
+            moves[count] = ranked(INFINITY if cell == first else gain(tally, side, cell), cell)
             count += 1
     width = count if _full_width(pos, depth) else min(count, _WIDTH)
     for tried in range(width if depth else min(count, 1)):
         cell = next_move(moves, tried, count)
-        left = depth if tried == 0 and _urgent(pos, cell) else max(depth - 1, 0)
-        place(pos, side, cell)
-        score = -_search(pos, work, 1 - side, left, -beta, -max(alpha, best))
-        take_back(pos, side, cell)
+        left = depth if tried == 0 and _urgent(tally, cell) else max(depth - 1, 0)
+        play(pos, tally, side, cell, 1)
+        score = -_search(pos, work, tally, 1 - side, left, -beta, -max(alpha, best))
+        play(pos, tally, side, cell, -1)
         if exhausted(work):
             return 0
         if score > best:
@@ -114,22 +118,30 @@ def _search(pos: Position, work: Workspace, side: int, depth: int, alpha: int, b
 
 
 @helper
-def _score_move(pos: Position, work: Workspace, cell: int, depth: int, floor: int) -> int:
+def _score_move(
+    pos: Position, work: Workspace, tally: Tally, cell: int, depth: int, floor: int
+) -> int:
     by_endgame = depth >= pos.state[EMPTIES] and has_endgame(pos)
-    place(pos, 0, cell)
+    play(pos, tally, 0, cell, 1)
     if pos.rules.first_line_wins and lead(pos, 0):
         score = WIN + pos.state[EMPTIES]
     elif by_endgame:
         score = -POINT * final_margin(pos, work, 1)
     else:
-        score = -_search(pos, work, 1, depth - 1, -INFINITY, -floor)
-    take_back(pos, 0, cell)
+        score = -_search(pos, work, tally, 1, depth - 1, -INFINITY, -floor)
+    play(pos, tally, 0, cell, -1)
     return int(score)
 
 
 @kernel
 def score_moves(
-    pos: Position, work: Workspace, boards: Array, depths: Array, slack: int, scores: Array
+    pos: Position,
+    work: Workspace,
+    tally: Tally,
+    boards: Array,
+    depths: Array,
+    slack: int,
+    scores: Array,
 ) -> None:
     """Fill `scores`, `[B, cells]`, with each move's score; illegal cells get -INFINITY.
 
@@ -138,10 +150,11 @@ def score_moves(
     """
     for b in range(len(boards)):
         load(pos, boards[b])
+        recount(pos, tally)
         moves, count = work.moves[-1], 0
         for cell in range(len(pos.board)):
             if playable(pos, cell):
-                moves[count] = ranked(scores[b, cell] or gain(pos, 0, cell), cell)
+                moves[count] = ranked(scores[b, cell] or gain(tally, 0, cell), cell)
                 count += 1
             scores[b, cell] = -INFINITY
         best = -INFINITY
@@ -149,10 +162,10 @@ def score_moves(
         for tried in range(count):
             cell = next_move(moves, tried, count)
             if tried >= width:
-                scores[b, cell] = best - 2 * POINT + min(gain(pos, 0, cell), POINT)
+                scores[b, cell] = best - 2 * POINT + min(gain(tally, 0, cell), POINT)
                 continue
             floor = best - 1 - min(slack, best + INFINITY)
-            scores[b, cell] = _score_move(pos, work, cell, depths[b], floor)
+            scores[b, cell] = _score_move(pos, work, tally, cell, depths[b], floor)
             if exhausted(work):
                 return
             best = max(best, scores[b, cell])

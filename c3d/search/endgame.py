@@ -161,10 +161,11 @@ def _list_lines(pos: Position, work: Workspace, side: int) -> int:
             used += 1
     count = 0
     for line in range(len(pos.rules.lines)):
-        own, other = pos.held[side, line], pos.held[1 - side, line]
-        mask = 0
+        mask = own = other = 0
         for cell in pos.rules.lines[line]:
             mask |= bits[cell]
+            own += pos.board[cell] == 1 - 2 * side
+            other += pos.board[cell] == 2 * side - 1
         if mask and not (own and other):
             work.masks[0, count], work.owners[0, count] = mask, (own > 0) - (other > 0)
             count += 1

@@ -4,7 +4,8 @@ import numpy as np
 
 from c3d.game.values import margin_value
 from c3d.jit import helper, inline
-from c3d.search.position import FAR, Position
+from c3d.search.position import Position
+from c3d.search.tally import FAR, Tally
 
 POINT = 256  # one complete line
 # A won first-line game, plus the cells then empty. So quick wins score higher, and a score
@@ -17,23 +18,23 @@ _TEMPO = 52  # per cent
 
 
 @inline
-def gain(pos: Position, side: int, cell: int) -> int:
+def gain(tally: Tally, side: int, cell: int) -> int:
     """What playing the cell adds to the worth of the side's lines, and takes from the other's."""
     total = 0
     for lacking in range(1, FAR + 1):
-        total += (_WORTH[lacking - 1] - _WORTH[lacking]) * pos.open[side, lacking, cell]
-        total += _WORTH[lacking] * pos.open[1 - side, lacking, cell]
+        total += (_WORTH[lacking - 1] - _WORTH[lacking]) * tally.open[side, lacking, cell]
+        total += _WORTH[lacking] * tally.open[1 - side, lacking, cell]
     return total
 
 
 @helper
-def evaluate(pos: Position, side: int) -> int:
+def evaluate(pos: Position, tally: Tally, side: int) -> int:
     """The expected final margin for `side`, which is to move. Threats are left to the search."""
     score = best = 0
     for lacking in range(FAR + 1):
-        score += _WORTH[lacking] * (pos.totals[side, lacking] - pos.totals[1 - side, lacking])
+        score += _WORTH[lacking] * (tally.totals[side, lacking] - tally.totals[1 - side, lacking])
     for cell, stone in enumerate(pos.board):
-        best = max(best, gain(pos, side, cell) * (stone == 0))
+        best = max(best, gain(tally, side, cell) * (stone == 0))
     # Having the move is worth part of the best one. Without this, lines of play that end on
     # different sides' turns could not be compared.
     return score + best * _TEMPO // 100

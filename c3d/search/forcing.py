@@ -1,8 +1,18 @@
 """Forced wins in first-line games: threat after threat, each with one answer, until a fork."""
 
-from c3d.jit import helper, inline, recursive
+from c3d.jit import inline, recursive
 from c3d.search.evaluation import WIN
-from c3d.search.position import EMPTIES, KEY, Position, place, playable, take_back, threats
+from c3d.search.position import (
+    EMPTIES,
+    KEY,
+    Position,
+    columns,
+    landing,
+    lines_through,
+    place,
+    take_back,
+    threats,
+)
 from c3d.search.workspace import (
     CUTS,
     EXAMPLES,
@@ -24,7 +34,10 @@ _LENGTHS = (1, 2, 3, 5, 8, _ANY_LENGTH)
 def _threatens(pos: Position, side: int, cell: int) -> bool:
     """Whether the cell may make a threat: by adding to a line, or by supporting a winning cell."""
     drop = pos.rules.drop
-    return bool(pos.open[side, 2, cell] or (0 < drop <= cell and pos.open[side, 1, cell - drop]))
+    return bool(
+        lines_through(pos, side, 2, cell)
+        or (0 < drop <= cell and lines_through(pos, side, 1, cell - drop))
+    )
 
 
 @recursive(*EXAMPLES, 0, 0)
@@ -46,10 +59,12 @@ def win_within(pos: Position, work: Workspace, side: int, length: int) -> int:
         return int(entry.score)
 
     moves, count = work.moves[empties], 0
-    for cell in range(len(pos.board)):
+    for column in range(1 if against else columns(pos)):
         # A counter-threat must be blocked, so the attack goes on only if the block threatens too.
-        if _threatens(pos, side, cell) and playable(pos, cell) and (not against or cell == block):
-            moves[count] = ranked(8 * pos.open[side, 2, cell] + pos.open[side, 3, cell], cell)
+        cell = block if against else landing(pos, column)
+        if cell >= 0 and _threatens(pos, side, cell):
+            promise = 8 * lines_through(pos, side, 2, cell) + lines_through(pos, side, 3, cell)
+            moves[count] = ranked(promise, cell)
             count += 1
     score, cuts = 0, work.budget[CUTS]
     for tried in range(count):
@@ -74,9 +89,11 @@ def win_within(pos: Position, work: Workspace, side: int, length: int) -> int:
     return score
 
 
-@helper
-def forced_win(pos: Position, work: Workspace, side: int) -> int:
-    """`win_within` for any length, short wins first."""
+@inline
+def forced_win(pos: Position, work: Workspace, side: int, short_first: bool) -> int:
+    """`win_within` for any length. Looking for short wins first finds fewer on a small budget."""
+    if not short_first:
+        return win_within(pos, work, side, _ANY_LENGTH)
     for length in _LENGTHS:
         cuts = work.budget[CUTS]
         score = win_within(pos, work, side, length)

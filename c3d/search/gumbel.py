@@ -10,9 +10,9 @@ import numpy as np
 from c3d import stopping
 from c3d.arrays import Array
 from c3d.search.halving import CANDIDATES, ROOT, Forest, harvest, plant, sweep
-from c3d.search.leaves import Queue, new_cache, receive
+from c3d.search.leaves import ASKED, new_cache, new_queue, receive
 from c3d.search.solver import Solver
-from c3d.search.tree import NODE
+from c3d.search.tree import EDGE, NODE
 
 # Boards `[B, cells]` to float32 logits `[B, cells]` and values `[B]`.
 Evaluate = Callable[[Array], tuple[Array, Array]]
@@ -33,7 +33,7 @@ class TreeSearch:
     def __init__(self, solver: Solver, evaluate: Evaluate) -> None:
         self._solver = solver
         self._evaluate = evaluate
-        self._cache = new_cache(solver.game.cells)
+        self._cache = new_cache(solver.game.columns)
 
     def run(
         self,
@@ -45,11 +45,17 @@ class TreeSearch:
         seconds: float = math.inf,
     ) -> Found:
         """Search unfinished `boards`, given the network's view of them. Zero `gumbel` is greedy."""
-        trees = max(1, _FOREST_BYTES // ((sims + 1) * boards.shape[1] * 4))
+        tree_bytes = (sims + 1) * (NODE.itemsize + self._solver.game.columns * EDGE.itemsize)
+        trees = max(1, _FOREST_BYTES // tree_bytes)
         groups = [slice(start, start + trees) for start in range(0, len(boards), trees)]
-        parts = [
-            self._grow(boards[g], logits[g], values[g], gumbel[g], sims, seconds) for g in groups
-        ]
+        try:
+            parts = [
+                self._grow(boards[g], logits[g], values[g], gumbel[g], sims, seconds)
+                for g in groups
+            ]
+        except BaseException:
+            self._cache.entries.fill(0)  # some may wait for an answer that will never come
+            raise
         return Found(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _grow(
@@ -63,25 +69,22 @@ class TreeSearch:
         forest = Forest(
             boards,
             nodes=np.zeros((trees, sims + 1), NODE),
-            priors=np.empty((trees, sims + 1, cells), np.float32),
+            edges=np.empty((trees, sims + 1, self._solver.game.columns), EDGE),
             roots=np.zeros(trees, ROOT),
             order=np.empty((trees, cells), np.int64),
-            appeal=(logits + gumbel).astype(np.float64),
+            appeal=np.empty((trees, cells)),
             bonus=np.empty((trees, cells)),
         )
         candidates = min(CANDIDATES, max(2, sims // 4))
-        plant(pos, forest, logits, values, candidates)
+        plant(pos, forest, logits, values, gumbel, candidates)
         forest.order[:] = np.argsort(-forest.appeal, axis=1)
-        most = trees * candidates
-        queue = Queue(np.empty((most, cells), np.int8), np.empty((most, 3), np.int64))
+        queue = new_queue(trees * candidates, cells)
 
         used = 0.0
-        while (
-            used < 1 and (waiting := sweep(pos, work, self._cache, forest, queue, sims, used)) >= 0
-        ):
-            if waiting:
-                answers = self._evaluate(queue.boards[:waiting])
-                receive(queue, self._cache, forest.nodes, forest.priors, *answers)
+        while used < 1 and sweep(pos, work, self._cache, forest, queue, sims, used):
+            if asked := queue.sizes[ASKED]:
+                answers = self._evaluate(queue.boards[:asked])
+                receive(self._cache, queue, forest.nodes, forest.edges, *answers)
             stopping.check()
             used = (time.perf_counter() - start) / seconds
 

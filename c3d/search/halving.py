@@ -11,16 +11,33 @@ import numpy as np
 
 from c3d.arrays import Array
 from c3d.jit import helper, inline, kernel
-from c3d.search.leaves import Cache, Queue, allow_moves, key_of, set_priors, settle
-from c3d.search.position import Position, load
-from c3d.search.tree import TAKEN, add_child, back_up, choose, completion, find_child, is_blunder
+from c3d.search.leaves import (
+    ASKED,
+    Cache,
+    Queue,
+    examine,
+    is_cached,
+    list_moves,
+    set_priors,
+    settle,
+)
+from c3d.search.position import KEY, Position, load
+from c3d.search.tree import add_child, back_up, choose, completion, find_child, is_blunder
 from c3d.search.workspace import Workspace
 
 CANDIDATES = 16
 _CERTAIN = 1e4  # added to a proved win's logit, and taken from a proved loss's
 
 ROOT = np.dtype(
-    [("size", "i4"), ("spent", "i4"), ("width", "i4"), ("phase", "i4"), ("phases", "i4")]
+    [
+        ("key", "i8"),
+        ("size", "i4"),  # nodes used
+        ("spent", "i4"),  # simulations used
+        ("width", "i4"),  # candidates left
+        ("phase", "i4"),  # halvings done...
+        ("phases", "i4"),  # ...and due
+    ],
+    align=True,
 )
 
 
@@ -29,26 +46,26 @@ class Forest(NamedTuple):
 
     boards: Array  # [trees, cells]
     nodes: Array  # [trees, nodes]
-    priors: Array  # [trees, nodes, cells]
-    roots: Array  # [trees] nodes and simulations used, candidates left, and halvings done and due
+    edges: Array  # [trees, nodes, most moves]
+    roots: Array  # [trees]
     order: Array  # [trees, cells] the moves by Gumbel noise plus logit; candidates come first
-    appeal: Array  # [trees, cells] that sum
+    appeal: Array  # [trees, cells] that sum, or -inf for a move that is not worth searching
     bonus: Array  # [trees, cells] what the search adds to each logit: sigma(completed Q)
 
 
 @kernel
-def plant(pos: Position, forest: Forest, logits: Array, values: Array, candidates: int) -> None:
-    """Set up the roots. Moves that are not worth searching lose their appeal."""
+def plant(
+    pos: Position, forest: Forest, logits: Array, values: Array, gumbel: Array, candidates: int
+) -> None:
+    """Set up the roots."""
+    forest.appeal.fill(-np.inf)
     for tree in range(len(forest.boards)):
-        node, root, priors = forest.nodes[tree, 0], forest.roots[tree], forest.priors[tree, 0]
+        node, root, edges = forest.nodes[tree, 0], forest.roots[tree], forest.edges[tree, 0]
         load(pos, forest.boards[tree])
-        allow_moves(pos, forest.boards[tree], priors)
-        set_priors(priors, logits[tree])
-        for cell, prior in enumerate(priors):
-            if prior == TAKEN:
-                forest.appeal[tree, cell] = -np.inf
-            else:
-                node.untried += 1
+        root.key, node.untried = pos.state[KEY], list_moves(pos, edges)
+        set_priors(edges[: node.untried], logits[tree])
+        for edge in edges[: node.untried]:
+            forest.appeal[tree, edge.move] = logits[tree, edge.move] + gumbel[tree, edge.move]
         node.estimate = node.value = values[tree]
         node.visits = root.size = 1
         root.width = min(candidates, node.untried)
@@ -87,27 +104,37 @@ def _lost(nodes: Array, move: int) -> bool:
     return child != 0 and is_blunder(nodes[child])
 
 
-@helper
-def _descend(forest: Forest, tree: int, move: int, board: Array) -> int:
-    """Follow `move` down to a new leaf and write its board; return 0 if a proof ends the path."""
-    nodes, priors, root = forest.nodes[tree], forest.priors[tree], forest.roots[tree]
-    for cell, stone in enumerate(forest.boards[tree]):
-        board[cell] = stone
-    parent, side = 0, 1
+@inline
+def _descend(pos: Position, forest: Forest, tree: int, move: int) -> tuple[int, int]:
+    """Follow `move` down to a new leaf; return it and its key, or 0 if a proof ends the path."""
+    nodes, edges, root = forest.nodes[tree], forest.edges[tree], forest.roots[tree]
+    parent, key = 0, root.key
     while True:
-        board[move], side = side, -side
+        key = -(key + pos.keys[move])  # the stone is added, and the sides change places
         child = find_child(nodes, parent, move)
         if child == 0:
             break
         if nodes[child].proved:
             back_up(nodes, child, nodes[child].value)
-            return 0
-        parent, move = child, choose(nodes, priors, child)
-    for cell in range(len(board)):
-        board[cell] *= side
-    add_child(nodes, priors, parent, move, root.size)
+            return 0, 0
+        parent, move = child, choose(nodes, edges, child)
+    add_child(nodes, edges, parent, move, root.size)
     root.size += 1
-    return int(root.size - 1)
+    return root.size - 1, key
+
+
+@inline
+def _write_board(nodes: Array, root_board: Array, leaf: int, board: Array) -> None:
+    """The leaf's board, as its side to move sees it."""
+    side, node = 1, leaf
+    while node:
+        side, node = -side, nodes[node].parent
+    for cell in range(len(board)):
+        board[cell] = side * root_board[cell]
+    side, node = -1, leaf
+    while node:
+        board[nodes[node].move] = side
+        side, node = -side, nodes[node].parent
 
 
 @kernel
@@ -119,9 +146,9 @@ def sweep(
     queue: Queue,
     sims: int,
     time_used: float,
-) -> int:
-    """Visit every tree's candidates once; return how many leaves wait, or -1 if all are done."""
-    waiting, busy = 0, False
+) -> bool:
+    """Visit every tree's candidates once; return False if all were done."""
+    busy = False
     for tree in range(len(forest.boards)):
         nodes, root = forest.nodes[tree], forest.roots[tree]
         if root.spent >= sims or nodes[0].proved or (root.width == 1 and root.spent):
@@ -133,15 +160,13 @@ def sweep(
             root.width, root.phase = (root.width + 1) // 2, root.phase + 1
         for move in forest.order[tree, : min(root.width, sims - root.spent)]:
             root.spent += 1
-            board = queue.boards[waiting]
-            leaf = _descend(forest, tree, move, board)
+            leaf, key = _descend(pos, forest, tree, move)
             if leaf:
-                key = key_of(pos, board)
-                if not settle(pos, work, cache, nodes, forest.priors[tree], leaf, board, key):
-                    place = queue.places[waiting]
-                    place[0], place[1], place[2] = tree, leaf, key
-                    waiting += 1
-    return waiting if busy else -1
+                if not is_cached(cache, key):
+                    _write_board(nodes, forest.boards[tree], leaf, queue.boards[queue.sizes[ASKED]])
+                    examine(pos, work, cache, queue, key)
+                settle(cache, queue, forest.nodes, forest.edges, tree, leaf, key)
+    return busy
 
 
 @kernel

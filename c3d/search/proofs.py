@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from c3d.arrays import Array
-from c3d.jit import helper, inline, kernel, recursive
+from c3d.jit import inline, kernel, recursive
 from c3d.search.endgame import final_margin, has_endgame
 from c3d.search.evaluation import POINT, WIN
 from c3d.search.forcing import forced_win
@@ -20,8 +20,8 @@ def within_reach(empties: Any, nodes: int) -> Any:
     return empties <= 10 + math.log2(nodes)
 
 
-@recursive(*EXAMPLES, 0)
-def _prove_first_line(pos: Position, work: Workspace, side: int) -> int:
+@recursive(*EXAMPLES, 0, True)
+def _prove_first_line(pos: Position, work: Workspace, side: int, short_first: bool) -> int:
     empties = pos.state[EMPTIES]
     if lead(pos, side):
         return int(-WIN - empties)
@@ -30,18 +30,18 @@ def _prove_first_line(pos: Position, work: Workspace, side: int) -> int:
     against, block = threats(pos, 1 - side)
     if against and not threats(pos, side)[0]:
         place(pos, side, block)
-        score = _prove_first_line(pos, work, 1 - side)
+        score = _prove_first_line(pos, work, 1 - side, short_first)
         take_back(pos, side, block)
         return UNPROVED if score == UNPROVED else -score
-    return forced_win(pos, work, side) or UNPROVED
+    return forced_win(pos, work, side, short_first) or UNPROVED
 
 
-@helper
-def prove(pos: Position, work: Workspace, side: int, nodes: int) -> int:
+@inline
+def prove(pos: Position, work: Workspace, side: int, nodes: int, short_first: bool = True) -> int:
     """The exact score for `side`, to move, or UNPROVED. A finished game is always proved."""
     work.budget[NODES] = nodes
     if pos.rules.first_line_wins:
-        return _prove_first_line(pos, work, side)
+        return _prove_first_line(pos, work, side, short_first)
     if pos.state[EMPTIES] == 0:
         return POINT * lead(pos, side)
     if has_endgame(pos):

@@ -17,6 +17,7 @@ from c3d.search.alphabeta import score_moves
 from c3d.search.evaluation import POINT, WIN
 from c3d.search.position import new_position
 from c3d.search.proofs import UNPROVED, prove_each, prove_moves, within_reach
+from c3d.search.tally import new_tally
 from c3d.search.workspace import HALT, INFINITY, NODES, UNLIMITED, new_workspace
 
 FULL_SLACK = 2 * INFINITY  # makes every move's score accurate
@@ -57,12 +58,15 @@ class Solver:
         self.game = game
         self.pos = new_position(game)
         self.work = new_workspace(game, min(nodes.bit_length() + 6, _TABLE_BITS))
+        self._tally = new_tally(game)
         self._thread = ThreadPoolExecutor(1)
 
     def to_depth(self, boards: Array, depths: Array, slack: int = 0) -> Array:
         """`[B, cells]` each move's score, accurate within `slack` of the best."""
         scores = np.zeros(boards.shape, np.int64)
-        self._run(math.inf, score_moves, boards, depths.astype(np.int64), slack, scores)
+        self._run(
+            math.inf, score_moves, self._tally, boards, depths.astype(np.int64), slack, scores
+        )
         return scores
 
     def prove(self, boards: Array, nodes: int, deadline: float = math.inf) -> Array:
@@ -89,7 +93,7 @@ class Solver:
             )
         for depth in depths:
             arguments = (board[None], np.array([depth]), FULL_SLACK, scores)
-            self._run(math.inf, score_moves, *arguments, nodes=nodes)
+            self._run(math.inf, score_moves, self._tally, *arguments, nodes=nodes)
             if (nodes := int(self.work.budget[NODES])) < 0:
                 return None
             known = np.where(forced == UNPROVED, scores[0], forced)
@@ -106,7 +110,9 @@ class Solver:
 
         def deepen(depth: int, deadline: float) -> Analysis:
             scores = found.scores[None].copy()
-            if self._run(deadline, score_moves, boards, np.array([depth]), slack, scores):
+            if self._run(
+                deadline, score_moves, self._tally, boards, np.array([depth]), slack, scores
+            ):
                 return _judge(scores[0], depth, empties)
             return found
 

@@ -26,8 +26,8 @@ NODE = np.dtype(
     ],
     align=True,
 )
-# In the `priors` of a node, `[cells]`, this marks a move that is not allowed or has its child.
-TAKEN = -1.0
+# A node's row of edges starts with its untried moves, in any order.
+EDGE = np.dtype([("move", "i4"), ("prior", "f4")])
 
 
 @inline
@@ -56,15 +56,17 @@ def completion(nodes: Array, parent: int) -> tuple[float, float]:
 
 
 @helper
-def choose(nodes: Array, priors: Array, parent: int) -> int:
+def choose(nodes: Array, edges: Array, parent: int) -> int:
     """The move whose share of visits lags furthest behind the improved policy."""
     assumed, weight = completion(nodes, parent)
     # Untried moves share one value, so only the likeliest of them is in the running.
-    move, untried_mass = 0, 0.0
-    for cell, prior in enumerate(priors[parent]):
-        untried_mass += max(prior, 0.0)
-        if prior > priors[parent, move]:
-            move = cell
+    move, likeliest, untried_mass = 0, 0.0, 0.0
+    for edge in edges[parent, : nodes[parent].untried]:
+        untried_mass += edge.prior
+        if edge.prior > likeliest:
+            move, likeliest = edge.move, edge.prior
+    if nodes[parent].child == 0:
+        return move
     top = assumed if nodes[parent].untried else -1.0  # subtracted, so that exp cannot overflow
     child = nodes[parent].child
     while child:
@@ -77,7 +79,7 @@ def choose(nodes: Array, priors: Array, parent: int) -> int:
         total += nodes[child].prior * math.exp(weight * (-nodes[child].value - top))
         child = nodes[child].sibling
 
-    best = priors[parent, move] * untried_scale / total if nodes[parent].untried else -math.inf
+    best = likeliest * untried_scale / total if nodes[parent].untried else -math.inf
     child = nodes[parent].child
     while child:
         node = nodes[child]
@@ -98,12 +100,14 @@ def find_child(nodes: Array, parent: int, move: int) -> int:
 
 
 @inline
-def add_child(nodes: Array, priors: Array, parent: int, move: int, child: int) -> None:
-    node = nodes[child]
-    node.parent, node.move, node.prior = parent, move, priors[parent, move]
+def add_child(nodes: Array, edges: Array, parent: int, move: int, child: int) -> None:
+    node, row, place = nodes[child], edges[parent], 0
+    while row[place].move != move:
+        place += 1
+    node.parent, node.move, node.prior = parent, move, row[place].prior
     node.sibling, nodes[parent].child = nodes[parent].child, child
-    priors[parent, move] = TAKEN
     nodes[parent].untried -= 1
+    row[place] = row[nodes[parent].untried]
 
 
 @inline

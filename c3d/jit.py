@@ -2,7 +2,9 @@
 
 import functools
 import hashlib
+import logging
 import os
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core import event
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -38,6 +41,24 @@ def cache_folder() -> Path | None:
     except OSError:
         return None
     return folder
+
+
+class _Announcer(event.Listener):
+    """Explains the wait, once, to a person at a terminal."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        ours = started.data["dispatcher"].py_func.__module__.startswith("c3d.")
+        if ours and not self.said and sys.stderr and sys.stderr.isatty():
+            self.said = True
+            logging.getLogger("c3d").info("Compiling kernels on first use; allow up to a minute.")
+
+    def on_end(self, ended: Any) -> None:
+        """Numba requires this method."""
+
+
+event.register("numba:compile", _Announcer())
 
 
 def _compile(function: F, *signature: Any) -> F:

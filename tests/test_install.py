@@ -3,6 +3,8 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from c3d import jit
 
 
@@ -37,6 +39,25 @@ def test_kernels_run_with_nowhere_to_cache_them(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(blocked)}
     command = [sys.executable, "-m", "c3d", "move", "--agent", "heuristic", "--game", "tictactoe"]
     assert subprocess.check_output(command, env=environment, input="XX-OO----", text=True) == "2\n"
+
+
+def test_a_terminal_is_told_of_compilation_the_first_time_only(tmp_path):
+    pty = pytest.importorskip("pty")
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-m", "c3d", "arena", "random", "heuristic", "--games", "2"]
+
+    def notices():
+        screen, terminal = pty.openpty()
+        subprocess.run(command, env=environment, stderr=terminal, check=True)
+        os.write(terminal, b"end")
+        shown = b""
+        while not shown.endswith(b"end"):
+            shown += os.read(screen, 4096)
+        os.close(screen)
+        os.close(terminal)
+        return shown.count(b"Compiling")
+
+    assert [notices(), notices()] == [1, 0]
 
 
 def test_a_change_to_any_kernel_gives_a_new_cache(tmp_path, monkeypatch):

@@ -1,6 +1,6 @@
 """Forced wins in first-line games: threat after threat, each with one answer, until a fork."""
 
-from c3d.jit import inline, recursive
+from c3d.jit import helper, inline, recursive
 from c3d.search.evaluation import WIN
 from c3d.search.position import (
     EMPTIES,
@@ -89,7 +89,7 @@ def win_within(pos: Position, work: Workspace, side: int, length: int) -> int:
     return score
 
 
-@inline
+@helper
 def forced_win(pos: Position, work: Workspace, side: int, short_first: bool) -> int:
     """`win_within` for any length. Looking for short wins first finds fewer on a small budget."""
     if not short_first:

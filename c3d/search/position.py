@@ -116,7 +116,7 @@ def lead(pos: Position, side: int) -> int:
     return count
 
 
-@inline
+@helper
 def threats(pos: Position, side: int) -> tuple[int, int]:
     """Whether the side could complete a line right now in 0, 1, or 2 and more cells; and one."""
     found = -1

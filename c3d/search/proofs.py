@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from c3d.arrays import Array
-from c3d.jit import inline, kernel, recursive
+from c3d.jit import helper, inline, kernel, recursive
 from c3d.search.endgame import final_margin, has_endgame
 from c3d.search.evaluation import POINT, WIN
 from c3d.search.forcing import forced_win
@@ -36,7 +36,7 @@ def _prove_first_line(pos: Position, work: Workspace, side: int, short_first: bo
     return forced_win(pos, work, side, short_first) or UNPROVED
 
 
-@inline
+@helper
 def prove(pos: Position, work: Workspace, side: int, nodes: int, short_first: bool = True) -> int:
     """The exact score for `side`, to move, or UNPROVED. A finished game is always proved."""
     work.budget[NODES] = nodes

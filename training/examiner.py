@@ -46,8 +46,11 @@ class Examiner:
         """
         if self._game.cells <= limits.EXHAUSTIVE_CELLS or not self._settings.positions:
             return examples
-        found, held = (_fingerprints(self._game, x.boards) for x in (examples, self._solved))
-        return examples.take(~np.isin(found, held))
+        return examples.take(~np.isin(_fingerprints(self._game, examples.boards), self._held))
+
+    @functools.cached_property
+    def _held(self) -> Array:
+        return _fingerprints(self._game, self._solved.boards)
 
     def _match(self, first: Agent | str, second: Agent | str) -> Match:
         # Agents named by spec are made afresh, so no result depends on an earlier match's cache.

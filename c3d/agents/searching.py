@@ -42,7 +42,8 @@ class SearchingAgent(NeuralAgent):
         self._search = TreeSearch(self._solver, NeuralAgent(network).evaluate)
         if ms is not None:  # compile now, off the clock
             self._label(np.zeros((1, self.game.cells), np.int8), np.random.default_rng(0), 2)
-            self._solver.prove_positions(np.zeros((0, self.game.cells), np.int8), 0)
+            if self.game.first_line_wins:  # for stubborn_move
+                self._solver.prove_positions(np.zeros((0, self.game.cells), np.int8), 0)
 
     def label(self, boards: Array, rng: np.random.Generator) -> Labels:
         boards = self._checked(boards)

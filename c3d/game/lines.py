@@ -19,6 +19,7 @@ class Tables(NamedTuple):
     through: Array  # [cells, most] the lines through each cell...
     degree: Array  # [cells] ...and how many there are
     drop: int
+    columns: int
     first_line_wins: bool
 
 
@@ -56,7 +57,7 @@ def tables(game: Game) -> Tables:
     through = np.zeros((game.cells, degree.max()), np.uint16)
     for cell in range(game.cells):
         through[cell, : degree[cell]] = np.flatnonzero((lines == cell).any(axis=1))
-    return Tables(lines, through, degree, game.drop, game.first_line_wins)
+    return Tables(lines, through, degree, game.drop, game.columns, game.first_line_wins)
 
 
 def check_boards(game: Game, boards: Array) -> None:

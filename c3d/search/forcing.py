@@ -6,7 +6,6 @@ from c3d.search.position import (
     EMPTIES,
     KEY,
     Position,
-    columns,
     landing,
     lines_through,
     place,
@@ -59,7 +58,7 @@ def win_within(pos: Position, work: Workspace, side: int, length: int) -> int:
         return int(entry.score)
 
     moves, count = work.moves[empties], 0
-    for column in range(1 if against else columns(pos)):
+    for column in range(1 if against else pos.rules.columns):
         # A counter-threat must be blocked, so the attack goes on only if the block threatens too.
         cell = block if against else landing(pos, column)
         if cell >= 0 and _threatens(pos, side, cell):

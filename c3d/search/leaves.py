@@ -8,7 +8,7 @@ import numpy as np
 from c3d.arrays import Array
 from c3d.jit import helper, inline, kernel
 from c3d.search.evaluation import score_value
-from c3d.search.position import EMPTIES, Position, columns, landing, load, threats
+from c3d.search.position import EMPTIES, Position, landing, load, threats
 from c3d.search.proofs import UNPROVED, prove, within_reach
 from c3d.search.tree import EDGE, back_up
 from c3d.search.workspace import Workspace
@@ -64,7 +64,7 @@ def list_moves(pos: Position, edges: Array) -> int:
                 edges[0].move = cell
                 return 1
     count = 0
-    for column in range(columns(pos)):
+    for column in range(pos.rules.columns):
         edges[count].move = cell = landing(pos, column)
         count += cell >= 0
     return count

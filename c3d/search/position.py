@@ -76,19 +76,13 @@ def playable(pos: Position, cell: int) -> bool:
 
 
 @inline
-def columns(pos: Position) -> int:
-    """Without gravity, each cell counts as a column of its own."""
-    return pos.rules.drop or len(pos.board)
-
-
-@inline
 def landing(pos: Position, column: int) -> int:
     """The column's playable cell, or a negative number. Counting to it spares a branch a cell."""
     empties, cell = 0, column
     while cell < len(pos.board):
         empties += pos.board[np.uint64(cell)] == 0
-        cell += columns(pos)
-    return column + (empties - 1) * columns(pos)
+        cell += pos.rules.columns
+    return column + (empties - 1) * pos.rules.columns
 
 
 @inline

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from c3d import stopping
 from c3d.arrays import Array
@@ -64,9 +65,7 @@ class Solver:
     def to_depth(self, boards: Array, depths: Array, slack: int = 0) -> Array:
         """`[B, cells]` each move's score, accurate within `slack` of the best."""
         scores = np.zeros(boards.shape, np.int64)
-        self._run(
-            math.inf, score_moves, self._tally, boards, depths.astype(np.int64), slack, scores
-        )
+        self._score(math.inf, boards, depths, slack, scores)
         return scores
 
     def prove(self, boards: Array, nodes: int, deadline: float = math.inf) -> Array:
@@ -92,8 +91,7 @@ class Solver:
                 [*range(2, empties, 2), empties],
             )
         for depth in depths:
-            arguments = (board[None], np.array([depth]), FULL_SLACK, scores)
-            self._run(math.inf, score_moves, self._tally, *arguments, nodes=nodes)
+            self._score(math.inf, board[None], [depth], FULL_SLACK, scores, nodes)
             if (nodes := int(self.work.budget[NODES])) < 0:
                 return None
             known = np.where(forced == UNPROVED, scores[0], forced)
@@ -110,9 +108,7 @@ class Solver:
 
         def deepen(depth: int, deadline: float) -> Analysis:
             scores = found.scores[None].copy()
-            if self._run(
-                deadline, score_moves, self._tally, boards, np.array([depth]), slack, scores
-            ):
+            if self._score(deadline, boards, [depth], slack, scores):
                 return _judge(scores[0], depth, empties)
             return found
 
@@ -132,6 +128,18 @@ class Solver:
         while not found.exact and found.depth < most_depth and time.perf_counter() < deadline:
             found = deepen(found.depth + 1, deadline)
         return found
+
+    def _score(
+        self,
+        deadline: float,
+        boards: Array,
+        depths: ArrayLike,
+        slack: int,
+        scores: Array,
+        nodes: int = UNLIMITED,
+    ) -> bool:
+        arguments = self._tally, boards, np.array(depths, np.int64), slack, scores
+        return self._run(deadline, score_moves, *arguments, nodes=nodes)
 
     def _run(
         self, deadline: float, search: Callable[..., None], *arguments: Any, nodes: int = UNLIMITED

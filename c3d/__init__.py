@@ -10,17 +10,17 @@ if TYPE_CHECKING:
     from c3d.agents.base import Agent, Labels
     from c3d.agents.specs import load_agent
     from c3d.arena.match import Match, play_match
-    from c3d.errors import C3DError
     from c3d.game.batch import Batch
-    from c3d.game.environment import pettingzoo_env
     from c3d.game.rules import Game, load_game
+    from c3d.interop.pettingzoo import pettingzoo_env
     from c3d.nets.base import Network
+    from c3d.support.errors import C3DError
     from training.run import Run, train
 
 _HOMES = {
     "Agent": "c3d.agents.base",
     "Batch": "c3d.game.batch",
-    "C3DError": "c3d.errors",
+    "C3DError": "c3d.support.errors",
     "Game": "c3d.game.rules",
     "Labels": "c3d.agents.base",
     "Match": "c3d.arena.match",
@@ -28,7 +28,7 @@ _HOMES = {
     "Run": "training.run",
     "load_agent": "c3d.agents.specs",
     "load_game": "c3d.game.rules",
-    "pettingzoo_env": "c3d.game.environment",
+    "pettingzoo_env": "c3d.interop.pettingzoo",
     "play_match": "c3d.arena.match",
     "train": "training.run",
 }

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from c3d import jit
+from c3d.support import jit
 
 
 def test_the_wheel_trains_and_plays_from_an_empty_folder(root, tmp_path):
@@ -27,7 +27,9 @@ def test_the_wheel_trains_and_plays_from_an_empty_folder(root, tmp_path):
             command, cwd=elsewhere, env=environment, input="0\n", text=True
         )
 
-    assert str(site) in python("-c", "from c3d.files import bundled; print(bundled('models'))")
+    assert str(site) in python(
+        "-c", "from c3d.support.files import bundled; print(bundled('models'))"
+    )
     assert "Play it" in python("-m", "c3d", "train", "tiny", "--set", "evaluation.points=1")
     assert "O played" in python("-m", "c3d", "play")
     assert (site / "c3d" / "web" / "static" / "index.html").is_file()

@@ -8,9 +8,9 @@ from c3d import Batch, load_game
 from c3d.agents.neural import NeuralAgent
 from c3d.game.lines import legal_cells, tables
 from c3d.game.symmetry import symmetries
+from c3d.interop.onnx import export_onnx
 from c3d.nets.build import build_network
 from c3d.nets.features import CLOSED, Features
-from c3d.nets.onnx import export_onnx
 from c3d.nets.spec import NetworkSpec
 
 KINDS = ("mlp", "conv3d", "linenet")

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from c3d import C3DError, Game, load_agent, load_game
 from c3d.agents.specs import AgentSpec
-from c3d.game.moment import Moment
 from c3d.game.notation import parse_move
+from c3d.game.state import Moment
 
 SAVED = "X  OOX X OXO   O  O XXOX OO   O XO  XXO  OX    XO   XXXXOO  O  X.1"
 WRITTEN = SAVED.replace(" ", "-")

@@ -3,7 +3,7 @@ import shlex
 
 from c3d import Game
 from c3d.game.drawing import draw
-from c3d.game.moment import Moment
+from c3d.game.state import Moment
 
 PEOPLE = ["play", "--x", "human", "--o", "human"]
 

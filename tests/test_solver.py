@@ -6,9 +6,9 @@ from c3d import load_game
 from c3d.arena.datasets import read_dataset
 from c3d.arena.solved import sensible_positions
 from c3d.game.lines import legal_cells
-from c3d.search.evaluation import WIN
-from c3d.search.proofs import UNPROVED
-from c3d.search.solver import Solver, result_of
+from c3d.solver.evaluation import WIN
+from c3d.solver.proofs import UNPROVED
+from c3d.solver.solver import Solver, result_of
 
 # Random play on these cannot get near the end without making a line.
 TOO_CROWDED = ("score-four:wrap=true", "qubic:size=5,connect=4", "tictactoe:wrap=true")

@@ -11,10 +11,10 @@ from c3d.nets.agent_file import AgentFile, read_agent_file
 from c3d.nets.build import build_network
 from c3d.nets.spec import NetworkSpec
 from training.config import Learning, Stage
-from training.examiner import Examiner
 from training.examples import Examples, ReplayBuffer
 from training.exhaustive import label_all_positions
 from training.folder import RunFolder
+from training.gauntlet import Examiner
 from training.generate import Job, run_job
 from training.learner import Learner
 

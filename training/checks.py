@@ -9,7 +9,7 @@ import torch
 
 from c3d.agents.base import Agent
 from c3d.agents.specs import AgentSpec
-from c3d.errors import C3DError
+from c3d.support.errors import C3DError
 from training.config import Config
 from training.exhaustive import label_all_positions
 from training.state import State

@@ -4,12 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
-from c3d import limits
 from c3d.agents.specs import AgentSpec
-from c3d.errors import C3DError
 from c3d.game.rules import Game, load_game
 from c3d.nets.spec import NetworkSpec
-from c3d.schema import Count, Lowered, Schema
+from c3d.support import limits
+from c3d.support.errors import C3DError
+from c3d.support.schema import Count, Lowered, Schema
 
 FORMAT = 1
 

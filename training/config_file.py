@@ -8,9 +8,9 @@ from typing import Any
 
 import tomli_w
 
-from c3d.errors import C3DError, unknown
-from c3d.files import bundled, read_text
-from c3d.schema import plain_key, plain_keys
+from c3d.support.errors import C3DError, unknown
+from c3d.support.files import bundled, read_text
+from c3d.support.schema import plain_key, plain_keys
 from training.config import FORMAT, Config
 
 

@@ -12,9 +12,9 @@ from torch.utils.tensorboard import summary
 
 from c3d.agents.neural import NeuralAgent
 from c3d.arena.match import random_openings
-from c3d.arrays import Array
 from c3d.game.rules import Game
 from c3d.nets.base import Network
+from c3d.support.arrays import Array
 
 _PIXELS = 24
 _PAPER, _LIKELY = np.array([235, 235, 235]), np.array([0, 140, 70])

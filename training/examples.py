@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.arrays import Array
+from c3d.support.arrays import Array
 
 _WORST_SCORE = -30.0  # a logit this far below the best is never played; keeps float16 accurate
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from c3d import limits
-from c3d.arrays import Array
-from c3d.errors import C3DError
 from c3d.game.batch import Batch
 from c3d.game.lines import legal_cells
 from c3d.game.rules import Game
 from c3d.game.values import final_values
-from c3d.search.solver import FULL_SLACK, Solver, result_of
+from c3d.solver.solver import FULL_SLACK, Solver, result_of
+from c3d.support import limits
+from c3d.support.arrays import Array
+from c3d.support.errors import C3DError
 from training.examples import Examples
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import filelock
 
 from c3d.agents.specs import BEST_FILE, checkpoints
-from c3d.errors import C3DError
-from c3d.files import write_bytes
 from c3d.nets.agent_file import AgentFile
+from c3d.support.errors import C3DError
+from c3d.support.files import write_bytes
 from training.config import Config
 from training.config_file import to_toml
 from training.state import Damaged, State

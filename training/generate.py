@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d import stopping
 from c3d.agents.base import Agent, Labels
 from c3d.agents.specs import AgentSpec
-from c3d.arrays import Array
-from c3d.errors import C3DError
 from c3d.game.batch import Batch
 from c3d.nets.agent_file import AgentFile
+from c3d.support import stopping
+from c3d.support.arrays import Array
+from c3d.support.errors import C3DError
 from training.config import Stage
 from training.examples import Examples
 from training.exhaustive import label_all_positions

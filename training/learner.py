@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from c3d import stopping
-from c3d.errors import C3DError
 from c3d.game.symmetry import symmetries
 from c3d.nets.base import MASKED, Network, mixed_precision
+from c3d.support import stopping
+from c3d.support.errors import C3DError
 from training.config import Learning
 from training.examples import Examples, ReplayBuffer
 

@@ -9,9 +9,9 @@ from typing import Any
 import ray
 import torch
 
-from c3d import stopping
 from c3d.agents.base import Agent
-from c3d.errors import C3DError
+from c3d.support import stopping
+from c3d.support.errors import C3DError
 from training.generate import Job, Played, run_job
 
 

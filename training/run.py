@@ -13,13 +13,13 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from c3d import stopping
 from c3d.agents.base import Agent
 from c3d.agents.specs import AgentSpec
-from c3d.errors import C3DError
 from c3d.nets.agent_file import AgentFile, read_agent_file
 from c3d.nets.build import build_network
 from c3d.nets.spec import NetworkSpec
+from c3d.support import stopping
+from c3d.support.errors import C3DError
 from training.checks import check_changes, check_memory, check_players, pick_device
 from training.config import Config
 from training.config_file import find_config, read_config

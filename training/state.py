@@ -13,9 +13,9 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from c3d.errors import C3DError
-from c3d.files import replacing
 from c3d.nets.agent_file import read_metadata
+from c3d.support.errors import C3DError
+from c3d.support.files import replacing
 from training.config import Config
 from training.examples import Examples
 from training.schedule import Progress

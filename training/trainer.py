@@ -8,16 +8,16 @@ import numpy as np
 from torch import Tensor
 from tqdm import tqdm
 
-from c3d import stopping
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.base import Network
+from c3d.support import stopping
 from training.checks import pick_device
 from training.config import Config
 from training.config_file import to_toml
 from training.curves import Curves
-from training.examiner import Examiner
 from training.examples import ReplayBuffer
 from training.folder import RunFolder
+from training.gauntlet import Examiner
 from training.generate import Job
 from training.learner import Learner
 from training.schedule import Round, finish_round, learning_rate, next_round

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, Protocol
 
-from c3d import stopping
 from c3d.agents.base import Agent
-from c3d.errors import C3DError
+from c3d.support import stopping
+from c3d.support.errors import C3DError
 from training.config import Config
 from training.generate import Job, Played, run_job
 

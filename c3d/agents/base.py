@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from c3d.arrays import Array
-from c3d.errors import C3DError
 from c3d.game.lines import check_boards, legal_cells
 from c3d.game.rules import Game, load_game
+from c3d.support.arrays import Array
+from c3d.support.errors import C3DError
 
 
 @dataclass(frozen=True)

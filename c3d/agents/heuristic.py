@@ -3,10 +3,10 @@
 import numpy as np
 
 from c3d.agents.base import Agent, Labels
-from c3d.arrays import Array
 from c3d.game.lines import Tables, is_legal, tables
 from c3d.game.rules import Game
-from c3d.jit import kernel
+from c3d.support.arrays import Array
+from c3d.support.jit import kernel
 
 _RULE = 1 << 16  # a cell's rank is a multiple of this by its best rule, or else its open lines
 _PASSED_OVER = -8.0  # the logit of a move that the rules would not play

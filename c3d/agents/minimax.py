@@ -3,11 +3,11 @@
 import numpy as np
 
 from c3d.agents.base import Agent, Labels
-from c3d.arrays import Array
 from c3d.game.rules import Game
-from c3d.search.evaluation import POINT, WIN, score_value
-from c3d.search.solver import Solver
-from c3d.search.workspace import INFINITY
+from c3d.solver.evaluation import POINT, WIN, score_value
+from c3d.solver.solver import Solver
+from c3d.solver.workspace import INFINITY
+from c3d.support.arrays import Array
 
 _DEPTH = 4  # with neither depth nor ms given...
 _SOLVED_CELLS = 12  # ...until this few cells are empty, and it searches to the end

@@ -3,8 +3,8 @@
 import numpy as np
 
 from c3d.agents.base import Agent, Labels
-from c3d.arrays import Array
 from c3d.nets.base import Network
+from c3d.support.arrays import Array
 
 _MOST_BOARDS = 2048  # in one call of the network, to bound memory
 

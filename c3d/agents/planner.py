@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from c3d import stopping
 from c3d.agents.base import Agent, Labels
 from c3d.agents.plans import Plan, make_plans, race
-from c3d.arrays import Array
+from c3d.support import stopping
+from c3d.support.arrays import Array
 
 _PATIENCE = 0.4  # each turn that a plan needs multiplies its weight by this
 _URGENCY = {1: 40.0, 1.5: 8.0}  # by turns: a line to complete now, and a fork to play now

@@ -5,16 +5,16 @@ import time
 
 import numpy as np
 
-from c3d import limits
 from c3d.agents.base import Labels
 from c3d.agents.minimax import labels_from_scores
 from c3d.agents.neural import NeuralAgent
-from c3d.agents.resistance import HOPELESS, stubborn_move
-from c3d.arrays import Array
+from c3d.agents.swindle import HOPELESS, stubborn_move
+from c3d.mcts.search import TreeSearch
 from c3d.nets.base import Network
-from c3d.search.gumbel import TreeSearch
-from c3d.search.proofs import UNPROVED, within_reach
-from c3d.search.solver import Solver
+from c3d.solver.proofs import UNPROVED, within_reach
+from c3d.solver.solver import Solver
+from c3d.support import limits
+from c3d.support.arrays import Array
 
 _PROOF_NODES_PER_SIM = 5
 _SIMS_PER_MS = 200  # more than any network reaches, so that the clock ends the search

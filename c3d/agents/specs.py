@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from c3d import limits
 from c3d.agents.base import Agent, RandomAgent
-from c3d.errors import C3DError, unknown
-from c3d.files import bundled
 from c3d.game.rules import Game, load_game
-from c3d.options import Reader, number, read_options, split_spec
+from c3d.support import limits
+from c3d.support.errors import C3DError, unknown
+from c3d.support.files import bundled
+from c3d.support.options import Reader, number, read_options, split_spec
 
 if TYPE_CHECKING:
     from c3d.nets.base import Network

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from c3d import limits, stopping
 from c3d.agents.base import Agent
 from c3d.agents.specs import common_game, load_agent
-from c3d.arrays import Array
-from c3d.errors import C3DError
 from c3d.game.batch import Batch
 from c3d.game.rules import Game
+from c3d.support import limits, stopping
+from c3d.support.arrays import Array
+from c3d.support.errors import C3DError
 
 OPENING = 4
 _AT_ONCE = 2048  # games, to bound memory

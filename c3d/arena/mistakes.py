@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from c3d.arena.solved import Solved
-from c3d.arrays import Array
 from c3d.game.rules import Game
 from c3d.game.symmetry import symmetries
+from c3d.support.arrays import Array
 
 _STAGE_CELLS = 4
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from c3d.arena.match import Match
-from c3d.arrays import Array
+from c3d.support.arrays import Array
 
 _ELO = 400 / math.log(10)
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from c3d.agents.minimax import Minimax
 from c3d.arena.match import OPENING, random_openings
-from c3d.arrays import Array
 from c3d.game.lines import legal_cells
 from c3d.game.rules import Game
-from c3d.search.solver import Solver, result_of
+from c3d.solver.solver import Solver, result_of
+from c3d.support.arrays import Array
 
 _RANDOM_SHARE = 0.25
 

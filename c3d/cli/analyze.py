@@ -12,12 +12,12 @@ from c3d.agents.base import Agent
 from c3d.agents.specs import common_game, load_agent
 from c3d.cli.stdin import waiting_lines
 from c3d.cli.terminal import wants_colour
-from c3d.errors import C3DError
 from c3d.game.drawing import draw
-from c3d.game.moment import Moment
 from c3d.game.notation import MARKS, format_cell
-from c3d.search.evaluation import POINT, score_value
-from c3d.search.solver import Analysis, Solver, result_of
+from c3d.game.state import Moment
+from c3d.solver.evaluation import POINT, score_value
+from c3d.solver.solver import Analysis, Solver, result_of
+from c3d.support.errors import C3DError
 
 _LINE_SHARE = 0.1  # of the time, kept for the main line
 _SHOWN_MOVES = 5

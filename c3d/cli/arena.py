@@ -11,7 +11,7 @@ from c3d.agents.specs import common_game, load_agent
 from c3d.arena.match import Match, play_match
 from c3d.arena.ratings import fit_elo
 from c3d.cli.terminal import format_table
-from c3d.errors import C3DError
+from c3d.support.errors import C3DError
 
 
 def _summary(first: str, second: str, match: Match) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """`c3d config`"""
 
-from c3d.errors import unknown
-from c3d.files import read_text
+from c3d.support.errors import unknown
+from c3d.support.files import read_text
 from training.config_file import presets
 
 

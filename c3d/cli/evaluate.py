@@ -12,9 +12,9 @@ from c3d.arena.datasets import Dataset, read_dataset
 from c3d.arena.mistakes import Rate, agrees_up_to_symmetry, by_stage, mistaken
 from c3d.arena.solved import Solved, generate_solved, solve_positions
 from c3d.cli.terminal import format_table
-from c3d.errors import C3DError
 from c3d.game.lines import legal_cells
 from c3d.game.rules import load_game
+from c3d.support.errors import C3DError
 
 _TITLES = {
     "mistakes": "mistakes, all stages",

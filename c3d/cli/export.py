@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from c3d.agents.specs import AgentSpec
-from c3d.errors import C3DError
-from c3d.nets.onnx import export_onnx
+from c3d.interop.onnx import export_onnx
+from c3d.support.errors import C3DError
 
 
 def run(text: str, out: Path) -> None:

@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from c3d import limits
-from c3d.errors import C3DError
+from c3d.support import limits
+from c3d.support.errors import C3DError
 
 app = typer.Typer(
     help="Train, play and measure neural agents for 3D noughts and crosses.",
@@ -185,7 +185,7 @@ def life(
     seed: Seed = None,
 ) -> None:
     """Run Conway's Game of Life."""
-    from c3d.life import run
+    from c3d.life.grid import run
 
     run(pattern, steps, edges, size, seed)
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from c3d.agents.specs import load_agent
 from c3d.cli.stdin import waiting_lines
-from c3d.errors import C3DError
 from c3d.game.batch import Batch
 from c3d.game.notation import parse_position
+from c3d.support.errors import C3DError
 
 
 def run(spec: str, game: str | None, seed: int | None) -> bool:

@@ -9,10 +9,10 @@ from c3d.agents.base import Agent
 from c3d.agents.levels import as_opponent, level_spec
 from c3d.agents.specs import common_game
 from c3d.cli.terminal import command_line, wants_colour
-from c3d.errors import C3DError
 from c3d.game.drawing import draw
-from c3d.game.moment import Moment, default_flip
 from c3d.game.notation import MARKS, format_cell, move_format, parse_move
+from c3d.game.state import Moment, default_flip
+from c3d.support.errors import C3DError
 
 HUMAN = "human"
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from c3d.arrays import Array
-from c3d.errors import C3DError
 from c3d.game import stepping
-from c3d.game.counting import counting
 from c3d.game.lines import check_boards
+from c3d.game.packing import counting
 from c3d.game.rules import Game, load_game
 from c3d.game.values import final_values
+from c3d.support.arrays import Array
+from c3d.support.errors import C3DError
 
 
 class Batch:

@@ -1,7 +1,7 @@
 """The board as text: slanted layers, one above another, or a plain grid if it is flat."""
 
-from c3d.game.moment import Moment
 from c3d.game.notation import MARKS, format_cell
+from c3d.game.state import Moment
 
 _COLOURS = {1: "1;31", -1: "1;36", 0: "2"}
 

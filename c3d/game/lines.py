@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.arrays import Array
-from c3d.errors import C3DError
 from c3d.game.rules import Game
-from c3d.jit import inline
+from c3d.support.arrays import Array
+from c3d.support.errors import C3DError
+from c3d.support.jit import inline
 
 
 class Tables(NamedTuple):

@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from c3d.arrays import Array
-from c3d.errors import C3DError
 from c3d.game.lines import cell_numbers, check_boards, coordinates, legal_cells
 from c3d.game.rules import Game
+from c3d.support.arrays import Array
+from c3d.support.errors import C3DError
 
 MARKS = {1: "X", -1: "O", 0: "-"}
 _STONES = {"X": 1, "O": -1, "-": 0, " ": 0, ".": 0, "_": 0}

@@ -4,9 +4,9 @@ import math
 import re
 from dataclasses import dataclass, replace
 
-from c3d import limits
-from c3d.errors import C3DError, unknown
-from c3d.options import number, read_options, split_spec, switch
+from c3d.support import limits
+from c3d.support.errors import C3DError, unknown
+from c3d.support.options import number, read_options, split_spec, switch
 
 
 @dataclass(frozen=True)

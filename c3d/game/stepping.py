@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.arrays import Array
-from c3d.game.counting import GROUP, add_group, count_bits, counting, lacking
 from c3d.game.lines import legal_cells
+from c3d.game.packing import GROUP, add_group, count_bits, counting, lacking
 from c3d.game.rules import Game
-from c3d.jit import kernel
+from c3d.support.arrays import Array
+from c3d.support.jit import kernel
 
 STRIDE = 64  # `observe` reads and writes this many cells at a time
 

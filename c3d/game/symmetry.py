@@ -10,9 +10,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from c3d.arrays import Array
 from c3d.game.lines import cell_numbers, coordinates, tables
 from c3d.game.rules import Game
+from c3d.support.arrays import Array
 
 # Long flat boards have astronomically many layer permutations. They get a subgroup.
 _MOST_SYMMETRIES = 50_000

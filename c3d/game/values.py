@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from c3d.arrays import Array
 from c3d.game.rules import Game
-from c3d.jit import inline
+from c3d.support.arrays import Array
+from c3d.support.jit import inline
 
 
 @inline

@@ -10,14 +10,14 @@ import safetensors.torch
 from pydantic import JsonValue
 from torch import Tensor
 
-from c3d import limits
-from c3d.errors import C3DError
-from c3d.files import write_bytes
 from c3d.game.rules import Game, load_game
 from c3d.nets.base import Network
 from c3d.nets.build import build_network
 from c3d.nets.spec import NetworkSpec
-from c3d.schema import Schema
+from c3d.support import limits
+from c3d.support.errors import C3DError
+from c3d.support.files import write_bytes
+from c3d.support.schema import Schema
 
 FORMAT = 1
 

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from c3d.arrays import Array
 from c3d.game.rules import Game
 from c3d.nets.features import Features
+from c3d.support.arrays import Array
 
 NOISE_LIMIT = 2.0  # noise is clipped to plus or minus this, so training covers all of its range
 MASKED = -1e9  # the logit of an illegal cell

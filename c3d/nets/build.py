@@ -4,14 +4,14 @@ import importlib
 
 import torch
 
-from c3d import limits
-from c3d.errors import C3DError
 from c3d.game.rules import Game
 from c3d.nets.base import Network
 from c3d.nets.conv3d import Conv3D
 from c3d.nets.linenet import LineNet
 from c3d.nets.mlp import MLP
 from c3d.nets.spec import NetworkSpec
+from c3d.support import limits
+from c3d.support.errors import C3DError
 
 _BUILT_IN = {"mlp": MLP, "conv3d": Conv3D, "linenet": LineNet}
 

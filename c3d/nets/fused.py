@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.arrays import Array
 from c3d.game.lines import Tables, tables
 from c3d.game.rules import Game
-from c3d.jit import inline, kernel
 from c3d.nets.base import MASKED, NOISE_LIMIT, Evaluator
 from c3d.nets.features import MOST_DEPTH, MOST_LACKING, SUMMARY_SIZE
 from c3d.nets.simd import LANES, add_scaled, dot, read, relu, write, zeros
+from c3d.support.arrays import Array
+from c3d.support.jit import inline, kernel
 
 # These keep sums over neighbours, and over the board, near the size of one vector.
 MESSAGE_SCALE = 0.25

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from c3d.arrays import Array
 from c3d.game.lines import tables
 from c3d.game.rules import Game
+from c3d.support.arrays import Array
 
 
 class DenseGraph:

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, JsonValue, model_validator
 
-from c3d import limits
-from c3d.errors import unknown
-from c3d.schema import Count, Lowered, Schema
+from c3d.support import limits
+from c3d.support.errors import unknown
+from c3d.support.schema import Count, Lowered, Schema
 
 _SIZES = {"mlp": (256, 2), "conv3d": (16, 1), "linenet": (32, 3)}  # default width and depth
 _MLP_ONLY = ("activations", "line_features", "noise")

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from c3d.errors import C3DError, unknown
 from c3d.game.lines import line_counts, tables
-from c3d.game.moment import FLIP_CHANCE, Moment, default_flip
 from c3d.game.rules import Game
+from c3d.game.state import FLIP_CHANCE, Moment, default_flip
 from c3d.game.symmetry import flips
-from c3d.schema import Schema
+from c3d.support.errors import C3DError, unknown
+from c3d.support.schema import Schema
 from c3d.web.roster import Roster
 
 

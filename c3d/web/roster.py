@@ -10,8 +10,8 @@ from pathlib import Path
 from c3d.agents.base import Agent
 from c3d.agents.levels import LEVEL_NAMES, as_opponent, level_spec
 from c3d.agents.specs import BEST_FILE, AgentSpec, checkpoints
-from c3d.errors import C3DError
 from c3d.game.rules import PRESETS, Game
+from c3d.support.errors import C3DError
 
 MOST_MS = 2000
 _TEACHERS = {

@@ -9,10 +9,10 @@ import c3d
 from benchmarks.self_play import self_play
 from benchmarks.timing import Work, fastest, in_threads, median_rates
 from c3d.arena.solved import sensible_positions
-from c3d.arrays import Array
 from c3d.game.lines import legal_cells
 from c3d.nets.build import build_network
 from c3d.nets.spec import NetworkSpec
+from c3d.support.arrays import Array
 from training.config import Learning
 from training.examples import Examples, ReplayBuffer
 from training.learner import Learner

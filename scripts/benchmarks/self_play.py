@@ -5,7 +5,7 @@ import numpy as np
 import c3d
 from c3d.agents.searching import SearchingAgent
 from c3d.arena.match import play_out
-from c3d.arrays import Array
+from c3d.support.arrays import Array
 
 
 def self_play(network: c3d.Network, games: int, sims: int) -> Array:

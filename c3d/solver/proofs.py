@@ -3,13 +3,13 @@
 import math
 from typing import Any
 
-from c3d.arrays import Array
-from c3d.jit import helper, inline, kernel, recursive
-from c3d.search.endgame import final_margin, has_endgame
-from c3d.search.evaluation import POINT, WIN
-from c3d.search.forcing import forced_win
-from c3d.search.position import EMPTIES, Position, lead, load, place, playable, take_back, threats
-from c3d.search.workspace import EXAMPLES, INFINITY, NODES, Workspace, exhausted
+from c3d.solver.endgame import final_margin, has_endgame
+from c3d.solver.evaluation import POINT, WIN
+from c3d.solver.position import EMPTIES, Position, lead, load, place, playable, take_back, threats
+from c3d.solver.threat_space import forced_win
+from c3d.solver.workspace import EXAMPLES, INFINITY, NODES, Workspace, exhausted
+from c3d.support.arrays import Array
+from c3d.support.jit import helper, inline, kernel, recursive
 
 UNPROVED = -INFINITY
 

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from c3d.arrays import Array
-from c3d.errors import C3DError
 from c3d.game.batch import Batch
 from c3d.game.lines import line_counts, tables
 from c3d.game.notation import MARKS, format_position, parse_position
 from c3d.game.rules import Game
 from c3d.game.symmetry import flips
+from c3d.support.arrays import Array
+from c3d.support.errors import C3DError
 
 FLIP_CHANCE = 0.1
 

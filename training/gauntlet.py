@@ -5,18 +5,18 @@ import itertools
 
 import numpy as np
 
-from c3d import limits
 from c3d.agents.base import Agent
 from c3d.agents.neural import NeuralAgent
 from c3d.arena.match import Match, play_match, play_out
 from c3d.arena.mistakes import mistaken
 from c3d.arena.ratings import fit_elo
 from c3d.arena.solved import Solved, generate_solved
-from c3d.arrays import Array
 from c3d.game.batch import Batch
 from c3d.game.lines import line_counts
 from c3d.game.rules import Game
 from c3d.nets.base import Network
+from c3d.support import limits
+from c3d.support.arrays import Array
 from training.config import Config
 from training.examples import Examples
 

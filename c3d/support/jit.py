@@ -17,7 +17,7 @@ from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_KERNEL_PACKAGES = ("game", "search", "nets", "agents")
+_KERNEL_PACKAGES = ("game", "solver", "mcts", "nets", "agents")
 # Kernels never allocate: callers pass outputs in. That lets us drop reference counting (_nrt),
 # which is most of the cost of a call with a tuple of arrays.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -31,7 +31,7 @@ def cache_folder() -> Path | None:
     """
     digest = hashlib.sha256(Path(__file__).read_bytes())
     for package in _KERNEL_PACKAGES:
-        for path in sorted(Path(__file__).with_name(package).glob("*.py")):
+        for path in sorted(Path(__file__).parent.with_name(package).glob("*.py")):
             digest.update(path.read_bytes())
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("c3d")
     folder = Path(root, f"kernels-{digest.hexdigest()[:16]}")

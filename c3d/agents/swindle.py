@@ -5,10 +5,10 @@ To a search all lost moves are alike, so it spends its threats just to put off t
 
 import numpy as np
 
-from c3d.arrays import Array
 from c3d.game.lines import legal_cells
-from c3d.search.evaluation import WIN
-from c3d.search.solver import Solver
+from c3d.solver.evaluation import WIN
+from c3d.solver.solver import Solver
+from c3d.support.arrays import Array
 
 HOPELESS = -0.85  # a value
 _NODES = 200

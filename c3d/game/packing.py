@@ -14,10 +14,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from c3d.arrays import Array
 from c3d.game.lines import tables
 from c3d.game.rules import Game
-from c3d.jit import inline
+from c3d.support.arrays import Array
+from c3d.support.jit import inline
 
 GROUP = 4  # words come in groups, which one instruction can add
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import torch
 
-from c3d.errors import C3DError
-from c3d.files import write_bytes
 from c3d.nets.base import Network
+from c3d.support.errors import C3DError
+from c3d.support.files import write_bytes
 
 
 def export_onnx(network: Network, path: Path) -> None:

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.arrays import Array
-from c3d.errors import C3DError, unknown
-from c3d.files import read_text
+from c3d.support.arrays import Array
+from c3d.support.errors import C3DError, unknown
+from c3d.support.files import read_text
 
 Cells = set[tuple[int, int]]  # the (x, y) of live cells
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from c3d.arrays import Array
-from c3d.jit import helper, inline
+from c3d.support.arrays import Array
+from c3d.support.jit import helper, inline
 
 NODE = np.dtype(
     [

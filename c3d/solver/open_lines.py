@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.arrays import Array
 from c3d.game.lines import tables
 from c3d.game.rules import Game
-from c3d.jit import helper, inline
-from c3d.search.position import Position, place
+from c3d.solver.position import Position, place
+from c3d.support.arrays import Array
+from c3d.support.jit import helper, inline
 
 FAR = 4  # lines that lack this many stones or more are counted together
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from c3d.errors import C3DError, unknown
+from c3d.support.errors import C3DError, unknown
 
 
 def _lower(value: Any) -> Any:

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from c3d.arrays import Array
 from c3d.game.lines import tables
 from c3d.game.rules import PRESETS, Game
-from c3d.jit import inline
-from c3d.search.position import new_position
+from c3d.solver.position import new_position
+from c3d.support.arrays import Array
+from c3d.support.jit import inline
 
 ENDGAME_CELLS = 60  # the endgame solver gives each empty cell a bit of an int64
 UNLIMITED = 2**62

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from c3d.arrays import Array
-from c3d.jit import helper, inline, kernel
-from c3d.search.evaluation import score_value
-from c3d.search.position import EMPTIES, Position, landing, load, threats
-from c3d.search.proofs import UNPROVED, prove, within_reach
-from c3d.search.tree import EDGE, back_up
-from c3d.search.workspace import Workspace
+from c3d.mcts.tree import EDGE, back_up
+from c3d.solver.evaluation import score_value
+from c3d.solver.position import EMPTIES, Position, landing, load, threats
+from c3d.solver.proofs import UNPROVED, prove, within_reach
+from c3d.solver.workspace import Workspace
+from c3d.support.arrays import Array
+from c3d.support.jit import helper, inline, kernel
 
 _CACHE_BYTES = 2**24
 _PROOF_NODES = 40  # about what one call of the network costs

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from c3d.arrays import Array
-from c3d.game.counting import Counting, count_bits, counting, lacking
 from c3d.game.lines import Tables, is_legal, tables
+from c3d.game.packing import Counting, count_bits, counting, lacking
 from c3d.game.rules import Game
-from c3d.jit import helper, inline
+from c3d.support.arrays import Array
+from c3d.support.jit import helper, inline
 
 EMPTIES, KEY = 0, 1
 

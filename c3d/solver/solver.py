@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from c3d import stopping
-from c3d.arrays import Array
 from c3d.game.lines import legal_cells
 from c3d.game.rules import Game
-from c3d.search.alphabeta import score_moves
-from c3d.search.evaluation import POINT, WIN
-from c3d.search.position import new_position
-from c3d.search.proofs import UNPROVED, prove_each, prove_moves, within_reach
-from c3d.search.tally import new_tally
-from c3d.search.workspace import HALT, INFINITY, NODES, UNLIMITED, new_workspace
+from c3d.solver.alphabeta import score_moves
+from c3d.solver.evaluation import POINT, WIN
+from c3d.solver.open_lines import new_tally
+from c3d.solver.position import new_position
+from c3d.solver.proofs import UNPROVED, prove_each, prove_moves, within_reach
+from c3d.solver.workspace import HALT, INFINITY, NODES, UNLIMITED, new_workspace
+from c3d.support import stopping
+from c3d.support.arrays import Array
 
 FULL_SLACK = 2 * INFINITY  # makes every move's score accurate
 _TABLE_BITS = 21  # 32 MB at most

@@ -7,10 +7,8 @@ are never played, since an extra stone never hurts.
 
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from c3d.arrays import Array
-from c3d.jit import helper, inline, recursive
-from c3d.search.position import EMPTIES, Position, lead
-from c3d.search.workspace import (
+from c3d.solver.position import EMPTIES, Position, lead
+from c3d.solver.workspace import (
     ENDGAME_CELLS,
     EXAMPLES,
     INFINITY,
@@ -23,6 +21,8 @@ from c3d.search.workspace import (
     settles,
     store,
 )
+from c3d.support.arrays import Array
+from c3d.support.jit import helper, inline, recursive
 
 _ONE = 1 << 12  # a whole line, in the fixed point that chances are summed in
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from c3d import limits
-from c3d.errors import C3DError
+from c3d.support import limits
+from c3d.support.errors import C3DError
 
 
 def bundled(name: str) -> Path:
     """The folder `configs` or `models`: inside the package in a wheel, beside it in a checkout."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     return package / name if (package / name).is_dir() else package.parent / name
 
 

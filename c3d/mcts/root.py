@@ -9,9 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.arrays import Array
-from c3d.jit import helper, inline, kernel
-from c3d.search.leaves import (
+from c3d.mcts.leaves import (
     ASKED,
     Cache,
     Queue,
@@ -21,9 +19,11 @@ from c3d.search.leaves import (
     set_priors,
     settle,
 )
-from c3d.search.position import KEY, Position, load
-from c3d.search.tree import add_child, back_up, choose, completion, find_child, is_blunder
-from c3d.search.workspace import Workspace
+from c3d.mcts.tree import add_child, back_up, choose, completion, find_child, is_blunder
+from c3d.solver.position import KEY, Position, load
+from c3d.solver.workspace import Workspace
+from c3d.support.arrays import Array
+from c3d.support.jit import helper, inline, kernel
 
 CANDIDATES = 16
 _CERTAIN = 1e4  # added to a proved win's logit, and taken from a proved loss's

@@ -1,8 +1,7 @@
 """Forced wins in first-line games: threat after threat, each with one answer, until a fork."""
 
-from c3d.jit import helper, inline, recursive
-from c3d.search.evaluation import WIN
-from c3d.search.position import (
+from c3d.solver.evaluation import WIN
+from c3d.solver.position import (
     EMPTIES,
     KEY,
     Position,
@@ -12,7 +11,7 @@ from c3d.search.position import (
     take_back,
     threats,
 )
-from c3d.search.workspace import (
+from c3d.solver.workspace import (
     CUTS,
     EXAMPLES,
     NODES,
@@ -23,6 +22,7 @@ from c3d.search.workspace import (
     ranked,
     store,
 )
+from c3d.support.jit import helper, inline, recursive
 
 _SALT = 0x2545F4914F6CDD1D  # keeps these entries apart from alpha-beta's
 _ANY_LENGTH = 255

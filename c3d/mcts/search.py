@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d import stopping
-from c3d.arrays import Array
-from c3d.search.halving import CANDIDATES, ROOT, Forest, harvest, plant, sweep
-from c3d.search.leaves import ASKED, new_cache, new_queue, receive
-from c3d.search.solver import Solver
-from c3d.search.tree import EDGE, NODE
+from c3d.mcts.leaves import ASKED, new_cache, new_queue, receive
+from c3d.mcts.root import CANDIDATES, ROOT, Forest, harvest, plant, sweep
+from c3d.mcts.tree import EDGE, NODE
+from c3d.solver.solver import Solver
+from c3d.support import stopping
+from c3d.support.arrays import Array
 
 # Boards `[B, cells]` to float32 logits `[B, cells]` and values `[B]`.
 Evaluate = Callable[[Array], tuple[Array, Array]]

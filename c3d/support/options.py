@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from c3d.errors import C3DError, unknown
+from c3d.support.errors import C3DError, unknown
 
 Reader = Callable[[str], Any]  # raises ValueError, saying what it expected
 

@@ -4,13 +4,11 @@ The likeliest answer to a threat costs no depth, and past its depth the search f
 likeliest moves until no threat stands.
 """
 
-from c3d.arrays import Array
 from c3d.game.rules import Game
-from c3d.jit import helper, inline, kernel, recursive
-from c3d.search.endgame import final_margin, has_endgame
-from c3d.search.evaluation import POINT, WIN, evaluate, gain
-from c3d.search.forcing import win_within
-from c3d.search.position import (
+from c3d.solver.endgame import final_margin, has_endgame
+from c3d.solver.evaluation import POINT, WIN, evaluate, gain
+from c3d.solver.open_lines import Tally, new_tally, play, recount
+from c3d.solver.position import (
     EMPTIES,
     KEY,
     Position,
@@ -19,8 +17,8 @@ from c3d.search.position import (
     playable,
     threats,
 )
-from c3d.search.tally import Tally, new_tally, play, recount
-from c3d.search.workspace import (
+from c3d.solver.threat_space import win_within
+from c3d.solver.workspace import (
     EXAMPLES,
     INFINITY,
     NODES,
@@ -32,6 +30,8 @@ from c3d.search.workspace import (
     settles,
     store,
 )
+from c3d.support.arrays import Array
+from c3d.support.jit import helper, inline, kernel, recursive
 
 _HORIZON_THREATS = 2  # the longest forced win looked for where the depth runs out
 _WIDTH = 7  # the moves tried where not all are...

@@ -4,11 +4,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from c3d.arrays import Array
-from c3d.errors import C3DError, unknown
 from c3d.game.drawing import draw
-from c3d.game.moment import Moment
 from c3d.game.rules import Game, load_game
+from c3d.game.state import Moment
+from c3d.support.arrays import Array
+from c3d.support.errors import C3DError, unknown
 
 try:
     from gymnasium import spaces

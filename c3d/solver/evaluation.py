@@ -3,9 +3,9 @@
 import numpy as np
 
 from c3d.game.values import margin_value
-from c3d.jit import helper, inline
-from c3d.search.position import Position
-from c3d.search.tally import FAR, Tally
+from c3d.solver.open_lines import FAR, Tally
+from c3d.solver.position import Position
+from c3d.support.jit import helper, inline
 
 POINT = 256  # one complete line
 # A won first-line game, plus the cells then empty. So quick wins score higher, and a score

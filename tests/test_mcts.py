@@ -9,11 +9,11 @@ import torch
 
 import c3d
 from c3d.agents.neural import NeuralAgent
-from c3d.agents.resistance import stubborn_move
 from c3d.agents.searching import SearchingAgent
-from c3d.game.moment import Moment
-from c3d.search.gumbel import TreeSearch
-from c3d.search.solver import Solver
+from c3d.agents.swindle import stubborn_move
+from c3d.game.state import Moment
+from c3d.mcts.search import TreeSearch
+from c3d.solver.solver import Solver
 
 
 class Blind(c3d.Network):

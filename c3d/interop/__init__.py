@@ -1,0 +1,1 @@
+"""The games and networks in the forms that other tools take."""

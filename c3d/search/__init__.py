@@ -1,1 +1,0 @@
-"""Compiled searches: alpha-beta, forcing sequences, exact endgames and Gumbel tree search."""

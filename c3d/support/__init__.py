@@ -1,0 +1,1 @@
+"""What any program needs: errors, limits, files, parsing and compilation. It knows no game."""

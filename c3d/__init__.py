@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from c3d.agents.base import Agent, Labels
     from c3d.agents.specs import load_agent
+    from c3d.arena.analysis import analyze
     from c3d.arena.match import Match, play_match
+    from c3d.arena.scoring import evaluate
     from c3d.game.batch import Batch
     from c3d.game.rules import Game, load_game
     from c3d.interop.pettingzoo import pettingzoo_env
     from c3d.nets.base import Network
     from c3d.support.errors import C3DError
-    from training.run import Run, train
+    from c3d.training.run import Run, train
 
 _HOMES = {
     "Agent": "c3d.agents.base",
@@ -25,12 +27,14 @@ _HOMES = {
     "Labels": "c3d.agents.base",
     "Match": "c3d.arena.match",
     "Network": "c3d.nets.base",
-    "Run": "training.run",
+    "Run": "c3d.training.run",
+    "analyze": "c3d.arena.analysis",
+    "evaluate": "c3d.arena.scoring",
     "load_agent": "c3d.agents.specs",
     "load_game": "c3d.game.rules",
     "pettingzoo_env": "c3d.interop.pettingzoo",
     "play_match": "c3d.arena.match",
-    "train": "training.run",
+    "train": "c3d.training.run",
 }
 __all__ = [
     "Agent",
@@ -41,6 +45,8 @@ __all__ = [
     "Match",
     "Network",
     "Run",
+    "analyze",
+    "evaluate",
     "load_agent",
     "load_game",
     "pettingzoo_env",

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import runs
 
-from training.ray_workers import RayWorkers
+from c3d.training.ray_workers import RayWorkers
 
 SET_FLAGS, UP = 0x8914, 1
 

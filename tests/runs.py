@@ -3,7 +3,7 @@
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import c3d
-from training.state import State
+from c3d.training.state import RunState
 
 
 def train(folder, preset="tiny", **overrides):
@@ -13,11 +13,11 @@ def train(folder, preset="tiny", **overrides):
 
 
 def state(folder):
-    return State.load(folder / "state.bin")
+    return RunState.load(folder / "state.bin")
 
 
 def weights(folder):
-    return {name: x.numpy().tobytes() for name, x in state(folder).weights.items()}
+    return {name: x.tobytes() for name, x in state(folder).learner.weights.items()}
 
 
 def events(folder):

@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import sys
@@ -55,3 +56,12 @@ def test_pettingzoo_rewards_the_winner():
         env.step(cell)
     assert env.rewards == {"player_0": -1, "player_1": 1}
     assert "[O]" in env.render()
+
+
+def test_analyze_and_evaluate_return_what_the_commands_print(cli):
+    printed = cli("analyze", "XX-OO----", "--game", "tictactoe", "--json").stdout
+    assert c3d.analyze("XX-OO----", "tictactoe") == json.loads(printed)
+    assert json.loads(printed)["best"] == [2]
+    printed = cli("evaluate", "random", "--game", "tictactoe", "--seed", 1, "--json").stdout
+    assert c3d.evaluate("random", game="tictactoe", seed=1) == json.loads(printed)
+    assert json.loads(printed)["mistakes"]["count"] > 0

@@ -1,7 +1,8 @@
 import pytest
 
 from c3d import C3DError, train
-from training.config_file import parse_setting, presets, read_config, to_toml
+from c3d.support.text import decode
+from c3d.training.config_file import parse_setting, presets, read_config, to_toml
 
 PLAIN = """game = "qubic"
 [network]
@@ -28,7 +29,8 @@ def test_presets_read_back_from_their_resolved_form(name, tmp_path):
     "data",
     [
         *(PLAIN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-le")),
-        ("# café\n" + PLAIN).encode("cp1252"),
+        *(("# café\n" + PLAIN).encode(encoding) for encoding in ("cp1252", "utf-16-be")),
+        ("# 日本語\n" + PLAIN).encode("shift_jis"),
         PLAIN.replace("\n", "\r\n"),
         *(PLAIN.replace("100000", count) for count in ("1e5", "100_000", '"1e5"')),
         PLAIN.upper(),
@@ -92,3 +94,9 @@ def test_what_cannot_run_is_refused_before_it_starts(preset, overrides, message,
     with pytest.raises(C3DError, match=message):
         train(preset, tmp_path / "run", overrides)
     assert not list(tmp_path.glob("run/state*"))
+
+
+@pytest.mark.parametrize("text", ["o!", "OO", "# €£\nOO", 'init = "C:/Users/José/a"', ""])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+def test_even_a_very_short_file_is_decoded_as_it_was_written(text, encoding):
+    assert decode(text.encode(encoding)) == text

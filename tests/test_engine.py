@@ -5,10 +5,10 @@ import pytest
 import reference
 
 from c3d import Batch, C3DError, load_game
-from c3d.game.lines import legal_cells, tables
+from c3d.game.lines import legal_cells, line_table
 from c3d.game.symmetry import flips, symmetries
-from training.examples import Examples
-from training.exhaustive import positions_by_ply
+from c3d.training.examples import Examples
+from c3d.training.exhaustive import positions_by_ply
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ from training.exhaustive import positions_by_ply
     }.items(),
 )
 def test_published_line_counts(spec, count):
-    assert len(tables(load_game(spec)).lines) == count
+    assert len(line_table(load_game(spec)).lines) == count
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_final_tictactoe_boards_are_the_published_ones(public_data):
 @pytest.mark.parametrize("spec", reference.GAMES)
 def test_random_games_follow_the_reference(spec, rng):
     game = load_game(spec)
-    assert set(map(frozenset, tables(game).lines.tolist())) == reference.lines(game)
+    assert set(map(frozenset, line_table(game).lines.tolist())) == reference.lines(game)
     batch, boards = Batch(game, 12), [[0] * game.cells for _ in range(12)]
     for ply in range(game.cells + 1):
         side, moves = 1 - 2 * (ply % 2), batch.random_moves(rng)
@@ -112,8 +112,8 @@ def test_every_symmetry_moves_board_and_policy_together(spec, rng):
 
     one = Examples(board, np.array([policy(board[0].tolist())]), np.zeros(1))
     chosen = group[rng.permutation(len(group))[:192]]
-    moved = one.take(np.zeros(len(chosen), int)).moved(chosen)
-    for permutation, board, scores in zip(chosen, moved.boards, moved.scores, strict=True):
+    moved = one.take(np.zeros(len(chosen), int)).transformed(chosen)
+    for permutation, board, scores in zip(chosen, moved.boards, moved.logits, strict=True):
         lines = {frozenset(permutation[list(line)].tolist()) for line in reference.lines(game)}
         assert lines == reference.lines(game)
         assert scores.tolist() == policy(board.tolist())

@@ -8,7 +8,7 @@ import pytest
 import runs
 
 from c3d import load_agent
-from training.config_file import read_config
+from c3d.training.config_file import read_config
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def fixtures(root):
 def test_agent_format_1_still_gives_the_same_answers(fixtures, kind):
     saved = json.loads((fixtures / "agents-1" / "answers.json").read_text())
     agent = load_agent(fixtures / "agents-1" / f"{kind}.safetensors")
-    answers = agent.evaluate(np.array([saved["board"]], np.int8), np.array([saved["noise"]], "f4"))
+    answers = agent.evaluator(np.array([saved["board"]], np.int8), np.array([saved["noise"]], "f4"))
     for found, expected in zip(answers, saved[kind], strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-4)
 
@@ -35,5 +35,7 @@ def test_run_format_1_resumes(fixtures, tmp_path):
     before = runs.state(folder)
     assert runs.train(None, folder / "config.toml", stages__0__games=12).games == 12
     after = runs.state(folder)
-    assert (after.buffer.boards[: before.buffer.size] == before.buffer.boards).all()
-    assert after.optimiser["0.step"] == after.steps > before.steps
+    assert (
+        after.buffer.contents().boards[: before.buffer.size] == before.buffer.contents().boards
+    ).all()
+    assert after.learner.optimiser["0.step"] == after.learner.steps > before.learner.steps

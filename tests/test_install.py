@@ -1,11 +1,13 @@
 import os
+import re
+import shutil
 import subprocess
 import sys
 import zipfile
 
 import pytest
 
-from c3d.support import jit
+from c3d.support import kernel_cache
 
 
 def test_the_wheel_trains_and_plays_from_an_empty_folder(root, tmp_path):
@@ -17,7 +19,9 @@ def test_the_wheel_trains_and_plays_from_an_empty_folder(root, tmp_path):
     site, elsewhere = tmp_path / "site", tmp_path / "elsewhere"
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(site)
+    assert [path.name for path in site.iterdir() if path.suffix != ".dist-info"] == ["c3d"]
     elsewhere.mkdir()
+    (elsewhere / "training.py").touch()  # a user's own, which must not hide ours
     installed = sorted(site.rglob("*"))
 
     def python(*arguments):
@@ -57,18 +61,40 @@ def test_a_terminal_is_told_of_compilation_the_first_time_only(tmp_path):
             shown += os.read(screen, 4096)
         os.close(screen)
         os.close(terminal)
-        return shown.count(b"Compiling")
+        return shown.count(b"First use"), b"now _rank_cells" in shown
 
-    assert [notices(), notices()] == [1, 0]
+    assert [notices(), notices()] == [(1, True), (0, False)]
 
 
 def test_a_change_to_any_kernel_gives_a_new_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(jit, "__file__", str(tmp_path / "jit.py"))
-    (tmp_path / "jit.py").touch()
+    monkeypatch.setattr(kernel_cache, "_PACKAGE", tmp_path)
     (tmp_path / "nets").mkdir()
     folders = set()
     for limit in (1, 2):
-        (tmp_path / "nets" / "base.py").write_text(f"NOISE_LIMIT = {limit}")
-        folders.add(jit.cache_folder.__wrapped__())
+        (tmp_path / "nets" / "encoding.py").write_text(f"NOISE_LIMIT = {limit}")
+        folders.add(kernel_cache.cache_folder.__wrapped__())
     assert len(folders) == 2
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+def test_a_users_own_training_py_does_not_hide_the_trainer(root, tmp_path, has_links):
+    clone, mine = tmp_path / "clone", tmp_path / "mine"
+    for folder in ("c3d", "training"):
+        shutil.copytree(root / folder, clone / folder, symlinks=True)
+    if not has_links:  # git then writes a link's target into a plain file
+        (clone / "c3d" / "training").unlink()
+        (clone / "c3d" / "training").write_text("../training")
+    mine.mkdir()
+    (mine / "training.py").write_text("import c3d.training.config as it; print(it.__file__)")
+    environment = os.environ | {"PYTHONPATH": str(clone)}
+    found = subprocess.check_output([sys.executable, "training.py"], cwd=mine, env=environment)
+    assert (clone / "training" / "config.py").samefile(found.decode().strip())
+
+
+def test_playing_a_line_network_imports_no_torch():
+    command = [sys.executable, "-X", "importtime", "-m", "c3d", "play", "--first", "o"]
+    done = subprocess.run(command, input="", capture_output=True, text=True, check=True)
+    assert "O played" in done.stdout
+    imported = set(re.findall(r"\| +(\w+)$", done.stderr, re.MULTILINE))
+    assert "numba" in imported
+    assert "torch" not in imported

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from c3d import C3DError
-from c3d.life.grid import parse_pattern, step_grid, step_unbounded
+from c3d.life.grid import step_grid, step_unbounded
+from c3d.life.patterns import parse_pattern
 
 GLIDER = "#N Glider\nx = 3, y = 3, rule = B3/S23\nbob$2bo$3o!\n"
 

@@ -6,11 +6,12 @@ import torch
 
 from c3d import Batch, load_game
 from c3d.agents.neural import NeuralAgent
-from c3d.game.lines import legal_cells, tables
+from c3d.game.lines import legal_cells, line_table
 from c3d.game.symmetry import symmetries
 from c3d.interop.onnx import export_onnx
 from c3d.nets.build import build_network
-from c3d.nets.features import CLOSED, Features
+from c3d.nets.encoding import CLOSED
+from c3d.nets.features import Features
 from c3d.nets.spec import NetworkSpec
 
 KINDS = ("mlp", "conv3d", "linenet")
@@ -53,7 +54,7 @@ def test_line_kinds_match_a_naive_count():
     game = load_game("connect3d:size=5")
     board = reference.positions(game, 95, 1)[0]
     kinds = Features(game).lines(torch.tensor([board]).float())[0][0]
-    for line, kind in zip(tables(game).lines, kinds, strict=True):
+    for line, kind in zip(line_table(game).lines, kinds, strict=True):
         stones = [board[cell] for cell in line]
         owner = {(0, 1): 0, (-1, 0): 1, (0,): 2}.get(tuple(sorted(set(stones))))
         assert kind == (CLOSED if owner is None else 4 * owner + min(stones.count(0), 4) - 1)
@@ -94,8 +95,8 @@ def test_the_packed_graph_gives_the_dense_graphs_gradients(spec, rng):
 
 
 def test_a_large_batch_is_answered_in_order(rng):
-    agent = NeuralAgent(network("tictactoe", "mlp"), noise=0)
-    boards = inputs(agent.network, rng)[0]
+    agent = NeuralAgent(network("tictactoe", "mlp").evaluator(), noise=0)
+    boards = inputs(agent.evaluator, rng)[0]
     assert (
         agent.moves(np.tile(boards, (300, 1)), rng) == np.tile(agent.moves(boards, rng), 300)
     ).all()

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from c3d import C3DError, Game, load_agent, load_game
 from c3d.agents.specs import AgentSpec
 from c3d.game.notation import parse_move
-from c3d.game.state import Moment
+from c3d.game.state import GameState
 
 SAVED = "X  OOX X OXO   O  O XXOX OO   O XO  XXO  OX    XO   XXXXOO  O  X.1"
 WRITTEN = SAVED.replace(" ", "-")
@@ -29,9 +29,9 @@ WRITTEN = SAVED.replace(" ", "-")
     ],
 )
 def test_positions_as_people_have_them(text):
-    moment = Moment.parse(Game(), text)
-    assert (moment.points(1), moment.points(-1), moment.turn) == (4, 5, -1)
-    assert str(moment) == WRITTEN
+    state = GameState.parse(Game(), text)
+    assert (state.points(1), state.points(-1), state.turn) == (4, 5, -1)
+    assert str(state) == WRITTEN
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_positions_as_people_have_them(text):
     [("    X    ", "----X----.1"), ("O--------", "O--------.0"), ("XO.......", "XO-------.0")],
 )
 def test_without_a_suffix_the_side_with_fewer_stones_moves(text, written):
-    assert str(Moment.parse(load_game("tictactoe"), text)) == written
+    assert str(GameState.parse(load_game("tictactoe"), text)) == written
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_without_a_suffix_the_side_with_fewer_stones_moves(text, written):
 )
 def test_bad_positions_name_the_cause(text, cause):
     with pytest.raises(C3DError, match=cause):
-        Moment.parse(load_game("connect4"), text)
+        GameState.parse(load_game("connect4"), text)
 
 
 @pytest.mark.parametrize(
@@ -98,15 +98,15 @@ def soup(*pieces):
 def test_any_position_is_read_or_refused(text):
     game = load_game("tictactoe")
     with contextlib.suppress(C3DError):
-        written = str(Moment.parse(game, text))
-        assert str(Moment.parse(game, written)) == written
+        written = str(GameState.parse(game, text))
+        assert str(GameState.parse(game, written)) == written
 
 
 @given(st.sampled_from(reference.GAMES), soup(*"0123459,. -()²٣"))
 def test_any_move_is_legal_or_refused(spec, text):
-    moment = Moment.start(load_game(spec))
+    state = GameState.start(load_game(spec))
     with contextlib.suppress(C3DError):
-        assert moment.legal[parse_move(moment.game, moment.board, text)]
+        assert state.legal[parse_move(state.game, state.board, text)]
 
 
 VALUES = st.sampled_from(
@@ -123,7 +123,7 @@ def specs(names, keys):
 @given(specs(["qubic", "connect4"], ["size", "shape", "connect", "win", "gravity", "wrap"]))
 def test_any_game_spec_is_playable_or_refused(spec):
     with contextlib.suppress(C3DError):
-        assert Moment.start(load_game(spec)).legal.any()
+        assert GameState.start(load_game(spec)).legal.any()
 
 
 @given(

@@ -3,7 +3,7 @@ import shlex
 
 from c3d import Game
 from c3d.game.drawing import draw
-from c3d.game.state import Moment
+from c3d.game.state import GameState
 
 PEOPLE = ["play", "--x", "human", "--o", "human"]
 
@@ -54,15 +54,15 @@ def test_it_offers_to_finish_once_no_line_is_open(cli):
 
 
 def test_a_flip_keeps_the_score_and_follows_the_last_move(rng):
-    moment = Moment.parse(Game(), "XXX-OO-O" + "-" * 56).after(3)
+    state = GameState.parse(Game(), "XXX-OO-O" + "-" * 56).after(3)
     for _ in range(20):
-        flipped, axes = moment.maybe_flipped(1, rng)
+        flipped, axes = state.maybe_flipped(1, rng)
         assert axes
         assert flipped.points(1) == 1
         assert flipped.board[flipped.last] == 1
-        assert (flipped.board != moment.board).any()
+        assert (flipped.board != state.board).any()
 
 
 def test_colour_adds_nothing_but_colour():
-    moment = Moment.start(Game()).after(39)
-    assert draw(moment, True) != draw(moment) == re.sub(r"\x1b\[[\d;]*m", "", draw(moment, True))
+    state = GameState.start(Game()).after(39)
+    assert draw(state, True) != draw(state) == re.sub(r"\x1b\[[\d;]*m", "", draw(state, True))

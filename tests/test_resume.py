@@ -15,8 +15,8 @@ import pytest
 import runs
 
 from c3d import C3DError
-from training import trainer
-from training.folder import RunFolder
+from c3d.training import trainer
+from c3d.training.folder import RunFolder
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="it sends POSIX signals")
 MANY_ROUNDS = {
@@ -54,7 +54,7 @@ def train_saving_often(folder, saving, saved):
 def test_twenty_kills_change_nothing(tmp_path):
     whole, killed = runs.train(tmp_path / "whole", **MANY_ROUNDS).folder, tmp_path / "killed"
     context, rng = multiprocessing.get_context("forkserver"), random.Random(0)
-    context.set_forkserver_preload(["training.run", "c3d.agents.searching", "torch._dynamo"])
+    context.set_forkserver_preload(["c3d.training.run", "c3d.agents.searching", "torch._dynamo"])
     stages, in_save = set(), 0
     for kill in range(20):
         saving, saved = context.Semaphore(0), context.Semaphore(0)
@@ -115,7 +115,7 @@ def test_a_finished_run_is_left_alone(run, tiny_run):
 
 def test_a_larger_budget_extends_a_run(run, tiny_run):
     assert runs.train(run, stages__1__games=48).games == 112
-    assert runs.state(run).steps > runs.state(tiny_run).steps
+    assert runs.state(run).learner.steps > runs.state(tiny_run).learner.steps
     for points in runs.curves(run).values():
         steps = [step for step, _ in points]
         assert steps == sorted(set(steps))
@@ -183,13 +183,13 @@ def test_a_full_disk_stops_with_the_state_intact(tiny_run, tmp_path, monkeypatch
 
 
 def test_memory_is_flat_once_the_buffer_is_full(tiny_run, tmp_path, monkeypatch):
-    held, finish_round = [], trainer.finish_round
+    held, after_round = [], trainer.after_round
 
     def noting(*arguments):
         held.append(tracemalloc.get_traced_memory()[0])
-        finish_round(*arguments)
+        return after_round(*arguments)
 
-    monkeypatch.setattr(trainer, "finish_round", noting)
+    monkeypatch.setattr(trainer, "after_round", noting)
     tracemalloc.start()
     try:
         runs.train(tmp_path, **MANY_ROUNDS | {"evaluation__points": 1})

@@ -8,8 +8,8 @@ import c3d
 from c3d.agents.levels import level_spec
 from c3d.agents.specs import shipped
 from c3d.nets.agent_file import read_agent_file
-from training.config import Config
-from training.config_file import presets, read_config
+from c3d.training.config import Config
+from c3d.training.config_file import presets, read_config
 
 MADE_BY = {name: name for name in ("qubic", "score-four", "tictactoe")} | {
     "connect3d": "connect3d-long"
@@ -50,7 +50,7 @@ def test_tictactoe_never_loses_whatever_the_noise():
     game, noise = agent.game, np.linspace(-2, 2, 401, dtype=np.float32)[:, None]
 
     def choices(board):
-        return set(agent.evaluate(np.array([board] * len(noise), np.int8), noise)[0].argmax(1))
+        return set(agent.evaluator(np.array([board] * len(noise), np.int8), noise)[0].argmax(1))
 
     empty = (0,) * 9
     assert len(choices(empty)) >= 3

@@ -6,9 +6,8 @@ from c3d import load_game
 from c3d.arena.datasets import read_dataset
 from c3d.arena.solved import sensible_positions
 from c3d.game.lines import legal_cells
-from c3d.solver.evaluation import WIN
-from c3d.solver.proofs import UNPROVED
-from c3d.solver.solver import Solver, result_of
+from c3d.solver.solver import Solver
+from c3d.solver.utility import UNKNOWN, WIN, result_of
 
 # Random play on these cannot get near the end without making a line.
 TOO_CROWDED = ("score-four:wrap=true", "qubic:size=5,connect=4", "tictactoe:wrap=true")
@@ -25,13 +24,13 @@ def test_exact_results_match_brute_force(spec):
 
         found = solver.analyze(array, ms=60_000)
         assert found.exact
-        assert result_of(game, found.score) == max(truth.values())
-        assert {truth[c] for c in np.flatnonzero(found.scores == found.score)} == {
+        assert result_of(game, found.utility) == max(truth.values())
+        assert {truth[c] for c in np.flatnonzero(found.utilities == found.utility)} == {
             max(truth.values())
         }
 
-        proofs = solver.prove(array[None], 10**6)[0]
-        for cell in np.flatnonzero(proofs != UNPROVED):
+        proofs = solver.prove_moves(array[None], 10**6)[0]
+        for cell in np.flatnonzero(proofs != UNKNOWN):
             assert result_of(game, proofs[cell]) == truth[cell]
 
 
@@ -62,18 +61,18 @@ def test_forced_wins_stand_against_every_defence(spec, rng):
         """Follow the solver's moves, and try every reply that does not lose at once."""
         if winning_moves(board):
             return True
-        scores = solver.prove(np.array([board], np.int8), 10**6)[0]
-        board = reference.after(board, scores.argmax())
+        utilities = solver.prove_moves(np.array([board], np.int8), 10**6)[0]
+        board = reference.after(board, utilities.argmax())
         replies = [reference.after(board, cell) for cell in reference.legal(game, board)]
         return (
-            scores.max() >= WIN
+            utilities.max() >= WIN
             and not winning_moves(board)
             and bool(replies)
             and all(map(wins, replies))
         )
 
     boards = sensible_positions(game, 30, rng)
-    best = solver.prove(boards, 10**4).max(axis=1)
+    best = solver.prove_moves(boards, 10**4).max(axis=1)
     plies = (boards == 0).sum(axis=1) - (best - WIN)
     claimed = boards[(best >= WIN) & (plies >= 5)][:3]
     assert len(claimed) == 3
@@ -84,22 +83,22 @@ def test_forced_wins_stand_against_every_defence(spec, rng):
 def test_a_counter_threat_stops_a_fork():
     game = load_game("qubic")
     fork = reference.place(game, [1, 2, 4, 8], [62, 45, 27])
-    assert Solver(game).prove(fork, 1000)[0, 0] >= WIN
+    assert Solver(game).prove_moves(fork, 1000)[0, 0] >= WIN
     countered = reference.place(game, [1, 2, 4, 8], [62, 61, 60])
-    assert Solver(game).prove(countered, 1000)[0, 0] < WIN
+    assert Solver(game).prove_moves(countered, 1000)[0, 0] < WIN
 
 
 def test_x_wins_the_small_cube():
     found = Solver(load_game("qubic:size=3")).analyze(np.zeros(27, np.int8), ms=60_000)
     assert found.exact
-    assert found.score >= WIN
+    assert found.utility >= WIN
 
 
 def test_an_unfinished_search_claims_nothing():
     game, empty = load_game("connect3d"), np.zeros(64, np.int8)
     found = Solver(game).analyze(empty, ms=5)
     assert not found.exact
-    assert legal_cells(game, empty)[found.scores.argmax()]
+    assert legal_cells(game, empty)[found.utilities.argmax()]
     assert Solver(game).solve(empty, 1000) is None
 
 
@@ -109,4 +108,4 @@ def test_pons_positions(public_data, name):
     solver = Solver(data.game)
     for board, result in zip(data.boards[::4], data.results[::4], strict=True):
         found = solver.analyze(board, ms=60_000)
-        assert (found.exact, result_of(data.game, found.score)) == (True, result)
+        assert (found.exact, result_of(data.game, found.utility)) == (True, result)

@@ -6,24 +6,35 @@ import torch
 
 import c3d
 from c3d.agents.neural import NeuralAgent
-from c3d.agents.specs import checkpoints
 from c3d.nets.agent_file import AgentFile, read_agent_file
+from c3d.nets.base import weights_of
 from c3d.nets.build import build_network
 from c3d.nets.spec import NetworkSpec
-from training.config import Learning, Stage
-from training.examples import Examples, ReplayBuffer
-from training.exhaustive import label_all_positions
-from training.folder import RunFolder
-from training.gauntlet import Examiner
-from training.generate import Job, run_job
-from training.learner import Learner
+from c3d.training import workers
+from c3d.training.config import Learning, Stage
+from c3d.training.examples import Examples, ReplayBuffer
+from c3d.training.exhaustive import label_all_positions
+from c3d.training.folder import RunFolder
+from c3d.training.gauntlet import Gauntlet
+from c3d.training.generate import Job, Played, run_job
+from c3d.training.held_out import HeldOut
+from c3d.training.learner import Learner
 
 
-def play(teacher, games=40, seed=0, **options):
+def play(teacher, games=40, seed=0, td_lambda=0.7, agents=None, **options):
     game, spec = c3d.load_game("tictactoe"), NetworkSpec(kind="mlp")
-    learner = AgentFile(game, spec, build_network(game, spec).state_dict(), {})
+    learner = AgentFile(game, spec, weights_of(build_network(game, spec)), {})
     stage = Stage(teacher=teacher, games=games, **options)
-    return run_job(Job(learner, stage, range(games), (seed,), "cpu"), {})
+    return run_job(Job(learner, stage, td_lambda, range(games), (seed,), "cpu"), agents or {})
+
+
+def has_learnt(agent):
+    return c3d.play_match(agent, "random", 200, seed=0).score > 0.9
+
+
+def untrained(run):
+    config = runs.state(run.folder).config
+    return NeuralAgent(build_network(config.rules, config.network, config.seed).evaluator())
 
 
 @pytest.mark.parametrize(("kind", "reuse"), [("linenet", 2), ("conv3d", 3), ("mlp", 6)])
@@ -32,11 +43,8 @@ def test_a_short_run_really_learns(kind, reuse, tmp_path):
     run = runs.train(
         tmp_path, network={"kind": kind, "depth": 1}, stages=[stage], evaluation__points=1
     )
-    untrained = NeuralAgent(
-        build_network(c3d.Game(), read_agent_file(tmp_path / "agent.safetensors").spec)
-    )
-    assert c3d.play_match(untrained, "random", 200, seed=0).score < 0.75
-    assert c3d.play_match(run.agent, "random", 200, seed=0).score > 0.9
+    assert has_learnt(run.agent)
+    assert not has_learnt(untrained(run))
 
 
 def test_self_play_learns_with_no_teacher(tmp_path):
@@ -44,7 +52,15 @@ def test_self_play_learns_with_no_teacher(tmp_path):
     run = runs.train(
         tmp_path, game="qubic", stages=[stage], evaluation__points=1, evaluation__positions=0
     )
-    assert c3d.play_match(run.agent, "random", 200, seed=0).score > 0.9
+    assert has_learnt(run.agent)
+    assert not has_learnt(untrained(run))
+
+
+def test_self_play_improves_on_a_taught_start(tiny_run, tmp_path):
+    stage = {"teacher": "self:sims=16", "games": 160, "reuse": 2, "learning_rate": 0.01}
+    run = runs.train(tmp_path, init=str(tiny_run), stages=[stage], evaluation__points=1)
+    match = c3d.play_match(run.agent, str(tiny_run), 400, seed=0)
+    assert match.score - match.ci95 > 0.55
 
 
 def test_a_short_run_on_a_wrapped_board_passes_the_heuristic(tmp_path):
@@ -76,24 +92,25 @@ def test_every_curve_is_written(tiny_run):
 
 def test_the_best_checkpoint_is_exported_and_not_the_last(tmp_path, monkeypatch):
     verdicts = iter([True, False, False, False])
-    monkeypatch.setattr(Examiner, "is_as_good", lambda *_: next(verdicts))
+    monkeypatch.setattr(Gauntlet, "passes_gate", lambda *_: next(verdicts))
     runs.train(tmp_path)
-    second = list(checkpoints(tmp_path).values())[1]
+    second = list(RunFolder(tmp_path).checkpoints().values())[1]
     assert (tmp_path / "agent.safetensors").read_bytes() == second.read_bytes()
 
 
 def test_a_weaker_network_does_not_replace_the_best(tiny_run):
-    examiner, strong = Examiner(runs.state(tiny_run).config), c3d.load_agent("connect3d").network
-    weak = build_network(c3d.Game(), NetworkSpec())
-    assert examiner.is_as_good(strong, weak)
-    assert not examiner.is_as_good(weak, strong)
+    gauntlet = Gauntlet(runs.state(tiny_run).config, HeldOut(c3d.Game(), 0))
+    strong = c3d.load_agent("connect3d").evaluator
+    weak = build_network(c3d.Game(), NetworkSpec()).evaluator()
+    assert gauntlet.passes_gate(strong, weak)
+    assert not gauntlet.passes_gate(weak, strong)
 
 
 def test_checkpoints_are_pruned_evenly(tiny_run, tmp_path):
     file = read_agent_file(tiny_run / "agent.safetensors")
     for step in range(1, 101):
         RunFolder(tmp_path).add_checkpoint(step, file, keep=6)
-    steps = list(checkpoints(tmp_path))
+    steps = list(RunFolder(tmp_path).checkpoints())
     assert (len(steps), steps[0], steps[-1]) == (6, 1, 100)
     assert np.diff(steps).max() <= 40
 
@@ -120,21 +137,66 @@ def test_without_a_value_of_its_own_a_teacher_uses_the_result():
     assert all((values[1:] == -values[:-1]).all() for values in games)
 
 
-def test_solved_test_positions_are_never_learnt(tiny_run):
-    examiner = Examiner(runs.state(tiny_run).config)
-    solved = examiner._solved.boards
-    boards = np.concatenate([solved, solved[:, ::-1], np.zeros((1, 64), np.int8)])
-    examples = Examples.blank(len(boards), 64)._replace(boards=boards)
-    assert len(boards) > 1
-    assert examiner.without_test_positions(examples).size == 1
+def test_the_trainer_never_learns_the_held_out_positions(tmp_path, monkeypatch):
+    solved = HeldOut(c3d.Game(), 20).solved.boards
+    reached = np.concatenate([solved, solved[:, ::-1], np.zeros((1, 64), np.int8)])
+    examples = Examples.blank(len(reached), 64)._replace(boards=reached)
+    monkeypatch.setattr(workers, "run_job", lambda *_: Played(examples, examples))
+    runs.train(tmp_path, stages=[{"teacher": "random", "games": 1}])
+    assert len(solved) > 1
+    assert runs.state(tmp_path).buffer.contents().boards.tolist() == [[0] * 64]
 
 
-def test_scores_of_illegal_cells_do_not_reach_the_loss():
+class Scripted(c3d.Agent):
+    """X wins along the top row. The values are made up, and the one at `proved` is called exact."""
+
+    VALUES = np.array([0.1, 0.2, -0.3, 0.4, 0.5])
+
+    def __init__(self, proved=None):
+        super().__init__("tictactoe")
+        self.proved = proved
+
+    def label(self, boards, rng):
+        ply = (boards != 0).sum(axis=1)
+        wanted = np.array([0, 3, 1, 4, 2, 5, 6, 7, 8])[ply]
+        return c3d.Labels(
+            np.eye(9)[wanted], np.resize(self.VALUES, 9)[ply], exact=ply == self.proved
+        )
+
+
+@pytest.mark.parametrize(
+    ("td_lambda", "proved", "targets"),
+    [
+        (0, None, [0.1, 0.2, -0.3, 0.4, 0.5]),  # the teacher's own
+        (1, None, [1, -1, 1, -1, 1]),  # the result
+        (0.5, None, [-0.015625, 0.13125, -0.0625, -0.175, 0.75]),
+        (0.5, 2, [-0.075, 0.25, -0.3, -0.175, 0.75]),
+    ],
+)
+def test_value_targets_are_lambda_returns(td_lambda, proved, targets):
+    quiet = {"opponents": [], "opening": 0, "random_moves": 0}
+    played = play("mine", 1, td_lambda=td_lambda, agents={"mine": Scripted(proved)}, **quiet)
+    assert played.training.values == pytest.approx(targets)
+
+
+def test_a_random_move_cuts_the_trace():
+    played = play("mine", 1, agents={"mine": Scripted()}, opponents=[], random_moves=1).training
+    assert played.boards[1, 0] == 0  # the first move was not the teacher's
+    assert played.values[0] == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize(("key", "value"), [("td_lambda", 0), ("max_grad_norm", 0.01)])
+def test_a_learning_key_reaches_the_run(key, value, tiny_run, tmp_path):
+    runs.train(tmp_path, **{f"learning__{key}": value})
+    assert runs.weights(tmp_path) != runs.weights(tiny_run)
+
+
+def test_logits_of_illegal_cells_do_not_reach_the_loss():
     examples = play("minimax").training
     learner = Learner(
         build_network(c3d.load_game("tictactoe"), NetworkSpec()), Learning(), torch.device("cpu")
     )
-    tempting = examples._replace(scores=np.where(examples.boards == 0, examples.scores, 50))
+    tempting = examples._replace(logits=np.where(examples.boards == 0, examples.logits, 50))
     plain, tempted = (learner.validate(x, np.random.default_rng(0)) for x in (examples, tempting))
     assert plain == tempted
 

@@ -69,6 +69,10 @@ class Learning(Schema):
     noise: float = Field(default=0.3, ge=0, le=10)
     # the value loss is multiplied by this before it is added to the policy loss
     value_weight: float = Field(default=4.0, ge=0, le=1000)
+    # TD(lambda): a value target is this much the next position's target, and the rest the teacher's
+    td_lambda: float = Field(default=0.7, ge=0, le=1)
+    # a step's gradient is scaled down to this length, if it is longer
+    max_grad_norm: float = Field(default=1.0, gt=0, le=1e6)
     weight_decay: float = Field(default=0.01, ge=0, le=1)
     # games in a round; the learner's weights reach the games once a round
     round_games: Count = Field(default=128, ge=1, le=2**20)
@@ -112,6 +116,10 @@ class Config(Schema):
     @property
     def rules(self) -> Game:
         return load_game(self.game)
+
+    @property
+    def network_spec(self) -> NetworkSpec:
+        return self.network or NetworkSpec()
 
     @property
     def total_games(self) -> int:

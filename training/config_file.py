@@ -9,9 +9,10 @@ from typing import Any
 import tomli_w
 
 from c3d.support.errors import C3DError, unknown
-from c3d.support.files import bundled, read_text
+from c3d.support.files import bundled
 from c3d.support.schema import plain_key, plain_keys
-from training.config import FORMAT, Config
+from c3d.support.text import read_text
+from c3d.training.config import FORMAT, Config
 
 
 def presets() -> dict[str, Path]:

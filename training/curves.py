@@ -10,10 +10,9 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard import summary
 
-from c3d.agents.neural import NeuralAgent
 from c3d.arena.match import random_openings
 from c3d.game.rules import Game
-from c3d.nets.base import Network
+from c3d.nets.evaluator import Evaluator
 from c3d.support.arrays import Array
 
 _PIXELS = 24
@@ -54,12 +53,12 @@ class Curves:
     def add_config(self, step: int, toml: str) -> None:
         self._write(step, summary=summary.text("config", f"```\n{toml}```"))
 
-    def add_policy(self, step: int, network: Network) -> None:
+    def add_policy(self, step: int, evaluator: Evaluator) -> None:
         """One row for the empty board, and one for each of two fixed later positions."""
-        game, rows = network.game, []
+        game, rows = evaluator.game, []
         for plies in (0, game.cells // 8, game.cells // 4):
             board = random_openings(game, 1, plies, np.random.default_rng(0)).observe()
-            logits = NeuralAgent(network).evaluate(board)[0][0]
+            logits = evaluator(board).logits[0]
             rows.append(_picture(game, board[0], np.exp(logits - logits.max())))
         self._write(step, summary=summary.image("policy", np.concatenate(rows), dataformats="HWC"))
 

@@ -6,19 +6,19 @@ import numpy as np
 
 from c3d.support.arrays import Array
 
-_WORST_SCORE = -30.0  # a logit this far below the best is never played; keeps float16 accurate
+_LOWEST_LOGIT = -30.0  # a logit this far below the best is never played; keeps float16 accurate
 
 
 class Examples(NamedTuple):
     boards: Array  # [N, cells] int8, 1 for the side to move
-    scores: Array  # [N, cells] float16 logits, 0 for the best move
+    logits: Array  # [N, cells] float16, 0 for the best move
     values: Array  # [N] float32
 
     @classmethod
-    def of(cls, boards: Array, scores: Array, values: Array, legal: Array) -> "Examples":
-        scores = np.where(legal, np.maximum(scores, -1e30), -np.inf)
-        scores = np.maximum(scores - scores.max(axis=1, keepdims=True), _WORST_SCORE)
-        return cls(boards, scores.astype(np.float16), values.astype(np.float32))
+    def of(cls, boards: Array, logits: Array, values: Array, legal: Array) -> "Examples":
+        logits = np.where(legal, np.maximum(logits, -1e30), -np.inf)
+        logits = np.maximum(logits - logits.max(axis=1, keepdims=True), _LOWEST_LOGIT)
+        return cls(boards, logits.astype(np.float16), values.astype(np.float32))
 
     @classmethod
     def blank(cls, count: int, cells: int) -> "Examples":
@@ -38,10 +38,10 @@ class Examples(NamedTuple):
     def take(self, rows: Array | slice) -> "Examples":
         return Examples(*(array[rows] for array in self))
 
-    def moved(self, symmetries: Array) -> "Examples":
+    def transformed(self, symmetries: Array) -> "Examples":
         """Each example under its own symmetry, `[N, cells]`: board and policy move together."""
-        boards, scores = (np.take_along_axis(x, symmetries, 1) for x in (self.boards, self.scores))
-        return Examples(boards, scores, self.values)
+        boards, logits = (np.take_along_axis(x, symmetries, 1) for x in (self.boards, self.logits))
+        return Examples(boards, logits, self.values)
 
 
 class ReplayBuffer:
@@ -51,6 +51,12 @@ class ReplayBuffer:
         self._ring = Examples.blank(capacity, cells)
         self._next = 0
         self.size = 0
+
+    @classmethod
+    def holding(cls, examples: Examples, capacity: int) -> "ReplayBuffer":
+        buffer = cls(capacity, examples.boards.shape[1])
+        buffer.add(examples)
+        return buffer
 
     def add(self, examples: Examples) -> None:
         capacity = self._ring.size

@@ -9,11 +9,12 @@ from c3d.game.batch import Batch
 from c3d.game.lines import legal_cells
 from c3d.game.rules import Game
 from c3d.game.values import final_values
-from c3d.solver.solver import FULL_SLACK, Solver, result_of
+from c3d.solver.solver import FULL_SLACK, Solver
+from c3d.solver.utility import result_of
 from c3d.support import limits
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
-from training.examples import Examples
+from c3d.training.examples import Examples
 
 
 def _check_size(game: Game) -> None:
@@ -48,5 +49,5 @@ def label_all_positions(game: Game) -> Examples:
         game, Solver(game).to_depth(boards, np.full(len(boards), game.cells), FULL_SLACK)
     )
     best = np.where(legal, results, results.min()).max(axis=1)
-    scores = np.where(results == best[:, None], 0, -np.inf)
-    return Examples.of(boards, scores, final_values(game, best), legal)
+    logits = np.where(results == best[:, None], 0, -np.inf)
+    return Examples.of(boards, logits, final_values(game, best), legal)

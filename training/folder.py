@@ -8,47 +8,40 @@ from pathlib import Path
 
 import filelock
 
-from c3d.agents.specs import BEST_FILE, checkpoints
 from c3d.nets.agent_file import AgentFile
 from c3d.support.errors import C3DError
 from c3d.support.files import write_bytes
-from training.config import Config
-from training.config_file import to_toml
-from training.state import Damaged, State
+from c3d.support.run_layout import RunLayout
+from c3d.training.config import Config
+from c3d.training.config_file import to_toml
+from c3d.training.state import Damaged, RunState
 
 log = logging.getLogger("c3d")
-_LOCK = "trainer.lock"
 
 
-class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.events = path / "events"
-        self.best = path / BEST_FILE
-        self._states = path / "state.bin", path / "state.previous.bin"
-
+class RunFolder(RunLayout):
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Hold the folder. The system frees the lock however this process ends."""
-        lock = filelock.FileLock(self.path / _LOCK, blocking=False)
+        lock = filelock.FileLock(self.lock, blocking=False)
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
+            self.folder.mkdir(parents=True, exist_ok=True)
             lock.acquire()
         except filelock.Timeout:
-            raise C3DError(f"another trainer is already using {self.path}") from None
+            raise C3DError(f"another trainer is already using {self.folder}") from None
         except OSError as error:
-            raise C3DError(f"cannot use {self.path} as a run folder: {error.strerror}") from None
+            raise C3DError(f"cannot use {self.folder} as a run folder: {error.strerror}") from None
         try:
             yield
         finally:
             lock.release()
 
-    def load(self) -> State | None:
+    def load(self) -> RunState | None:
         """The newest sound state, or None in a new folder."""
         damaged = []
-        for path in filter(Path.exists, self._states):
+        for path in filter(Path.exists, self.states):
             try:
-                state = State.load(path)
+                state = RunState.load(path)
             except Damaged:
                 damaged.append(path)
                 continue
@@ -58,27 +51,32 @@ class RunFolder:
             return state
         if damaged:
             raise C3DError(
-                f"every saved state in {self.path} is damaged. To go on from its weights, train "
-                f"into another folder with --set init={self.path}"
+                f"every saved state in {self.folder} is damaged. To go on from its weights, train "
+                f"into another folder with --set init={self.folder}"
             )
-        if self.best.exists() or checkpoints(self.path) or (self.path / "config.toml").exists():
+        if self.best.exists() or self.checkpoints() or self.config.exists():
             raise C3DError(
-                f"{self.path} holds a config or agents, but no state to resume from. "
+                f"{self.folder} holds a config or agents, but no state to resume from. "
                 "Choose another --out, so that they are not overwritten"
             )
         return None
 
-    def save(self, state: State) -> None:
-        state.save(*self._states)
+    def save(self, state: RunState) -> None:
+        state.save(*self.states)
+        self.write_best(state)
+
+    def write_best(self, state: RunState) -> None:
+        if state.best:
+            state.best.agent_file(state.config).save(self.best)
 
     def write_config(self, config: Config) -> None:
         note = "# The config of this run, with every default filled in. Each start rewrites it.\n"
-        write_bytes(self.path / "config.toml", (note + to_toml(config)).encode())
+        write_bytes(self.config, (note + to_toml(config)).encode())
 
     def add_checkpoint(self, step: int, file: AgentFile, keep: int) -> None:
-        (self.path / "checkpoints").mkdir(exist_ok=True)
-        file.save(self.path / "checkpoints" / f"{step}.safetensors")
-        found = checkpoints(self.path)
+        self.checkpoint_folder.mkdir(exist_ok=True)
+        file.save(self.checkpoint(step))
+        found = self.checkpoints()
         while len(found) > keep:
             # Drop the one whose loss leaves the smallest gap; the first and last always stay.
             steps = list(found)
@@ -87,8 +85,8 @@ class RunFolder:
 
     def forget_after(self, step: int) -> None:
         """Remove what was written after the saved state, since that work is about to be redone."""
-        later = [path for at, path in checkpoints(self.path).items() if at > step]
-        for path in itertools.chain(later, self.path.glob("checkpoints/*.partial")):
+        later = [path for at, path in self.checkpoints().items() if at > step]
+        for path in itertools.chain(later, self.checkpoint_folder.glob("*.partial")):
             path.unlink()
 
 

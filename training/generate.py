@@ -1,4 +1,8 @@
-"""Playing games and having the teacher label every position in them."""
+"""Playing games and having the teacher label every position in them.
+
+In some games the learner takes one side, so that it is taught in the positions that its own
+mistakes lead to. That is DAgger (Ross, Gordon and Bagnell, 2011).
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,16 +14,15 @@ from c3d.agents.base import Agent, Labels
 from c3d.agents.specs import AgentSpec
 from c3d.game.batch import Batch
 from c3d.nets.agent_file import AgentFile
+from c3d.nets.loading import load_evaluator
 from c3d.support import stopping
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
-from training.config import Stage
-from training.examples import Examples
-from training.exhaustive import label_all_positions
+from c3d.training.config import Stage
+from c3d.training.examples import Examples
+from c3d.training.exhaustive import label_all_positions
 
 HELD_OUT = 20  # one game in this many is for validation
-# A value label is this much the next position's label, and the rest the teacher's own value.
-_LOOK_AHEAD = 0.7
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Job:
 
     learner: AgentFile
     stage: Stage
+    td_lambda: float
     games: range  # their numbers in the run
     seed: tuple[int, ...]
     device: str
@@ -58,15 +62,15 @@ def run_job(job: Job, own_agents: Mapping[str, Agent]) -> Played:
     def load(text: str, teaches: bool) -> Agent:
         spec = AgentSpec.parse(text)
         if spec.name == "self":
-            network = job.learner.network(job.learner.spec.kind).to(job.device)
-            return spec.with_network(network, explore=teaches)
+            evaluator = load_evaluator(job.learner, job.learner.spec.kind, job.device)
+            return spec.with_evaluator(evaluator, explore=teaches)
         return own_agents.get(text) or spec.load(game)
 
     teacher = load(job.stage.teacher, teaches=True)
     others = [load(text, teaches=False) for text in job.stage.others]
     batch = Batch(game, len(job.games))
     plies = _play(batch, teacher, others, job.stage, np.random.default_rng(job.seed))
-    examples = _label(plies, batch.values())
+    examples = _label(plies, batch.values(), job.td_lambda)
     numbers = job.games.start + np.concatenate([ply.games for ply in plies])
     held_out = numbers % HELD_OUT == 1
     return Played(examples.take(~held_out), examples.take(held_out))
@@ -106,18 +110,24 @@ def _check(labels: Labels, legal: Array, teacher: str) -> None:
         raise C3DError(f"{teacher} must give values of shape [B], from -1 to 1")
 
 
-def _label(plies: list[_Ply], results: Array) -> Examples:
-    """Work back from the end of each game, so that what happened later corrects each value."""
-    later = results.copy()  # for X
+def _label(plies: list[_Ply], results: Array, td_lambda: float) -> Examples:
+    """Value targets by TD(λ) (Sutton, 1988), working back from the end of each game.
+
+    A target is λ times the next position's, and the rest the teacher's own value. So what happened
+    later corrects the teacher. Values are kept for X here, since the side to move alternates.
+    """
+    next_targets = results.copy()
     labelled = []
     for number, ply in reversed(list(enumerate(plies))):
         side, labels = -1 if number % 2 else 1, ply.labels
         if labels.values is None:
-            values = side * results[ply.games]
+            targets = side * results[ply.games]
         else:
-            # After any move but the teacher's, the rest of the game says little about this one.
-            trust = _LOOK_AHEAD * ply.followed * (True if labels.exact is None else ~labels.exact)
-            values = trust * side * later[ply.games] + (1 - trust) * labels.values
-            later[ply.games] = side * values
-        labelled.append(Examples.of(ply.boards, labels.scores, values, ply.legal))
+            # As in Watkins's Q(λ), the trace is cut at any move but the teacher's: the rest of the
+            # game then says little about this position. A proved value needs no correcting.
+            is_estimate = True if labels.exact is None else ~labels.exact
+            trace = td_lambda * ply.followed * is_estimate
+            targets = trace * side * next_targets[ply.games] + (1 - trace) * labels.values
+            next_targets[ply.games] = side * targets
+        labelled.append(Examples.of(ply.boards, labels.scores, targets, ply.legal))
     return Examples.join(labelled[::-1])

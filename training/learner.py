@@ -7,11 +7,13 @@ import torch
 from torch import Tensor
 
 from c3d.game.symmetry import symmetries
-from c3d.nets.base import MASKED, Network, mixed_precision
+from c3d.nets.base import Network, mixed_precision, weights_of
+from c3d.nets.encoding import MASKED
 from c3d.support import stopping
 from c3d.support.errors import C3DError
-from training.config import Learning
-from training.examples import Examples, ReplayBuffer
+from c3d.training.config import Learning
+from c3d.training.examples import Examples, ReplayBuffer
+from c3d.training.state import LearnerState
 
 _WARM_UP_STEPS = 30
 
@@ -34,12 +36,14 @@ class Learner:
         for _ in range(steps):
             stopping.check()
             examples = buffer.sample(self.settings.batch, rng)
-            examples = examples.moved(group[rng.integers(len(group), size=examples.size)])
+            examples = examples.transformed(group[rng.integers(len(group), size=examples.size)])
             figures = self._measure(examples, rng)
             loss = figures["policy"] + self.settings.value_weight * figures["value"]
             self.optimiser.zero_grad()
             loss.backward()
-            torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
+            torch.nn.utils.clip_grad_norm_(
+                self.network.parameters(), self.settings.max_grad_norm, foreach=True
+            )
             self.steps += 1
             for parameters in self.optimiser.param_groups:
                 parameters["lr"] = rate * min(1, self.steps / _WARM_UP_STEPS)
@@ -62,38 +66,37 @@ class Learner:
 
     def _measure(self, examples: Examples, rng: np.random.Generator) -> dict[str, Tensor]:
         noise_draws = rng.standard_normal((examples.size, self.network.noise_size), np.float32)
-        boards, scores, values, noise = (
+        boards, taught_logits, taught_values, noise = (
             torch.from_numpy(x).to(self.device).float() for x in (*examples, noise_draws)
         )
         with mixed_precision(self.device):
-            logits, predicted = self.network(boards, noise)
+            logits, values = self.network(boards, noise)
         # The noise tips the label between near-equal moves. A network that ignored it would lose.
-        tipped = scores + self.settings.noise * self.network.preference(noise)
-        target = tipped.masked_fill(~self.network.features.legal(boards), MASKED).softmax(1)
+        perturbed = taught_logits + self.settings.noise * self.network.preference(noise)
+        target = perturbed.masked_fill(~self.network.features.legal(boards), MASKED).softmax(1)
         log_policy = logits.log_softmax(1)
         played = logits.argmax(1, keepdim=True)
         return {
-            # Less the target's own entropy, so that a perfect imitation scores 0.
+            # KL divergence, so that a perfect imitation has a loss of 0.
             "policy": (target.xlogy(target) - target * log_policy).sum(1).mean(),
-            "value": (predicted - values).square().mean(),
-            "agreement": (scores.gather(1, played) == 0).float().mean(),
+            "value": (values - taught_values).square().mean(),
+            "agreement": (taught_logits.gather(1, played) == 0).float().mean(),
             "entropy": -(log_policy.exp() * log_policy).sum(1).mean(),
         }
 
-    def weights(self) -> dict[str, Tensor]:
-        return {name: x.to("cpu", copy=True) for name, x in self.network.state_dict().items()}
-
-    def optimiser_state(self) -> dict[str, Tensor]:
-        return {
-            f"{index}.{name}": x.to("cpu", copy=True)
-            for index, moments in self.optimiser.state_dict()["state"].items()
-            for name, x in moments.items()
+    def snapshot(self) -> LearnerState:
+        moments = {
+            f"{index}.{name}": x.numpy(force=True).copy()
+            for index, of_parameter in self.optimiser.state_dict()["state"].items()
+            for name, x in of_parameter.items()
         }
+        return LearnerState(self.steps, weights_of(self.network), moments)
 
-    def restore(self, steps: int, optimiser_state: dict[str, Tensor]) -> None:
-        state: dict[int, dict[str, Tensor]] = defaultdict(dict)
-        for key, x in optimiser_state.items():
+    def restore(self, saved: LearnerState) -> None:
+        self.network.load_state_dict({name: torch.tensor(x) for name, x in saved.weights.items()})
+        moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
+        for key, x in saved.optimiser.items():
             index, name = key.split(".")
-            state[int(index)][name] = x.clone()
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})
-        self.steps = steps
+            moments[int(index)][name] = torch.tensor(x)
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
+        self.steps = saved.steps

@@ -12,7 +12,7 @@ import torch
 from c3d.agents.base import Agent
 from c3d.support import stopping
 from c3d.support.errors import C3DError
-from training.generate import Job, Played, run_job
+from c3d.training.generate import Job, Played, run_job
 
 
 class GamePlayer:

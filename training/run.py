@@ -6,7 +6,7 @@ import signal
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,20 +16,23 @@ from tqdm import tqdm
 from c3d.agents.base import Agent
 from c3d.agents.specs import AgentSpec
 from c3d.nets.agent_file import AgentFile, read_agent_file
-from c3d.nets.build import build_network
+from c3d.nets.base import weights_of
+from c3d.nets.build import build_network, load_network
 from c3d.nets.spec import NetworkSpec
 from c3d.support import stopping
-from c3d.support.errors import C3DError
-from training.checks import check_changes, check_memory, check_players, pick_device
-from training.config import Config
-from training.config_file import find_config, read_config
-from training.curves import Curves
-from training.examples import Examples
-from training.folder import RunFolder
-from training.schedule import Progress, next_round
-from training.state import State
-from training.trainer import Trainer
-from training.workers import open_workers
+from c3d.support.errors import C3DError, blaming
+from c3d.support.run_layout import RunLayout
+from c3d.training.config import Config
+from c3d.training.config_file import find_config, read_config
+from c3d.training.curves import Curves
+from c3d.training.devices import pick_device
+from c3d.training.folder import RunFolder
+from c3d.training.preflight import check_memory, check_players
+from c3d.training.resuming import check_changes
+from c3d.training.schedule import next_round
+from c3d.training.state import RunState
+from c3d.training.trainer import Trainer
+from c3d.training.workers import open_workers
 
 log = logging.getLogger("c3d")
 
@@ -60,64 +63,59 @@ def train(
     """
     path = find_config(os.fspath(config))
     settings, agents = read_config(path, overrides), agents or {}
-    try:
+    with blaming(path):
         pick_device(settings.device)
         check_memory(settings)
         check_players(settings, agents)
-    except C3DError as error:
-        raise C3DError(f"{path}: {error}") from None
-    resumes = path.name == "config.toml" and any(path.parent.glob("state*.bin"))
-    default = path.parent if resumes else Path("runs", path.stem)
-    folder = RunFolder(Path(os.path.expanduser(out or default)))
+    beside = RunLayout(path.parent)
+    resumes = path == beside.config and any(map(Path.exists, beside.states))
+    default = beside.folder if resumes else Path("runs", path.stem)
+    run = RunFolder(Path(os.path.expanduser(out or default)))
     try:
-        with folder.locked(), _one_torch_thread():
-            trainer = _prepare(settings, folder)
-            if next_round(trainer.config, trainer.progress):
-                _go(trainer, agents, progress)
+        with run.locked(), _one_torch_thread():
+            state = _prepare(settings, run)
+            if next_round(state.config, state.progress):
+                state = _go(Trainer(state, run), agents, progress)
     except OSError as error:
         raise C3DError(
-            f"cannot write to {folder.path}: {error.strerror}. The last saved state is intact"
+            f"cannot write to {run.folder}: {error.strerror}. The last saved state is intact"
         ) from None
-    assert trainer.best is not None
-    done = trainer.progress
-    spec = trainer.spec
+    assert state.best is not None
+    done, spec = state.progress, state.config.network_spec
     # A bare name could be taken for a shipped agent's.
-    agent = str(folder.path) if len(folder.path.parts) > 1 else os.path.join(".", folder.path)
+    agent = str(run.folder) if len(run.folder.parts) > 1 else os.path.join(".", run.folder)
     agent += f":network={spec.kind}" if spec.is_custom else ""
-    return Run(folder.path, agent, done.games, done.seconds, trainer.best.record["scores"])
+    return Run(run.folder, agent, done.games, done.seconds, state.best.record["scores"])
 
 
-def _prepare(config: Config, folder: RunFolder) -> Trainer:
-    state, finished = folder.load(), False
+def _prepare(config: Config, run: RunFolder) -> RunState:
+    state, finished = run.load(), False
     if state is None or not state.progress.games:  # nothing to lose, so any config may start
         state = _first_state(config)
-        config = state.config
     else:
         unstated = state.config.network if config.init else NetworkSpec()
         config = config.model_copy(update={"network": config.network or unstated})
         finished = check_changes(state, config)
         standing = "is already finished" if finished else "resumes"
-        log.info("%s %s, at %s games", folder.path, standing, f"{state.progress.games:,}")
-    trainer = Trainer(config, folder, state)
+        log.info("%s %s, at %s games", run.folder, standing, f"{state.progress.games:,}")
+        state = state.with_config(config)
     if not finished:
-        trainer.save()
-    trainer.export_best()  # a kill may have come between saving the state and this
-    folder.forget_after(state.steps)
-    folder.write_config(config)
-    return trainer
+        run.save(state)
+    run.write_best(state)  # a kill may have come between saving the state and this
+    run.forget_after(state.learner.steps)
+    run.write_config(state.config)
+    return state
 
 
-def _first_state(config: Config) -> State:
-    game = config.rules
+def _first_state(config: Config) -> RunState:
     if config.init is None:
-        spec = config.network or NetworkSpec()
-        weights = build_network(game, spec, config.seed).state_dict()
+        spec = config.network_spec
+        weights = weights_of(build_network(config.rules, spec, config.seed))
     else:
         source = _read_init(config, config.init)
-        spec, weights = source.spec, source.weights
-    nothing = Examples.blank(0, game.cells)
-    config = config.model_copy(update={"network": spec})
-    return State(config, Progress(), 0, weights, {}, None, nothing, nothing)
+        spec = source.spec
+        weights = weights_of(load_network(replace(source, game=config.rules), spec.kind))
+    return RunState.start(config.model_copy(update={"network": spec}), weights)
 
 
 def _read_init(config: Config, name: str) -> AgentFile:
@@ -136,20 +134,23 @@ def _read_init(config: Config, name: str) -> AgentFile:
     return source
 
 
-def _go(trainer: Trainer, agents: Mapping[str, Agent], progress: bool) -> None:
-    config = trainer.config
+def _go(trainer: Trainer, agents: Mapping[str, Agent], progress: bool) -> RunState:
+    config = trainer.state.config
     with ExitStack() as stack:
         workers = stack.enter_context(closing(open_workers(config, agents)))
         stack.enter_context(_stop_on_signals())  # after Ray, which sets handlers of its own
-        curves = stack.enter_context(closing(Curves(trainer.folder.events, trainer.learner.steps)))
+        curves = stack.enter_context(
+            closing(Curves(trainer.folder.events, trainer.state.learner.steps))
+        )
         bar = tqdm(
             total=config.total_games,
-            initial=trainer.progress.games,
+            initial=trainer.state.progress.games,
             unit=" games",
             disable=not progress,
             dynamic_ncols=True,
         )
         trainer.run(workers, curves, stack.enter_context(bar))
+    return trainer.state
 
 
 @contextmanager

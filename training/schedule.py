@@ -1,17 +1,17 @@
 """Where a run stands, and what its next round is to do. All of it counts games, never time."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from training.config import Config
+from c3d.training.config import Config
 
 _FINAL_RATE = 0.02  # as a share of the peak
 
 
-@dataclass
+@dataclass(frozen=True)
 class Progress:
     round: int = 0
-    played: list[int] = field(default_factory=list)  # games, for each stage that has begun
+    played: tuple[int, ...] = ()  # games, for each stage that has begun
     # A round learns from the games of the round before, while its own are being played.
     steps_due: int = 0
     evaluated_at: int = 0  # games
@@ -46,15 +46,18 @@ def next_round(config: Config, progress: Progress) -> Round | None:
     return Round(index, games, points_due(progress.games) > points_due(progress.evaluated_at))
 
 
-def finish_round(config: Config, progress: Progress, done: Round, positions: int) -> None:
-    if done.evaluates:
-        progress.evaluated_at = progress.games
-    if done.stage == len(progress.played):
-        progress.played.append(0)
-    progress.played[done.stage] += done.games
-    progress.round += 1
+def after_round(
+    config: Config, progress: Progress, done: Round, positions: int, seconds: float
+) -> Progress:
+    earlier_stages, this_stage = progress.played[: done.stage], sum(progress.played[done.stage :])
     samples = positions * config.stages[done.stage].reuse
-    progress.steps_due = max(math.ceil(samples / config.learning.batch), min(done.games, 1))
+    return Progress(
+        round=progress.round + 1,
+        played=(*earlier_stages, this_stage + done.games),
+        steps_due=max(math.ceil(samples / config.learning.batch), min(done.games, 1)),
+        evaluated_at=progress.games if done.evaluates else progress.evaluated_at,
+        seconds=progress.seconds + seconds,
+    )
 
 
 def learning_rate(config: Config, progress: Progress) -> float:

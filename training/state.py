@@ -5,76 +5,95 @@ No random state is among it: each round's randomness derives from the seed and t
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import safetensors.torch
-import torch
-from torch import Tensor
+import safetensors.numpy
 
-from c3d.nets.agent_file import read_metadata
+from c3d.nets.agent_file import AgentFile, read_metadata
+from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
 from c3d.support.files import replacing
-from training.config import Config
-from training.examples import Examples
-from training.schedule import Progress
+from c3d.training.config import Config
+from c3d.training.examples import Examples, ReplayBuffer
+from c3d.training.schedule import Progress
 
 FORMAT = 1
 _DIGEST_BYTES = 32
+_VALIDATION_SIZE = 2000
+_EXAMPLE_NAMES = ("boards", "scores", "values")  # what the file calls the fields of Examples
 
 
 class Damaged(Exception):
     pass
 
 
-@dataclass
-class Best:
-    """The checkpoint that has beaten, or equalled, the best before it."""
-
-    weights: dict[str, Tensor]
-    record: dict[str, Any]  # its step, games and scores
+@dataclass(frozen=True)
+class LearnerState:
+    steps: int
+    weights: dict[str, Array]
+    optimiser: dict[str, Array]
 
 
 @dataclass(frozen=True)
-class State:
+class Checkpoint:
+    weights: dict[str, Array]
+    record: dict[str, Any]  # its step, games and scores
+
+    def agent_file(self, config: Config) -> AgentFile:
+        settings = config.model_dump(mode="json", exclude={"ray_address", "workers"})
+        training = self.record | {"config": settings}
+        return AgentFile(config.rules, config.network_spec, self.weights, training)
+
+
+@dataclass(frozen=True)
+class RunState:
+    """A run between two rounds."""
+
     config: Config
     progress: Progress
-    steps: int
-    weights: dict[str, Tensor]
-    optimiser: dict[str, Tensor]
-    best: Best | None
-    buffer: Examples
-    validation: Examples
+    learner: LearnerState
+    best: Checkpoint | None
+    buffer: ReplayBuffer
+    validation: ReplayBuffer
+
+    @classmethod
+    def start(cls, config: Config, weights: dict[str, Array]) -> "RunState":
+        cells = config.rules.cells
+        buffers = ReplayBuffer(config.learning.buffer, cells), ReplayBuffer(_VALIDATION_SIZE, cells)
+        return cls(config, Progress(), LearnerState(0, weights, {}), None, *buffers)
+
+    def with_config(self, config: Config) -> "RunState":
+        buffer = ReplayBuffer.holding(self.buffer.contents(), config.learning.buffer)
+        return replace(self, config=config, buffer=buffer)
 
     def save(self, path: Path, previous: Path) -> None:
         """Write to `path`. What was there becomes `previous`, once the new file is whole."""
         groups = {
-            "weights": self.weights,
-            "optimiser": self.optimiser,
+            "weights": self.learner.weights,
+            "optimiser": self.learner.optimiser,
             "best": self.best.weights if self.best else {},
-            "buffer": self.buffer._asdict(),
-            "validation": self.validation._asdict(),
+            "buffer": dict(zip(_EXAMPLE_NAMES, self.buffer.contents(), strict=True)),
+            "validation": dict(zip(_EXAMPLE_NAMES, self.validation.contents(), strict=True)),
         }
         tensors = {
-            f"{group}/{name}": torch.as_tensor(x)
-            for group, members in groups.items()
-            for name, x in members.items()
+            f"{group}/{name}": x for group, members in groups.items() for name, x in members.items()
         }
         header = {
             "format": FORMAT,
             "config": self.config.model_dump(mode="json"),
             "progress": asdict(self.progress),
-            "steps": self.steps,
+            "steps": self.learner.steps,
             "best": self.best and self.best.record,
         }
-        data = safetensors.torch.save(tensors, {"c3d": json.dumps(header)})
+        data = safetensors.numpy.save(tensors, {"c3d": json.dumps(header)})
         with replacing(path, keep_as=previous) as scratch, scratch.open("wb") as file:
             file.write(data)
             file.write(hashlib.sha256(data).digest())
 
     @classmethod
-    def load(cls, path: Path) -> "State":
+    def load(cls, path: Path) -> "RunState":
         try:
             data = path.read_bytes()
         except OSError as error:
@@ -85,22 +104,21 @@ class State:
         header = json.loads(read_metadata(data)["c3d"])
         if header["format"] > FORMAT:
             raise C3DError(f"{path} is in run format {header['format']}, newer than this c3d reads")
-        tensors = safetensors.torch.load(data)
+        tensors = safetensors.numpy.load(data)
 
-        def group(prefix: str) -> dict[str, Tensor]:
+        def group(prefix: str) -> dict[str, Array]:
             members = (name for name in tensors if name.startswith(f"{prefix}/"))
             return {name.removeprefix(f"{prefix}/"): tensors[name] for name in members}
 
         def examples(prefix: str) -> Examples:
-            return Examples(**{name: x.numpy() for name, x in group(prefix).items()})
+            return Examples(*(tensors[f"{prefix}/{name}"] for name in _EXAMPLE_NAMES))
 
+        config = Config.read(header["config"], str(path))
         return cls(
-            Config.read(header["config"], str(path)),
-            Progress(**header["progress"]),
-            header["steps"],
-            group("weights"),
-            group("optimiser"),
-            header["best"] and Best(group("best"), header["best"]),
-            examples("buffer"),
-            examples("validation"),
+            config,
+            Progress(**header["progress"] | {"played": tuple(header["progress"]["played"])}),
+            LearnerState(header["steps"], group("weights"), group("optimiser")),
+            header["best"] and Checkpoint(group("best"), header["best"]),
+            ReplayBuffer.holding(examples("buffer"), config.learning.buffer),
+            ReplayBuffer.holding(examples("validation"), _VALIDATION_SIZE),
         )

@@ -1,168 +1,127 @@
 """The training loop. Imitation and self-play differ only in who the teacher is."""
 
-import copy
 import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 from tqdm import tqdm
 
 from c3d.nets.agent_file import AgentFile
-from c3d.nets.base import Network
+from c3d.nets.build import build_network
+from c3d.nets.loading import load_evaluator
 from c3d.support import stopping
-from training.checks import pick_device
-from training.config import Config
-from training.config_file import to_toml
-from training.curves import Curves
-from training.examples import ReplayBuffer
-from training.folder import RunFolder
-from training.gauntlet import Examiner
-from training.generate import Job
-from training.learner import Learner
-from training.schedule import Round, finish_round, learning_rate, next_round
-from training.state import Best, State
-from training.workers import Workers
+from c3d.training.config_file import to_toml
+from c3d.training.curves import Curves
+from c3d.training.devices import pick_device
+from c3d.training.folder import RunFolder
+from c3d.training.gauntlet import Gauntlet
+from c3d.training.generate import Job
+from c3d.training.held_out import HeldOut
+from c3d.training.learner import Learner
+from c3d.training.schedule import Round, after_round, learning_rate, next_round
+from c3d.training.state import Checkpoint, LearnerState, RunState
+from c3d.training.workers import Workers
 
 SAVE_SECONDS = 15.0
-_VALIDATION_POSITIONS = 2000
 _PLAY, _LEARN, _VALIDATE = range(3)  # separate streams of randomness
 
 
 class Trainer:
-    def __init__(self, config: Config, folder: RunFolder, state: State) -> None:
-        assert config.network is not None
-        self.config, self.folder, self.spec = config, folder, config.network
-        self.progress, self.best = state.progress, state.best
-        self.learner = Learner(
-            self._network(state.weights),
-            config.learning,
-            pick_device(config.device),
-        )
-        self.learner.restore(state.steps, state.optimiser)
-        self.buffer = ReplayBuffer(config.learning.buffer, config.rules.cells)
-        self.buffer.add(state.buffer)
-        self.validation = ReplayBuffer(_VALIDATION_POSITIONS, config.rules.cells)
-        self.validation.add(state.validation)
-        self.examiner = Examiner(config)
-        self._mark()
+    """`state` is replaced at the end of each round, so one that is cut short leaves no trace."""
+
+    def __init__(self, state: RunState, folder: RunFolder) -> None:
+        self.state, self.folder, config = state, folder, state.config
+        network = build_network(config.rules, config.network_spec, seed=None)
+        self._learner = Learner(network, config.learning, pick_device(config.device))
+        self._learner.restore(state.learner)
+        self._held_out = HeldOut(config.rules, config.evaluation.positions)
+        self._gauntlet = Gauntlet(config, self._held_out)
 
     def run(self, workers: Workers, curves: Curves, bar: "tqdm[Any]") -> None:
-        saved_at = time.monotonic()
-        curves.add_config(self.learner.steps + 1, to_toml(self.config))
+        saved_at, config = time.monotonic(), self.state.config
+        curves.add_config(self.state.learner.steps + 1, to_toml(config))
         try:
-            while plan := next_round(self.config, self.progress):
-                bar.set_description(self.config.stages[plan.stage].teacher)
-                self._round(plan, workers, curves)
-                self._mark()
-                bar.set_postfix(self.best.record["scores"] if self.best else {}, refresh=False)
+            while plan := next_round(config, self.state.progress):
+                bar.set_description(config.stages[plan.stage].teacher)
+                self.state = self._round(plan, workers, curves)
+                best = self.state.best
+                bar.set_postfix(best.record["scores"] if best else {}, refresh=False)
                 bar.update(plan.games)
                 if plan.evaluates or time.monotonic() - saved_at > SAVE_SECONDS:
-                    self.save()
+                    self.folder.save(self.state)
                     saved_at = time.monotonic()
         except stopping.Stopped:
-            self.save()
+            self.folder.save(self.state)
             raise
 
-    def _round(self, plan: Round, workers: Workers, curves: Curves) -> None:
+    def _round(self, plan: Round, workers: Workers, curves: Curves) -> RunState:
         """Generate, and meanwhile learn from what the buffer already holds."""
-        progress, started = self.progress, time.perf_counter()
+        state, started = self.state, time.perf_counter()
+        config, progress = state.config, state.progress
         playing = workers.start(self._jobs(plan))
 
         if progress.steps_due:
-            rate = learning_rate(self.config, progress)
-            figures = self.learner.learn(self.buffer, progress.steps_due, rate, self._rng(_LEARN))
-            samples = progress.steps_due * self.config.learning.batch
-            speed = samples / (time.perf_counter() - started)
-            curves.add_learning(self.learner.steps, "training", figures)
+            rate = learning_rate(config, progress)
+            figures = self._learner.learn(state.buffer, progress.steps_due, rate, self._rng(_LEARN))
+            speed = progress.steps_due * config.learning.batch / (time.perf_counter() - started)
+            curves.add_learning(self._learner.steps, "training", figures)
             curves.add(
-                self.learner.steps,
+                self._learner.steps,
                 {"schedule/learning_rate": rate, "throughput/samples_per_second": speed},
             )
-        if plan.evaluates:
-            self._evaluate(curves)
+        learnt = self._learner.snapshot()
+        best = self._evaluate(learnt, curves) if plan.evaluates else state.best
 
         played = workers.collect(playing)
-        fresh = [self.examiner.without_test_positions(job.training) for job in played]
+        fresh = [self._held_out.dropped_from(job.training) for job in played]
+        # The buffers change in place, so only now, after the round's last chance to stop.
         for job, examples in zip(played, fresh, strict=True):
-            self.buffer.add(examples)
-            self.validation.add(job.validation)
+            state.buffer.add(examples)
+            state.validation.add(job.validation)
 
         seconds = time.perf_counter() - started
         if played and progress.steps_due:
-            curves.add(self.learner.steps, {"throughput/games_per_second": plan.games / seconds})
-        progress.seconds += seconds
-        finish_round(self.config, progress, plan, sum(examples.size for examples in fresh))
+            curves.add(learnt.steps, {"throughput/games_per_second": plan.games / seconds})
+        positions = sum(examples.size for examples in fresh)
+        progress = after_round(config, progress, plan, positions, seconds)
+        return replace(state, progress=progress, learner=learnt, best=best)
 
     def _rng(self, stream: int) -> np.random.Generator:
-        return np.random.default_rng((self.config.seed, self.progress.round, stream))
+        return np.random.default_rng((self.state.config.seed, self.state.progress.round, stream))
 
     def _jobs(self, plan: Round) -> list[Job]:
-        learner, stage = self._agent_file(self.learner.weights()), self.config.stages[plan.stage]
-        games, size = (
-            range(self.progress.games, self.progress.games + plan.games),
-            self.config.learning.job_games,
-        )
-        seed = (self.config.seed, self.progress.round, _PLAY)
+        config, progress = self.state.config, self.state.progress
+        learner = AgentFile(config.rules, config.network_spec, self.state.learner.weights, {})
+        games, size = range(progress.games, progress.games + plan.games), config.learning.job_games
         return [
             Job(
                 learner,
-                stage,
+                config.stages[plan.stage],
+                config.learning.td_lambda,
                 games[start : start + size],
-                (*seed, start),
-                str(self.learner.device),
+                (config.seed, progress.round, _PLAY, start),
+                str(self._learner.device),
             )
             for start in range(0, plan.games, size)
         ]
 
-    def _evaluate(self, curves: Curves) -> None:
-        network, step = self.learner.network, self.learner.steps
-        if self.validation.size:
-            figures = self.learner.validate(self.validation.contents(), self._rng(_VALIDATE))
+    def _evaluate(self, learnt: LearnerState, curves: Curves) -> Checkpoint:
+        """Measure the network and write a checkpoint; return the best so far."""
+        state, step, evaluator = self.state, learnt.steps, self._learner.network.evaluator()
+        config = state.config
+        if state.validation.size:
+            figures = self._learner.validate(state.validation.contents(), self._rng(_VALIDATE))
             curves.add_learning(step, "validation", figures)
-        figures = self.examiner.measure(network)
+        figures = self._gauntlet.measure(evaluator)
         curves.add(step, figures)
-        curves.add_policy(step, network)
+        curves.add_policy(step, evaluator)
 
-        scores = {name: figures[f"score/{name}"] for name in self.config.evaluation.opponents}
-        checkpoint = Best(
-            self.learner.weights(), {"step": step, "games": self.progress.games, "scores": scores}
-        )
-        self.folder.add_checkpoint(step, self._export(checkpoint), self.config.evaluation.keep)
-        if self.best is None or self.examiner.is_as_good(network, self._network(self.best.weights)):
-            self.best = checkpoint
-
-    def _agent_file(self, weights: dict[str, Tensor], **training: Any) -> AgentFile:
-        return AgentFile(self.config.rules, self.spec, weights, training)
-
-    def _network(self, weights: dict[str, Tensor]) -> Network:
-        return self._agent_file(weights).network(self.spec.kind)
-
-    def _export(self, checkpoint: Best) -> AgentFile:
-        config = self.config.model_dump(mode="json", exclude={"ray_address", "workers"})
-        return self._agent_file(checkpoint.weights, **checkpoint.record, config=config)
-
-    def _mark(self) -> None:
-        """Note the state between two rounds, which is what gets saved if the next is cut short.
-
-        The buffers need no copy: a round changes them only after its last chance to stop.
-        """
-        learner = self.learner
-        self._marked = (
-            copy.deepcopy(self.progress),
-            learner.steps,
-            learner.weights(),
-            learner.optimiser_state(),
-            self.best,
-        )
-
-    def save(self) -> None:
-        state = State(
-            self.config, *self._marked, self.buffer.contents(), self.validation.contents()
-        )
-        self.folder.save(state)
-        self.export_best()
-
-    def export_best(self) -> None:
-        if best := self._marked[-1]:
-            self._export(best).save(self.folder.best)
+        scores = {name: figures[f"score/{name}"] for name in config.evaluation.opponents}
+        record = {"step": step, "games": state.progress.games, "scores": scores}
+        checkpoint = Checkpoint(learnt.weights, record)
+        self.folder.add_checkpoint(step, checkpoint.agent_file(config), config.evaluation.keep)
+        if state.best is None:
+            return checkpoint
+        best = load_evaluator(state.best.agent_file(config), config.network_spec.kind)
+        return checkpoint if self._gauntlet.passes_gate(evaluator, best) else state.best

@@ -9,8 +9,8 @@ from typing import Any, Protocol
 from c3d.agents.base import Agent
 from c3d.support import stopping
 from c3d.support.errors import C3DError
-from training.config import Config
-from training.generate import Job, Played, run_job
+from c3d.training.config import Config
+from c3d.training.generate import Job, Played, run_job
 
 
 class Workers(Protocol):
@@ -60,7 +60,7 @@ def open_workers(config: Config, own_agents: Mapping[str, Agent]) -> Workers:
         # An agent object serves one thread at a time, and there is only one of each.
         return ThreadWorkers(1 if own_agents else count, own_agents)
     try:
-        from training.ray_workers import RayWorkers
+        from c3d.training.ray_workers import RayWorkers
     except ImportError:
         raise C3DError("ray_address needs Ray: install c3d with the extra [ray]") from None
     return RayWorkers(config.ray_address, count, own_agents)

@@ -17,7 +17,7 @@ class Labels:
 
     scores  `[B, cells]` logits: a softmax over the legal cells is the policy to learn
     values  `[B]` from -1 to 1 for the side to move; if None, training uses the game's result
-    moves   `[B]` the cells to play; if None, the best score, with ties going at random
+    moves   `[B]` the cells to play; if None, the highest logit, with ties going at random
     exact   `[B]` which values are proved
     """
 
@@ -27,17 +27,17 @@ class Labels:
     exact: Array | None = None
 
     def policy(self, legal: Array) -> Array:
-        """`[B, cells]` the scores as probabilities."""
-        scores = np.where(legal, self.scores, -np.inf)
-        weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+        """`[B, cells]` the logits as probabilities."""
+        logits = np.where(legal, self.scores, -np.inf)
+        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
         return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
     def pick(self, legal: Array, rng: np.random.Generator) -> Array:
         """`[B]` the cells to play."""
         if self.moves is not None:
             return self.moves
-        scores = np.where(legal, self.scores, -np.inf)
-        best = legal & (scores == scores.max(axis=1, keepdims=True))
+        logits = np.where(legal, self.scores, -np.inf)
+        best = legal & (logits == logits.max(axis=1, keepdims=True))
         return np.asarray((best + rng.random(best.shape)).argmax(axis=1))
 
 
@@ -53,7 +53,7 @@ class Agent(ABC):
 
     @abstractmethod
     def label(self, boards: Array, rng: np.random.Generator) -> Labels:
-        """Score every move."""
+        """Give every move a logit."""
 
     def moves(self, boards: Array, rng: np.random.Generator) -> Array:
         """`[B]` the cell to play on each board."""

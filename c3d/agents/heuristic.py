@@ -3,11 +3,12 @@
 import numpy as np
 
 from c3d.agents.base import Agent, Labels
-from c3d.game.lines import Tables, is_legal, tables
+from c3d.game.lines import LineTable, is_legal, line_table
 from c3d.game.rules import Game
 from c3d.support.arrays import Array
 from c3d.support.jit import kernel
 
+_BLOCK_EARLY, _EXTEND, _COMPLETE, _BLOCK, _WIN = range(1, 6)  # the rules, the weakest first
 _RULE = 1 << 16  # a cell's rank is a multiple of this by its best rule, or else its open lines
 _PASSED_OVER = -8.0  # the logit of a move that the rules would not play
 
@@ -20,38 +21,38 @@ class Heuristic(Agent):
         self.miss = miss
 
     def label(self, boards: Array, rng: np.random.Generator) -> Labels:
-        rules, boards = tables(self.game), self._checked(boards)
-        seen = rng.random((len(boards), len(rules.lines)), np.float32) >= self.miss
+        table, boards = line_table(self.game), self._checked(boards)
+        seen = rng.random((len(boards), len(table.lines)), np.float32) >= self.miss
         ranks = np.zeros(boards.shape, np.int64)
-        _rank_cells(rules, boards, seen, ranks)
+        _rank_cells(table, boards, seen, ranks)
         return Labels(np.where(ranks == ranks.max(axis=1, keepdims=True), 0, _PASSED_OVER))
 
 
 @kernel
-def _rank_cells(rules: Tables, boards: Array, seen: Array, ranks: Array) -> None:
-    connect = rules.lines.shape[1]
+def _rank_cells(table: LineTable, boards: Array, seen: Array, ranks: Array) -> None:
+    connect = table.lines.shape[1]
     for b in range(len(boards)):
         board, rank = boards[b], ranks[b]
-        for line in range(len(rules.lines)):
+        for line in range(len(table.lines)):
             own = other = 0
-            for cell in rules.lines[line]:
+            for cell in table.lines[line]:
                 own, other = own + (board[cell] > 0), other + (board[cell] < 0)
             if not seen[b, line] or (own and other):
                 continue
             rule = 0
-            if other == connect - 1:  # block
-                rule = 4
-            elif own == connect - 1:  # complete
-                rule = 5 if rules.first_line_wins else 3
-            elif own and own == connect - 2:  # extend
-                rule = 2
-            elif other and other == connect - 2:  # block early
-                rule = 1
-            for cell in rules.lines[line]:
+            if other == connect - 1:
+                rule = _BLOCK
+            elif own == connect - 1:
+                rule = _WIN if table.first_line_wins else _COMPLETE
+            elif own and own == connect - 2:
+                rule = _EXTEND
+            elif other and other == connect - 2:
+                rule = _BLOCK_EARLY
+            for cell in table.lines[line]:
                 if rule:
                     rank[cell] = max(rank[cell], rule * _RULE)
                 elif other == 0 and rank[cell] < _RULE:
                     rank[cell] += 1
         for cell in range(len(board)):
-            if not is_legal(board, rules.drop, cell):
+            if not is_legal(board, table.drop, cell):
                 rank[cell] = -1

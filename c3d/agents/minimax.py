@@ -4,25 +4,29 @@ import numpy as np
 
 from c3d.agents.base import Agent, Labels
 from c3d.game.rules import Game
-from c3d.solver.evaluation import POINT, WIN, score_value
 from c3d.solver.solver import Solver
-from c3d.solver.workspace import INFINITY
+from c3d.solver.utility import POINT, UNKNOWN, WIN, utility_value
 from c3d.support.arrays import Array
 
 _DEPTH = 4  # with neither depth nor ms given...
 _SOLVED_CELLS = 12  # ...until this few cells are empty, and it searches to the end
-_SCORE_PER_LOGIT = 16
-_SLACK = 6 * _SCORE_PER_LOGIT  # a move that is worse by more than this needs no accurate score
-_QUICKER_WIN = 2 * _SCORE_PER_LOGIT  # for each ply
+_UTILITY_PER_LOGIT = 16
+_SLACK = 6 * _UTILITY_PER_LOGIT  # a move that is worse by more needs no accurate utility
+_UTILITY_PER_PLY = 2 * _UTILITY_PER_LOGIT  # between a quicker win and a slower one
+_LARGEST_GAP = 4 * POINT
 
 
-def labels_from_scores(scores: Array, exact: Array) -> Labels:
-    """Search scores, `[B, cells]`, as labels."""
-    best = scores.max(axis=1, keepdims=True)
-    gaps = np.where(abs(best) >= WIN, (scores - best) * _QUICKER_WIN, scores - best)
-    logits = np.where(scores > -INFINITY, np.maximum(gaps, -4 * POINT) / _SCORE_PER_LOGIT, -np.inf)
-    values = np.array([score_value(score) for score in best[:, 0].tolist()], np.float32)
-    return Labels(logits, values, exact=exact)
+def logits_from_utilities(utilities: Array) -> Array:
+    """`[B, cells]` 0 for the best moves, and less for the others by how much worse they are."""
+    best = utilities.max(axis=1, keepdims=True)
+    gaps = (best - utilities) * np.where(abs(best) >= WIN, _UTILITY_PER_PLY, 1)
+    logits = -np.minimum(gaps, _LARGEST_GAP) / _UTILITY_PER_LOGIT
+    return np.where(utilities > UNKNOWN, logits, -np.inf)
+
+
+def values_from_utilities(utilities: Array) -> Array:
+    """`[B]` the value of each row's best move."""
+    return np.array([utility_value(best) for best in utilities.max(axis=1).tolist()], np.float32)
 
 
 class Minimax(Agent):
@@ -45,12 +49,15 @@ class Minimax(Agent):
         if self.ms is not None:
             depth = self.depth or self.game.cells
             found = [self._solver.analyze(board, self.ms, slack, depth) for board in boards]
-            scores = np.array([one.scores for one in found]).reshape(boards.shape)
-            return labels_from_scores(scores, np.array([one.exact for one in found], bool))
-        empties = (boards == 0).sum(axis=1)
-        if self.depth is None:
-            depths = np.where(empties <= _SOLVED_CELLS, empties, _DEPTH)
+            utilities = np.array([one.utilities for one in found]).reshape(boards.shape)
+            exact = np.array([one.exact for one in found], bool)
         else:
-            depths = np.full(len(boards), self.depth)
-        scores = self._solver.to_depth(boards, depths, slack)
-        return labels_from_scores(scores, (depths >= empties) | (abs(scores.max(axis=1)) >= WIN))
+            empties = (boards == 0).sum(axis=1)
+            if self.depth is None:
+                depths = np.where(empties <= _SOLVED_CELLS, empties, _DEPTH)
+            else:
+                depths = np.full(len(boards), self.depth)
+            utilities = self._solver.to_depth(boards, depths, slack)
+            exact = (depths >= empties) | (abs(utilities.max(axis=1)) >= WIN)
+        logits = logits_from_utilities(utilities)
+        return Labels(logits, values_from_utilities(utilities), exact=exact)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from c3d.game.lines import coordinates, legal_cells, line_counts, tables
+from c3d.game.lines import coordinates, legal_cells, line_counts, line_table
 from c3d.game.notation import format_cell
 from c3d.game.rules import Game
 from c3d.support.arrays import Array
@@ -39,7 +39,7 @@ class Plan:
 def _planes(game: Game) -> dict[tuple[int, int], list[int]]:
     """The lines in each layer, along each axis."""
     planes = defaultdict(list)
-    for line, points in enumerate(coordinates(game)[tables(game).lines]):
+    for line, points in enumerate(coordinates(game)[line_table(game).lines]):
         for axis in range(3):
             if game.shape[axis] > 1 and len(set(points[:, axis])) == 1:
                 planes[axis, int(points[0, axis])].append(line)
@@ -53,7 +53,7 @@ def make_plans(game: Game, board: Array, side: int) -> list[Plan]:
     lines: dict[int, Plan] = {}
     crossing = defaultdict(list)
     for line in np.flatnonzero((other == 0) & (own < game.connect)).tolist():
-        cells = tables(game).lines[line].tolist()
+        cells = line_table(game).lines[line].tolist()
         empty = [cell for cell in cells if not stones[cell]]
         moves = [cell for cell in empty if legal[cell]]
         waits = len(moves) < len(empty)  # for support, under gravity

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 from c3d.agents.base import Agent, RandomAgent
 from c3d.game.rules import Game, load_game
 from c3d.support import limits
-from c3d.support.errors import C3DError, unknown
+from c3d.support.errors import C3DError, blaming, unknown
 from c3d.support.files import bundled
 from c3d.support.options import Reader, number, read_options, split_spec
+from c3d.support.run_layout import RunLayout
 
 if TYPE_CHECKING:
-    from c3d.nets.base import Network
-
-BEST_FILE = "agent.safetensors"
+    from c3d.nets.agent_file import AgentFile
+    from c3d.nets.evaluator import Evaluator
 
 _MS = number(1, limits.MILLISECONDS)
 BUILT_IN: dict[str, dict[str, Reader]] = {
@@ -35,12 +35,6 @@ _NETWORK_OPTIONS: dict[str, Reader] = {
 
 def shipped() -> dict[str, Path]:
     return {path.stem: path for path in sorted(bundled("models").glob("*.safetensors"))}
-
-
-def checkpoints(run: Path) -> dict[int, Path]:
-    """A run's checkpoints by step, in order."""
-    paths = run.glob("checkpoints/*.safetensors")
-    return dict(sorted((int(path.stem), path) for path in paths if path.stem.isdecimal()))
 
 
 @dataclass(frozen=True)
@@ -73,44 +67,48 @@ class AgentSpec:
         """The agent file of a shipped name, a run folder or a path."""
         path = shipped().get(self.name) or Path(os.path.expanduser(self.name))
         if os.path.isdir(path):
-            if not (path / BEST_FILE).is_file():
+            if not (best := RunLayout(path).best).is_file():
                 raise C3DError(
-                    f"{path} has no {BEST_FILE}; a run writes it at its first evaluation"
+                    f"{path} has no {best.name}; a run writes it at its first evaluation"
                 )
-            return path / BEST_FILE
+            return best
         if os.path.isfile(path):
             return path
         if path.suffix or "/" in self.name or "\\" in self.name:
             raise C3DError(f"there is no agent file or run folder at {self.name}")
         raise unknown("agent", self.name, [*BUILT_IN, *shipped()])
 
-    def load_network(self, game: Game | None = None) -> "Network":
-        from c3d.nets.agent_file import read_agent_file  # torch is slow to import
+    def read_file(self, game: Game | None = None) -> "AgentFile":
+        from c3d.nets.agent_file import read_agent_file
 
-        file = read_agent_file(path := self.path())
+        file = read_agent_file(self.path())
         if game is not None and game != file.game:
             raise C3DError(f"{self.name} plays {file.game}, not {game}")
-        try:
-            return file.network(self.options.get("network"))
-        except C3DError as error:
-            raise C3DError(f"{path}: {error}") from None
+        return file
 
-    def with_network(self, network: "Network", explore: bool = False) -> Agent:
+    def load_evaluator(self, game: Game | None = None) -> "Evaluator":
+        from c3d.nets.loading import load_evaluator
+
+        file = self.read_file(game)
+        with blaming(self.path()):
+            return load_evaluator(file, self.options.get("network"))
+
+    def with_evaluator(self, evaluator: "Evaluator", explore: bool = False) -> Agent:
         """The agent that these options make of a network."""
         sims, ms = self.options.get("sims"), self.options.get("ms")
         noise = self.options.get("noise", 0.0 if explore else 1.0)
         if sims or ms:
             from c3d.agents.searching import SearchingAgent
 
-            return SearchingAgent(network, sims, ms, noise, explore)
+            return SearchingAgent(evaluator, sims, ms, noise, explore)
         from c3d.agents.neural import NeuralAgent
 
-        return NeuralAgent(network, noise)
+        return NeuralAgent(evaluator, noise)
 
     def load(self, game: Game | None = None) -> Agent:
-        # Each agent is imported only when wanted, since importing it may compile kernels.
+        # Each agent is imported only when wanted, so that a command starts sooner.
         if self.is_network:
-            return self.with_network(self.load_network(game))
+            return self.with_evaluator(self.load_evaluator(game))
         game = game or Game()
         if self.name == "heuristic":
             from c3d.agents.heuristic import Heuristic
@@ -132,6 +130,15 @@ def load_agent(spec: str | os.PathLike[str], game: Game | str | None = None) -> 
     return AgentSpec.parse(os.fspath(spec)).load(None if game is None else load_game(game))
 
 
+def as_agent(agent: Agent | str, game: Game) -> Agent:
+    """The agent given, or the one that a spec names. It must play this game."""
+    if not isinstance(agent, Agent):
+        return load_agent(agent, game)
+    if agent.game != game:
+        raise C3DError(f"one agent plays {agent.game}, not {game}")
+    return agent
+
+
 def common_game(agents: Sequence[Agent | str], game: Game | str | None) -> Game:
     """The game given, or else that of the first agent that has one, or else connect3d."""
     if game is not None:
@@ -140,5 +147,5 @@ def common_game(agents: Sequence[Agent | str], game: Game | str | None) -> Game:
         if isinstance(agent, Agent):
             return agent.game
         if (spec := AgentSpec.parse(agent)).is_network:
-            return spec.load_network().game
+            return spec.read_file().game
     return Game()

@@ -14,7 +14,7 @@ from c3d.game.batch import Batch
 from c3d.game.rules import PRESETS, Game
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
-from c3d.support.files import read_text
+from c3d.support.text import read_text
 
 _RECORD = re.compile(r"([xo\d]{0,200})[\s,;]+([-+]?\d{1,9})\s*", re.ASCII)
 

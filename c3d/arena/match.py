@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from c3d.agents.base import Agent
-from c3d.agents.specs import common_game, load_agent
+from c3d.agents.specs import as_agent, common_game
 from c3d.game.batch import Batch
 from c3d.game.rules import Game
 from c3d.support import limits, stopping
@@ -47,14 +47,14 @@ class Match:
     @property
     def as_x(self) -> tuple[int, int, int]:
         """Wins, draws and losses."""
-        return _tally(self.margins[0])
+        return _wins_draws_losses(self.margins[0])
 
     @property
     def as_o(self) -> tuple[int, int, int]:
-        return _tally(self.margins[1])
+        return _wins_draws_losses(self.margins[1])
 
 
-def _tally(margins: Array) -> tuple[int, int, int]:
+def _wins_draws_losses(margins: Array) -> tuple[int, int, int]:
     return int((margins > 0).sum()), int((margins == 0).sum()), int((margins < 0).sum())
 
 
@@ -90,10 +90,7 @@ def play_match(
     By default that is 4, or fewer on a board so small that they would decide the game.
     """
     game = common_game([first, second], game)
-    a, b = (load_agent(x, game) if isinstance(x, str) else x for x in (first, second))
-    for agent in (a, b):
-        if agent.game != game:
-            raise C3DError(f"one agent plays {agent.game}, but the match is of {game}")
+    a, b = as_agent(first, game), as_agent(second, game)
     if games % 2 or not 2 <= games <= limits.MATCH_GAMES:
         raise C3DError(
             f"games must be even, as each opening is played with both colours, and from 2 to "

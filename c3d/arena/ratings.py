@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,13 @@ from c3d.support.arrays import Array
 _ELO = 400 / math.log(10)
 
 
-def fit_elo(matches: Mapping[tuple[int, int], Match], anchor: int = 0) -> tuple[Array, Array]:
-    """Each player's rating above the anchor's, and half the width of its 95% interval.
+class Ratings(NamedTuple):
+    elo: Array  # [players] above the anchor's
+    ci95: Array  # [players] half the width of its 95% interval
+
+
+def fit_elo(matches: Mapping[tuple[int, int], Match], anchor: int = 0) -> Ratings:
+    """The ratings that make the results likeliest.
 
     `matches` is keyed by the two players' numbers. A draw counts as half a win, and each match
     gets one imagined draw more, which keeps the ratings finite after a clean sweep.
@@ -35,4 +41,4 @@ def fit_elo(matches: Mapping[tuple[int, int], Match], anchor: int = 0) -> tuple[
         if abs(step).max() < 1e-9:
             break
     spread[free] = 1.96 * np.sqrt(covariance.diagonal())
-    return strength * _ELO, spread * _ELO
+    return Ratings(strength * _ELO, spread * _ELO)

@@ -1,5 +1,6 @@
 """Positions with the exact result of every move, made from sensible play."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,8 @@ from c3d.agents.minimax import Minimax
 from c3d.arena.match import OPENING, random_openings
 from c3d.game.lines import legal_cells
 from c3d.game.rules import Game
-from c3d.solver.solver import Solver, result_of
+from c3d.solver.solver import Solver
+from c3d.solver.utility import result_of
 from c3d.support.arrays import Array
 
 _RANDOM_SHARE = 0.25
@@ -46,10 +48,10 @@ def solve_positions(game: Game, boards: Array, nodes: int) -> Solved:
     solver = Solver(game)
     kept, best, exact, all_equal = [], [], [], 0
     for index, board in enumerate(boards):
-        if (scores := solver.solve(board, nodes)) is None:
+        if (utilities := solver.solve(board, nodes)) is None:
             continue
         legal = legal_cells(game, board)
-        results = result_of(game, scores)
+        results = result_of(game, utilities)
         good = legal & (results == results[legal].max())
         if (good == legal).all():
             all_equal += 1
@@ -63,7 +65,7 @@ def solve_positions(game: Game, boards: Array, nodes: int) -> Solved:
 
 
 def generate_solved(
-    game: Game, count: int, nodes: int, seed: int | None, empties: list[int] | None = None
+    game: Game, count: int, nodes: int, seed: int | None, empties: Sequence[int] | None = None
 ) -> Solved:
     """Try to solve `count` different positions from sensible play, with these numbers of empties.
 

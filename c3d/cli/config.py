@@ -1,8 +1,8 @@
 """`c3d config`"""
 
 from c3d.support.errors import unknown
-from c3d.support.files import read_text
-from training.config_file import presets
+from c3d.support.text import read_text
+from c3d.training.config_file import presets
 
 
 def run(preset: str | None) -> None:

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from c3d.agents.specs import AgentSpec
 from c3d.interop.onnx import export_onnx
-from c3d.support.errors import C3DError
+from c3d.nets.build import load_network
+from c3d.support.errors import C3DError, blaming
 
 
 def run(text: str, out: Path) -> None:
@@ -13,7 +14,9 @@ def run(text: str, out: Path) -> None:
         raise C3DError(f"{spec.name} is not a network, so there is nothing to export")
     if out.suffix.lower() != ".onnx":
         raise C3DError(f"the file to write must end in .onnx, unlike {out}")
-    network = spec.load_network()
+    file = spec.read_file()
+    with blaming(spec.path()):
+        network = load_network(file, spec.options.get("network"))
     export_onnx(network, out)
     cells = network.game.cells
     print(

@@ -185,7 +185,7 @@ def life(
     seed: Seed = None,
 ) -> None:
     """Run Conway's Game of Life."""
-    from c3d.life.grid import run
+    from c3d.cli.life import run
 
     run(pattern, steps, edges, size, seed)
 

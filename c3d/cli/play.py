@@ -11,7 +11,7 @@ from c3d.agents.specs import common_game
 from c3d.cli.terminal import command_line, wants_colour
 from c3d.game.drawing import draw
 from c3d.game.notation import MARKS, format_cell, move_format, parse_move
-from c3d.game.state import Moment, default_flip
+from c3d.game.state import GameState, default_flip
 from c3d.support.errors import C3DError
 
 HUMAN = "human"
@@ -37,17 +37,17 @@ def _confirm(question: str) -> bool:
 
 
 @dataclass
-class Table:
+class Sitting:
     """Who sits on each side (None for a person), and the game so far."""
 
     players: dict[int, Agent | None]
     flip: float
     rng: np.random.Generator
-    history: list[Moment]
+    history: list[GameState]
     adviser: Agent | None = None
 
     @property
-    def now(self) -> Moment:
+    def now(self) -> GameState:
         return self.history[-1]
 
     def play_game(self) -> None:
@@ -68,13 +68,13 @@ class Table:
         print(f"\n{draw(self.now, wants_colour())}")
 
     def _play(self, cell: int, news: str = "") -> None:
-        moment, axes = self.now.after(cell).maybe_flipped(self.flip, self.rng)
-        self.history.append(moment)
+        state, axes = self.now.after(cell).maybe_flipped(self.flip, self.rng)
+        self.history.append(state)
         self._show()
         if news:
             print(news)
         if axes:
-            now_at = format_cell(moment.game, moment.last or 0)
+            now_at = format_cell(state.game, state.last or 0)
             print(f"Flip! The board has been mirrored in {axes}, so that stone is now at {now_at}.")
 
     def _choose(self, agent: Agent) -> tuple[int, str]:
@@ -104,7 +104,7 @@ class Table:
                 print(f"Try again: {error}.")
 
     def _undo(self) -> None:
-        earlier = [i for i, moment in enumerate(self.history[:-1]) if not self.players[moment.turn]]
+        earlier = [i for i, state in enumerate(self.history[:-1]) if not self.players[state.turn]]
         if not earlier:
             print("There is no move to undo.")
             return
@@ -140,23 +140,23 @@ def run(
     specs = [spec or level_spec(game, level or 5) for spec in seats]
     if first and (position or first.lower() not in ("x", "o")):
         raise C3DError("--first takes x or o, and a --position says for itself who moves")
-    start = Moment.start(game, -1 if first in ("o", "O") else 1)
-    history = [start if position is None else Moment.parse(game, position)]
+    start = GameState.start(game, -1 if first in ("o", "O") else 1)
+    history = [start if position is None else GameState.parse(game, position)]
     flip = default_flip(game) if flip is None else flip
     players = [None if spec == HUMAN else as_opponent(spec).load(game) for spec in specs]
-    table = Table({1: players[0], -1: players[1]}, flip, np.random.default_rng(seed), history)
+    sitting = Sitting({1: players[0], -1: players[1]}, flip, np.random.default_rng(seed), history)
 
     goal = "the first line" if game.first_line_wins else "the most lines"
     print(f"{game}: {goal} of {game.connect} wins. X is {specs[0]}, O is {specs[1]}.")
     try:
-        table.play_game()
+        sitting.play_game()
         while HUMAN in specs and _confirm("Play again?"):
-            table.history = [start]
-            table.play_game()
+            sitting.history = [start]
+            sitting.play_game()
     except (Quit, EOFError, KeyboardInterrupt):
-        print(f"\nPosition: {table.now}")
-        if not table.now.done:
+        print(f"\nPosition: {sitting.now}")
+        if not sitting.now.done:
             options = ["--game", str(game), "--x", specs[0], "--o", specs[1], "--flip", f"{flip:g}"]
             print(
-                f"To go on: {command_line('c3d', 'play', *options, '--position', str(table.now))}"
+                f"To go on: {command_line('c3d', 'play', *options, '--position', str(sitting.now))}"
             )

@@ -21,7 +21,7 @@ def run(
     game = common_game([agent] if agent else [], game_spec)
     served = as_opponent(agent) if agent else None
     if served and served.is_network:
-        served.load_network(game)  # a bad file is reported here, not at the first move
+        served.load_evaluator(game)  # a bad file is reported here, not at the first move
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:

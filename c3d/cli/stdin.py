@@ -1,6 +1,7 @@
 """Lines from standard input, as many at a time as have arrived."""
 
 import codecs
+import json
 import os
 import sys
 from collections.abc import Iterator
@@ -10,11 +11,10 @@ _LONGEST = 10_000  # far more than any position; the rest of such a line is drop
 
 def waiting_lines() -> Iterator[list[str]]:
     """It waits only while it has no whole line, so a program can hold a dialogue with it."""
-    decoder, rest = None, ""
+    decoder: codecs.IncrementalDecoder | None = None
+    rest = ""
     while data := os.read(sys.stdin.fileno(), 1 << 16):
-        if decoder is None:
-            wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            decoder = codecs.getincrementaldecoder("utf-16" if wide else "utf-8-sig")("replace")
+        decoder = decoder or codecs.getincrementaldecoder(json.detect_encoding(data))("replace")
         *lines, rest = (rest + decoder.decode(data)).split("\n")
         rest = rest[:_LONGEST]
         if lines:

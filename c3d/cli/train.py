@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 from c3d.cli.terminal import command_line
-from training.config_file import parse_setting
-from training.run import train
+from c3d.training.config_file import parse_setting
+from c3d.training.run import train
 
 
 def run(config: str, out: Path | None, settings: list[str], seed: int | None) -> None:

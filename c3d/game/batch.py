@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from c3d.game import stepping
 from c3d.game.lines import check_boards
-from c3d.game.packing import counting
+from c3d.game.packing import packing
 from c3d.game.rules import Game, load_game
 from c3d.game.values import final_values
 from c3d.support.arrays import Array
@@ -32,9 +32,9 @@ class Batch:
         self._stones = np.zeros(size * self.game.cells + stepping.STRIDE, np.int8)
         boards = self._stones[: -stepping.STRIDE].reshape(size, self.game.cells)
         rest = (array.repeat(size, axis=0) for array in _new_game(self.game)[1:])
-        self._slots = stepping.Slots(boards, *rest)
-        self.boards, self.turn, self.legal, self.margin, self.done = self._slots[:5]
-        self._counting = counting(self.game)
+        self._state = stepping.BatchState(boards, *rest)
+        self.boards, self.turn, self.legal, self.margin, self.done = self._state[:5]
+        self._packing = packing(self.game)
         self._column_of = np.arange(self.game.cells, dtype=np.uint16) % self.game.columns
         self._live = np.arange(size, dtype=np.uint32)
 
@@ -61,8 +61,8 @@ class Batch:
         slots = np.arange(len(self))
         self._set(slots if which is None else slots[which], _new_game(self.game))  # type: ignore[index]
 
-    def _set(self, which: Array | slice, state: stepping.Slots) -> None:
-        for array, new in zip(self._slots, state, strict=True):
+    def _set(self, which: Array | slice, state: stepping.BatchState) -> None:
+        for array, new in zip(self._state, state, strict=True):
             array[which] = new
         self._live = np.flatnonzero(~self.done).astype(np.uint32)
 
@@ -74,13 +74,13 @@ class Batch:
         cells = np.ascontiguousarray(cells, np.int64)
         if (b := stepping.find_illegal(self.legal, self._live, cells)) >= 0:
             raise C3DError(f"cell {cells[b]} is not a legal move in game {b}")
-        boards, turn, legal, margin, done, counters, options, choices, places = self._slots
-        adds, tops, live = self._counting.adds, self._counting.tops, self._live
-        stepping.count(adds, tops, counters, turn, done, live, cells)
-        stepping.place(self.game.drop, boards, turn, legal, live, cells)
-        stepping.replace_options(self._column_of, options, choices, places, live, cells)
-        going = stepping.conclude(
-            tops, self.game.first_line_wins, counters, choices, legal, margin, done, live
+        boards, turn, legal, margin, done, counters, move_list, move_count, move_index = self._state
+        increments, tops, live = self._packing.increments, self._packing.tops, self._live
+        stepping.count_stones(increments, tops, counters, turn, done, live, cells)
+        stepping.place_stones(self.game.drop, boards, turn, legal, live, cells)
+        stepping.update_move_lists(self._column_of, move_list, move_count, move_index, live, cells)
+        going = stepping.end_games(
+            tops, self.game.first_line_wins, counters, move_count, legal, margin, done, live
         )
         self._live = live[:going]
 
@@ -94,7 +94,9 @@ class Batch:
         """`[B]` a legal cell for each unfinished game, all equally likely."""
         moves = np.zeros(len(self), np.int64)
         seed = int(rng.random() * 2**53)
-        stepping.pick(self._slots.options, self._slots.choices, self._live, seed, moves)
+        stepping.pick_random_moves(
+            self._state.move_list, self._state.move_count, self._live, seed, moves
+        )
         return moves
 
     def values(self) -> Array:
@@ -103,5 +105,5 @@ class Batch:
 
 
 @functools.cache
-def _new_game(game: Game) -> stepping.Slots:
+def _new_game(game: Game) -> stepping.BatchState:
     return stepping.describe(game, np.zeros((1, game.cells), np.int8), np.ones(1, np.int8))

@@ -1,7 +1,7 @@
 """The board as text: slanted layers, one above another, or a plain grid if it is flat."""
 
 from c3d.game.notation import MARKS, format_cell
-from c3d.game.state import Moment
+from c3d.game.state import GameState
 
 _COLOURS = {1: "1;31", -1: "1;36", 0: "2"}
 
@@ -10,20 +10,20 @@ def _paint(text: str, code: str, colour: bool) -> str:
     return f"\x1b[{code}m{text}\x1b[0m" if colour else text
 
 
-def _cells(moment: Moment, colour: bool) -> list[str]:
+def _cells(state: GameState, colour: bool) -> list[str]:
     """Three characters each. The marks carry the meaning, so colour is never needed."""
-    scored = {cell for side in (1, -1) for cell in moment.complete_lines(side).ravel().tolist()}
+    scored = {cell for side in (1, -1) for cell in state.complete_lines(side).ravel().tolist()}
     drawn = []
-    for cell, stone in enumerate(moment.board.tolist()):
-        left, right = "[]" if cell == moment.last else "**" if cell in scored else "  "
+    for cell, stone in enumerate(state.board.tolist()):
+        left, right = "[]" if cell == state.last else "**" if cell in scored else "  "
         code = _COLOURS[stone] + (";7" if cell in scored else "")
         drawn.append(_paint(left + (MARKS[stone] if stone else ".") + right, code, colour))
     return drawn
 
 
-def draw(moment: Moment, colour: bool = False) -> str:
-    nx, ny, nz = moment.game.shape
-    cells = _cells(moment, colour)
+def draw(state: GameState, colour: bool = False) -> str:
+    nx, ny, nz = state.game.shape
+    cells = _cells(state, colour)
     rows = [" ".join(cells[start : start + nx]) for start in range(0, len(cells), nx)]
     columns = " ".join(f"{x + 1:^3}" for x in range(nx))
     if ny == 1 or nz == 1:
@@ -39,16 +39,16 @@ def draw(moment: Moment, colour: bool = False) -> str:
                 lines.append(f"{layer:<5}{'  ' * (ny - 1 - y)} {label} /{rows[z * ny + y]} /")
             lines.append("")
         lines.pop()
-    return "\n".join([*lines, "", _caption(moment, colour)]).rstrip()
+    return "\n".join([*lines, "", _caption(state, colour)]).rstrip()
 
 
-def _caption(moment: Moment, colour: bool) -> str:
+def _caption(state: GameState, colour: bool) -> str:
     parts = []
-    if not moment.game.first_line_wins:
-        x, o = (_paint(f"{MARKS[s]} {moment.points(s)}", _COLOURS[s], colour) for s in (1, -1))
+    if not state.game.first_line_wins:
+        x, o = (_paint(f"{MARKS[s]} {state.points(s)}", _COLOURS[s], colour) for s in (1, -1))
         parts.append(f"Score: {x}, {o}")
-    if moment.last is not None:
-        parts.append(f"Last move: [{MARKS[-moment.turn]}] {format_cell(moment.game, moment.last)}")
-    if moment.points(1) or moment.points(-1):
+    if state.last is not None:
+        parts.append(f"Last move: [{MARKS[-state.turn]}] {format_cell(state.game, state.last)}")
+    if state.points(1) or state.points(-1):
         parts.append("* marks a complete line")
     return "    ".join(parts)

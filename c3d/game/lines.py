@@ -12,7 +12,7 @@ from c3d.support.errors import C3DError
 from c3d.support.jit import inline
 
 
-class Tables(NamedTuple):
+class LineTable(NamedTuple):
     """A game as kernels take it. Unsigned entries spare Numba a test for negative indices."""
 
     lines: Array  # [lines, connect] the cells of each line, in order along it
@@ -51,13 +51,13 @@ def _find_lines(game: Game) -> Array:
 
 
 @functools.cache
-def tables(game: Game) -> Tables:
+def line_table(game: Game) -> LineTable:
     lines = _find_lines(game)
     degree = np.bincount(lines.ravel(), minlength=game.cells).astype(np.uint16)
     through = np.zeros((game.cells, degree.max()), np.uint16)
     for cell in range(game.cells):
         through[cell, : degree[cell]] = np.flatnonzero((lines == cell).any(axis=1))
-    return Tables(lines, through, degree, game.drop, game.columns, game.first_line_wins)
+    return LineTable(lines, through, degree, game.drop, game.columns, game.first_line_wins)
 
 
 def check_boards(game: Game, boards: Array) -> None:
@@ -70,10 +70,14 @@ def check_boards(game: Game, boards: Array) -> None:
             raise C3DError(f"the stone at {place} floats, but {game} has gravity")
 
 
-def line_counts(game: Game, boards: Array) -> tuple[Array, Array]:
-    """`[..., lines]` twice: the stones in each line that are 1, and those that are -1."""
-    stones = boards[..., tables(game).lines]
-    return (stones == 1).sum(axis=-1), (stones == -1).sum(axis=-1)
+class LineCounts(NamedTuple):
+    own: Array  # [..., lines] the stones in each line that are 1...
+    other: Array  # ...and those that are -1
+
+
+def line_counts(game: Game, boards: Array) -> LineCounts:
+    stones = boards[..., line_table(game).lines]
+    return LineCounts((stones == 1).sum(axis=-1), (stones == -1).sum(axis=-1))
 
 
 def legal_cells(game: Game, boards: Array) -> Array:

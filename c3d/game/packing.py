@@ -1,4 +1,4 @@
-"""Counting the stones in many lines at once.
+"""Counting the stones in many lines at once: SIMD within a register (SWAR).
 
 Each line's counter is a few bits of a 64-bit word. So one addition counts a stone in a whole word
 of lines, and a few more operations find those that hold a given number.
@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from c3d.game.lines import tables
+from c3d.game.lines import line_table
 from c3d.game.rules import Game
 from c3d.support.arrays import Array
 from c3d.support.jit import inline
@@ -22,8 +22,8 @@ from c3d.support.jit import inline
 GROUP = 4  # words come in groups, which one instruction can add
 
 
-class Counting(NamedTuple):
-    adds: Array  # [cells, words] 1 in the counter of each line through the cell
+class Packing(NamedTuple):
+    increments: Array  # [cells, words] 1 in the counter of each line through the cell
     line_at: Array  # [words, 64] the line that each bit belongs to
     ones: int  # a word with 1 in every counter
     tops: int  # a word with the highest bit of every counter set...
@@ -32,25 +32,29 @@ class Counting(NamedTuple):
 
 
 @functools.cache
-def counting(game: Game) -> Counting:
-    lines, bits = tables(game).lines, (game.connect - 1).bit_length() + 1
+def packing(game: Game) -> Packing:
+    lines, bits = line_table(game).lines, (game.connect - 1).bit_length() + 1
     per_word = 63 // bits  # the sign bit stays clear
     words = math.ceil(len(lines) / (per_word * GROUP)) * GROUP
-    adds = np.zeros((game.cells, words), np.int64)
+    increments = np.zeros((game.cells, words), np.int64)
     for line, cells in enumerate(lines):
-        adds[cells, line // per_word] += 1 << line % per_word * bits
+        increments[cells, line // per_word] += 1 << line % per_word * bits
     line_at = per_word * np.arange(words)[:, None] + np.arange(64) // bits
     ones = sum(1 << place * bits for place in range(per_word))
-    return Counting(adds, line_at.astype(np.uint16), ones, ones << bits - 1, bits - 1, game.connect)
+    return Packing(
+        increments, line_at.astype(np.uint16), ones, ones << bits - 1, bits - 1, game.connect
+    )
 
 
 @inline
-def lacking(rules: Counting, stones: int, own: Any, other: Any) -> Any:
+def lines_lacking(packing: Packing, stones: int, own: Any, other: Any) -> Any:
     """A word with 1 for each line where `own` is `stones` short, and `other` has none."""
-    wrong = own ^ rules.ones * (rules.connect - stones) | other
-    low = rules.tops - rules.ones
-    # Adding `low` carries into a counter's highest bit if any of its lower ones is set.
-    return ~((wrong & low) + low | wrong) >> rules.top & rules.ones
+    wanted = packing.ones * (packing.connect - stones)
+    mismatch = (own ^ wanted) | other  # a counter is 0 just where its line is as wanted
+    low_bits = packing.tops - packing.ones
+    # Adding `low_bits` carries into a counter's highest bit if any of its lower ones is set.
+    is_nonzero = ((mismatch & low_bits) + low_bits) | mismatch
+    return (~is_nonzero >> packing.top) & packing.ones
 
 
 @intrinsic
@@ -60,8 +64,8 @@ def count_bits(typing: Any, word: Any) -> Any:
 
 
 @intrinsic
-def add_group(typing: Any, counters: Any, adds: Any, first: Any) -> Any:
-    """Add GROUP words of `adds` to those of `counters`; return the bits that changed in any."""
+def add_group(typing: Any, counters: Any, increments: Any, first: Any) -> Any:
+    """Add GROUP words of `increments` to those of `counters`; return the bits that changed."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         group = ir.VectorType(ir.IntType(64), GROUP)
@@ -78,4 +82,4 @@ def add_group(typing: Any, counters: Any, adds: Any, first: Any) -> Any:
         either = cgutils.get_or_insert_function(builder.module, shape, name)
         return builder.call(either, [builder.xor(old, new)])
 
-    return types.int64(counters, adds, types.intp), build
+    return types.int64(counters, increments, types.intp), build

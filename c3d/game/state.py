@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from c3d.game.batch import Batch
-from c3d.game.lines import line_counts, tables
+from c3d.game.lines import line_counts, line_table
 from c3d.game.notation import MARKS, format_position, parse_position
 from c3d.game.rules import Game
 from c3d.game.symmetry import flips
@@ -22,7 +22,7 @@ def default_flip(game: Game) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Moment:
+class GameState:
     """A position in a game. It never changes, so a list of them is a history to undo along."""
 
     game: Game
@@ -31,11 +31,11 @@ class Moment:
     last: int | None = None  # the cell just played
 
     @classmethod
-    def start(cls, game: Game, turn: int = 1) -> "Moment":
+    def start(cls, game: Game, turn: int = 1) -> "GameState":
         return cls(game, np.zeros(game.cells, np.int8), turn)
 
     @classmethod
-    def parse(cls, game: Game, text: str) -> "Moment":
+    def parse(cls, game: Game, text: str) -> "GameState":
         return cls(game, *parse_position(game, text))
 
     def __str__(self) -> str:
@@ -65,8 +65,8 @@ class Moment:
 
     def complete_lines(self, side: int) -> Array:
         """`[lines, connect]` the cells of the side's complete lines."""
-        held = line_counts(self.game, self.board)[side < 0]
-        return np.asarray(tables(self.game).lines[held == self.game.connect])
+        held = line_counts(self.game, side * self.board).own
+        return np.asarray(line_table(self.game).lines[held == self.game.connect])
 
     def points(self, side: int) -> int:
         return len(self.complete_lines(side))
@@ -83,14 +83,16 @@ class Moment:
         words = "Draw" if x == o else f"{MARKS[1 if x > o else -1]} wins"
         return words if self.game.first_line_wins else f"{words}, {max(x, o)} to {min(x, o)}"
 
-    def after(self, cell: int) -> "Moment":
+    def after(self, cell: int) -> "GameState":
         if not 0 <= cell < self.game.cells or not self.legal[cell]:
             raise C3DError(f"cell {cell} is not a legal move")
         board = self.board.copy()
         board[cell] = self.turn
-        return Moment(self.game, board, -self.turn, cell)
+        return GameState(self.game, board, -self.turn, cell)
 
-    def maybe_flipped(self, chance: float, rng: np.random.Generator) -> tuple["Moment", str | None]:
+    def maybe_flipped(
+        self, chance: float, rng: np.random.Generator
+    ) -> tuple["GameState", str | None]:
         """By chance, this position mirrored and the axes of the mirror; otherwise itself."""
         mirrors = flips(self.game)
         if self.done or not mirrors or rng.random() >= chance:

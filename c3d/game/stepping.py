@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.game.lines import legal_cells
-from c3d.game.packing import GROUP, add_group, count_bits, counting, lacking
+from c3d.game.packing import GROUP, add_group, count_bits, lines_lacking, packing
 from c3d.game.rules import Game
 from c3d.support.arrays import Array
 from c3d.support.jit import kernel
@@ -17,7 +17,7 @@ from c3d.support.jit import kernel
 STRIDE = 64  # `observe` reads and writes this many cells at a time
 
 
-class Slots(NamedTuple):
+class BatchState(NamedTuple):
     """The state of each game. The first five are described at `Batch`."""
 
     boards: Array
@@ -25,28 +25,36 @@ class Slots(NamedTuple):
     legal: Array
     margin: Array
     done: Array
-    # [B, side, words] the stones in each line, plus enough that a full line sets its top bit
+    # [B, player, words] the stones in each line, plus enough that a full line sets its top bit
     counters: Array
-    options: Array  # [B, columns] the legal cells, in any order...
-    choices: Array  # [B] ...how many there are...
-    places: Array  # [B, columns] ...and where in `options` each column's one is
+    move_list: Array  # [B, columns] the legal cells, in any order...
+    move_count: Array  # [B] ...how many there are...
+    move_index: Array  # [B, columns] ...and where in `move_list` each column's one is
 
 
-def describe(game: Game, boards: Array, turn: Array) -> Slots:
+def describe(game: Game, boards: Array, turn: Array) -> BatchState:
     """The state of these positions, worked out from scratch."""
-    rules = counting(game)
-    counters = np.stack([boards > 0, boards < 0], axis=1) @ rules.adds
-    x, o = np.bitwise_count(lacking(rules, 0, counters, 0)).sum(axis=2, dtype=np.int32).T
-    counters += rules.ones * (2**rules.top - game.connect)
+    packed = packing(game)
+    counters = np.stack([boards > 0, boards < 0], axis=1) @ packed.increments
+    x, o = np.bitwise_count(lines_lacking(packed, 0, counters, 0)).sum(axis=2, dtype=np.int32).T
+    counters += packed.ones * (2**packed.top - game.connect)
     done = boards.all(axis=1) | (game.first_line_wins & (x + o > 0))
     legal = legal_cells(game, boards) & ~done[:, None]
     by_column = legal.reshape(len(boards), game.cells // game.columns, game.columns)
     columns = np.argsort(~by_column.any(axis=1), axis=1, kind="stable")
-    options = columns + game.columns * np.take_along_axis(by_column.argmax(axis=1), columns, 1)
-    places = np.argsort(columns, axis=1).astype(np.uint16)
-    choices = legal.sum(axis=1, dtype=np.uint16)
-    return Slots(
-        boards, turn, legal, x - o, done, counters, options.astype(np.uint16), choices, places
+    move_list = columns + game.columns * np.take_along_axis(by_column.argmax(axis=1), columns, 1)
+    move_index = np.argsort(columns, axis=1).astype(np.uint16)
+    move_count = legal.sum(axis=1, dtype=np.uint16)
+    return BatchState(
+        boards,
+        turn,
+        legal,
+        x - o,
+        done,
+        counters,
+        move_list.astype(np.uint16),
+        move_count,
+        move_index,
     )
 
 
@@ -61,19 +69,27 @@ def find_illegal(legal: Array, live: Array, moves: Array) -> int:
 
 
 @kernel
-def count(
-    adds: Array, tops: int, counters: Array, turn: Array, scored: Array, live: Array, moves: Array
+def count_stones(
+    increments: Array,
+    tops: int,
+    counters: Array,
+    turn: Array,
+    scored: Array,
+    live: Array,
+    moves: Array,
 ) -> None:
     """Count each move in its lines, and mark the games in which it fills one."""
-    for first in range(0, adds.shape[1], GROUP):
+    for first in range(0, increments.shape[1], GROUP):
         for b in live:
             movers = counters[b, np.uint8(turn[b] < 0)]
-            changed = add_group(movers, adds[np.uint32(moves[b])], first)
+            changed = add_group(movers, increments[np.uint32(moves[b])], first)
             scored[b] |= changed & tops != 0
 
 
 @kernel
-def place(drop: int, boards: Array, turn: Array, legal: Array, live: Array, moves: Array) -> None:
+def place_stones(
+    drop: int, boards: Array, turn: Array, legal: Array, live: Array, moves: Array
+) -> None:
     for b in live:
         cell, side = np.uint32(moves[b]), turn[b]
         legal[b, np.uint32(cell - drop * (cell >= drop))] = True  # the cell above, if any
@@ -81,44 +97,49 @@ def place(drop: int, boards: Array, turn: Array, legal: Array, live: Array, move
 
 
 @kernel
-def replace_options(
-    column_of: Array, options: Array, choices: Array, places: Array, live: Array, moves: Array
+def update_move_lists(
+    column_of: Array,
+    move_list: Array,
+    move_count: Array,
+    move_index: Array,
+    live: Array,
+    moves: Array,
 ) -> None:
-    """The cell above takes each move's place among the options, or else the last option does."""
-    columns = np.uint32(options.shape[1])
+    """The cell above takes each move's place in its list, or else the list's last move does."""
+    columns = np.uint32(move_list.shape[1])
     for b in live:
         cell = np.uint32(moves[b])
         if cell >= columns:
-            options[b, places[b, column_of[cell]]] = cell - columns
+            move_list[b, move_index[b, column_of[cell]]] = cell - columns
         else:
-            choices[b] -= 1
-            last, place = options[b, choices[b]], places[b, cell]
-            options[b, place], places[b, column_of[last]] = last, place
+            move_count[b] -= 1
+            last, place = move_list[b, move_count[b]], move_index[b, cell]
+            move_list[b, place], move_index[b, column_of[last]] = last, place
 
 
 @kernel
-def conclude(
+def end_games(
     tops: int,
     first_line_wins: bool,
     counters: Array,
-    choices: Array,
+    move_count: Array,
     legal: Array,
     margin: Array,
     done: Array,
     live: Array,
 ) -> int:
-    """Score the games that `count` marked in `done`, and leave only the finished ones marked.
+    """Score the games that `count_stones` marked in `done`, and unmark those that go on.
 
-    Move the rest to the front of `live`, and return their number.
+    Move the unfinished games to the front of `live`, and return their number.
     """
     going = 0
     for b in live:
-        if done[b] or choices[b] == 0:
+        if done[b] or move_count[b] == 0:
             margin[b] = 0
             for word in range(counters.shape[2]):
                 margin[b] += count_bits(counters[b, 0, word] & tops)
                 margin[b] -= count_bits(counters[b, 1, word] & tops)
-            done[b] = first_line_wins or choices[b] == 0
+            done[b] = first_line_wins or move_count[b] == 0
             if done[b]:
                 legal[b] = False
                 continue
@@ -128,14 +149,16 @@ def conclude(
 
 
 @kernel
-def pick(options: Array, choices: Array, live: Array, seed: int, moves: Array) -> None:
-    """Choose among each live game's options. The draws are SplitMix64's, from `seed`."""
+def pick_random_moves(
+    move_list: Array, move_count: Array, live: Array, seed: int, moves: Array
+) -> None:
+    """Choose among each live game's legal moves. The draws are SplitMix64's, from `seed`."""
     state = np.uint64(seed)
     for b in live:
         state += np.uint64(0x9E3779B97F4A7C15)
         draw = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
         draw = (draw ^ draw >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-        moves[b] = options[b, (draw >> np.uint64(32)) * choices[b] >> np.uint64(32)]
+        moves[b] = move_list[b, (draw >> np.uint64(32)) * move_count[b] >> np.uint64(32)]
 
 
 @kernel

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from c3d.game.lines import cell_numbers, coordinates, tables
+from c3d.game.lines import cell_numbers, coordinates, line_table
 from c3d.game.rules import Game
 from c3d.support.arrays import Array
 
@@ -23,7 +23,7 @@ def _preserves(game: Game, permutation: Array) -> bool:
         resting, support = permutation[: -game.drop], permutation[game.drop :]
         if (resting + game.drop != support).any():
             return False
-    lines = tables(game).lines
+    lines = line_table(game).lines
     return set(map(frozenset, lines.tolist())) == set(map(frozenset, permutation[lines].tolist()))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from c3d.game.drawing import draw
 from c3d.game.rules import Game, load_game
-from c3d.game.state import Moment
+from c3d.game.state import GameState
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError, unknown
 
@@ -54,7 +54,7 @@ class Environment(AECEnv):  # type: ignore[misc]
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: Any = None) -> None:
-        self._now = Moment.start(self.game)
+        self._now = GameState.start(self.game)
         self.agents = list(_SIDES)
         self.agent_selection = self.agents[0]
         self.rewards = dict.fromkeys(_SIDES, 0.0)

@@ -1,86 +1,58 @@
-"""Valuing a tree's leaves as cheaply as possible: from the cache, by proof, or by the network."""
+"""Expanding leaves as cheaply as possible: from the cache, by a proof, or by the network."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from c3d.mcts.tree import EDGE, back_up
-from c3d.solver.evaluation import score_value
-from c3d.solver.position import EMPTIES, Position, landing, load, threats
-from c3d.solver.proofs import UNPROVED, prove, within_reach
-from c3d.solver.workspace import Workspace
+from c3d.game.rules import Game
+from c3d.mcts.batch import Trees
+from c3d.mcts.tree import EDGE, backup, set_priors
+from c3d.solver.prover import Prover, prove_leaf
 from c3d.support.arrays import Array
-from c3d.support.jit import helper, inline, kernel
+from c3d.support.jit import inline, kernel
 
 _CACHE_BYTES = 2**24
-_PROOF_NODES = 40  # about what one call of the network costs
-_LEAST_PRIOR = 1e-20  # so that huge logits leave every move reachable
-ASKED, WAITING = 0, 1
-_ANSWERED = -1
+_LEAST_SLOT_BYTES = 128
+BOARDS, LEAVES = 0, 1
+_EVALUATED = -1
 
-_ENTRY = np.dtype(
+_CACHE_ENTRY = np.dtype(
     [
         ("key", "i8"),
         ("value", "f4"),
-        ("row", "i4"),  # its board's place in the queue, or _ANSWERED
+        ("row", "i4"),  # its board's place in the queue, or _EVALUATED
         ("moves", "i4"),  # 0 if it is proved
     ],
     align=True,
 )
+_WAITING_LEAF = np.dtype([("key", "i8"), ("tree", "i4"), ("node", "i4"), ("row", "i4")], align=True)
 
 
 class Cache(NamedTuple):
-    """Positions already met. It also hands one move's tree on to the next move's search."""
+    """Positions already evaluated, by Zobrist hash. It does the work of tree reuse too."""
 
     entries: Array  # [slots]
     edges: Array  # [slots, most moves]
 
 
 class Queue(NamedTuple):
-    """Leaves that wait for the network. Those with the same board share one question."""
+    """Leaves that wait for the network. Those with the same position share one board."""
 
-    boards: Array  # [most, cells]
-    leaves: Array  # [most, 4] each one's tree, node, key and row of `boards`
-    sizes: Array  # [ASKED, WAITING] how many there are of each
-
-
-def new_cache(most_moves: int) -> Cache:
-    slots = 2 ** int(math.log2(_CACHE_BYTES / (EDGE.itemsize * max(most_moves, 16))))
-    return Cache(np.zeros(slots, _ENTRY), np.zeros((slots, most_moves), EDGE))
+    boards: Array  # [capacity, cells]
+    leaves: Array  # [capacity]
+    sizes: Array  # [BOARDS, LEAVES] how many there are of each
 
 
-def new_queue(most: int, cells: int) -> Queue:
-    return Queue(np.empty((most, cells), np.int8), np.empty((most, 4), int), np.zeros(2, int))
+def new_cache(game: Game) -> Cache:
+    slot_bytes = max(EDGE.itemsize * game.columns, _LEAST_SLOT_BYTES)
+    slots = 2 ** int(math.log2(_CACHE_BYTES / slot_bytes))
+    return Cache(np.zeros(slots, _CACHE_ENTRY), np.zeros((slots, game.columns), EDGE))
 
 
-@inline
-def list_moves(pos: Position, edges: Array) -> int:
-    """Write the moves worth searching into `edges`, and return how many there are."""
-    if pos.rules.first_line_wins:
-        for side in (0, 1):
-            forced, cell = threats(pos, side)
-            if forced:
-                edges[0].move = cell
-                return 1
-    count = 0
-    for column in range(pos.rules.columns):
-        edges[count].move = cell = landing(pos, column)
-        count += cell >= 0
-    return count
-
-
-@helper
-def set_priors(edges: Array, logits: Array) -> None:
-    """A softmax over these edges' moves."""
-    top, total = np.float32(-np.inf), 0.0
-    for edge in edges:
-        top = max(top, logits[edge.move])
-    for edge in edges:
-        edge.prior = max(math.exp(logits[edge.move] - top), _LEAST_PRIOR)
-        total += edge.prior
-    for edge in edges:
-        edge.prior /= total
+def new_queue(game: Game, capacity: int) -> Queue:
+    boards = np.empty((capacity, game.cells), np.int8)
+    return Queue(boards, np.empty(capacity, _WAITING_LEAF), np.zeros(2, np.int64))
 
 
 @inline
@@ -94,56 +66,49 @@ def is_cached(cache: Cache, key: int) -> bool:
 
 
 @inline
-def examine(pos: Position, work: Workspace, cache: Cache, queue: Queue, key: int) -> None:
-    """Cache the board in the queue's first free row: as proved, or else as asked."""
-    entry, score = cache.entries[_slot(cache, key)], UNPROVED
-    load(pos, queue.boards[queue.sizes[ASKED]])
-    if pos.rules.first_line_wins or within_reach(pos.state[EMPTIES], _PROOF_NODES):
-        score = prove(pos, work, 0, _PROOF_NODES, False)  # any win will do
-    if score == UNPROVED:
-        entry.key, entry.row = key, queue.sizes[ASKED]
-        entry.moves = list_moves(pos, cache.edges[_slot(cache, key)])
-        queue.sizes[ASKED] += 1
-    else:
-        entry.key, entry.row, entry.moves, entry.value = key, _ANSWERED, 0, score_value(score)
-
-
-@inline
-def _set_value(nodes: Array, leaf: int, value: Any) -> None:
-    nodes[leaf].estimate = nodes[leaf].value = value
-    back_up(nodes, leaf, value)
-
-
-@inline
-def settle(
-    cache: Cache, queue: Queue, nodes: Array, edges: Array, tree: int, leaf: int, key: int
-) -> None:
-    """Fill in a leaf that is cached, and back its value up or leave it waiting for that."""
+def add_to_cache(cache: Cache, queue: Queue, prover: Prover, key: int, proof_nodes: int) -> None:
+    """Cache the board in the queue's first free row: as proved, or else as waiting."""
     slot = _slot(cache, key)
-    entry, node = cache.entries[slot], nodes[tree, leaf]
-    node.untried, node.proved = entry.moves, entry.moves == 0
+    entry = cache.entries[slot]
+    leaf = prove_leaf(
+        prover, queue.boards[queue.sizes[BOARDS]], proof_nodes, cache.edges[slot].move
+    )
+    entry.key, entry.moves, entry.value, entry.row = key, leaf.moves, leaf.value, _EVALUATED
+    if leaf.moves:
+        entry.row = queue.sizes[BOARDS]
+        queue.sizes[BOARDS] += 1
+
+
+@inline
+def expand(trees: Trees, cache: Cache, queue: Queue, tree: int, leaf: int, key: int) -> None:
+    """Fill in a leaf from the cache, and back its value up or leave it waiting for one."""
+    slot = _slot(cache, key)
+    entry, node = cache.entries[slot], trees.nodes[tree, leaf]
+    node.unvisited, node.proved = entry.moves, entry.moves == 0
     for i in range(entry.moves):
-        edges[tree, leaf, i] = cache.edges[slot, i]
-    if entry.row == _ANSWERED:
-        _set_value(nodes[tree], leaf, entry.value)
+        trees.edges[tree, leaf, i] = cache.edges[slot, i]
+    if entry.row == _EVALUATED:
+        node.raw_value = node.value = entry.value
+        backup(trees.nodes[tree], leaf)
     else:
-        waits = queue.leaves[queue.sizes[WAITING]]
-        waits[0], waits[1], waits[2], waits[3] = tree, leaf, key, entry.row
-        queue.sizes[WAITING] += 1
+        waiting = queue.leaves[queue.sizes[LEAVES]]
+        waiting.key, waiting.tree, waiting.node, waiting.row = key, tree, leaf, entry.row
+        queue.sizes[LEAVES] += 1
 
 
 @kernel
-def receive(
-    cache: Cache, queue: Queue, nodes: Array, edges: Array, logits: Array, values: Array
-) -> None:
-    """Put the network's answers into the trees and the cache, and empty the queue."""
-    for waits in queue.leaves[: queue.sizes[WAITING]]:
-        tree, leaf, key, row = waits
-        moves, slot = nodes[tree, leaf].untried, _slot(cache, key)
-        set_priors(edges[tree, leaf, :moves], logits[row])
-        _set_value(nodes[tree], leaf, values[row])
-        if is_cached(cache, key):  # another position may have taken the slot since
-            cache.entries[slot].row, cache.entries[slot].value = _ANSWERED, values[row]
-            for i in range(moves):
-                cache.edges[slot, i] = edges[tree, leaf, i]
-    queue.sizes.fill(0)
+def expand_waiting(trees: Trees, cache: Cache, queue: Queue, logits: Array, values: Array) -> None:
+    """Put the network's predictions into the trees and the cache, and empty the queue."""
+    for i in range(queue.sizes[LEAVES]):
+        waiting = queue.leaves[i]
+        node = trees.nodes[waiting.tree, waiting.node]
+        edges = trees.edges[waiting.tree, waiting.node][: node.unvisited]
+        set_priors(edges, logits[waiting.row])
+        node.raw_value = node.value = values[waiting.row]
+        backup(trees.nodes[waiting.tree], waiting.node)
+        if is_cached(cache, waiting.key):  # another position may have taken the slot since
+            slot = _slot(cache, waiting.key)
+            cache.entries[slot].row, cache.entries[slot].value = _EVALUATED, node.raw_value
+            for k in range(len(edges)):
+                cache.edges[slot, k] = edges[k]
+    queue.sizes[BOARDS] = queue.sizes[LEAVES] = 0

@@ -1,94 +1,99 @@
-"""Gumbel tree search (Danihelka et al., 2022, "Policy improvement by planning with Gumbel")."""
+"""Gumbel AlphaZero's Monte Carlo tree search (MCTS).
+
+Danihelka, Guez, Schrittwieser and Silver (2022), "Policy improvement by planning with Gumbel".
+Unlike AlphaZero's PUCT, it improves the policy even with very few simulations.
+
+    root.py        samples candidate moves by Gumbel noise, and ranks them
+    halving.py     shares the simulations among the candidates
+    simulation.py  runs them: select (selection.py), expand (leaves.py) and back up (tree.py)
+"""
 
 import math
 import time
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from c3d.mcts.leaves import ASKED, new_cache, new_queue, receive
-from c3d.mcts.root import CANDIDATES, ROOT, Forest, harvest, plant, sweep
-from c3d.mcts.tree import EDGE, NODE
-from c3d.solver.solver import Solver
+from c3d.mcts.batch import Trees, new_trees, tree_bytes
+from c3d.mcts.leaves import BOARDS, expand_waiting, new_cache, new_queue
+from c3d.mcts.parameters import SearchParameters
+from c3d.mcts.root import expand_roots, finish_roots
+from c3d.mcts.simulation import simulate
+from c3d.nets.evaluator import Evaluator, Prediction
+from c3d.solver.prover import Prover
 from c3d.support import stopping
 from c3d.support.arrays import Array
 
-# Boards `[B, cells]` to float32 logits `[B, cells]` and values `[B]`.
-Evaluate = Callable[[Array], tuple[Array, Array]]
-
-_FOREST_BYTES = 2**26
+_MOST_TREE_BYTES = 2**26  # in all the trees that grow at once
+_LOWEST_LOGIT = np.float32(-50)  # below the best, so that no prior outweighs a proof
 
 
-class Found(NamedTuple):
-    scores: Array  # [B, cells] logits of the improved policy; -inf for moves not searched
+class SearchResult(NamedTuple):
+    logits: Array  # [B, cells] of the improved policy; -inf for moves not worth searching
     values: Array  # [B]
     moves: Array  # [B]
     proved: Array  # [B]
 
 
 class TreeSearch:
-    """Searches with one network, whose weights must not change while the cache lives."""
+    """Searches with one evaluator, whose answers it keeps in a cache from move to move."""
 
-    def __init__(self, solver: Solver, evaluate: Evaluate) -> None:
-        self._solver = solver
-        self._evaluate = evaluate
-        self._cache = new_cache(solver.game.columns)
+    def __init__(self, evaluator: Evaluator, prover: Prover) -> None:
+        self._evaluator, self._prover = evaluator, prover
+        self._cache = new_cache(evaluator.game)
 
     def run(
         self,
         boards: Array,
-        logits: Array,
-        values: Array,
+        roots: Prediction,
         gumbel: Array,
-        sims: int,
+        parameters: SearchParameters,
         seconds: float = math.inf,
-    ) -> Found:
+    ) -> SearchResult:
         """Search unfinished `boards`, given the network's view of them. Zero `gumbel` is greedy."""
-        tree_bytes = (sims + 1) * (NODE.itemsize + self._solver.game.columns * EDGE.itemsize)
-        trees = max(1, _FOREST_BYTES // tree_bytes)
-        groups = [slice(start, start + trees) for start in range(0, len(boards), trees)]
+        size = max(1, _MOST_TREE_BYTES // tree_bytes(self._evaluator.game, parameters.simulations))
+        results = []
+        for start in range(0, len(boards), size):
+            rows = slice(start, start + size)
+            logits = roots.logits[rows] - roots.logits[rows].max(axis=1, keepdims=True)
+            predicted = Prediction(np.maximum(logits, _LOWEST_LOGIT), roots.values[rows])
+            trees = self.grow(boards[rows], predicted, gumbel[rows], parameters, seconds)
+            results.append(_result(trees, predicted.logits, parameters))
+        return SearchResult(*map(np.concatenate, zip(*results, strict=True)))
+
+    def grow(
+        self,
+        boards: Array,
+        roots: Prediction,
+        gumbel: Array,
+        parameters: SearchParameters,
+        seconds: float = math.inf,
+    ) -> Trees:
+        """The trees, once the simulations or the seconds are spent."""
+        start, game = time.perf_counter(), self._evaluator.game
+        trees = new_trees(game, boards, parameters.simulations)
+        expand_roots(trees, self._prover, *roots, gumbel, parameters.candidates)
+        trees.ranking[:] = np.argsort(-trees.gumbel_logits, axis=1)
+        queue, cache = new_queue(game, len(boards) * parameters.candidates), self._cache
+
+        time_used = 0.0
         try:
-            parts = [
-                self._grow(boards[g], logits[g], values[g], gumbel[g], sims, seconds)
-                for g in groups
-            ]
+            while time_used < 1 and simulate(
+                trees, cache, queue, self._prover, parameters, time_used
+            ):
+                if waiting := queue.sizes[BOARDS]:
+                    # Below the root the noise input is zero, so that positions can be cached.
+                    expand_waiting(trees, cache, queue, *self._evaluator(queue.boards[:waiting]))
+                stopping.check()
+                time_used = (time.perf_counter() - start) / seconds
         except BaseException:
-            self._cache.entries.fill(0)  # some may wait for an answer that will never come
+            cache.entries.fill(0)  # some may wait for an answer that will never come
             raise
-        return Found(*map(np.concatenate, zip(*parts, strict=True)))
+        return trees
 
-    def _grow(
-        self, boards: Array, logits: Array, values: Array, gumbel: Array, sims: int, seconds: float
-    ) -> Found:
-        start = time.perf_counter()
-        pos, work = self._solver.pos, self._solver.work
-        trees, cells = boards.shape
-        # Capped, so that no prior outweighs a proof.
-        logits = np.maximum(logits - logits.max(axis=1, keepdims=True), np.float32(-50))
-        forest = Forest(
-            boards,
-            nodes=np.zeros((trees, sims + 1), NODE),
-            edges=np.empty((trees, sims + 1, self._solver.game.columns), EDGE),
-            roots=np.zeros(trees, ROOT),
-            order=np.empty((trees, cells), np.int64),
-            appeal=np.empty((trees, cells)),
-            bonus=np.empty((trees, cells)),
-        )
-        candidates = min(CANDIDATES, max(2, sims // 4))
-        plant(pos, forest, logits, values, gumbel, candidates)
-        forest.order[:] = np.argsort(-forest.appeal, axis=1)
-        queue = new_queue(trees * candidates, cells)
 
-        used = 0.0
-        while used < 1 and sweep(pos, work, self._cache, forest, queue, sims, used):
-            if asked := queue.sizes[ASKED]:
-                answers = self._evaluate(queue.boards[:asked])
-                receive(self._cache, queue, forest.nodes, forest.edges, *answers)
-            stopping.check()
-            used = (time.perf_counter() - start) / seconds
-
-        found = np.empty(trees, np.float32)
-        harvest(forest, found)
-        scores = np.where(forest.appeal > -np.inf, logits + forest.bonus, -np.inf)
-        return Found(scores, found, forest.order[:, 0], forest.nodes["proved"][:, 0].copy())
+def _result(trees: Trees, logits: Array, parameters: SearchParameters) -> SearchResult:
+    values = np.empty(len(logits), np.float32)
+    finish_roots(trees, parameters, values)
+    improved = np.where(trees.gumbel_logits > -np.inf, logits + trees.sigma_q, -np.inf)
+    return SearchResult(improved, values, trees.ranking[:, 0], trees.nodes["proved"][:, 0].copy())

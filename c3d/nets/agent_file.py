@@ -1,21 +1,21 @@
 """The agent file: a network's weights as safetensors, with its rules and history as JSON."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors
-import safetensors.torch
+import safetensors.numpy
 from pydantic import JsonValue
-from torch import Tensor
 
 from c3d.game.rules import Game, load_game
-from c3d.nets.base import Network
-from c3d.nets.build import build_network
 from c3d.nets.spec import NetworkSpec
 from c3d.support import limits
-from c3d.support.errors import C3DError
+from c3d.support.arrays import Array
+from c3d.support.errors import C3DError, blaming
 from c3d.support.files import write_bytes
 from c3d.support.schema import Schema
 
@@ -33,28 +33,18 @@ class _Header(Schema):
 class AgentFile:
     game: Game
     spec: NetworkSpec
-    weights: dict[str, Tensor]
+    weights: dict[str, Array]
     training: dict[str, Any]  # how it was trained
 
     def save(self, path: Path) -> None:
         header = _Header(
             format=FORMAT, game=str(self.game), network=self.spec, training=self.training
         )
-        write_bytes(path, safetensors.torch.save(self.weights, {"c3d": header.model_dump_json()}))
+        write_bytes(path, safetensors.numpy.save(self.weights, {"c3d": header.model_dump_json()}))
 
-    def network(self, trusted_class: str | None = None) -> Network:
-        """Build it. A file never gets code imported: the user names a custom class again."""
-        if self.spec.is_custom and trusted_class != self.spec.kind:
-            raise C3DError(
-                f"it needs the class {self.spec.kind!r}. If you trust that code, add "
-                f":network={self.spec.kind} to the agent's name"
-            )
-        network = build_network(self.game, self.spec, seed=None)
-        shapes = {name: x.shape for name, x in network.state_dict().items()}
+    def check_shapes(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
         if shapes != {name: x.shape for name, x in self.weights.items()}:
             raise C3DError(f"its weights do not fit a {self.spec.kind} of the size that it states")
-        network.load_state_dict(self.weights)
-        return network
 
 
 def read_metadata(data: bytes) -> dict[str, str]:
@@ -63,7 +53,7 @@ def read_metadata(data: bytes) -> dict[str, str]:
     return header.get("__metadata__") or {}
 
 
-def _read_safetensors(path: Path) -> tuple[dict[str, str], dict[str, Tensor]]:
+def _read_safetensors(path: Path) -> tuple[dict[str, str], dict[str, Array]]:
     try:
         if path.stat().st_size > limits.AGENT_FILE_BYTES:
             raise C3DError(f"{path} is over the limit of {limits.AGENT_FILE_BYTES >> 20} MB")
@@ -73,8 +63,8 @@ def _read_safetensors(path: Path) -> tuple[dict[str, str], dict[str, Tensor]]:
     if data[8:9] != b"{":
         raise C3DError(f"{path} is not a c3d agent file: it is not in the safetensors format")
     try:
-        weights = safetensors.torch.load(data)
-    except (safetensors.SafetensorError, KeyError, RuntimeError) as error:
+        weights = safetensors.numpy.load(data)
+    except (safetensors.SafetensorError, KeyError, TypeError) as error:
         raise C3DError(f"{path} is truncated or damaged ({error})") from None
     return read_metadata(data), weights
 
@@ -95,9 +85,7 @@ def read_agent_file(path: Path) -> AgentFile:
             f"reads ({FORMAT}): upgrade c3d"
         )
     header = _Header.read(given, str(path))
-    if not all(x.float().isfinite().all() for x in weights.values()):
+    if not all(np.isfinite(x).all() for x in weights.values()):
         raise C3DError(f"{path} is damaged: some weights are not finite numbers")
-    try:
+    with blaming(path):
         return AgentFile(load_game(header.game), header.network, weights, header.training)
-    except C3DError as error:
-        raise C3DError(f"{path}: {error}") from None

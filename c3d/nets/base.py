@@ -1,20 +1,14 @@
 """What every network is: boards and noise in, a policy and a value out."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from c3d.game.rules import Game
+from c3d.nets.encoding import MASKED, NOISE_LIMIT
+from c3d.nets.evaluator import Evaluator, Prediction
 from c3d.nets.features import Features
 from c3d.support.arrays import Array
-
-NOISE_LIMIT = 2.0  # noise is clipped to plus or minus this, so training covers all of its range
-MASKED = -1e9  # the logit of an illegal cell
-
-# Boards `[B, cells]` and noise `[B, noise_size]` to logits and values, all as NumPy arrays.
-Evaluator = Callable[[Array, Array], tuple[Array, Array]]
 
 
 class Network(nn.Module):
@@ -36,7 +30,7 @@ class Network(nn.Module):
         return torch.where(self.features.legal(board), logits.float(), MASKED), value.float().tanh()
 
     def preference(self, noise: Tensor) -> Tensor:
-        """`[B, cells]` which moves this noise asks for. Training tips the labels by it."""
+        """`[B, cells]` which moves this noise asks for. Training perturbs the labels by it."""
         noise = noise.clamp(-NOISE_LIMIT, NOISE_LIMIT)
         if self.noise_size == self.game.cells:
             return noise
@@ -46,18 +40,30 @@ class Network(nn.Module):
 
     def evaluator(self) -> Evaluator:
         """The network as a function on arrays, for play."""
-        device = self.features.incidence.device
+        return TorchEvaluator(self)
 
-        def evaluate(boards: Array, noise: Array) -> tuple[Array, Array]:
-            inputs = (torch.from_numpy(x.astype(np.float32)).to(device) for x in (boards, noise))
-            with torch.inference_mode(), mixed_precision(device):
-                logits, values = self(*inputs)
-            if device.type == "cpu":
-                return logits.numpy(), values.numpy()
-            both = torch.cat([logits, values[:, None]], 1).cpu().numpy()  # one transfer
-            return both[:, :-1].copy(), both[:, -1].copy()
 
-        return evaluate
+class TorchEvaluator(Evaluator):
+    def __init__(self, network: Network) -> None:
+        super().__init__(network.game, network.noise_size)
+        self._network, self._device = network, network.features.incidence.device
+
+    def _predict(self, boards: Array, noise: Array) -> Prediction:
+        inputs = (torch.from_numpy(x.astype(np.float32)).to(self._device) for x in (boards, noise))
+        with torch.inference_mode(), mixed_precision(self._device):
+            logits, values = self._network(*inputs)
+        if self._device.type == "cpu":
+            return Prediction(logits.numpy(), values.numpy())
+        both = torch.cat([logits, values[:, None]], 1).cpu().numpy()  # one transfer
+        return Prediction(both[:, :-1].copy(), both[:, -1].copy())
+
+
+def weights_of(network: Network) -> dict[str, Array]:
+    """A copy of the network's weights, as an agent file holds them."""
+    return {
+        name: (x.float() if x.is_floating_point() else x).numpy(force=True).copy()
+        for name, x in network.state_dict().items()
+    }
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:

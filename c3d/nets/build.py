@@ -1,10 +1,11 @@
-"""From a spec to a network."""
+"""From a spec, or an agent file, to a torch module."""
 
 import importlib
 
 import torch
 
 from c3d.game.rules import Game
+from c3d.nets.agent_file import AgentFile
 from c3d.nets.base import Network
 from c3d.nets.conv3d import Conv3D
 from c3d.nets.linenet import LineNet
@@ -50,3 +51,17 @@ def build_network(game: Game, spec: NetworkSpec, seed: int | None = 0) -> Networ
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         return _construct(game, spec).eval()
+
+
+def load_network(file: AgentFile, trusted_class: str | None = None) -> Network:
+    """A file never gets code imported: the user names a custom class again."""
+    spec = file.spec
+    if spec.is_custom and trusted_class != spec.kind:
+        raise C3DError(
+            f"it needs the class {spec.kind!r}. If you trust that code, add "
+            f":network={spec.kind} to the agent's name"
+        )
+    network = build_network(file.game, spec, seed=None)
+    file.check_shapes({name: tuple(x.shape) for name, x in network.state_dict().items()})
+    network.load_state_dict({name: torch.tensor(x) for name, x in file.weights.items()})
+    return network

@@ -4,16 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from c3d.game.lines import tables
+from c3d.game.lines import line_table
 from c3d.game.rules import Game
-
-# A line's kind is its owner and the stones it lacks, capped, so it means the same on any board:
-# 0-3 the mover's, lacking 1, 2, 3, or 4 and more; 4-7 the other side's; 8-11 nobody's yet.
-MOST_LACKING = 4
-LINE_KINDS = 3 * MOST_LACKING
-CLOSED = LINE_KINDS  # complete, or spoilt for both sides
-MOST_DEPTH = 7
-SUMMARY_SIZE = 3
+from c3d.nets.encoding import CLOSED, LINE_KINDS, MOST_DEPTH, MOST_LACKING
 
 
 class Features(nn.Module):
@@ -23,7 +16,7 @@ class Features(nn.Module):
     def __init__(self, game: Game) -> None:
         super().__init__()
         self.game = game
-        lines = tables(game).lines
+        lines = line_table(game).lines
         incidence = np.zeros((len(lines), game.cells), np.float32)
         np.put_along_axis(incidence, lines, 1, axis=1)
         beneath = np.zeros((game.cells, game.cells), np.float32)
@@ -45,11 +38,7 @@ class Features(nn.Module):
         return ~filled & torch.cat([filled[:, drop:], torch.ones_like(filled[:, :drop])], 1)
 
     def lines(self, board: Tensor) -> tuple[Tensor, Tensor]:
-        """Each line's kind, `[B, lines]`, and a summary of the position, `[B, SUMMARY_SIZE]`.
-
-        The summary is half the mover's lead in points, the share of cells that are empty, and
-        whether their number is odd.
-        """
+        """Each line's kind, `[B, lines]`, and a summary of the position, `[B, SUMMARY_SIZE]`."""
         own = (board > 0).float() @ self.incidence.T
         other = (board < 0).float() @ self.incidence.T
         lacking = self.game.connect - own - other

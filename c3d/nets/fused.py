@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.game.lines import Tables, tables
+from c3d.game.lines import LineTable, line_table
 from c3d.game.rules import Game
-from c3d.nets.base import MASKED, NOISE_LIMIT, Evaluator
-from c3d.nets.features import MOST_DEPTH, MOST_LACKING, SUMMARY_SIZE
+from c3d.nets.encoding import CLOSED, MASKED, MOST_DEPTH, MOST_LACKING, NOISE_LIMIT, SUMMARY_SIZE
+from c3d.nets.evaluator import Evaluator, Prediction
 from c3d.nets.simd import LANES, add_scaled, dot, read, relu, write, zeros
+from c3d.nets.spec import NetworkSpec
 from c3d.support.arrays import Array
 from c3d.support.jit import inline, kernel
 
@@ -56,8 +57,37 @@ def _aligned(*shape: int) -> Array:
     return spare[start : start + size].reshape(shape)
 
 
-def fuse(game: Game, state: dict[str, Array]) -> Evaluator:
-    """The evaluator for a copy of a `LineNet`'s weights."""
+def weight_shapes(game: Game, spec: NetworkSpec) -> dict[str, tuple[int, ...]]:
+    """What a `LineNet`'s file must hold."""
+    width, whole = spec.width, 2 * spec.width + SUMMARY_SIZE
+    shapes: dict[str, tuple[int, ...]] = {
+        "cell_start": (MOST_DEPTH + 1, width),
+        "line_start": (CLOSED + 1, width),
+        "noise": (width,),
+        "policy.weight": (1, width),
+    }
+    biased = {"value_hidden": (width, whole), "value": (1, width)}
+    for step in range(spec.depth + 1):
+        shapes[f"cell_steps.{step}.weight"] = (width, width * (3 if game.gravity else 2))
+        biased[f"contexts.{step}"] = (width, whole)
+    biased |= {f"line_steps.{step}": (width, 2 * width) for step in range(spec.depth)}
+    for layer, shape in biased.items():
+        shapes |= {f"{layer}.weight": shape, f"{layer}.bias": shape[:1]}
+    return shapes
+
+
+class FusedLineNet(Evaluator):
+    def __init__(self, game: Game, weights: dict[str, Array]) -> None:
+        super().__init__(game, game.cells)
+        self._weights, self._scratch = _lay_out(game, weights)
+
+    def _predict(self, boards: Array, noise: Array) -> Prediction:
+        found = Prediction(np.empty(boards.shape, np.float32), np.empty(len(boards), np.float32))
+        _forward(line_table(self.game), self._weights, self._scratch, boards, noise, *found)
+        return found
+
+
+def _lay_out(game: Game, state: dict[str, Array]) -> tuple[Weights, Scratch]:
     width = len(state["noise"])
     padded = -(-width // LANES) * LANES
     parts = 3 if game.gravity else 2
@@ -74,7 +104,8 @@ def fuse(game: Game, state: dict[str, Array]) -> Evaluator:
         return stacked
 
     def every_step(prefix: str, suffix: str) -> list[str]:
-        return [name for name in state if name.startswith(prefix) and name.endswith(suffix)]
+        steps = sum(name.startswith(prefix) and name.endswith(suffix) for name in state)
+        return [f"{prefix}.{step}.{suffix}" for step in range(steps)]
 
     weights = Weights(
         cell_start=stack(["cell_start"])[0],
@@ -87,8 +118,8 @@ def fuse(game: Game, state: dict[str, Array]) -> Evaluator:
         heads=stack(["noise", "policy.weight", "value.weight"]).reshape(3, padded),
         value_bias=float(state["value.bias"][0]),
     )
-    rules = tables(game)
-    rows = max(game.cells, len(rules.lines)) + 4  # `_layer` takes rows four at a time
+    table = line_table(game)
+    rows = max(game.cells, len(table.lines)) + 4  # `_layer` takes rows four at a time
     scratch = Scratch(
         cells=_aligned(rows, parts * padded),
         lines=_aligned(rows, 2 * padded),
@@ -97,15 +128,9 @@ def fuse(game: Game, state: dict[str, Array]) -> Evaluator:
         out=_aligned(rows, padded),
         row_of=np.zeros(game.cells, np.uint16),
         depth=np.zeros(game.cells, np.uint16),
-        links=np.zeros((rules.lines.size + 1, 2), np.uint16),
+        links=np.zeros((table.lines.size + 1, 2), np.uint16),
     )
-
-    def evaluate(boards: Array, noise: Array) -> tuple[Array, Array]:
-        logits, values = np.empty(boards.shape, np.float32), np.empty(len(boards), np.float32)
-        _forward(rules, weights, scratch, boards, noise, logits, values)
-        return logits, values
-
-    return evaluate
+    return weights, scratch
 
 
 @inline
@@ -182,28 +207,28 @@ def _head(w: Weights, hidden: Array, row: int, noise: float, head: int) -> float
 
 
 @inline
-def _start(rules: Tables, w: Weights, s: Scratch, board: Array) -> tuple[int, int, int]:
+def _start(table: LineTable, w: Weights, s: Scratch, board: Array) -> tuple[int, int, int]:
     """Fill in the features; return the numbers of empty cells, open lines and links."""
-    width, connect = s.out.shape[1], rules.lines.shape[1]
+    width, connect = s.out.shape[1], table.lines.shape[1]
     cells = lines = links = lead = 0
     for cell in range(len(board) - 1, -1, -1):
         if board[cell] == 0:
-            below = cell + rules.drop
+            below = cell + table.drop
             floating = cell < below < len(board) and board[below] == 0
             s.depth[cell] = min(s.depth[below] + 1, MOST_DEPTH) if floating else 0
             s.row_of[cell] = cells
             _copy(w.cell_start, s.depth[cell], s.cells, cells, 0, width)
             cells += 1
-    for line in range(len(rules.lines)):
+    for line in range(len(table.lines)):
         own = other = 0
-        for cell in rules.lines[line]:
+        for cell in table.lines[line]:
             own, other = own + (board[cell] > 0), other + (board[cell] < 0)
         lead += (own == connect) - (other == connect)
         if own * other == 0 and own + other < connect:
             owner = (own == 0) + (own + other == 0)
             kind = owner * MOST_LACKING + min(connect - own - other, MOST_LACKING) - 1
             _copy(w.line_start, kind, s.lines, lines, 0, width)
-            for cell in rules.lines[line]:
+            for cell in table.lines[line]:
                 s.links[links, 0], s.links[links, 1] = s.row_of[cell], lines
                 links += board[cell] == 0
             lines += 1
@@ -224,20 +249,26 @@ def _hear_from_above(s: Scratch, board: Array, drop: int) -> None:
 
 @kernel
 def _forward(
-    rules: Tables, w: Weights, s: Scratch, boards: Array, noise: Array, logits: Array, values: Array
+    table: LineTable,
+    w: Weights,
+    s: Scratch,
+    boards: Array,
+    noise: Array,
+    logits: Array,
+    values: Array,
 ) -> None:
     width, rounds = s.out.shape[1], len(w.line_steps)
     for b in range(len(boards)):
         board = boards[b]
-        cells, lines, links = _start(rules, w, s, board)
+        cells, lines, links = _start(table, w, s, board)
         cell_rows, line_rows = s.links[:links, 0], s.links[:links, 1]
         for step in range(rounds + 1):
             _pool(s, s.cells, cells, 0)
             _pool(s, s.lines, lines, width)
             _context(w, s, step)
             _send(s.lines, line_rows, s.cells, cell_rows, cells, width)
-            if rules.drop:
-                _hear_from_above(s, board, rules.drop)
+            if table.drop:
+                _hear_from_above(s, board, table.drop)
             _layer(s.cells, cells, w.cell_steps[step], s.context, s.out)
             if step < rounds:
                 _add_relu(s.out, s.cells, cells)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from c3d.game.lines import tables
+from c3d.game.lines import line_table
 from c3d.game.rules import Game
 from c3d.support.arrays import Array
 
@@ -99,7 +99,7 @@ class PackedGraph:
         boards, cells, lines = len(empty), len(cell), len(line)
         row = np.full(empty.shape, -1)
         row[cell_board, cell] = np.arange(cells)
-        members = row[line_board[:, None], tables(game).lines[line]]
+        members = row[line_board[:, None], line_table(game).lines[line]]
         self._cell_line = _Links(members[members >= 0], np.nonzero(members >= 0)[0], cells, lines)
         self._cell_board = _Links(np.arange(cells), cell_board, cells, boards)
         self._line_board = _Links(np.arange(lines), line_board, lines, boards)

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from c3d.game.rules import Game
-from c3d.nets.base import Evaluator, Network
-from c3d.nets.features import CLOSED, MOST_DEPTH, SUMMARY_SIZE
-from c3d.nets.fused import BOARD_SCALE, MESSAGE_SCALE, fuse
+from c3d.nets.base import Network, weights_of
+from c3d.nets.encoding import CLOSED, MOST_DEPTH, SUMMARY_SIZE
+from c3d.nets.evaluator import Evaluator
+from c3d.nets.fused import BOARD_SCALE, MESSAGE_SCALE, FusedLineNet
 from c3d.nets.graph import DenseGraph, PackedGraph
 from c3d.nets.spec import NetworkSpec
 
@@ -63,7 +64,7 @@ class LineNet(Network):
     def evaluator(self) -> Evaluator:
         if self.noise.device.type != "cpu":
             return super().evaluator()
-        return fuse(self.game, {name: x.numpy() for name, x in self.state_dict().items()})
+        return FusedLineNet(self.game, weights_of(self))
 
 
 def _look_up(table: Tensor, rows: Tensor) -> Tensor:

@@ -5,7 +5,8 @@ from torch import Tensor, nn
 
 from c3d.game.rules import Game
 from c3d.nets.base import Network
-from c3d.nets.features import LINE_KINDS, MOST_LACKING, SUMMARY_SIZE, one_hot
+from c3d.nets.encoding import LINE_KINDS, MOST_LACKING, SUMMARY_SIZE
+from c3d.nets.features import one_hot
 from c3d.nets.spec import NetworkSpec
 
 _ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid}

@@ -1,171 +1,168 @@
-"""Depth-limited alpha-beta, which is exact when the depth reaches the end of the game.
+"""Depth-limited alpha-beta (Knuth and Moore, 1975), in its fail-soft negamax form.
 
-The likeliest answer to a threat costs no depth, and past its depth the search follows the
-likeliest moves until no threat stands.
+It is exact when the depth reaches the end of the game. Short of that it has three usual additions:
+
+- a threat extension: the likeliest answer to a threat costs no depth;
+- quiescence search: past its depth it follows the likeliest move until no threat stands;
+- forward pruning: in a points game it tries only the likeliest few moves.
 """
 
-from c3d.game.rules import Game
-from c3d.solver.endgame import final_margin, has_endgame
-from c3d.solver.evaluation import POINT, WIN, evaluate, gain
-from c3d.solver.open_lines import Tally, new_tally, play, recount
-from c3d.solver.position import (
-    EMPTIES,
-    KEY,
-    Position,
-    lead,
-    load,
-    playable,
-    threats,
-)
+from c3d.solver.endgame import LineStack, final_margin, is_endgame
+from c3d.solver.evaluation import move_gain, static_evaluation
+from c3d.solver.memory import NODES_LEFT, Memory, exhausted
+from c3d.solver.open_lines import OpenLines, move_and_count, recount
+from c3d.solver.ordering import next_move, prioritised
+from c3d.solver.position import EMPTIES, HASH, MAKE, UNMAKE, Position, lead, load, playable, threats
 from c3d.solver.threat_space import win_within
-from c3d.solver.workspace import (
-    EXAMPLES,
-    INFINITY,
-    NODES,
-    Workspace,
-    entry_for,
-    exhausted,
-    next_move,
-    ranked,
-    settles,
-    store,
-)
+from c3d.solver.transposition import gives_cutoff, probe, store
+from c3d.solver.utility import INFINITY, POINT, UNKNOWN, WIN
 from c3d.support.arrays import Array
-from c3d.support.jit import helper, inline, kernel, recursive
+from c3d.support.jit import helper, inline, kernel
 
 _HORIZON_THREATS = 2  # the longest forced win looked for where the depth runs out
-_WIDTH = 7  # the moves tried where not all are...
+_WIDTH = 7  # the moves that forward pruning keeps...
 _ROOT_WIDTH = 5  # ...and at the root, this many for each ply of depth
 
 
 @inline
-def _full_width(pos: Position, depth: int) -> bool:
+def _full_width(position: Position, depth: int) -> bool:
     """Whether a result can be a proof, so that every move must be tried."""
-    return bool(pos.rules.first_line_wins or depth >= pos.state[EMPTIES])
+    return bool(position.table.first_line_wins or depth >= position.state[EMPTIES])
 
 
 @inline
-def _urgent(tally: Tally, cell: int) -> bool:
-    return bool(tally.open[0, 1, cell] or tally.open[1, 1, cell])
+def _completes_or_blocks(open_lines: OpenLines, cell: int) -> bool:
+    return bool(open_lines.through[0, 1, cell] or open_lines.through[1, 1, cell])
 
 
 @inline
 def _worth_trying(
-    pos: Position, tally: Tally, side: int, cell: int, depth: int, threatened: bool
+    position: Position, open_lines: OpenLines, player: int, cell: int, depth: int, quiet: bool
 ) -> bool:
-    if pos.rules.first_line_wins:
-        return not threatened or _urgent(tally, cell)
-    if depth >= pos.state[EMPTIES]:
+    if position.table.first_line_wins:
+        return quiet or _completes_or_blocks(open_lines, cell)
+    if depth >= position.state[EMPTIES]:
         return True
-    if threatened:  # score, block, or make a threat in return
-        return bool(_urgent(tally, cell) or (depth > 0 and tally.open[side, 2, cell]))
-    return bool(depth > 0 or tally.open[side, 2, cell] > 1)  # past the depth, only forks
+    threats_made = open_lines.through[player, 2, cell]
+    if quiet:
+        return bool(depth > 0 or threats_made > 1)  # past the depth, only forks
+    return bool(_completes_or_blocks(open_lines, cell) or (depth > 0 and threats_made))
 
 
-@recursive(*EXAMPLES, new_tally(Game()), 0, 0, 0, 0)
-def _search(
-    pos: Position, work: Workspace, tally: Tally, side: int, depth: int, alpha: int, beta: int
+@helper
+def _negamax(
+    position: Position,
+    open_lines: OpenLines,
+    memory: Memory,
+    player: int,
+    depth: int,
+    alpha: int,
+    beta: int,
 ) -> int:
-    """The score for `side`, to move: exact inside (alpha, beta), and a bound outside."""
-    empties = pos.state[EMPTIES]
+    """The utility for `player`, to move: exact inside (alpha, beta), and a bound outside."""
+    empties = position.state[EMPTIES]
     if empties == 0:
-        return POINT * lead(pos, side)
-    mine, theirs = threats(pos, side)[0], threats(pos, 1 - side)[0]
-    threatened = mine + theirs > 0
+        return POINT * lead(position, player)
+    own_threats = threats(position, player).number
+    other_threats = threats(position, 1 - player).number
+    quiet = own_threats + other_threats == 0
     best = -INFINITY
-    if pos.rules.first_line_wins:
-        if mine:
+    if position.table.first_line_wins:
+        if own_threats:
             return int(WIN + empties - 1)
-        if theirs > 1:
+        if other_threats > 1:
             return int(-WIN - empties + 2)
-        if depth == 0 and not threatened:
-            return win_within(pos, work, side, _HORIZON_THREATS) or evaluate(pos, tally, side)
-    elif depth == 0 and not threatened:
-        best = evaluate(pos, tally, side)
+        if depth == 0 and quiet:
+            forced_win = win_within(position, memory, player, _HORIZON_THREATS)
+            return forced_win or static_evaluation(position.board, open_lines, player)
+    elif depth == 0 and quiet:
+        best = static_evaluation(position.board, open_lines, player)  # it may stand pat
         if best >= beta:
             return best
 
     depth = min(depth, empties)
-    key = pos.state[KEY] + side
-    entry, first = entry_for(work, key), -1
+    key = position.state[HASH] + player
+    entry, best_move = probe(memory.transpositions, key), -1
     if depth and entry.key == key:
-        if settles(entry, depth, alpha, beta):
-            return int(entry.score)
-        first = entry.move
-    work.budget[NODES] -= 1
+        if gives_cutoff(entry, depth, alpha, beta):
+            return int(entry.utility)
+        best_move = entry.move  # the hash move, which is tried first
+    memory.budget[NODES_LEFT] -= 1
 
-    moves, count = work.moves[empties], 0
-    for cell in range(len(pos.board)):
-        if _worth_trying(pos, tally, side, cell, depth, threatened) and playable(pos, cell):
-            moves[count] = ranked(INFINITY if cell == first else gain(tally, side, cell), cell)
+    moves, count = memory.move_lists[empties], 0
+    for cell in range(len(position.board)):
+        if _worth_trying(position, open_lines, player, cell, depth, quiet) and playable(
+            position, cell
+        ):
+            priority = INFINITY if cell == best_move else move_gain(open_lines, player, cell)
+            moves[count] = prioritised(priority, cell)
             count += 1
-    width = count if _full_width(pos, depth) else min(count, _WIDTH)
-    for tried in range(width if depth else min(count, 1)):
+    width = 1 if depth == 0 else count if _full_width(position, depth) else _WIDTH
+    for tried in range(min(count, width)):
         cell = next_move(moves, tried, count)
-        left = depth if tried == 0 and _urgent(tally, cell) else max(depth - 1, 0)
-        play(pos, tally, side, cell, 1)
-        score = -_search(pos, work, tally, 1 - side, left, -beta, -max(alpha, best))
-        play(pos, tally, side, cell, -1)
-        if exhausted(work):
+        extended = tried == 0 and _completes_or_blocks(open_lines, cell)
+        deeper = depth if extended else max(depth - 1, 0)
+        floor = max(alpha, best)
+        move_and_count(position, open_lines, player, cell, MAKE)
+        utility = -_negamax(position, open_lines, memory, 1 - player, deeper, -beta, -floor)
+        move_and_count(position, open_lines, player, cell, UNMAKE)
+        if exhausted(memory.budget):
             return 0
-        if score > best:
-            best, first = score, cell
+        if utility > best:
+            best, best_move = utility, cell
             if best >= beta:
                 break
     if depth:
-        store(entry, key, depth, best, first, alpha, beta)
+        store(entry, key, depth, best, best_move, alpha, beta)
     return best
 
 
-@helper
-def _score_move(
-    pos: Position, work: Workspace, tally: Tally, cell: int, depth: int, floor: int
-) -> int:
-    by_endgame = depth >= pos.state[EMPTIES] and has_endgame(pos)
-    play(pos, tally, 0, cell, 1)
-    if pos.rules.first_line_wins and lead(pos, 0):
-        score = WIN + pos.state[EMPTIES]
-    elif by_endgame:
-        score = -POINT * final_margin(pos, work, 1)
-    else:
-        score = -_search(pos, work, tally, 1, depth - 1, -INFINITY, -floor)
-    play(pos, tally, 0, cell, -1)
-    return int(score)
-
-
 @kernel
-def score_moves(
-    pos: Position,
-    work: Workspace,
-    tally: Tally,
+def search_moves(
+    position: Position,
+    open_lines: OpenLines,
+    line_stack: LineStack,
+    memory: Memory,
     boards: Array,
     depths: Array,
     slack: int,
-    scores: Array,
+    utilities: Array,
 ) -> None:
-    """Fill `scores`, `[B, cells]`, with each move's score; illegal cells get -INFINITY.
+    """Fill `utilities`, `[B, cells]`, with each move's; illegal cells get UNKNOWN.
 
-    Scores within `slack` of the best are accurate, and the rest only known to be worse.
-    On the way in, `scores` holds those of a shallower search, or zeros, to order the moves.
+    Those within `slack` of the best are accurate, and the rest only known to be worse.
+    On the way in, `utilities` holds those of a shallower search, or zeros, to order the moves.
     """
     for b in range(len(boards)):
-        load(pos, boards[b])
-        recount(pos, tally)
-        moves, count = work.moves[-1], 0
-        for cell in range(len(pos.board)):
-            if playable(pos, cell):
-                moves[count] = ranked(scores[b, cell] or gain(tally, 0, cell), cell)
+        load(position, boards[b])
+        recount(position, open_lines)
+        depth, found = depths[b], utilities[b]
+        moves, count = memory.move_lists[-1], 0
+        for cell in range(len(found)):
+            if playable(position, cell):
+                moves[count] = prioritised(found[cell] or move_gain(open_lines, 0, cell), cell)
                 count += 1
-            scores[b, cell] = -INFINITY
+            found[cell] = UNKNOWN
+        width = count if _full_width(position, depth) else _ROOT_WIDTH * depth
+        solves_endgame = depth >= position.state[EMPTIES] and is_endgame(position)
+
         best = -INFINITY
-        width = count if _full_width(pos, depths[b]) else _ROOT_WIDTH * depths[b]
         for tried in range(count):
             cell = next_move(moves, tried, count)
-            if tried >= width:
-                scores[b, cell] = best - 2 * POINT + min(gain(tally, 0, cell), POINT)
+            if tried >= width:  # pruned, so only estimated: one or two points below the best
+                found[cell] = best - 2 * POINT + min(move_gain(open_lines, 0, cell), POINT)
                 continue
-            floor = best - 1 - min(slack, best + INFINITY)
-            scores[b, cell] = _score_move(pos, work, tally, cell, depths[b], floor)
-            if exhausted(work):
+            move_and_count(position, open_lines, 0, cell, MAKE)
+            if position.table.first_line_wins and lead(position, 0):
+                found[cell] = WIN + position.state[EMPTIES]
+            elif solves_endgame:
+                found[cell] = -POINT * final_margin(position, line_stack, memory, 1)
+            else:
+                floor = max(best - slack, -INFINITY) - 1
+                found[cell] = -_negamax(
+                    position, open_lines, memory, 1, depth - 1, -INFINITY, -floor
+                )
+            move_and_count(position, open_lines, 0, cell, UNMAKE)
+            if exhausted(memory.budget):
                 return
-            best = max(best, scores[b, cell])
+            best = max(best, found[cell])

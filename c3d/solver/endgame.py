@@ -1,36 +1,45 @@
 """The exact final margin of a points game without gravity.
 
 Only open lines matter, so the position becomes a list of them: a bit mask of the empty cells
-in each, and its owner (1 the side to move, -1 the other, 0 either). Cells on no open line
+in each, and its owner (1 the player to move, -1 the other, 0 either). Cells on no open line
 are never played, since an extra stone never hurts.
 """
 
+from typing import NamedTuple
+
+import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from c3d.game.lines import line_table
+from c3d.game.rules import Game
+from c3d.solver.memory import NODES_LEFT, Memory, exhausted
+from c3d.solver.ordering import next_move, prioritised
 from c3d.solver.position import EMPTIES, Position, lead
-from c3d.solver.workspace import (
-    ENDGAME_CELLS,
-    EXAMPLES,
-    INFINITY,
-    NODES,
-    Workspace,
-    entry_for,
-    exhausted,
-    next_move,
-    ranked,
-    settles,
-    store,
-)
+from c3d.solver.transposition import gives_cutoff, probe, store
+from c3d.solver.utility import INFINITY
 from c3d.support.arrays import Array
-from c3d.support.jit import helper, inline, recursive
+from c3d.support.jit import helper, inline
 
-_ONE = 1 << 12  # a whole line, in the fixed point that chances are summed in
+_MOST_EMPTIES = 60  # each empty cell gets a bit of an int64
+_CERTAIN = 1 << 12  # a chance of 1, in the fixed point that chances are summed in
+
+
+class LineStack(NamedTuple):
+    """The list of open lines at each ply of the search."""
+
+    masks: Array  # [ply, lines]
+    owners: Array  # [ply, lines]
+
+
+def new_line_stack(game: Game) -> LineStack:
+    shape = (_MOST_EMPTIES + 2, len(line_table(game).lines))
+    return LineStack(np.zeros(shape, np.int64), np.zeros(shape, np.int8))
 
 
 @inline
 def _chance(mask: int) -> int:
     """The chance of getting all these cells by tossing coins, rounded up."""
-    chance = _ONE
+    chance = _CERTAIN
     while mask:
         mask &= mask - 1
         chance = (chance + 1) >> 1
@@ -48,7 +57,7 @@ def _hash(mask: int, owner: int) -> int:
 def _drop_paired(masks: Array, owners: Array, count: int) -> tuple[int, int]:
     """Drop each line that has two cells to itself; return how many remain, and the shared cells.
 
-    Such cells are equivalent: whoever takes one, the other side answers with the other.
+    This is a pairing strategy: whoever takes one of the two, the other player takes the other.
     """
     while True:
         used = shared = 0
@@ -66,7 +75,7 @@ def _drop_paired(masks: Array, owners: Array, count: int) -> tuple[int, int]:
 
 
 @inline
-def _list_moves(masks: Array, count: int, shared: int, first: int, moves: Array) -> int:
+def _list_moves(masks: Array, count: int, shared: int, hash_move: int, moves: Array) -> int:
     """Rank the cells worth trying by the chances of their lines; return how many there are."""
     worth_trying = shared  # a shared cell does all that a private cell of its line does
     for i in range(count):
@@ -76,21 +85,21 @@ def _list_moves(masks: Array, count: int, shared: int, first: int, moves: Array)
     while worth_trying:
         bit = trailing_zeros(worth_trying)
         worth_trying &= worth_trying - 1
-        priority = INFINITY if bit == first else 0
+        priority = INFINITY if bit == hash_move else 0
         for i in range(count):
             if masks[i] >> bit & 1:
                 priority += _chance(masks[i])
-        moves[listed] = ranked(priority, bit)
+        moves[listed] = prioritised(priority, bit)
         listed += 1
     return listed
 
 
 @inline
-def _play(work: Workspace, level: int, count: int, bit: int) -> tuple[int, int]:
-    """Write the next level's lines, for the other side; return their number and the points made."""
+def _make_move(stack: LineStack, ply: int, count: int, bit: int) -> tuple[int, int]:
+    """Write the next ply's lines, for the other player; return their number and the points made."""
     kept = points = 0
     for i in range(count):
-        mask, owner = work.masks[level, i], work.owners[level, i]
+        mask, owner = stack.masks[ply, i], stack.owners[ply, i]
         if mask >> bit & 1:
             if owner < 0:
                 continue
@@ -98,45 +107,48 @@ def _play(work: Workspace, level: int, count: int, bit: int) -> tuple[int, int]:
             if mask == 0:
                 points += 1
                 continue
-        work.masks[level + 1, kept], work.owners[level + 1, kept] = mask, -owner
+        stack.masks[ply + 1, kept], stack.owners[ply + 1, kept] = mask, -owner
         kept += 1
     return kept, points
 
 
-@recursive(EXAMPLES[1], 0, 0, 0, 0)
-def _solve(work: Workspace, level: int, count: int, alpha: int, beta: int) -> int:
-    """The points that the side to move has still to gain, less the other's, by alpha-beta."""
-    masks, owners = work.masks[level], work.owners[level]
+@helper
+def _points_to_come(
+    stack: LineStack, memory: Memory, ply: int, count: int, alpha: int, beta: int
+) -> int:
+    """The points that the player to move has still to gain, less the other's, by alpha-beta."""
+    masks, owners = stack.masks[ply], stack.owners[ply]
     count, shared = _drop_paired(masks, owners, count)
-    key = mine = theirs = 0
+    key = own_potential = other_potential = 0
     for i in range(count):
         key += _hash(masks[i], owners[i])
         chance = _chance(masks[i])
-        mine += chance * (owners[i] >= 0)
-        theirs += chance * (owners[i] <= 0)
-    # Erdos and Selfridge: by blocking alone, a side holds the other to the sum of its lines'
-    # chances, or to twice that if the other moves first.
-    most, least = 2 * mine // _ONE, -(theirs // _ONE)
+        own_potential += chance * (owners[i] >= 0)
+        other_potential += chance * (owners[i] <= 0)
+    # Erdős and Selfridge (1973): by blocking alone, a player holds the other to the sum of its
+    # lines' chances, or to twice that if the other moves first.
+    most, least = 2 * own_potential // _CERTAIN, -(other_potential // _CERTAIN)
     if most <= alpha or most == least:
         return most
     if least >= beta:
         return least
-    entry = entry_for(work, key)
-    if entry.key == key and settles(entry, 0, alpha, beta):
-        return int(entry.score)
-    work.budget[NODES] -= 1
+    entry = probe(memory.transpositions, key)
+    if entry.key == key and gives_cutoff(entry, 0, alpha, beta):
+        return int(entry.utility)
+    memory.budget[NODES_LEFT] -= 1
 
-    moves = work.moves[level]
+    moves = memory.move_lists[ply]
     listed = _list_moves(masks, count, shared, entry.move if entry.key == key else -1, moves)
     best, best_bit = -INFINITY, -1
     for tried in range(listed):
         bit = next_move(moves, tried, listed)
-        kept, points = _play(work, level, count, bit)
-        score = points - _solve(work, level + 1, kept, points - beta, points - max(alpha, best))
-        if exhausted(work):
+        kept, points = _make_move(stack, ply, count, bit)
+        low, high = points - beta, points - max(alpha, best)
+        gain = points - _points_to_come(stack, memory, ply + 1, kept, low, high)
+        if exhausted(memory.budget):
             return 0
-        if score > best:
-            best, best_bit = score, bit
+        if gain > best:
+            best, best_bit = gain, bit
             if best >= min(beta, most):
                 break
     store(entry, key, 0, best, best_bit, alpha, beta)
@@ -144,40 +156,45 @@ def _solve(work: Workspace, level: int, count: int, alpha: int, beta: int) -> in
 
 
 @inline
-def has_endgame(pos: Position) -> bool:
-    rules = pos.rules
-    return bool(
-        not rules.first_line_wins and not rules.drop and pos.state[EMPTIES] <= ENDGAME_CELLS
-    )
+def is_endgame(position: Position) -> bool:
+    """Whether `final_margin` applies."""
+    table = position.table
+    few_empties = position.state[EMPTIES] <= _MOST_EMPTIES
+    return bool(not table.first_line_wins and not table.drop and few_empties)
 
 
-@helper
-def _list_lines(pos: Position, work: Workspace, side: int) -> int:
-    bits, used = work.moves[0], 0
-    for cell, stone in enumerate(pos.board):
+@inline
+def _list_lines(position: Position, stack: LineStack, bits: Array, player: int) -> int:
+    """Fill the stack's first ply; return the number of lines. `bits`, `[cells]`, is scratch."""
+    board, own_stone, used = position.board, 1 - 2 * player, 0
+    for cell in range(len(board)):
         bits[cell] = 0
-        if stone == 0:
+        if board[cell] == 0:
             bits[cell] = 1 << used
             used += 1
     count = 0
-    for line in range(len(pos.rules.lines)):
+    for line in range(len(position.table.lines)):
         mask = own = other = 0
-        for cell in pos.rules.lines[line]:
+        for cell in position.table.lines[line]:
             mask |= bits[cell]
-            own += pos.board[cell] == 1 - 2 * side
-            other += pos.board[cell] == 2 * side - 1
+            own += board[cell] == own_stone
+            other += board[cell] == -own_stone
         if mask and not (own and other):
-            work.masks[0, count], work.owners[0, count] = mask, (own > 0) - (other > 0)
+            stack.masks[0, count], stack.owners[0, count] = mask, (own > 0) - (other > 0)
             count += 1
     return count
 
 
 @helper
-def final_margin(pos: Position, work: Workspace, side: int) -> int:
-    """The margin that `side`, to move, ends with under best play."""
+def final_margin(position: Position, stack: LineStack, memory: Memory, player: int) -> int:
+    """The margin that `player`, to move, ends with under best play.
+
+    It closes in by null-window searches, which prune best: MTD(f) (Plaat et al., 1996).
+    """
     low, high, guess = -INFINITY, INFINITY, 0
-    while low < high and not exhausted(work):  # yes-or-no questions prune best
+    while low < high and not exhausted(memory.budget):
         beta = max(guess, low + 1)
-        guess = _solve(work, 0, _list_lines(pos, work, side), beta - 1, beta)
+        count = _list_lines(position, stack, memory.move_lists[0], player)
+        guess = _points_to_come(stack, memory, 0, count, beta - 1, beta)
         low, high = (guess, high) if guess >= beta else (low, guess)
-    return lead(pos, side) + guess
+    return lead(position, player) + guess

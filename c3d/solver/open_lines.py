@@ -1,4 +1,4 @@
-"""The open lines through every cell, kept current for the evaluation to read.
+"""The open lines through every cell, updated incrementally for the static evaluation to read.
 
 Proofs do without this, which makes their moves several times cheaper.
 """
@@ -7,65 +7,70 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.game.lines import tables
+from c3d.game.lines import line_table
 from c3d.game.rules import Game
-from c3d.solver.position import Position, place
+from c3d.solver.position import Position, move
 from c3d.support.arrays import Array
 from c3d.support.jit import helper, inline
 
 FAR = 4  # lines that lack this many stones or more are counted together
 
 
-class Tally(NamedTuple):
-    held: Array  # [side, lines] stones in each line
-    open: Array  # [side, lacking, cells] open lines through each cell, by the stones they lack
-    totals: Array  # [side, lacking] the same over the board; lines that lack 0 are complete
+class OpenLines(NamedTuple):
+    stones: Array  # [player, lines] stones in each line
+    through: Array  # [player, lacking, cells] open lines through each cell, by the stones they lack
+    totals: Array  # [player, lacking] the same over the board; lines that lack 0 are complete
 
 
-def new_tally(game: Game) -> Tally:
-    return Tally(
-        held=np.zeros((2, len(tables(game).lines)), np.int16),
-        open=np.zeros((2, FAR + 1, game.cells), np.int16),
+def new_open_lines(game: Game) -> OpenLines:
+    return OpenLines(
+        stones=np.zeros((2, len(line_table(game).lines)), np.int16),
+        through=np.zeros((2, FAR + 1, game.cells), np.int16),
         totals=np.zeros((2, FAR + 1), np.int32),
     )
 
 
 @inline
-def _count(pos: Position, tally: Tally, side: int, line: int, stones: int, change: int) -> None:
-    lacking = min(pos.rules.lines.shape[1] - stones, FAR)
-    tally.totals[side, lacking] += change
-    counts = tally.open[side, lacking]
-    for cell in pos.rules.lines[line]:
-        counts[cell] += change
+def _count(open_lines: OpenLines, player: int, cells: Array, stones: int, change: int) -> None:
+    """Count the line of these `cells` in or out."""
+    lacking = min(len(cells) - stones, FAR)
+    open_lines.totals[player, lacking] += change
+    through = open_lines.through[player, lacking]
+    for cell in cells:
+        through[cell] += change
 
 
 @helper
-def recount(pos: Position, tally: Tally) -> None:
-    tally.open.fill(0)
-    tally.totals.fill(0)
-    for line in range(len(pos.rules.lines)):
+def recount(position: Position, open_lines: OpenLines) -> None:
+    open_lines.through.fill(0)
+    open_lines.totals.fill(0)
+    for line in range(len(position.table.lines)):
+        cells = position.table.lines[line]
         own = other = 0
-        for cell in pos.rules.lines[line]:
-            own += pos.board[cell] == 1
-            other += pos.board[cell] == -1
-        tally.held[0, line], tally.held[1, line] = own, other
+        for cell in cells:
+            own += position.board[cell] == 1
+            other += position.board[cell] == -1
+        open_lines.stones[0, line], open_lines.stones[1, line] = own, other
         if other == 0:
-            _count(pos, tally, 0, line, own, 1)
+            _count(open_lines, 0, cells, own, 1)
         if own == 0:
-            _count(pos, tally, 1, line, other, 1)
+            _count(open_lines, 1, cells, other, 1)
 
 
 @inline
-def play(pos: Position, tally: Tally, side: int, cell: int, change: int) -> None:
-    """Add a stone to the position and the tally, or with a `change` of -1 take it back."""
-    place(pos, side, cell, change)
-    for k in range(pos.rules.degree[cell]):
-        line = pos.rules.through[cell, k]
-        own = tally.held[side, line] + min(change, 0)  # without this stone
-        other = tally.held[1 - side, line]
-        tally.held[side, line] += change
+def move_and_count(
+    position: Position, open_lines: OpenLines, player: int, cell: int, change: int
+) -> None:
+    """`position.move`, keeping the open lines up to date."""
+    move(position, player, cell, change)
+    for k in range(position.table.degree[cell]):
+        line = position.table.through[cell, k]
+        cells = position.table.lines[line]
+        own = open_lines.stones[player, line] + min(change, 0)  # without this stone
+        other = open_lines.stones[1 - player, line]
+        open_lines.stones[player, line] += change
         if other == 0:
-            _count(pos, tally, side, line, own, -change)
-            _count(pos, tally, side, line, own + 1, change)
+            _count(open_lines, player, cells, own, -change)
+            _count(open_lines, player, cells, own + 1, change)
         if own == 0:
-            _count(pos, tally, 1 - side, line, other, -change)
+            _count(open_lines, 1 - player, cells, other, -change)

@@ -1,7 +1,7 @@
-"""One position that a search plays into and takes back.
+"""The position that a search makes and unmakes its moves in.
 
-Side 0 is the side to move when the position is loaded, and side 1 is the other. A line is open to
-a side while the other has no stone in it.
+Player 0 is to move when the position is loaded, and player 1 is the other. A line is *open* to a
+player while the other has no stone in it. A *threat* is a cell where a player could complete one.
 """
 
 from typing import NamedTuple
@@ -9,120 +9,125 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from c3d.game.lines import Tables, is_legal, tables
-from c3d.game.packing import Counting, count_bits, counting, lacking
+from c3d.game.lines import LineTable, is_legal, line_table
+from c3d.game.packing import Packing, count_bits, lines_lacking, packing
 from c3d.game.rules import Game
+from c3d.game.zobrist import zobrist_hash, zobrist_keys
 from c3d.support.arrays import Array
 from c3d.support.jit import helper, inline
 
-EMPTIES, KEY = 0, 1
+EMPTIES, HASH = 0, 1
+MAKE, UNMAKE = 1, -1
 
 
 class Position(NamedTuple):
-    rules: Tables
-    counting: Counting
-    board: Array  # [cells] 1 for side 0, -1 for side 1
-    counters: Array  # [side, words] the stones in each line, packed
-    state: Array  # [EMPTIES, KEY] the number of empty cells, and a hash of the stones
-    keys: Array  # [cells] the hash is the sum of these times the board
+    table: LineTable
+    packing: Packing
+    board: Array  # [cells] 1 for player 0, -1 for player 1
+    counters: Array  # [player, words] the stones in each line, packed
+    state: Array  # [EMPTIES, HASH] the number of empty cells, and the Zobrist hash
+    zobrist_keys: Array  # [cells]
+
+
+class Threats(NamedTuple):
+    number: int  # 0, 1, or 2 for two and more
+    cell: int  # one of them
 
 
 def new_position(game: Game) -> Position:
     return Position(
-        tables(game),
-        counting(game),
+        line_table(game),
+        packing(game),
         board=np.zeros(game.cells, np.int8),
-        counters=np.zeros((2, counting(game).adds.shape[1]), np.int64),
+        counters=np.zeros((2, packing(game).increments.shape[1]), np.int64),
         state=np.zeros(2, np.int64),
-        keys=np.random.default_rng(0).integers(2**63, size=game.cells),
+        zobrist_keys=zobrist_keys(game),
     )
 
 
 @helper
-def load(pos: Position, board: Array) -> None:
+def load(position: Position, board: Array) -> None:
     """Set the position to `board`, where 1 is the side to move."""
-    empties = key = 0
+    empties = 0
     for cell in range(len(board)):
-        pos.board[cell] = board[cell]
+        position.board[cell] = board[cell]
         empties += board[cell] == 0
-        key += board[cell] * pos.keys[cell]
-    pos.state[EMPTIES], pos.state[KEY] = empties, key
-    for word in range(pos.counters.shape[1]):
+    position.state[EMPTIES] = empties
+    position.state[HASH] = zobrist_hash(position.zobrist_keys, board)
+    increments = position.packing.increments
+    for word in range(position.counters.shape[1]):
         own = other = 0
         for cell in range(len(board)):
-            own += pos.counting.adds[cell, word] * (board[cell] > 0)
-            other += pos.counting.adds[cell, word] * (board[cell] < 0)
-        pos.counters[0, word], pos.counters[1, word] = own, other
+            own += increments[cell, word] * (board[cell] > 0)
+            other += increments[cell, word] * (board[cell] < 0)
+        position.counters[0, word], position.counters[1, word] = own, other
 
 
 @inline
-def place(pos: Position, side: int, cell: int, change: int = 1) -> None:
-    stone = change * (1 - 2 * side)
-    pos.board[cell] += stone
-    pos.state[EMPTIES] -= change
-    pos.state[KEY] += stone * pos.keys[cell]
-    for word in range(pos.counters.shape[1]):
-        pos.counters[side, word] += change * pos.counting.adds[cell, word]
+def move(position: Position, player: int, cell: int, change: int) -> None:
+    """Make the move or unmake it, as `change` is MAKE or UNMAKE."""
+    stone = change * (1 - 2 * player)
+    position.board[cell] += stone
+    position.state[EMPTIES] -= change
+    position.state[HASH] += stone * position.zobrist_keys[cell]
+    for word in range(position.counters.shape[1]):
+        position.counters[player, word] += change * position.packing.increments[cell, word]
 
 
 @inline
-def take_back(pos: Position, side: int, cell: int) -> None:
-    place(pos, side, cell, -1)
+def playable(position: Position, cell: int) -> bool:
+    return is_legal(position.board, position.table.drop, cell)
 
 
 @inline
-def playable(pos: Position, cell: int) -> bool:
-    return is_legal(pos.board, pos.rules.drop, cell)
-
-
-@inline
-def landing(pos: Position, column: int) -> int:
+def landing(position: Position, column: int) -> int:
     """The column's playable cell, or a negative number. Counting to it spares a branch a cell."""
     empties, cell = 0, column
-    while cell < len(pos.board):
-        empties += pos.board[np.uint64(cell)] == 0
-        cell += pos.rules.columns
-    return column + (empties - 1) * pos.rules.columns
+    while cell < len(position.board):
+        empties += position.board[np.uint64(cell)] == 0
+        cell += position.table.columns
+    return column + (empties - 1) * position.table.columns
 
 
 @inline
-def _open_lines(pos: Position, side: int, stones: int, word: int) -> int:
-    own, other = pos.counters[side, word], pos.counters[1 - side, word]
-    return int(lacking(pos.counting, stones, own, other))
+def _open_lines(position: Position, player: int, lacking: int, word: int) -> int:
+    own, other = position.counters[player, word], position.counters[1 - player, word]
+    return int(lines_lacking(position.packing, lacking, own, other))
 
 
 @inline
-def lines_through(pos: Position, side: int, stones: int, cell: int) -> int:
-    """How many of the side's open lines through the cell lack this many stones."""
+def lines_through(position: Position, player: int, lacking: int, cell: int) -> int:
+    """How many of the player's open lines through the cell lack this many stones."""
     count = 0
-    for word in range(pos.counters.shape[1]):
-        count += count_bits(_open_lines(pos, side, stones, word) & pos.counting.adds[cell, word])
+    for word in range(position.counters.shape[1]):
+        through_cell = position.packing.increments[cell, word]
+        count += count_bits(_open_lines(position, player, lacking, word) & through_cell)
     return count
 
 
 @inline
-def lead(pos: Position, side: int) -> int:
-    """The side's complete lines less the other's."""
+def lead(position: Position, player: int) -> int:
+    """The player's complete lines less the other's."""
     count = 0
-    for word in range(pos.counters.shape[1]):
-        count += count_bits(_open_lines(pos, side, 0, word))
-        count -= count_bits(_open_lines(pos, 1 - side, 0, word))
+    for word in range(position.counters.shape[1]):
+        count += count_bits(_open_lines(position, player, 0, word))
+        count -= count_bits(_open_lines(position, 1 - player, 0, word))
     return count
 
 
 @helper
-def threats(pos: Position, side: int) -> tuple[int, int]:
-    """Whether the side could complete a line right now in 0, 1, or 2 and more cells; and one."""
+def threats(position: Position, player: int) -> Threats:
     found = -1
-    for word in range(pos.counters.shape[1]):
-        lines = _open_lines(pos, side, 1, word)
+    for word in range(position.counters.shape[1]):
+        lines = _open_lines(position, player, 1, word)
         while lines:
-            gap = 0
-            for cell in pos.rules.lines[pos.counting.line_at[word, trailing_zeros(lines)]]:
-                gap += cell * (pos.board[cell] == 0)
+            line = position.packing.line_at[word, trailing_zeros(lines)]
             lines &= lines - 1
-            if gap != found and playable(pos, gap):
+            gap = 0
+            for cell in position.table.lines[line]:
+                gap += cell * (position.board[cell] == 0)
+            if gap != found and playable(position, gap):
                 if found >= 0:
-                    return 2, gap
+                    return Threats(2, gap)
                 found = gap
-    return int(found >= 0), found
+    return Threats(int(found >= 0), found)

@@ -1,4 +1,4 @@
-"""Running the alpha-beta and exact searches, to a depth or against the clock."""
+"""Running alpha-beta and the provers: to a depth, on a budget of nodes, or against the clock."""
 
 import math
 import time
@@ -12,40 +12,46 @@ from numpy.typing import ArrayLike
 
 from c3d.game.lines import legal_cells
 from c3d.game.rules import Game
-from c3d.solver.alphabeta import score_moves
-from c3d.solver.evaluation import POINT, WIN
-from c3d.solver.open_lines import new_tally
+from c3d.solver.alphabeta import search_moves
+from c3d.solver.endgame import new_line_stack
+from c3d.solver.memory import HALT, NODES_LEFT, UNLIMITED, new_memory
+from c3d.solver.open_lines import new_open_lines
 from c3d.solver.position import new_position
-from c3d.solver.proofs import UNPROVED, prove_each, prove_moves, within_reach
-from c3d.solver.workspace import HALT, INFINITY, NODES, UNLIMITED, new_workspace
-from c3d.support import stopping
+from c3d.solver.prover import (
+    EndgameProver,
+    Prover,
+    ThreatSpaceProver,
+    prove_moves,
+    prove_positions,
+    within_reach,
+)
+from c3d.solver.utility import INFINITY, UNKNOWN, WIN
+from c3d.support import limits, stopping
 from c3d.support.arrays import Array
 
-FULL_SLACK = 2 * INFINITY  # makes every move's score accurate
-_TABLE_BITS = 21  # 32 MB at most
+FULL_SLACK = 2 * INFINITY  # makes every move's utility accurate
+_MOST_TABLE_BITS = 21  # 32 MB
+_TABLE_BITS_OVER_NODES = 6  # the table holds what about 64 searches find
 _NODES_PER_MS = 10_000  # a generous guess, to judge whether a proof is worth trying
 _PROOF_SHARE = 0.4  # of the time, for a proof before deepening
 _PROOF_NODES = 10**6
+_NODES_PER_PROOF_NODE = 100  # `solve` gives this small part of its budget to quick proofs
+_WATCH_SECONDS = 0.05  # between looks for Ctrl-C
 
 
 @dataclass(frozen=True)
 class Analysis:
-    scores: Array  # [cells] each move's score; -INFINITY where illegal or unknown
+    utilities: Array  # [cells] each move's; UNKNOWN where it is illegal or not known
     depth: int
     exact: bool
 
     @property
-    def score(self) -> int:
-        return int(self.scores.max())
+    def utility(self) -> int:
+        return int(self.utilities.max())
 
 
-def _judge(scores: Array, depth: int, empties: int) -> Analysis:
-    return Analysis(scores, depth, exact=bool(depth >= empties or abs(scores.max()) >= WIN))
-
-
-def result_of(game: Game, scores: Any) -> Any:
-    """Exact scores as results: the final margin, or 1, 0 and -1 in a first-line game."""
-    return np.sign(scores) if game.first_line_wins else scores // POINT
+def _judge(utilities: Array, depth: int, empties: int) -> Analysis:
+    return Analysis(utilities, depth, exact=bool(depth >= empties or abs(utilities.max()) >= WIN))
 
 
 class Solver:
@@ -57,89 +63,92 @@ class Solver:
     def __init__(self, game: Game, nodes: int = UNLIMITED) -> None:
         """With few `nodes` to a search, a smaller table that fits the cache is faster."""
         self.game = game
-        self.pos = new_position(game)
-        self.work = new_workspace(game, min(nodes.bit_length() + 6, _TABLE_BITS))
-        self._tally = new_tally(game)
+        table_bits = min(nodes.bit_length() + _TABLE_BITS_OVER_NODES, _MOST_TABLE_BITS)
+        self._position, self._memory = new_position(game), new_memory(game, table_bits)
+        self._open_lines, self._line_stack = new_open_lines(game), new_line_stack(game)
+        self.prover: Prover = (
+            ThreatSpaceProver(self._position, self._memory)
+            if game.first_line_wins
+            else EndgameProver(self._position, self._memory, self._line_stack)
+        )
         self._thread = ThreadPoolExecutor(1)
 
     def to_depth(self, boards: Array, depths: Array, slack: int = 0) -> Array:
-        """`[B, cells]` each move's score, accurate within `slack` of the best."""
-        scores = np.zeros(boards.shape, np.int64)
-        self._score(math.inf, boards, depths, slack, scores)
-        return scores
+        """`[B, cells]` each move's utility, accurate within `slack` of the best."""
+        utilities = np.zeros(boards.shape, np.int64)
+        self._search(math.inf, boards, depths, slack, utilities)
+        return utilities
 
-    def prove(self, boards: Array, nodes: int, deadline: float = math.inf) -> Array:
-        """`[B, cells]` as from `prove_moves`."""
-        scores = np.empty(boards.shape, np.int64)
-        self._run(deadline, prove_moves, boards, nodes, scores)
-        return scores
+    def prove_moves(self, boards: Array, nodes: int, deadline: float = math.inf) -> Array:
+        """`[B, cells]` as from the kernel of this name."""
+        utilities = np.full(boards.shape, UNKNOWN)
+        self._run(deadline, prove_moves, self.prover, boards, nodes, utilities)
+        return utilities
 
     def prove_positions(self, boards: Array, nodes: int) -> Array:
-        """`[B]` as from `prove_each`."""
-        scores = np.empty(len(boards), np.int64)
-        self._run(math.inf, prove_each, boards, nodes, scores)
-        return scores
+        """`[B]` as from the kernel of this name."""
+        utilities = np.empty(len(boards), np.int64)
+        self._run(math.inf, prove_positions, self.prover, boards, nodes, utilities)
+        return utilities
 
     def solve(self, board: Array, nodes: int) -> Array | None:
-        """`[cells]` every move's exact result, or None if that takes over `nodes` nodes."""
+        """`[cells]` every move's exact utility, or None if that takes over `nodes` nodes."""
         empties, legal = int((board == 0).sum()), legal_cells(self.game, board)
-        scores = np.zeros((1, len(board)), np.int64)
-        forced, depths = np.full(len(board), UNPROVED), [empties]
+        proved, depths = np.full(len(board), UNKNOWN), [empties]
         if self.game.first_line_wins:  # it often ends long before the board is full
-            forced, depths = (
-                self.prove(board[None], nodes // 100)[0],
-                [*range(2, empties, 2), empties],
-            )
+            proved = self.prove_moves(board[None], nodes // _NODES_PER_PROOF_NODE)[0]
+            depths = [*range(2, empties, 2), empties]
+        searched = np.zeros((1, len(board)), np.int64)
         for depth in depths:
-            self._score(math.inf, board[None], [depth], FULL_SLACK, scores, nodes)
-            if (nodes := int(self.work.budget[NODES])) < 0:
+            self._search(math.inf, board[None], [depth], FULL_SLACK, searched, nodes)
+            if (nodes := int(self._memory.budget[NODES_LEFT])) < 0:
                 return None
-            known = np.where(forced == UNPROVED, scores[0], forced)
+            known = np.where(proved == UNKNOWN, searched[0], proved)
             if (abs(known[legal]) >= WIN).all():
                 break
         return known
 
-    def analyze(self, board: Array, ms: float, slack: int = 0, most_depth: int = 512) -> Analysis:
-        """Search deeper and deeper, until the result is proved or the time is up."""
+    def analyze(
+        self, board: Array, ms: float, slack: int = 0, most_depth: int = limits.CELLS
+    ) -> Analysis:
+        """Iterative deepening, until the result is proved or the time is up."""
         boards, empties = board[None], int((board == 0).sum())
         found = _judge(self.to_depth(boards, np.array([1]), slack)[0], 1, empties)
-        self.prove(boards[:0], 0)  # both kernels are now compiled, off the clock
+        if self.game.first_line_wins:
+            self.prove_moves(boards[:0], 0)  # so that both kernels are compiled off the clock
         start = time.perf_counter()
 
         def deepen(depth: int, deadline: float) -> Analysis:
-            scores = found.scores[None].copy()
-            if self._score(deadline, boards, [depth], slack, scores):
-                return _judge(scores[0], depth, empties)
+            utilities = found.utilities[None].copy()
+            if self._search(deadline, boards, [depth], slack, utilities):
+                return _judge(utilities[0], depth, empties)
             return found
 
         proof_deadline = start + _PROOF_SHARE * ms / 1000
-        may_prove = most_depth >= empties and not found.exact
-        if may_prove and self.game.first_line_wins:
-            proved = self.prove(boards, _PROOF_NODES, proof_deadline)[0]
-            if proved.max() != UNPROVED:
-                return Analysis(proved, 1, exact=True)
-        elif (
-            may_prove
-            and not self.game.gravity
-            and within_reach(empties, int(ms * _NODES_PER_MS) + 1)
-        ):
-            found = deepen(empties, proof_deadline)
+        if most_depth >= empties and not found.exact:
+            if self.game.first_line_wins:
+                proved = self.prove_moves(boards, _PROOF_NODES, proof_deadline)[0]
+                if proved.max() != UNKNOWN:
+                    return Analysis(proved, 1, exact=True)
+            elif not self.game.gravity and within_reach(empties, int(ms * _NODES_PER_MS) + 1):
+                found = deepen(empties, proof_deadline)
         deadline = start + ms / 1000
         while not found.exact and found.depth < most_depth and time.perf_counter() < deadline:
             found = deepen(found.depth + 1, deadline)
         return found
 
-    def _score(
+    def _search(
         self,
         deadline: float,
         boards: Array,
         depths: ArrayLike,
         slack: int,
-        scores: Array,
+        utilities: Array,
         nodes: int = UNLIMITED,
     ) -> bool:
-        arguments = self._tally, boards, np.array(depths, np.int64), slack, scores
-        return self._run(deadline, score_moves, *arguments, nodes=nodes)
+        scratch = self._position, self._open_lines, self._line_stack, self._memory
+        arguments = boards, np.array(depths, np.int64), slack, utilities
+        return self._run(deadline, search_moves, *scratch, *arguments, nodes=nodes)
 
     def _run(
         self, deadline: float, search: Callable[..., None], *arguments: Any, nodes: int = UNLIMITED
@@ -148,14 +157,15 @@ class Solver:
 
         A kernel sees neither clock nor signals, so it runs in a thread while this one watches.
         """
-        self.work.budget[NODES], self.work.budget[HALT] = nodes, 0
-        running = self._thread.submit(search, self.pos, self.work, *arguments)
+        budget = self._memory.budget
+        budget[NODES_LEFT], budget[HALT] = nodes, 0
+        running = self._thread.submit(search, *arguments)
         try:
             while not running.done() and (left := deadline - time.perf_counter()) > 0:
-                wait([running], min(left, 0.05))
+                wait([running], min(left, _WATCH_SECONDS))
                 stopping.check()
             return running.done()
         finally:
-            self.work.budget[HALT] = 1
+            budget[HALT] = 1
             running.result()
-            self.work.budget[HALT] = 0
+            budget[HALT] = 0

@@ -1,101 +1,89 @@
-"""Forced wins in first-line games: threat after threat, each with one answer, until a fork."""
+"""Threat-space search (Allis, van den Herik and Huntjens, 1993), for first-line games.
 
-from c3d.solver.evaluation import WIN
+It looks for a forced win: threat after threat, each with one answer, until a fork. This is the
+plain depth-first form, which Gomoku players call victory by continuous fours.
+"""
+
+from c3d.solver.memory import LENGTH_CUTOFFS, NODES_LEFT, Memory, exhausted
+from c3d.solver.ordering import next_move, prioritised
 from c3d.solver.position import (
     EMPTIES,
-    KEY,
+    HASH,
+    MAKE,
+    UNMAKE,
     Position,
     landing,
     lines_through,
-    place,
-    take_back,
+    move,
     threats,
 )
-from c3d.solver.workspace import (
-    CUTS,
-    EXAMPLES,
-    NODES,
-    Workspace,
-    entry_for,
-    exhausted,
-    next_move,
-    ranked,
-    store,
-)
-from c3d.support.jit import helper, inline, recursive
+from c3d.solver.transposition import MOST_DEPTH, probe, store
+from c3d.solver.utility import WIN
+from c3d.support.jit import helper, inline
 
-_SALT = 0x2545F4914F6CDD1D  # keeps these entries apart from alpha-beta's
-_ANY_LENGTH = 255
-_LENGTHS = (1, 2, 3, 5, 8, _ANY_LENGTH)
+ANY_LENGTH = MOST_DEPTH
+_SALT = 0x2545F4914F6CDD1D  # keeps these entries of the table apart from alpha-beta's
+_THREAT_PRIORITY = 8  # a threat made now, against a line that is brought a step nearer to one
 
 
 @inline
-def _threatens(pos: Position, side: int, cell: int) -> bool:
+def _may_threaten(position: Position, player: int, cell: int) -> bool:
     """Whether the cell may make a threat: by adding to a line, or by supporting a winning cell."""
-    drop = pos.rules.drop
+    drop = position.table.drop
     return bool(
-        lines_through(pos, side, 2, cell)
-        or (0 < drop <= cell and lines_through(pos, side, 1, cell - drop))
+        lines_through(position, player, 2, cell)
+        or (0 < drop <= cell and lines_through(position, player, 1, cell - drop))
     )
 
 
-@recursive(*EXAMPLES, 0, 0)
-def win_within(pos: Position, work: Workspace, side: int, length: int) -> int:
-    """The score of a win by at most `length` threats for `side`, to move, or 0 if there is none."""
-    empties = pos.state[EMPTIES]
-    if threats(pos, side)[0]:
+@helper
+def win_within(position: Position, memory: Memory, player: int, length: int) -> int:
+    """The utility of a win by at most `length` threats for `player`, to move, or else 0."""
+    empties, budget = position.state[EMPTIES], memory.budget
+    if threats(position, player).number:
         return int(WIN + empties - 1)
-    against, block = threats(pos, 1 - side)
-    if against > 1 or (against and not _threatens(pos, side, block)):
+    # A counter-threat must be blocked, so the attack goes on only if the block threatens too.
+    against, block = threats(position, 1 - player)
+    if against > 1 or (against and not _may_threaten(position, player, block)):
         return 0
     if length == 0:
-        work.budget[CUTS] += 1
+        budget[LENGTH_CUTOFFS] += 1
         return 0
-    key = pos.state[KEY] ^ (_SALT + side)
-    entry = entry_for(work, key)
-    if entry.key == key and (entry.score or entry.depth >= length):
-        work.budget[CUTS] += entry.depth < _ANY_LENGTH
-        return int(entry.score)
+    key = position.state[HASH] ^ (_SALT + player)
+    entry = probe(memory.transpositions, key)
+    if entry.key == key and (entry.utility or entry.depth >= length):
+        budget[LENGTH_CUTOFFS] += entry.depth < ANY_LENGTH
+        return int(entry.utility)
 
-    moves, count = work.moves[empties], 0
-    for column in range(1 if against else pos.rules.columns):
-        # A counter-threat must be blocked, so the attack goes on only if the block threatens too.
-        cell = block if against else landing(pos, column)
-        if cell >= 0 and _threatens(pos, side, cell):
-            promise = 8 * lines_through(pos, side, 2, cell) + lines_through(pos, side, 3, cell)
-            moves[count] = ranked(promise, cell)
+    moves, count = memory.move_lists[empties], 0
+    for column in range(1 if against else position.table.columns):
+        cell = block if against else landing(position, column)
+        if cell >= 0 and _may_threaten(position, player, cell):
+            priority = _THREAT_PRIORITY * lines_through(position, player, 2, cell)
+            priority += lines_through(position, player, 3, cell)
+            moves[count] = prioritised(priority, cell)
             count += 1
-    score, cuts = 0, work.budget[CUTS]
+
+    utility, cutoffs_before = 0, budget[LENGTH_CUTOFFS]
     for tried in range(count):
-        work.budget[NODES] -= 1
-        if exhausted(work):
+        budget[NODES_LEFT] -= 1
+        if exhausted(budget):
             return 0
         cell = next_move(moves, tried, count)
-        place(pos, side, cell)
-        made, answer = threats(pos, side)
-        if made and not threats(pos, 1 - side)[0]:  # under gravity, a move can hand over a win
+        move(position, player, cell, MAKE)
+        made, answer = threats(position, player)
+        # Under gravity, a move can hand the other player a win.
+        if made and not threats(position, 1 - player).number:
             if made > 1:
-                score = WIN + empties - 3
+                utility = WIN + empties - 3
             else:
-                place(pos, 1 - side, answer)
-                score = win_within(pos, work, side, length - 1)
-                take_back(pos, 1 - side, answer)
-        take_back(pos, side, cell)
-        if score:
+                move(position, 1 - player, answer, MAKE)
+                utility = win_within(position, memory, player, length - 1)
+                move(position, 1 - player, answer, UNMAKE)
+        move(position, player, cell, UNMAKE)
+        if utility:
             break
-    if score or not exhausted(work):
-        store(entry, key, _ANY_LENGTH if work.budget[CUTS] == cuts else length, score, -1, 0, 1)
-    return score
-
-
-@helper
-def forced_win(pos: Position, work: Workspace, side: int, short_first: bool) -> int:
-    """`win_within` for any length. Looking for short wins first finds fewer on a small budget."""
-    if not short_first:
-        return win_within(pos, work, side, _ANY_LENGTH)
-    for length in _LENGTHS:
-        cuts = work.budget[CUTS]
-        score = win_within(pos, work, side, length)
-        if score or exhausted(work) or work.budget[CUTS] == cuts:  # no longer one to look for
-            return score
-    return 0
+    if utility or not exhausted(budget):
+        holds_for = ANY_LENGTH if budget[LENGTH_CUTOFFS] == cutoffs_before else length
+        store(entry, key, holds_for, utility, -1, 0, 1)
+    return utility

@@ -1,7 +1,8 @@
 """The errors that a user can cause or cure."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class C3DError(ValueError):
@@ -16,3 +17,12 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> C3DError:
     nearest = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.5)
     hint = f": did you mean {nearest[0]!r}?" if nearest else ""
     return C3DError(f"unknown {kind} {name!r}{hint} (choose from {', '.join(known)})")
+
+
+@contextmanager
+def blaming(source: object) -> Iterator[None]:
+    """Put the name of a file or a key before the message of any `C3DError` raised inside."""
+    try:
+        yield
+    except C3DError as error:
+        raise C3DError(f"{source}: {error}") from None

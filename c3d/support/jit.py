@@ -1,97 +1,96 @@
-"""How kernels are compiled, and where the machine code is kept."""
+"""How Python functions become machine code, through Numba.
+
+A *kernel* is called from Python. A *helper* is compiled into the kernels that call it. Nothing is
+compiled until a kernel is first called, so each command pays only for what it uses.
+"""
 
 import functools
-import hashlib
 import logging
-import os
-import sys
-import tempfile
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
-import numba
-import platformdirs
 from numba.core import event
-from numba.extending import register_jitable
+from numba.core.registry import CPUDispatcher
+from tqdm import tqdm
+
+from c3d.support.jit_helpers import Choice, Helper
+from c3d.support.kernel_cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_KERNEL_PACKAGES = ("game", "solver", "mcts", "nets", "agents")
-# Kernels never allocate: callers pass outputs in. That lets us drop reference counting (_nrt),
-# which is most of the cost of a call with a tuple of arrays.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-
-@functools.cache
-def cache_folder() -> Path | None:
-    """A writable folder named after the kernels' sources, or None if there is none.
-
-    Numba notices a change to a kernel's own file, but not to a callee or a constant in another.
-    """
-    digest = hashlib.sha256(Path(__file__).read_bytes())
-    for package in _KERNEL_PACKAGES:
-        for path in sorted(Path(__file__).parent.with_name(package).glob("*.py")):
-            digest.update(path.read_bytes())
-    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("c3d")
-    folder = Path(root, f"kernels-{digest.hexdigest()[:16]}")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return None
-    return folder
-
-
-class _Announcer(event.Listener):
-    """Explains the wait, once, to a person at a terminal."""
-
-    said = False
-
-    def on_start(self, started: Any) -> None:
-        ours = started.data["dispatcher"].py_func.__module__.startswith("c3d.")
-        if ours and not self.said and sys.stderr and sys.stderr.isatty():
-            self.said = True
-            logging.getLogger("c3d").info("Compiling kernels on first use; allow up to a minute.")
-
-    def on_end(self, ended: Any) -> None:
-        """Numba requires this method."""
-
-
-event.register("numba:compile", _Announcer())
-
-
-def _compile(function: F, *signature: Any) -> F:
-    folder = cache_folder()
-    # Numba reads the setting while it decorates, so other people's kernels keep their own.
-    config: Any = numba.config
-    previous, config.CACHE_DIR = config.CACHE_DIR, str(folder or "")
-    try:
-        decorate = numba.njit(*signature, cache=bool(folder), nogil=True, **_OPTIONS)
-        return cast(F, decorate(function))
-    finally:
-        config.CACHE_DIR = previous
+_OPTIONS: dict[str, Any] = {
+    "nopython": True,
+    # Kernels never allocate: callers pass outputs in. That lets us drop reference counting,
+    # which is most of the cost of a call with a tuple of arrays.
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+_HELPER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 def kernel(function: F) -> F:
-    """Compile on first use. A kernel releases the GIL, so threads can run them side by side."""
-    return _compile(function)
+    """A kernel releases the GIL, so threads can run kernels side by side."""
+    dispatcher = CPUDispatcher(function, targetoptions=_OPTIONS | {"nogil": True})
+    dispatcher._cache = KernelCache(function)
+    return cast(F, dispatcher)
 
 
 def helper(function: F) -> F:
-    """A function that is compiled into the kernels that call it. To Python it stays plain."""
-    return cast(F, register_jitable(**_OPTIONS)(function))
+    """A function for kernels to call. Called from Python, it runs as plain Python."""
+    return cast(F, Helper(function, _HELPER_OPTIONS))
 
 
 def inline(function: F) -> F:
     """A helper so small or so hot that it is copied into each caller."""
-    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return cast(F, Helper(function, _HELPER_OPTIONS | {"forceinline": True}))
 
 
-def recursive(*examples: Any) -> Callable[[F], F]:
-    """A kernel that calls itself and returns an integer, typed by example arguments.
+def by_type(implementations: Mapping[type, Callable[..., Any]]) -> Callable[..., Any]:
+    """A helper that is one of several, by the class of the record that is its first argument.
 
-    Without an explicit signature, Numba can crash when it loads one from the cache.
+    The choice is made while compiling, so the others are not compiled at all.
     """
-    signature = numba.int64(*map(numba.typeof, examples))
-    return lambda function: _compile(function, signature)
+    return Choice(implementations)
+
+
+class _Progress(event.Listener):
+    """Explains the wait for the compiler, and at a terminal names each function in turn."""
+
+    def __init__(self) -> None:
+        self._depth = self._compiled = 0
+        self._line: Any = None
+
+    def on_start(self, started: Any) -> None:
+        function = started.data["dispatcher"].py_func
+        if not function.__module__.startswith("c3d."):
+            return
+        if not self._depth:
+            _announce()
+            self._line = tqdm(
+                initial=self._compiled,
+                bar_format="Compiling: {n} functions done, now {desc}",
+                ncols=70,  # tqdm shows nothing on a terminal that reports no size
+                nrows=20,
+                leave=False,
+                disable=None,
+            )
+        self._depth += 1
+        self._line.set_description_str(function.__name__)
+
+    def on_end(self, ended: Any) -> None:
+        if not ended.data["dispatcher"].py_func.__module__.startswith("c3d."):
+            return
+        self._depth -= 1
+        self._compiled += 1
+        self._line.update()
+        if not self._depth:
+            self._line.close()
+
+
+@functools.cache
+def _announce() -> None:
+    logging.getLogger("c3d").info("First use: compiling kernels, which later starts will reuse.")
+
+
+event.register("numba:compile", _Progress())

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from c3d.game.lines import line_counts, tables
+from c3d.game.lines import line_counts, line_table
 from c3d.game.rules import Game
-from c3d.game.state import FLIP_CHANCE, Moment, default_flip
+from c3d.game.state import FLIP_CHANCE, GameState, default_flip
 from c3d.game.symmetry import flips
 from c3d.support.errors import C3DError, unknown
 from c3d.support.schema import Schema
@@ -21,35 +21,35 @@ class Question(Schema):
     flips: bool = False
 
 
-def _landing(moment: Moment) -> list[int]:
+def _landing(state: GameState) -> list[int]:
     """For each cell, where a click on it puts a stone; -1 if nowhere."""
-    game, landing = moment.game, np.full(moment.game.cells, -1)
-    for cell in np.flatnonzero(moment.legal):
+    game, landing = state.game, np.full(state.game.cells, -1)
+    for cell in np.flatnonzero(state.legal):
         landing[slice(cell % game.drop, None, game.drop) if game.drop else cell] = cell
     return list(landing.tolist())
 
 
-def _view(moment: Moment) -> dict[str, Any]:
-    game = moment.game
-    x, o = line_counts(game, moment.board)
+def _view(state: GameState) -> dict[str, Any]:
+    game = state.game
+    x, o = line_counts(game, state.board)
     live = np.flatnonzero(x * o == 0)
     return {
-        "position": str(moment),
-        "board": moment.board.tolist(),
-        "turn": moment.turn,
-        "last": moment.last,
-        "landing": _landing(moment),
+        "position": str(state),
+        "board": state.board.tolist(),
+        "turn": state.turn,
+        "last": state.last,
+        "landing": _landing(state),
         "lines": [
             {"cells": cells, "side": int(np.sign(held)), "complete": abs(held) == game.connect}
             for cells, held in zip(
-                tables(game).lines[live].tolist(), (x - o)[live].tolist(), strict=True
+                line_table(game).lines[live].tolist(), (x - o)[live].tolist(), strict=True
             )
         ],
-        "points": [moment.points(1), moment.points(-1)],
-        "done": moment.done,
-        "value": moment.value,
-        "decided": moment.is_decided,
-        "outcome": moment.outcome,
+        "points": [state.points(1), state.points(-1)],
+        "done": state.done,
+        "value": state.value,
+        "decided": state.is_decided,
+        "outcome": state.outcome,
     }
 
 
@@ -70,29 +70,29 @@ class Api:
             "opponents": self._roster.opponents(game),
         }
 
-    def _moment(self, question: Question) -> Moment:
+    def _state(self, question: Question) -> GameState:
         if (game := self._roster.games.get(question.game)) is None:
             raise unknown("game", question.game, self._roster.games)
         if question.position is None:
-            return Moment.start(game)
-        return Moment.parse(game, question.position)
+            return GameState.start(game)
+        return GameState.parse(game, question.position)
 
     def view(self, question: Question) -> dict[str, Any]:
-        return _view(self._moment(question))
+        return _view(self._state(question))
 
     def think(self, question: Question) -> dict[str, Any]:
         """An agent's move and its reason, its policy, and its value for X."""
-        moment = self._moment(question)
-        if moment.done:
+        state = self._state(question)
+        if state.done:
             raise C3DError("the game is over")
-        with self._roster.borrow(moment.game, question.agent or "") as agent:
-            labels = agent.label(moment.view[None], self._rng)
-            cell = int(labels.pick(moment.legal[None], self._rng)[0])
+        with self._roster.borrow(state.game, question.agent or "") as agent:
+            labels = agent.label(state.view[None], self._rng)
+            cell = int(labels.pick(state.legal[None], self._rng)[0])
             return {
                 "cell": cell,
-                "reason": agent.explain(moment.view, cell),
-                "policy": labels.policy(moment.legal)[0].round(3).tolist(),
-                "value": None if labels.values is None else moment.turn * float(labels.values[0]),
+                "reason": agent.explain(state.view, cell),
+                "policy": labels.policy(state.legal)[0].round(3).tolist(),
+                "value": None if labels.values is None else state.turn * float(labels.values[0]),
             }
 
     def move(self, question: Question) -> dict[str, Any]:
@@ -101,7 +101,7 @@ class Api:
         if cell is None:
             thought = self.think(question)
             cell = thought["cell"]
-        moment = self._moment(question).after(cell)
-        moment, axes = moment.maybe_flipped(FLIP_CHANCE * question.flips, self._rng)
-        flip = axes and {"axes": axes, "from": flips(moment.game)[axes].tolist()}
-        return _view(moment) | {"flip": flip, "thought": thought}
+        state = self._state(question).after(cell)
+        state, axes = state.maybe_flipped(FLIP_CHANCE * question.flips, self._rng)
+        flip = axes and {"axes": axes, "from": flips(state.game)[axes].tolist()}
+        return _view(state) | {"flip": flip, "thought": thought}

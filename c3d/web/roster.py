@@ -9,9 +9,10 @@ from pathlib import Path
 
 from c3d.agents.base import Agent
 from c3d.agents.levels import LEVEL_NAMES, as_opponent, level_spec
-from c3d.agents.specs import BEST_FILE, AgentSpec, checkpoints
+from c3d.agents.specs import AgentSpec
 from c3d.game.rules import PRESETS, Game
 from c3d.support.errors import C3DError
+from c3d.support.run_layout import RunLayout
 
 MOST_MS = 2000
 _TEACHERS = {
@@ -41,9 +42,9 @@ class Roster:
         offers = {}
         if self._served and game == self.game:
             path = Path(self._served.name).expanduser()
-            is_run = self._served.is_network and self._served.path() == path / BEST_FILE
+            is_run = self._served.is_network and self._served.path() == RunLayout(path).best
             offers["served"] = (path.name + ", best" * is_run, self._served)
-            for step, file in reversed(checkpoints(path).items() if is_run else ()):
+            for step, file in reversed(RunLayout(path).checkpoints().items() if is_run else ()):
                 label = f"{path.name}, step {step:,}"
                 offers[f"step-{step}"] = (label, replace(self._served, name=str(file)))
         for level, name in enumerate(LEVEL_NAMES, start=1):

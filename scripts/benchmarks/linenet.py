@@ -11,11 +11,12 @@ from benchmarks.timing import Work, fastest, in_threads, median_rates
 from c3d.arena.solved import sensible_positions
 from c3d.game.lines import legal_cells
 from c3d.nets.build import build_network
+from c3d.nets.evaluator import Evaluator, Prediction
 from c3d.nets.spec import NetworkSpec
 from c3d.support.arrays import Array
-from training.config import Learning
-from training.examples import Examples, ReplayBuffer
-from training.learner import Learner
+from c3d.training.config import Learning
+from c3d.training.examples import Examples, ReplayBuffer
+from c3d.training.learner import Learner
 
 SIMS = 32
 
@@ -43,19 +44,21 @@ def _learning(boards: Array) -> Work:
     return work
 
 
+class _Timed(Evaluator):
+    def __init__(self, inner: Evaluator) -> None:
+        super().__init__(inner.game, inner.noise_size)
+        self._inner, self.seconds = inner, 0.0
+
+    def _predict(self, boards: Array, noise: Array) -> Prediction:
+        start, prediction = time.perf_counter(), self._inner(boards, noise)
+        self.seconds += time.perf_counter() - start
+        return prediction
+
+
 def _share_outside_network() -> float:
-    network = _new_network()
-    evaluate, inside = network.evaluator(), []
-
-    def timed(boards: Array, noise: Array) -> tuple[Array, Array]:
-        start, answers = time.perf_counter(), evaluate(boards, noise)
-        inside.append(time.perf_counter() - start)
-        return answers
-
-    network.evaluator = lambda: timed  # type: ignore[method-assign]
-    start = time.perf_counter()
+    network, start = _Timed(_new_network().evaluator()), time.perf_counter()
     self_play(network, 64, SIMS)
-    return 1 - sum(inside) / (time.perf_counter() - start)
+    return 1 - network.seconds / (time.perf_counter() - start)
 
 
 def measure() -> dict[str, float]:
@@ -67,7 +70,7 @@ def measure() -> dict[str, float]:
             "eager_positions_per_s": fastest(_evaluating(boards, n, False) for n in (16, 64, 256)),
             "learner_samples_per_s": _learning(boards),
             "search_connect3d_sims_per_s": in_threads(
-                lambda: SIMS * self_play(network, 64, SIMS).size
+                lambda: SIMS * self_play(network.evaluator(), 64, SIMS).size
             ),
         }
     )

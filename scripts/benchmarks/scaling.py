@@ -13,20 +13,20 @@ import c3d
 from benchmarks.self_play import self_play
 from c3d.nets.build import build_network
 from c3d.nets.spec import NetworkSpec
-from training.config import Config, Stage
-from training.examples import Examples, ReplayBuffer
-from training.schedule import Progress
-from training.state import State
+from c3d.training.config import Config, Learning, Stage
+from c3d.training.examples import Examples
+from c3d.training.state import RunState
 
 
 def _use_buffer(capacity: int) -> None:
     """Fill it, sample all of it, and save it."""
-    buffer, rng = ReplayBuffer(capacity, 64), np.random.default_rng(0)
+    learning, rng = Learning(buffer=capacity), np.random.default_rng(0)
+    state = RunState.start(
+        Config(learning=learning, stages=(Stage(teacher="random", games=1),)), {}
+    )
     for _ in range(capacity // 1000):
-        buffer.add(Examples.blank(1000, 64))
-        buffer.sample(1000, rng)
-    config = Config(stages=(Stage(teacher="random", games=1),))
-    state = State(config, Progress(), 0, {}, {}, None, buffer.contents(), Examples.blank(0, 64))
+        state.buffer.add(Examples.blank(1000, 64))
+        state.buffer.sample(1000, rng)
     with tempfile.TemporaryDirectory() as folder:
         state.save(Path(folder, "state"), Path(folder, "previous"))
 
@@ -46,7 +46,7 @@ def _cost(work: Callable[[int], object], size: int) -> tuple[float, float]:
 
 
 def measure() -> dict[str, float]:
-    network = build_network(c3d.Game(), NetworkSpec())
+    network = build_network(c3d.Game(), NetworkSpec()).evaluator()
     self_play(network, 1, 2)  # compiles
     cases: dict[str, tuple[Callable[[int], object], int]] = {
         "games": (lambda games: self_play(network, games, 16), 16),

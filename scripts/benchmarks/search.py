@@ -41,7 +41,7 @@ def _network() -> PlainMLP:
 
 
 def _ours(games: int) -> Work:
-    network = _network()
+    network = _network().evaluator()
     return lambda: SIMS * int(np.count_nonzero(self_play(network, games, SIMS)))
 
 

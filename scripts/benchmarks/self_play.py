@@ -5,10 +5,11 @@ import numpy as np
 import c3d
 from c3d.agents.searching import SearchingAgent
 from c3d.arena.match import play_out
+from c3d.nets.evaluator import Evaluator
 from c3d.support.arrays import Array
 
 
-def self_play(network: c3d.Network, games: int, sims: int) -> Array:
+def self_play(network: Evaluator, games: int, sims: int) -> Array:
     """The final boards of whole games, from a new agent with an empty cache."""
     agent = SearchingAgent(network, sims, noise=0, explore=True)
     batch = c3d.Batch(network.game, games)

@@ -13,15 +13,15 @@ STRONG = 0.45  # against minimax:depth=2, with no search
 
 
 def _first_move(cache: str) -> float:
-    """Seconds from the command until the shipped agent, as X, has moved."""
-    command = [sys.executable, "-m", "c3d", "play", "--o", "human"]
+    """Seconds from the command until the shipped agent, which starts, has moved."""
+    command = [sys.executable, "-m", "c3d", "play", "--first", "o"]
     start = time.perf_counter()
     environment = os.environ | {"NUMBA_CACHE_DIR": cache}
     with subprocess.Popen(
         command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as process:
         assert process.stdout is not None
-        next(line for line in process.stdout if line.startswith("X played"))
+        next(line for line in process.stdout if line.startswith("O played"))
         seconds = time.perf_counter() - start
         process.communicate()
     return seconds

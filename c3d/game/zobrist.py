@@ -1,0 +1,26 @@
+"""Zobrist hashing (Zobrist, 1970): a random key for each cell, so a move updates a hash at once.
+
+A board's hash is the sum of `key * stone`, where Zobrist has an exclusive or. So swapping the
+colours just negates it.
+"""
+
+import functools
+
+import numpy as np
+
+from c3d.game.rules import Game
+from c3d.support.arrays import Array
+from c3d.support.jit import inline
+
+
+@functools.cache
+def zobrist_keys(game: Game) -> Array:
+    return np.random.default_rng(0).integers(2**63, size=game.cells)
+
+
+@inline
+def zobrist_hash(keys: Array, board: Array) -> int:
+    total = 0
+    for cell in range(len(board)):
+        total += board[cell] * keys[cell]
+    return total

@@ -1,0 +1,13 @@
+"""How positions and noise are put to a network. The torch modules and the kernels share this."""
+
+NOISE_LIMIT = 2.0  # noise is clipped to plus or minus this, so training covers all of its range
+MASKED = -1e9  # the logit of an illegal cell
+
+# A line's kind is its owner and the stones it lacks, capped, so it means the same on any board:
+# 0-3 the mover's, lacking 1, 2, 3, or 4 and more; 4-7 the other side's; 8-11 nobody's yet.
+MOST_LACKING = 4
+LINE_KINDS = 3 * MOST_LACKING
+CLOSED = LINE_KINDS  # complete, or spoilt for both sides
+
+MOST_DEPTH = 7  # a cell's depth is the number of empty cells beneath it, capped at this
+SUMMARY_SIZE = 3  # half the mover's lead, the share of cells that are empty, and their parity

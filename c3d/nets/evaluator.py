@@ -1,0 +1,35 @@
+"""A network as agents and searches use it: a function on NumPy arrays."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from c3d.game.rules import Game
+from c3d.support.arrays import Array
+
+_MOST_BOARDS = 2048  # in one forward pass, to bound memory
+
+
+class Prediction(NamedTuple):
+    logits: Array  # [B, cells] float32, MASKED for illegal cells
+    values: Array  # [B] float32
+
+
+class Evaluator(ABC):
+    def __init__(self, game: Game, noise_size: int) -> None:
+        self.game, self.noise_size = game, noise_size
+
+    def __call__(self, boards: Array, noise: Array | None = None) -> Prediction:
+        """`boards` is int8 `[B, cells]`, and `noise` float32 `[B, noise_size]` or else zero."""
+        if noise is None:
+            noise = np.zeros((len(boards), self.noise_size), np.float32)
+        if len(boards) <= _MOST_BOARDS:
+            return self._predict(boards, noise)
+        chunks = (slice(i, i + _MOST_BOARDS) for i in range(0, len(boards), _MOST_BOARDS))
+        parts = [self._predict(boards[rows], noise[rows]) for rows in chunks]
+        return Prediction(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @abstractmethod
+    def _predict(self, boards: Array, noise: Array) -> Prediction:
+        """One forward pass."""

@@ -1,0 +1,29 @@
+"""Utility: what the solver maximises. It is an integer, for the player to move."""
+
+from typing import Any
+
+import numpy as np
+
+from c3d.game.rules import Game
+from c3d.game.values import margin_value
+from c3d.support.jit import inline
+
+POINT = 256  # one complete line
+# A won first-line game is worth this plus the cells then empty. So quicker wins are worth more,
+# and a utility does not depend on where the search began, which lets a table keep it as it is.
+WIN = 1 << 24
+INFINITY = 1 << 28
+UNKNOWN = -INFINITY  # for an illegal move, or one that is not proved
+
+
+@inline
+def utility_value(utility: int) -> float:
+    """A utility on the scale of values."""
+    if abs(utility) >= WIN:
+        return 1.0 if utility > 0 else -1.0
+    return float(margin_value(utility / POINT))
+
+
+def result_of(game: Game, utilities: Any) -> Any:
+    """Exact utilities as results: the final margin, or 1, 0 and -1 in a first-line game."""
+    return np.sign(utilities) if game.first_line_wins else utilities // POINT

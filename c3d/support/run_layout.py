@@ -1,0 +1,44 @@
+"""Where things are in a run folder. The trainer writes them, and agents and the page read them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+_AGENT_SUFFIX = ".safetensors"
+
+
+@dataclass(frozen=True)
+class RunLayout:
+    folder: Path
+
+    @property
+    def best(self) -> Path:
+        return self.folder / f"agent{_AGENT_SUFFIX}"
+
+    @property
+    def config(self) -> Path:
+        return self.folder / "config.toml"
+
+    @property
+    def events(self) -> Path:
+        return self.folder / "events"
+
+    @property
+    def lock(self) -> Path:
+        return self.folder / "trainer.lock"
+
+    @property
+    def states(self) -> tuple[Path, Path]:
+        """The newest saved state, and the one before it."""
+        return self.folder / "state.bin", self.folder / "state.previous.bin"
+
+    @property
+    def checkpoint_folder(self) -> Path:
+        return self.folder / "checkpoints"
+
+    def checkpoint(self, step: int) -> Path:
+        return self.checkpoint_folder / f"{step}{_AGENT_SUFFIX}"
+
+    def checkpoints(self) -> dict[int, Path]:
+        """Those that exist, by step and in order."""
+        paths = self.checkpoint_folder.glob(f"*{_AGENT_SUFFIX}")
+        return dict(sorted((int(path.stem), path) for path in paths if path.stem.isdecimal()))

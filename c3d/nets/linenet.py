@@ -11,7 +11,7 @@ from c3d.game.rules import Game
 from c3d.nets.base import Network, weights_of
 from c3d.nets.encoding import CLOSED, MOST_DEPTH, SUMMARY_SIZE
 from c3d.nets.evaluator import Evaluator
-from c3d.nets.fused import BOARD_SCALE, MESSAGE_SCALE, FusedLineNet
+from c3d.nets.fused.forward import BOARD_SCALE, MESSAGE_SCALE, FusedLineNet
 from c3d.nets.graph import DenseGraph, PackedGraph
 from c3d.nets.spec import NetworkSpec
 

@@ -2,7 +2,7 @@
 
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.evaluator import Evaluator
-from c3d.nets.fused import FusedLineNet, weight_shapes
+from c3d.nets.fused.forward import FusedLineNet, weight_shapes
 
 
 def load_evaluator(

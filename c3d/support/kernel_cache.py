@@ -33,7 +33,7 @@ def cache_folder() -> Path:
     features = binding.get_host_cpu_features().flatten()
     digest = hashlib.sha256(f"{sys.version} {numba.__version__} {features}".encode())
     for package in _KERNEL_PACKAGES:
-        for path in sorted((_PACKAGE / package).glob("*.py")):
+        for path in sorted((_PACKAGE / package).rglob("*.py")):
             digest.update(path.read_bytes())
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("c3d")
     return Path(root, f"kernels-{digest.hexdigest()[:16]}")

@@ -12,7 +12,7 @@ from c3d.game.lines import LineTable, line_table
 from c3d.game.rules import Game
 from c3d.nets.encoding import CLOSED, MASKED, MOST_DEPTH, MOST_LACKING, NOISE_LIMIT, SUMMARY_SIZE
 from c3d.nets.evaluator import Evaluator, Prediction
-from c3d.nets.simd import LANES, add_scaled, dot, read, relu, write, zeros
+from c3d.nets.fused.simd import LANES, add_scaled, dot, read, relu, write, zeros
 from c3d.nets.spec import NetworkSpec
 from c3d.support.arrays import Array
 from c3d.support.jit import inline, kernel

@@ -13,6 +13,7 @@ from c3d.support.arrays import Array
 from c3d.support.errors import C3DError, unknown
 
 _SIZE = (40, 20)
+_EDGES = ("wrap", "dead", "none")
 
 
 def _read_size(size: str) -> tuple[int, int]:
@@ -26,13 +27,16 @@ def plaintext(grid: Array) -> str:
     return "\n".join("".join(row) for row in np.where(grid, "O", "."))
 
 
-def run(pattern: str, steps: int, edges: str, size: str | None, seed: int | None) -> None:
-    if (edges := edges.lower()) not in ("wrap", "dead", "none"):
-        raise unknown("kind of edges", edges, ("wrap", "dead", "none"))
+def run(pattern: str, steps: int, edges: str | None, size: str | None, seed: int | None) -> None:
+    """`edges` and `size` overrule the grid that a file names."""
     width, height = _read_size(size) if size else _SIZE
     start = load_pattern(pattern, (width, height), seed)
+    edges = (edges or (start.grid.edges if start.grid else "wrap")).lower()
+    if edges not in _EDGES:
+        raise unknown("kind of edges", edges, _EDGES)
     if size is None:
-        width, height = max(width, start.size[0]), max(height, start.size[1])
+        roomy = max(width, start.size[0]), max(height, start.size[1])
+        width, height = start.grid.size if start.grid else roomy
     animate = sys.stdout.isatty()
     for generation, grid in enumerate(frames(start, steps, edges, (width, height), animate)):
         if animate:

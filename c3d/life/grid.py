@@ -37,7 +37,7 @@ def frames(
     pattern: Pattern, steps: int, edges: str, size: tuple[int, int], every: bool
 ) -> Iterator[Array]:
     """The pattern starts in the middle. The last frame of an unbounded grid shows all of it."""
-    cells, (width, height) = pattern
+    cells, (width, height) = pattern.cells, pattern.size
     window = (-((size[0] - width) // 2), -((size[1] - height) // 2), *size)
     if edges == "none":
         for _ in range(steps):

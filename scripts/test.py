@@ -9,8 +9,11 @@ from environment import call, install, run
 
 
 def install_browser() -> None:
-    """Try to get Chromium. Without it the browser tests skip, or in CI fail."""
+    """In CI, get Chromium. Elsewhere the machine is not ours, and without it those tests skip."""
     if any(map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))):
+        return
+    if not os.environ.get("CI"):
+        print("The browser tests need Chromium; `.venv/bin/playwright install chromium` gets one.")
         return
     if shutil.which("apt-get") and os.geteuid() == 0:
         subprocess.run(["apt-get", "update", "-qq"], check=False)

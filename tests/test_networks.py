@@ -13,6 +13,7 @@ from c3d.nets.build import build_network
 from c3d.nets.encoding import CLOSED
 from c3d.nets.features import Features
 from c3d.nets.spec import NetworkSpec
+from c3d.support import threads
 
 KINDS = ("mlp", "conv3d", "linenet")
 
@@ -81,17 +82,38 @@ def test_the_fused_kernel_matches_the_plain_module(spec, width, rng):
         np.testing.assert_allclose(fused, plain, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("spec", ["connect3d", "connect4"])
-def test_the_packed_graph_gives_the_dense_graphs_gradients(spec, rng):
-    net = network(spec, "linenet")
-    boards, noise = (torch.tensor(x).float() for x in inputs(net, rng))
+def gradients(net, boards, noise, fused):
+    logits, values = net.train(fused)(torch.tensor(boards).float(), torch.tensor(noise))
+    wanted = torch.randn(logits.shape, generator=torch.Generator().manual_seed(0))
+    loss = (logits.softmax(1) * wanted).sum() + (values * wanted[:, 0]).sum()
+    return torch.autograd.grad(loss, list(net.parameters()))
 
-    def gradients(packed):
-        logits, values = net.train(packed)(boards, noise)
-        loss = logits.softmax(1).square().sum() + values.square().sum()
-        return torch.autograd.grad(loss, list(net.parameters()))
 
-    torch.testing.assert_close(gradients(True), gradients(False), atol=1e-4, rtol=1e-4)
+@pytest.mark.parametrize(("width", "depth"), [(12, 1), (32, 3), (40, 2)])
+@pytest.mark.parametrize("spec", reference.GAMES)
+def test_the_fused_gradients_match_the_plain_modules(spec, width, depth, rng):
+    net = network(spec, "linenet", width=width, depth=depth)
+    boards, noise = inputs(net, rng)
+    fused, plain = (gradients(net, boards, noise, fused) for fused in (True, False))
+    for ours, theirs in zip(fused, plain, strict=True):
+        # By length, since rounding can put a single unit on the other side of a relu.
+        assert (ours - theirs).norm() <= 2e-3 * theirs.norm() + 1e-6
+
+
+@pytest.mark.parametrize("spec", ["connect3d", "connect4", "tictactoe", "score-four:wrap=true"])
+def test_the_convolutions_gradients_match_torchs_own(spec, rng):
+    net = network(spec, "conv3d")
+    boards, noise = inputs(net, rng)
+    ours, plain = (gradients(net, boards, noise, fused) for fused in (True, False))
+    torch.testing.assert_close(ours, plain, atol=1e-4, rtol=1e-4)
+
+
+def test_the_fused_gradients_do_not_depend_on_the_threads(rng):
+    net = network("connect3d", "linenet")
+    boards, noise = inputs(net, rng)
+    with threads.sharing_among(4):
+        shared = gradients(net, boards, noise, fused=True)
+    torch.testing.assert_close(shared, gradients(net, boards, noise, fused=True), rtol=0, atol=0)
 
 
 def test_a_large_batch_is_answered_in_order(rng):

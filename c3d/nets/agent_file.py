@@ -44,7 +44,10 @@ class AgentFile:
 
     def check_shapes(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
         if shapes != {name: x.shape for name, x in self.weights.items()}:
-            raise C3DError(f"its weights do not fit a {self.spec.kind} of the size that it states")
+            raise self.misfit()
+
+    def misfit(self) -> C3DError:
+        return C3DError(f"its weights do not fit a {self.spec.kind} of the size that it states")
 
 
 def read_metadata(data: bytes) -> dict[str, str]:

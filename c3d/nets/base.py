@@ -1,10 +1,12 @@
 """What every network is: boards and noise in, a policy and a value out."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from c3d.game.rules import Game
+from c3d.game.rules import Game, load_game
 from c3d.nets.encoding import MASKED, NOISE_LIMIT
 from c3d.nets.evaluator import Evaluator, Prediction
 from c3d.nets.features import Features
@@ -14,11 +16,15 @@ from c3d.support.arrays import Array
 class Network(nn.Module):
     """A policy and value network. A subclass builds its layers and defines `heads`."""
 
+    # On a CPU the learner gives threads this many boards each. That is safe only if a forward pass
+    # changes nothing in the module, which batch normalisation does.
+    _shard_size: int | None = None
+
     def __init__(self, game: Game) -> None:
         super().__init__()
-        self.game = game
-        self.features = Features(game)
-        self.noise_size = game.cells
+        self.game = load_game(game)
+        self.features = Features(self.game)
+        self.noise_size = self.game.cells
 
     def heads(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """Logits `[B, cells]` and a value `[B]`, neither yet masked nor squashed."""
@@ -66,8 +72,8 @@ def weights_of(network: Network) -> dict[str, Array]:
     }
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
+def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
     """Compute in bfloat16 on a CUDA device that has it, and as usual elsewhere."""
-    if device.type == "cuda" and torch.cuda.is_bf16_supported():
+    if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
         return torch.autocast("cuda", torch.bfloat16)
-    return torch.autocast("cpu", enabled=False)
+    return nullcontext()

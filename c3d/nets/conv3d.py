@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from c3d.game.rules import Game
 from c3d.nets.base import Network
+from c3d.nets.convolution import Convolution
 from c3d.nets.encoding import LINE_KINDS, MOST_DEPTH, SUMMARY_SIZE
 from c3d.nets.features import one_hot
 from c3d.nets.spec import NetworkSpec
@@ -19,7 +20,9 @@ class Block(nn.Module):
         # Tensors are laid out z, y, x. An axis of one cell needs no kernel.
         self.reach = [min(size - 1, 1) for size in reversed(game.shape)]
         z, y, x = (2 * reach + 1 for reach in self.reach)
-        self.spread = nn.Conv3d(width, width, (z, y, x), padding=0 if game.wrap else "same")
+        self.spread = nn.Conv3d(
+            width, width, (z, y, x), padding=0 if game.wrap else (z // 2, y // 2, x // 2)
+        )
         self.mix = nn.Linear(width, width)
 
     def _wrap(self, grid: Tensor) -> Tensor:
@@ -34,11 +37,17 @@ class Block(nn.Module):
     def forward(self, cells: Tensor) -> Tensor:
         """`[B, cells, width]` in and out."""
         grid = cells.unflatten(1, self.game.shape[::-1]).permute(0, 4, 1, 2, 3)
-        grid = self.spread(self._wrap(grid) if self.game.wrap else grid)
+        grid, spread = self._wrap(grid) if self.game.wrap else grid, self.spread
+        if self.training and grid.is_cpu:
+            grid = Convolution.apply(grid, spread.weight, spread.bias, spread.padding)  # type: ignore[no-untyped-call]
+        else:
+            grid = spread(grid)
         return torch.relu(cells + self.mix(grid.permute(0, 2, 3, 4, 1).flatten(1, 3).relu()))
 
 
 class Conv3D(Network):
+    _shard_size = 64
+
     def __init__(self, game: Game, spec: NetworkSpec) -> None:
         super().__init__(game)
         width = spec.width

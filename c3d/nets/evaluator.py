@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.game.rules import Game
+from c3d.nets.fused.forward import CompiledNetwork
+from c3d.support import threads
 from c3d.support.arrays import Array
 
 _MOST_BOARDS = 2048  # in one forward pass, to bound memory
@@ -15,10 +17,18 @@ class Prediction(NamedTuple):
     logits: Array  # [B, cells] float32, MASKED for illegal cells
     values: Array  # [B] float32
 
+    def take(self, rows: Array | slice) -> "Prediction":
+        return Prediction(self.logits[rows], self.values[rows])
+
 
 class Evaluator(ABC):
     def __init__(self, game: Game, noise_size: int) -> None:
         self.game, self.noise_size = game, noise_size
+
+    @property
+    def compiled(self) -> CompiledNetwork | None:
+        """For this thread, the form in which a kernel can call it, if it has one."""
+        return None
 
     def __call__(self, boards: Array, noise: Array | None = None) -> Prediction:
         """`boards` is int8 `[B, cells]`, and `noise` float32 `[B, noise_size]` or else zero."""
@@ -26,7 +36,7 @@ class Evaluator(ABC):
             noise = np.zeros((len(boards), self.noise_size), np.float32)
         if len(boards) <= _MOST_BOARDS:
             return self._predict(boards, noise)
-        chunks = (slice(i, i + _MOST_BOARDS) for i in range(0, len(boards), _MOST_BOARDS))
+        chunks = threads.shards(len(boards), _MOST_BOARDS)
         parts = [self._predict(boards[rows], noise[rows]) for rows in chunks]
         return Prediction(*map(np.concatenate, zip(*parts, strict=True)))
 

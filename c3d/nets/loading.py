@@ -2,7 +2,8 @@
 
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.evaluator import Evaluator
-from c3d.nets.fused.forward import FusedLineNet, weight_shapes
+from c3d.nets.fused.evaluator import FusedEvaluator
+from c3d.nets.fused.weights import layout
 
 
 def load_evaluator(
@@ -10,8 +11,12 @@ def load_evaluator(
 ) -> Evaluator:
     """A line network goes straight to its kernel. Only the others wait for torch to import."""
     if file.spec.kind == "linenet" and device == "cpu":
-        file.check_shapes(weight_shapes(file.game, file.spec))
-        return FusedLineNet(file.game, file.weights)
+        width, rounds = file.spec.width, file.spec.depth
+        if sum(x.size for x in file.weights.values()) < width * width * rounds:
+            raise file.misfit()  # now, before memory is spent on a size that it only claims
+        fitting = layout(width, rounds, file.game.gravity)
+        file.check_shapes({name: places.shape for name, places in fitting.places.items()})
+        return FusedEvaluator(file.game, fitting, file.weights)
     from c3d.nets.build import load_network
 
     return load_network(file, trusted_class).to(device).evaluator()

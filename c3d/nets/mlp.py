@@ -14,6 +14,8 @@ _OWNED_KINDS = LINE_KINDS - MOST_LACKING
 
 
 class MLP(Network):
+    _shard_size = 256
+
     def __init__(self, game: Game, spec: NetworkSpec) -> None:
         super().__init__(game)
         self.line_features = spec.line_features
@@ -28,6 +30,9 @@ class MLP(Network):
             self.hidden.append(nn.Linear(spec.width if layer else inputs, spec.width))
             self.hidden.append(_ACTIVATIONS[activation]())
         self.outputs = nn.Linear(spec.width, game.cells + 1)
+        self.wide = nn.Linear(LINE_KINDS, LINE_KINDS) if spec.wide else None
+        if self.wide:
+            nn.init.zeros_(self.wide.weight)
 
     def heads(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         inputs = [board, noise]
@@ -37,4 +42,10 @@ class MLP(Network):
             if self.game.gravity:
                 inputs.append(self.features.depth(board) / 2)
         outputs = self.outputs(self.hidden(torch.cat(inputs, 1)))
-        return outputs[:, :-1], outputs[:, -1]
+        logits = outputs[:, :-1]
+        if self.wide:
+            # The wide part of "wide and deep" (Cheng et al., 2016): a cell's logit is also linear
+            # in the numbers of lines of each kind through it, and in their products.
+            counts = self.features.planes(kinds).mT
+            logits = logits + (self.wide(counts) * counts).sum(2)
+        return logits, outputs[:, -1]

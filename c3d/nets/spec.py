@@ -10,7 +10,7 @@ from c3d.support.errors import unknown
 from c3d.support.schema import Count, Lowered, Schema
 
 _SIZES = {"mlp": (256, 2), "conv3d": (16, 1), "linenet": (32, 3)}  # default width and depth
-_MLP_ONLY = ("activations", "line_features", "noise")
+_MLP_ONLY = ("activations", "line_features", "wide", "noise")
 
 Activation = Annotated[Literal["relu", "tanh", "sigmoid"], Lowered]
 
@@ -26,6 +26,9 @@ class NetworkSpec(Schema):
     activations: tuple[Activation, ...] = Field(default=("relu",), min_length=1)
     # mlp: whether it is told the state of the lines, or only the stones
     line_features: bool = True
+    # mlp: whether the lines through each cell also reach its logit directly. A file that does not
+    # use this leaves it out, so that releases from before it can read the file.
+    wide: bool = Field(default=False, exclude_if=lambda wide: not wide)
     # mlp: a noise value for each cell, or a single one
     noise: Annotated[Literal["cells", "single"], Lowered] = "cells"
     # your own class: more keyword arguments for it
@@ -52,6 +55,8 @@ class NetworkSpec(Schema):
         for key in _MLP_ONLY:
             if self.kind != "mlp" and getattr(self, key) != NetworkSpec.model_fields[key].default:
                 raise ValueError(f"{key} is an option of mlp, not of {self.kind}")
+        if self.wide and not self.line_features:
+            raise ValueError("wide needs line_features")
         if self.options and not self.is_custom:
             raise ValueError(f"options are for your own class; {self.kind} takes none")
         return self

@@ -76,6 +76,21 @@ def add_scaled(typing: Any, total: Any, factor: Any, value: Any) -> Any:
 
 
 @intrinsic
+def add(typing: Any, left: Any, right: Any) -> Any:
+    return vector(vector, vector), lambda _, builder, __, both: builder.fadd(*both)
+
+
+@intrinsic
+def where_positive(typing: Any, gate: Any, value: Any) -> Any:
+    """`value` where `gate` is above 0, and elsewhere 0: the derivative of relu, applied."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", arguments[0], _ZEROS), arguments[1], _ZEROS)
+
+    return vector(vector, vector), build
+
+
+@intrinsic
 def relu(typing: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", arguments[0], _ZEROS), _ZEROS, arguments[0])

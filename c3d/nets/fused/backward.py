@@ -1,0 +1,220 @@
+"""The backward pass: `forward.py` in reverse. `d_x` is the gradient of the loss by `x`.
+
+It runs each board's forward pass again just before, which is gradient checkpointing. That costs
+less than keeping a whole batch's activations, which would not fit the cache.
+"""
+
+from typing import NamedTuple
+
+from c3d.nets.fused.forward import CompiledNetwork, clipped, pass_messages
+from c3d.nets.fused.graph import Sizes
+from c3d.nets.fused.rows import (
+    add_broadcast,
+    add_product,
+    add_sum,
+    add_transposed_product,
+    aligned_zeros,
+    clear,
+    send,
+    through_relu,
+)
+from c3d.nets.fused.simd import LANES, add_scaled, read, relu, where_positive, write, zeros
+from c3d.nets.fused.weights import (
+    ABOVE,
+    BOARD_SCALE,
+    CELLS,
+    LINES,
+    MESSAGE_SCALE,
+    MESSAGES,
+    NOISE,
+    OWN,
+    POLICY,
+    SUMMARY,
+    VALUE,
+    VALUE_BIAS,
+    Weights,
+)
+from c3d.support.arrays import Array
+from c3d.support.jit import helper, inline, kernel
+
+
+class Transposed(NamedTuple):
+    """The matrices of the same names in `Weights`, to carry gradients back through them."""
+
+    cell_steps: Array
+    line_steps: Array
+    contexts: Array
+
+
+class Gradients(NamedTuple):
+    """Those of one board's activations, each `[rows, width]`, at the layer reached."""
+
+    cells: Array
+    lines: Array
+    sums: Array
+    inputs: Array
+    context: Array
+
+
+def transposed(weights: Weights) -> Transposed:
+    matrices = weights.cell_steps, weights.line_steps, weights.contexts
+    copies = Transposed(*(aligned_zeros(*each.shape) for each in matrices))
+    for copy, original in zip(copies, matrices, strict=True):
+        copy[:] = original.swapaxes(2, 3)
+    return copies
+
+
+def new_gradients(network: CompiledNetwork) -> Gradients:
+    rows = max(len(network.table.degree), len(network.table.lines))
+    return Gradients(*aligned_zeros(len(Gradients._fields), rows, network.weights.heads.shape[1]))
+
+
+def undo_look_ups(weights: Weights, d_weights: Weights) -> None:
+    """Pass the gradients of the first round's look-ups on to the weights that they are made of."""
+    w, d = weights, d_weights
+    for start, d_start, matrix, d_matrix, d_product in (
+        (w.cell_start, d.cell_start, w.cell_steps[0, OWN], d.cell_steps[0, OWN], d.first_cells),
+        (
+            w.line_start,
+            d.line_start,
+            w.cell_steps[0, MESSAGES],
+            d.cell_steps[0, MESSAGES],
+            d.first_messages,
+        ),
+        (w.line_start, d.line_start, w.line_steps[0, OWN], d.line_steps[0, OWN], d.first_lines),
+    ):
+        d_start += d_product @ matrix.T
+        d_matrix += start.T @ d_product
+
+
+@helper
+def _linear(
+    inputs: Array, count: int, transposed: Array, d_sums: Array, d_matrix: Array, d_inputs: Array
+) -> None:
+    """Back through `sums += inputs @ matrix`."""
+    add_transposed_product(inputs, count, d_sums, d_matrix)
+    add_product(d_sums, count, transposed, d_inputs)
+
+
+@inline
+def _head(
+    heads: Array,
+    head: int,
+    hidden: Array,
+    row: int,
+    noise: float,
+    d_output: float,
+    d_heads: Array,
+    d_hidden: Array,
+) -> None:
+    for j in range(0, hidden.shape[1], LANES):
+        sums = add_scaled(read(hidden, row, j), noise, read(heads, NOISE, j))
+        d_sums = where_positive(sums, add_scaled(zeros(), d_output, read(heads, head, j)))
+        write(d_heads, head, j, add_scaled(read(d_heads, head, j), d_output, relu(sums)))
+        write(d_heads, NOISE, j, add_scaled(read(d_heads, NOISE, j), noise, d_sums))
+        write(d_hidden, row, j, d_sums)
+
+
+@helper
+def _context(
+    whole: Array, back: Transposed, sizes: Sizes, step: int, d: Gradients, d_weights: Weights
+) -> None:
+    """From `d.context`, back through the view of the whole board to every cell and line."""
+    add_transposed_product(whole[SUMMARY], 1, d.context, d_weights.summaries[step])
+    matrices, d_matrices = back.contexts[step], d_weights.contexts[step]
+    clear(d.inputs, 1)
+    _linear(whole[CELLS], 1, matrices[CELLS], d.context, d_matrices[CELLS], d.inputs)
+    add_broadcast(d.inputs, sizes.cells, BOARD_SCALE, d.cells)
+    clear(d.inputs, 1)
+    _linear(whole[LINES], 1, matrices[LINES], d.context, d_matrices[LINES], d.inputs)
+    add_broadcast(d.inputs, sizes.lines, BOARD_SCALE, d.lines)
+
+
+@inline
+def _cell_layer(
+    network: CompiledNetwork,
+    back: Transposed,
+    sizes: Sizes,
+    step: int,
+    d: Gradients,
+    d_weights: Weights,
+) -> None:
+    graph, inputs, count = network.graph, network.activations.cells[step], sizes.cells
+    matrices, d_matrices = back.cell_steps[step], d_weights.cell_steps[step]
+    if step == 0:
+        send(d.sums, graph.rows, count, 1.0, d_weights.first_cells, graph.depths)
+        d_messages = d_weights.first_messages
+        send(d.sums, graph.link_cells, sizes.links, MESSAGE_SCALE, d_messages, graph.link_kinds)
+    else:
+        _linear(inputs[OWN], count, matrices[OWN], d.sums, d_matrices[OWN], d.cells)
+        clear(d.inputs, count)
+        _linear(inputs[MESSAGES], count, matrices[MESSAGES], d.sums, d_matrices[MESSAGES], d.inputs)
+        send(d.inputs, graph.link_cells, sizes.links, MESSAGE_SCALE, d.lines, graph.link_lines)
+    if len(matrices) > ABOVE:
+        clear(d.inputs, count)
+        _linear(inputs[ABOVE], count, matrices[ABOVE], d.sums, d_matrices[ABOVE], d.inputs)
+        send(d.inputs, graph.lowers, sizes.stacked, 1.0, d.cells, graph.uppers)
+    clear(d.context, 1)
+    add_sum(d.sums, count, 1.0, d.context)
+    _context(network.activations.wholes[step], back, sizes, step, d, d_weights)
+
+
+@inline
+def _line_layer(
+    network: CompiledNetwork,
+    back: Transposed,
+    sizes: Sizes,
+    step: int,
+    d: Gradients,
+    d_weights: Weights,
+) -> None:
+    graph, inputs, count = network.graph, network.activations.lines[step], sizes.lines
+    matrices, d_matrices = back.line_steps[step], d_weights.line_steps[step]
+    add_sum(d.sums, count, 1.0, d_weights.line_biases[step])
+    if step == 0:
+        send(d.sums, graph.rows, count, 1.0, d_weights.first_lines, graph.kinds)
+    else:
+        _linear(inputs[OWN], count, matrices[OWN], d.sums, d_matrices[OWN], d.lines)
+    clear(d.inputs, count)
+    _linear(inputs[MESSAGES], count, matrices[MESSAGES], d.sums, d_matrices[MESSAGES], d.inputs)
+    send(d.inputs, graph.link_lines, sizes.links, MESSAGE_SCALE, d.cells, graph.link_cells)
+
+
+@kernel
+def backward(
+    network: CompiledNetwork,
+    back: Transposed,
+    boards: Array,
+    noise: Array,
+    d_logits: Array,
+    d_values: Array,
+    d: Gradients,
+    d_weights: Weights,
+) -> None:
+    """Add these boards' gradients to `d_weights`. `d_values` is that of the values before tanh."""
+    heads, graph, kept = network.weights.heads, network.graph, network.activations
+    rounds = len(network.weights.line_steps)
+    for b in range(len(boards)):
+        board = boards[b]
+        sizes = pass_messages(network, board)
+        clear(d.cells, sizes.cells)
+        clear(d.lines, sizes.lines)
+
+        d_weights.heads[VALUE_BIAS, 0] += d_values[b]
+        _head(heads, VALUE, kept.context, 0, 0.0, d_values[b], d_weights.heads, d.context)
+        _context(kept.wholes[rounds], back, sizes, rounds + 1, d, d_weights)
+        clear(d.sums, sizes.cells)
+        for cell in range(len(board)):
+            row = graph.row_of[cell]
+            if board[cell] == 0 and graph.depths[row] == 0:
+                hidden, draw = kept.cell_sums[rounds], clipped(noise[b, cell])
+                _head(heads, POLICY, hidden, row, draw, d_logits[b, cell], d_weights.heads, d.sums)
+
+        for step in range(rounds, -1, -1):
+            if step < rounds:
+                through_relu(kept.line_sums[step], d.lines, sizes.lines, d.sums)
+                _line_layer(network, back, sizes, step, d, d_weights)
+                through_relu(kept.cell_sums[step], d.cells, sizes.cells, d.sums)
+            _cell_layer(network, back, sizes, step, d, d_weights)
+        send(d.cells, graph.rows, sizes.cells, 1.0, d_weights.cell_start, graph.depths)
+        send(d.lines, graph.rows, sizes.lines, 1.0, d_weights.line_start, graph.kinds)

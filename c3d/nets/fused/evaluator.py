@@ -1,0 +1,39 @@
+"""The kernel as an evaluator. It needs no torch."""
+
+import threading
+from collections.abc import Mapping
+
+import numpy as np
+
+from c3d.game.lines import line_table
+from c3d.game.rules import Game
+from c3d.nets.evaluator import Evaluator, Prediction
+from c3d.nets.fused.forward import CompiledNetwork, fill_look_ups, forward, new_compiled_network
+from c3d.nets.fused.weights import Layout
+from c3d.support.arrays import Array
+
+
+class FusedEvaluator(Evaluator):
+    def __init__(self, game: Game, layout: Layout, weights: Mapping[str, Array]) -> None:
+        super().__init__(game, game.cells)
+        flat = np.concatenate([weights[name].ravel() for name in layout.places], dtype=np.float32)
+        self._weights = fill_look_ups(layout.pack(flat))
+        self._of_thread = threading.local()
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_of_thread": None}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state, _of_thread=threading.local())
+
+    @property
+    def compiled(self) -> CompiledNetwork:
+        if not hasattr(self._of_thread, "network"):
+            self._of_thread.network = new_compiled_network(line_table(self.game), self._weights)
+        network: CompiledNetwork = self._of_thread.network
+        return network
+
+    def _predict(self, boards: Array, noise: Array) -> Prediction:
+        found = Prediction(np.empty(boards.shape, np.float32), np.empty(len(boards), np.float32))
+        forward(self.compiled, boards, noise, *found)
+        return found

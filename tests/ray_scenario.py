@@ -1,10 +1,14 @@
 """Train on a real local Ray and interfere. `test_ray.py` runs this in a network namespace."""
 
+import contextlib
 import fcntl
+import itertools
+import logging
 import os
 import signal
 import socket
 import struct
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -25,37 +29,94 @@ def enter_loopback_only():
         fcntl.ioctl(control, SET_FLAGS, struct.pack("16sH14x", b"lo", UP))
 
 
-def main(folder, trouble):
-    start, rounds, started = RayWorkers.start, [], set()
+def survivors(processes):
+    deadline = time.monotonic() + 30
+    while True:
+        left = [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
+        if not left or time.monotonic() > deadline:
+            return left
+        time.sleep(0.1)
+
+
+def before_each_round(interfere):
+    start, rounds = RayWorkers.start, itertools.count(1)
 
     def interfering(workers, jobs):
         handle = start(workers, jobs)
-        rounds.append(jobs)
-        started.update(psutil.Process().children(recursive=True))
-        if len(rounds) == 3 and trouble == "interrupt":
-            os.kill(os.getpid(), signal.SIGINT)
-        elif len(rounds) == 5:  # the first round of self-play, which is the slowest
-            next(
-                p for p in started if p.is_running() and "GamePlayer" in "".join(p.cmdline())
-            ).kill()
-            print("killed a worker")
+        interfere(next(rounds), workers, handle)
         return handle
 
     RayWorkers.start = interfering
+
+
+def on_one_machine(folder):
+    started = set()
+
+    def interfere(number, workers, handle):
+        started.update(psutil.Process().children(recursive=True))
+        if number == 3:
+            os.kill(os.getpid(), signal.SIGINT)
+
+    before_each_round(interfere)
     try:
         runs.train(folder, ray_address="local", workers=2)
     except KeyboardInterrupt:
         print("interrupted")
+    print(f"left behind: {survivors(started)}")
 
-    def survivors():
-        return [p for p in started if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
 
-    deadline = time.monotonic() + 30
-    while survivors() and time.monotonic() < deadline:
-        time.sleep(0.1)
-    print(f"left behind: {survivors()}")
+def on_a_cluster(folder):
+    """The recipe in docs/scaling.md, with one core on each node."""
+    ray = [Path(sys.executable).with_name("ray")]
+    subprocess.run([*ray, "get-auth-token", "--generate"], check=True, stdout=subprocess.DEVNULL)
+    start = [*ray, "start", "--num-cpus", "1", "--block"]
+    head = psutil.Popen([*start, "--head", "--port", "6379", "--include-dashboard", "false"])
+    nodes = [head]
+
+    def processes(node):
+        return [node, *node.children(recursive=True)] if node.is_running() else []
+
+    def kill(node):
+        for process in processes(node):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+
+    def wait_for_raylet(node):
+        while not any(p.name() == "raylet" for p in processes(node)):
+            assert node.poll() is None
+            time.sleep(0.2)
+
+    def interfere(number, workers, handle):
+        if number == 5:  # the first round of self-play, which is the slowest
+            print("killing the second node")
+            kill(nodes[1])
+
+    try:
+        wait_for_raylet(head)
+        # Ray lets no node join while the setting that keeps it to localhost is on. This one is
+        # told its address instead, and it has only the namespace's loopback, like the rest.
+        join = [*start, "--address", "127.0.0.1:6379", "--node-ip-address", "127.0.0.1"]
+        nodes.append(
+            psutil.Popen(join, env=os.environ | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1"})
+        )
+        wait_for_raylet(nodes[1])
+        without_token = subprocess.run(
+            [sys.executable, "-m", "c3d", "train", "tiny", "--set", "ray_address=127.0.0.1:6379"],
+            cwd=folder,
+            env=os.environ | {"HOME": str(folder / "stranger")},
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        print(without_token.stderr)
+        before_each_round(interfere)
+        logging.basicConfig(stream=sys.stdout, level=logging.INFO)
+        runs.train(folder, ray_address="auto", workers=2)
+    finally:
+        for node in nodes:
+            kill(node)
 
 
 if __name__ == "__main__":
     enter_loopback_only()
-    main(Path(sys.argv[1]), sys.argv[2])
+    {"local": on_one_machine, "cluster": on_a_cluster}[sys.argv[2]](Path(sys.argv[1]))

@@ -77,6 +77,32 @@ def move_results(game, board):
     return {cell: -result(game, after(board, cell)) for cell in legal(game, board)}
 
 
+def completes(game, board, cell):
+    """Whether the mover makes a line there."""
+    return not board[cell] and points(game, after(board, cell), -1) > points(game, board, 1)
+
+
+def most_urgent(game, board, cells):
+    """Those that complete a line, or else those that block one, or else all."""
+    for view in (board, tuple(-stone for stone in board)):
+        if found := {cell for cell in cells if completes(game, view, cell)}:
+            return found
+    return cells
+
+
+@functools.lru_cache(500_000)
+def timed_result(game, board):
+    """`result` in a first-line game, further from 0 the sooner it ends."""
+    if moves := legal(game, board):
+        return max(-timed_result(game, after(board, cell)) for cell in moves)
+    return result(game, board) * (1 + board.count(0))
+
+
+def preferred_moves(game, board):
+    found = {cell: -timed_result(game, after(board, cell)) for cell in legal(game, board)}
+    return most_urgent(game, board, {cell for cell in found if found[cell] == max(found.values())})
+
+
 def positions(game, empties, count, seed=0):
     """Unfinished positions from random play that avoids ending the game, for the mover."""
     rng, found = random.Random(seed), []

@@ -11,7 +11,7 @@ from c3d import C3DError, Match, load_agent, load_game, play_match
 from c3d.arena.datasets import read_dataset
 from c3d.arena.mistakes import Rate, agrees_up_to_symmetry, mistaken
 from c3d.arena.ratings import fit_elo
-from c3d.arena.solved import generate_solved
+from c3d.arena.solved import sample_positions, solve_positions
 
 
 def results(wins, losses):
@@ -60,7 +60,7 @@ def test_clean_sweeps_give_finite_ratings():
 
 def test_solved_positions_match_brute_force(rng):
     game = load_game("tictactoe")
-    solved = generate_solved(game, 200, 10**6, seed=0)
+    solved = solve_positions(game, sample_positions(game, 200, seed=0), 10**6)
     for board, best in zip(solved.boards, solved.best, strict=True):
         truth = reference.move_results(game, tuple(board.tolist()))
         assert len(set(truth.values())) > 1

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -7,7 +8,8 @@ import sys
 import pytest
 import reference
 
-from c3d import load_game
+from c3d import load_agent, load_game
+from c3d.support import progress
 
 EMPTY = "-" * 64 + ".0"
 
@@ -121,3 +123,41 @@ def test_evaluate(cli, tmp_path):
     report = json.loads(cli("evaluate", "minimax", "patashnik", "--json").stdout)
     assert report["agreement"]["count"] == report["win_seen"]["count"] == 1
     assert "mistakes" not in report
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="it needs Linux's /dev/full")
+@pytest.mark.parametrize(
+    ("command", "status", "message"),
+    [
+        ("config tiny >/dev/full", 1, "c3d: input or output failed: No space left on device\n"),
+        ("config tiny >&-", 0, ""),
+        ("move --agent planner <&-", 0, ""),
+        ("play --o human <&-", 0, ""),
+    ],
+)
+def test_broken_streams_give_no_traceback(command, status, message):
+    line = f"{shlex.quote(sys.executable)} -m c3d {command}"
+    done = subprocess.run(line, shell=True, capture_output=True, text=True, check=False)
+    assert (done.returncode, re.sub("First use.*\n", "", done.stderr)) == (status, message)
+
+
+def test_analyze_takes_rows_that_start_with_a_dash(cli):
+    report = json.loads(cli("analyze", "---/-XO/---", "--game", "tictactoe", "--json").stdout)
+    assert report["position"] == "----XO---.0"
+
+
+def test_a_long_step_shows_progress_and_a_short_one_does_not(cli, monkeypatch):
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 1e6)
+    assert "Analysing" not in cli("analyze", EMPTY, "--ms", 20).stderr
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    assert "Analysing" in cli("analyze", EMPTY, "--ms", 20).stderr
+    assert "Solving positions" in cli("evaluate", "random", "--positions", 5).stderr
+
+
+@pytest.mark.parametrize(
+    ("game", "depth"), [("qubic", 4), ("qubic:size=5", 3), ("qubic:shape=15x15,connect=5", 2)]
+)
+def test_minimax_fits_its_default_depth_to_the_board(game, depth, rng):
+    boards = reference.place(load_game(game), [1, 17], [2, 40])
+    default, fixed = (load_agent(x, game) for x in ("minimax", f"minimax:depth={depth}"))
+    assert (default.label(boards, rng).scores == fixed.label(boards, rng).scores).all()

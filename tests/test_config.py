@@ -81,6 +81,7 @@ def test_settings_override_and_add(tmp_path):
 @pytest.mark.parametrize(
     ("preset", "overrides", "message"),
     [
+        ("tiny", {"format": 2}, "reads config format 1, not 2"),
         ("quikstart", {}, "did you mean 'quickstart'"),
         ("tiny", {"stages.7.games": 1}, "from 0 to 2"),
         ("tiny", {"stages.0.teacher": "heuristc"}, "stages.0.teacher.*did you mean 'heuristic'"),

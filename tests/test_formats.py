@@ -6,9 +6,12 @@ import shutil
 import numpy as np
 import pytest
 import runs
+import torch
 
 from c3d import load_agent
+from c3d.nets.build import build_network
 from c3d.training.config_file import read_config
+from c3d.training.learner import Learner
 
 
 @pytest.fixture
@@ -38,4 +41,30 @@ def test_run_format_1_resumes(fixtures, tmp_path):
     assert (
         after.buffer.contents().boards[: before.buffer.size] == before.buffer.contents().boards
     ).all()
-    assert after.learner.optimiser["0.step"] == after.learner.steps > before.learner.steps
+    assert after.learner.steps > before.learner.steps
+    assert after.config.learning.optimiser == "adamw"
+
+
+def test_run_format_1_keeps_its_optimisers_averages(fixtures):
+    state = runs.state(fixtures / "run-1")
+    network = build_network(state.config.rules, state.config.network)
+    learner = Learner(network, state.config.learning, torch.device("cpu"))
+    learner.restore(state.learner)
+    stored = {k: x.ravel() for k, x in state.learner.optimiser.items() if not k.endswith("step")}
+    np.testing.assert_equal(learner.snapshot().optimiser, stored)
+
+
+def test_a_preset_on_a_run_of_format_1_keeps_its_stored_config(fixtures, tmp_path, caplog):
+    folder = shutil.copytree(fixtures / "run-1", tmp_path / "run")
+    with caplog.at_level("INFO", "c3d"):
+        assert runs.train(folder, "tiny", game="tictactoe", stages__0__games=12).games == 12
+    assert "keeps its stored config" in caplog.text
+
+
+def test_run_format_2_resumes(fixtures, tmp_path):
+    folder = shutil.copytree(fixtures / "run-2", tmp_path / "run")
+    before = runs.state(folder)
+    assert "0.basis_1" in before.learner.optimiser
+    assert runs.train(None, folder / "config.toml", stages__0__games=12).games == 12
+    after = runs.state(folder).buffer.contents()
+    assert (after.boards[: before.buffer.size] == before.buffer.contents().boards).all()

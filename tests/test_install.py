@@ -5,9 +5,13 @@ import subprocess
 import sys
 import zipfile
 
+import numpy as np
 import pytest
+from llvmlite import binding
 
+from c3d.game.stepping import find_illegal
 from c3d.support import kernel_cache
+from c3d.support.jit import kernel
 
 
 def test_the_wheel_trains_and_plays_from_an_empty_folder(root, tmp_path):
@@ -61,7 +65,7 @@ def test_a_terminal_is_told_of_compilation_the_first_time_only(tmp_path):
             shown += os.read(screen, 4096)
         os.close(screen)
         os.close(terminal)
-        return shown.count(b"First use"), b"now _rank_cells" in shown
+        return shown.count(b"First use"), b"functions done" in shown
 
     assert [notices(), notices()] == [(1, True), (0, False)]
 
@@ -98,3 +102,27 @@ def test_playing_a_line_network_imports_no_torch():
     imported = set(re.findall(r"\| +(\w+)$", done.stderr, re.MULTILINE))
     assert "numba" in imported
     assert "torch" not in imported
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:999], lambda data: data[:-900] + bytes(900)]
+)
+def test_a_damaged_kernel_is_compiled_again(damage, tmp_path, monkeypatch):
+    monkeypatch.setattr(kernel_cache, "cache_folder", lambda: tmp_path)
+
+    def compilations():
+        fresh = kernel(find_illegal.py_func)
+        assert fresh(np.eye(2, dtype=bool), np.arange(2), np.zeros(2, int)) == 1
+        return len(fresh.stats.cache_misses)
+
+    assert [compilations(), compilations()] == [1, 0]
+    (file,) = tmp_path.iterdir()
+    file.write_bytes(damage(file.read_bytes()))
+    assert [compilations(), compilations()] == [1, 0]
+
+
+def test_another_vector_width_gives_a_new_cache(monkeypatch):
+    here, features = kernel_cache.cache_folder.__wrapped__(), binding.get_host_cpu_features()
+    features["avx512f"] = not features.get("avx512f")
+    monkeypatch.setattr(binding, "get_host_cpu_features", lambda: features)
+    assert kernel_cache.cache_folder.__wrapped__() != here

@@ -9,6 +9,7 @@ import c3d
 from c3d.training.config import Learning
 from c3d.training.examples import Examples, ReplayBuffer
 from c3d.training.learner import Learner
+from c3d.training.optimiser import Optimiser
 
 
 class Spy(c3d.Network):
@@ -41,18 +42,18 @@ def test_the_noise_tips_the_label(rng):
 def test_each_example_is_shown_under_every_symmetry(rng):
     example, network = Examples.blank(1, 9), Spy()
     example.boards[0, :2] = 1, -1
-    learner_of(network).learn(ReplayBuffer.holding(example, 1), 4, 1e-3, rng)
+    learner_of(network).learn(ReplayBuffer.holding(example, 1), 4, lambda _: 1e-3, rng)
     corner_and_edge = {(0, 1), (0, 3), (2, 1), (2, 5), (6, 3), (6, 7), (8, 5), (8, 7)}
     assert {(board.index(1), board.index(-1)) for board in network.seen} == corner_and_edge
 
 
-def test_the_rate_warms_up(rng):
-    learner, buffer = learner_of(Spy()), ReplayBuffer.holding(Examples.blank(1, 9), 1)
-    rates = []
-    for steps in (3, 12, 15, 10):
-        learner.learn(buffer, steps, 0.01, rng)
-        rates.append(learner.optimiser.param_groups[0]["lr"])
-    assert rates == pytest.approx([0.001, 0.005, 0.01, 0.01])
+def test_the_rate_warms_up(tmp_path, monkeypatch):
+    rates, step = [], Optimiser.step
+    monkeypatch.setattr(Optimiser, "step", lambda *given: (rates.append(given[3]), step(*given)))
+    runs.train(
+        tmp_path, stages=[{"teacher": "random", "games": 16, "reuse": 4, "learning_rate": 0.01}]
+    )
+    assert [rates[n - 1] / rates[-1] for n in (3, 15, 30, 40)] == pytest.approx([0.1, 0.5, 1, 1])
 
 
 def test_the_rate_falls_along_a_cosine_in_each_stage(tiny_run):

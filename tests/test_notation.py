@@ -94,7 +94,7 @@ def soup(*pieces):
     return st.text() | st.lists(st.sampled_from(pieces), max_size=12).map("".join)
 
 
-@given(soup(*"XxO-._ '\"\t01ß", ".0", ".1", "---"))
+@given(soup(*"XxO-._ '\"\t01ß/|\n", ".0", ".1", "---"))
 def test_any_position_is_read_or_refused(text):
     game = load_game("tictactoe")
     with contextlib.suppress(C3DError):
@@ -135,3 +135,46 @@ def test_any_agent_spec_plays_or_is_refused(spec):
     with contextlib.suppress(C3DError):
         agent = load_agent(spec, "tictactoe")
         assert 0 <= agent.moves(np.zeros((1, 9), np.int8), np.random.default_rng(0))[0] < 9
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "XO-/-X-/--O",
+        "xo-|-x-|--o.0",
+        "XO / X /  O",
+        "XO- / -X- / --O",
+        "XO-\n-X-\n--O\n",
+        "'X O -\r\n- X -\r\n- - O'",
+        "|XO-|\n|-X-|\n|--O|",
+        "X | O |  \n  | X |  \n  |   | O",
+    ],
+)
+def test_positions_as_rows(text):
+    assert str(GameState.parse(load_game("tictactoe"), text)) == "XO--X---O.0"
+
+
+@pytest.mark.parametrize("text", ["4453", "4 4 5 3", "4,4,5,3\n"])
+def test_connect_four_as_the_columns_played(text):
+    assert str(GameState.parse(load_game("connect4"), text)) == "-" * 28 + "---O-----OXX--.0"
+
+
+@pytest.mark.parametrize(
+    ("game", "text", "cause"),
+    [
+        ("tictactoe", "XO/--X-/--O", "3 rows of 3 cells, but these have 2, 4, 3"),
+        ("tictactoe", "XXXOOO---", "both sides have one"),
+        ("qubic", "XXXX" + "-" * 56 + "XXXX", "no one move"),
+        ("connect4", "448", "from 1 to 7"),
+        ("connect4", "4444444", "full"),
+        ("connect4", "12121213", "over before"),
+    ],
+)
+def test_what_cannot_be_a_position_is_refused_by_cause(game, text, cause):
+    with pytest.raises(C3DError, match=cause):
+        GameState.parse(load_game(game), text)
+
+
+def test_a_shape_of_two_sizes_is_flat_or_upright():
+    assert load_game("qubic:shape=8x7").shape == (8, 7, 1)
+    assert load_game("connect4:shape=8x7").shape == (8, 1, 7)

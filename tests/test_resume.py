@@ -1,9 +1,12 @@
 """Nothing is lost: not to a kill, a signal, a full disk, a NaN or a careless command."""
 
 import errno
+import functools
+import itertools
 import multiprocessing
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -15,7 +18,7 @@ import pytest
 import runs
 
 from c3d import C3DError
-from c3d.training import trainer
+from c3d.training import config_file, schedule, trainer
 from c3d.training.folder import RunFolder
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="it sends POSIX signals")
@@ -84,12 +87,17 @@ def test_twenty_kills_change_nothing(tmp_path):
 @posix_only
 @pytest.mark.parametrize(
     ("number", "teacher"),
-    [(signal.SIGINT, "minimax:depth=30"), (signal.SIGTERM, "self:sims=100000")],
+    [
+        (signal.SIGINT, "minimax:depth=30"),
+        (signal.SIGTERM, "self:sims=100000"),
+        (getattr(signal, "SIGHUP", None), "minimax:depth=20"),
+    ],
 )
 def test_a_signal_saves_and_exits_from_an_endless_search(run, number, teacher):
     stage = f"stages.2={{teacher = '{teacher}', games = 1000}}"
     command = [sys.executable, "-m", "c3d", "train", "tiny", "--out", run, "--set", stage]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    heed = functools.partial(signal.signal, number, signal.SIG_DFL)  # the tests may run under nohup
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         try:
             shown = b""
             while teacher.encode() not in shown:  # in the progress bar
@@ -130,6 +138,7 @@ def test_a_larger_budget_extends_a_run(run, tiny_run):
         ("stages.0.games", 100),
         ("stages.1.games", 10),
         ("learning.batch", 32),
+        ("learning.optimiser", "adamw"),
     ],
 )
 def test_a_change_that_cannot_apply_is_refused_by_name(run, key, value):
@@ -160,7 +169,8 @@ def test_a_damaged_state_falls_back_and_says_so(run, tiny_run, caplog):
     assert runs.weights(run) == runs.weights(tiny_run)
 
 
-def test_a_nan_stops_with_the_state_intact(run, tiny_run):
+def test_a_nan_stops_with_the_state_intact(run, tiny_run, monkeypatch):
+    monkeypatch.setattr(schedule, "_RATE_GROWTH", 1e12)
     with pytest.raises(C3DError, match="NaN"):
         runs.train(run, stages__1__games=999, stages__1__learning_rate=1e6, evaluation__points=1)
     assert runs.weights(run) == runs.weights(tiny_run)
@@ -168,7 +178,7 @@ def test_a_nan_stops_with_the_state_intact(run, tiny_run):
 
 
 def test_a_full_disk_stops_with_the_state_intact(tiny_run, tmp_path, monkeypatch):
-    writes_left = iter(range(6))
+    writes_left = iter(range(8))
 
     def fsync(file):
         if next(writes_left, None) is None:
@@ -176,6 +186,7 @@ def test_a_full_disk_stops_with_the_state_intact(tiny_run, tmp_path, monkeypatch
 
     with monkeypatch.context() as patched:
         patched.setattr(os, "fsync", fsync)
+        patched.setattr(trainer, "SAVE_SECONDS", 0)
         with pytest.raises(C3DError, match="No space left"):
             runs.train(tmp_path)
     assert 0 < runs.state(tmp_path).progress.games < 96
@@ -197,3 +208,88 @@ def test_memory_is_flat_once_the_buffer_is_full(tiny_run, tmp_path, monkeypatch)
         tracemalloc.stop()
     # Each round's examples come to 50 kB and its search tables to 100 MB, so a leak would show.
     assert min(held[-8:]) - min(held[15:23]) < 500_000
+
+
+def test_an_extension_keeps_the_finished_result_and_is_measured_against_it(run, tiny_run, cli):
+    last_step = runs.state(run).learner.steps
+    longer = ["--set", "stages.1.games=192", "--set", "evaluation.keep=2"]
+    done = cli("train", "tiny", "--out", run, *longer)
+    kept = run / "finished" / f"{last_step}.safetensors"
+    assert re.search(r"0\.\d\d \+/- 0\.\d\d against the agent from before", done.stdout)
+    assert str(kept) in done.stdout
+    assert kept.read_bytes() == (tiny_run / "agent.safetensors").read_bytes()
+    assert last_step in RunFolder(run).checkpoints()
+
+    rates = [rate for step, rate in runs.curves(run)["schedule/learning_rate"] if step >= last_step]
+    assert max(b / a for a, b in itertools.pairwise(rates)) == pytest.approx(2)
+    assert max(rates) > 3 * rates[0]
+
+
+def test_a_trainer_that_has_lost_its_folder_stops(tiny_run, tmp_path, monkeypatch):
+    folder, after_round = tmp_path / "run", trainer.after_round
+
+    def replacing_the_folder(*arguments):
+        shutil.rmtree(folder)
+        shutil.copytree(tiny_run, folder)
+        return after_round(*arguments)
+
+    monkeypatch.setattr(trainer, "after_round", replacing_the_folder)
+    monkeypatch.setattr(trainer, "SAVE_SECONDS", 0)
+    with pytest.raises(C3DError, match="deleted or moved"):
+        runs.train(folder, seed=1)
+    for name in ("agent.safetensors", "state.bin"):
+        assert (folder / name).read_bytes() == (tiny_run / name).read_bytes()
+
+
+def test_a_users_own_files_are_left_alone(tiny_run, tmp_path):
+    (tmp_path / "checkpoints").mkdir()
+    names = ["checkpoints/a.partial", "checkpoints/5.safetensors.partial", "config.toml.partial"]
+    for name in names:
+        (tmp_path / name).write_text("mine")
+    runs.train(tmp_path)
+    keeper = shutil.copy(
+        tiny_run / "agent.safetensors", tmp_path / "checkpoints" / "999.safetensors"
+    )
+    runs.train(tmp_path, stages__1__games=48, evaluation__keep=2)
+    assert [(tmp_path / name).read_text() for name in names] == ["mine"] * 3
+    assert keeper.exists()
+
+
+def test_the_teacher_of_a_finished_stage_is_no_longer_needed(tiny_run, tmp_path):
+    teacher = shutil.copy(tiny_run / "agent.safetensors", tmp_path / "teacher.safetensors")
+    runs.train(tmp_path / "run", stages__0__teacher=str(teacher))
+    teacher.unlink()
+    assert (
+        runs.train(tmp_path / "run", stages__0__teacher=str(teacher), stages__1__games=48).games
+        == 112
+    )
+
+
+def test_a_reader_that_holds_a_file_for_a_moment_does_not_end_the_run(
+    tiny_run, tmp_path, monkeypatch
+):
+    """On Windows, a file that is open cannot be replaced."""
+    rename, attempts = os.replace, itertools.count()
+
+    def at_first_refusing(source, target):
+        if target.name == "agent.safetensors" and next(attempts) % 2 == 0:
+            raise PermissionError(errno.EACCES, "Access is denied")
+        rename(source, target)
+
+    monkeypatch.setattr(os, "replace", at_first_refusing)
+    runs.train(tmp_path)
+    assert next(attempts) > 2
+    assert (tmp_path / "agent.safetensors").read_bytes() == (
+        tiny_run / "agent.safetensors"
+    ).read_bytes()
+
+
+def test_a_retuned_preset_does_not_strand_its_runs(tmp_path, monkeypatch, caplog):
+    preset, text = tmp_path / "tiny.toml", config_file.presets()["tiny"].read_text()
+    monkeypatch.setattr(config_file, "presets", lambda: {"tiny": preset})
+    preset.write_text(text)
+    runs.train(tmp_path / "run")
+    preset.write_text(text.replace("width = 16", "width = 8").replace("games = 64", "games = 16"))
+    with caplog.at_level("INFO", "c3d"):
+        assert runs.train(tmp_path / "run", stages__1__games=48).games == 112
+    assert "keeps its stored config" in caplog.text

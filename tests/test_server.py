@@ -1,9 +1,17 @@
+import re
 import shutil
+import socket
+import subprocess
+import sys
 
+import httpx
+import numpy as np
 import pytest
+import reference
+import uvicorn
 from starlette.testclient import TestClient
 
-from c3d import Game
+from c3d import Game, load_agent
 from c3d.agents.specs import AgentSpec
 from c3d.web.api import Api
 from c3d.web.roster import MOST_MS, Roster
@@ -61,8 +69,64 @@ def test_bad_requests_get_a_message(body, status):
     "spec", ["minimax:depth=60", "connect3d:sims=100000", "connect3d:ms=999999"]
 )
 def test_thinking_time_is_capped(spec):
-    with Roster(Game(), AgentSpec.parse(spec)).borrow(Game(), "served") as agent:
-        assert agent.ms == MOST_MS
+    assert Roster(Game(), AgentSpec.parse(spec)).agent(Game(), "served").ms == MOST_MS
+
+
+@pytest.mark.parametrize("key", ["served", "minimax"])
+def test_minimax_is_the_same_agent_as_in_the_terminal(key, rng):
+    served = Roster(Game(), AgentSpec.parse("minimax")).agent(Game(), key)
+    for empties in (50, 30, 11):
+        boards = np.array(reference.positions(Game(), empties, 1), np.int8)
+        here, there = (agent.label(boards, rng) for agent in (served, load_agent("minimax")))
+        assert (here.values, here.exact) == (there.values, there.exact)
+        assert ((here.scores == 0) == (there.scores == 0)).all()
+
+
+def test_the_other_opponents_outlive_a_deleted_run(tiny_run, tmp_path):
+    client = serve(run := shutil.copytree(tiny_run, tmp_path / "run"))
+    shutil.rmtree(run)
+    assert "level-1" in client.get("/api/options").text
+    gone, other = (
+        client.post("/api/move", json={"game": "connect3d", "agent": x})
+        for x in ("served", "level-1")
+    )
+    assert "no agent file or run folder" in gone.json()["error"]
+    assert sum(other.json()["board"]) == 1
+
+
+def test_a_client_that_leaves_mid_request_is_no_fault():
+    command = [sys.executable, "-m", "c3d", "serve", "--port", "0"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            url = re.search(r"http\S+", server.stdout.readline())[0]
+            with socket.create_connection(("127.0.0.1", httpx.URL(url).port)) as client:
+                client.sendall(
+                    b"POST /api/view HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{"
+                )
+                assert httpx.get(url, trust_env=False, timeout=60).is_success
+            assert httpx.get(f"{url}api/options", trust_env=False, timeout=60).is_success
+        finally:
+            server.terminate()
+        assert server.stderr.read() == ""
+
+
+def test_connections_do_not_wait_to_fill_a_packet(cli, monkeypatch):
+    options = []
+
+    def accept_one(server, listeners):
+        (listener,) = listeners
+        with (
+            listener,
+            socket.create_connection(listener.getsockname()),
+            listener.accept()[0] as connection,
+        ):
+            options.append(connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY))
+
+    monkeypatch.setattr(uvicorn.Server, "run", accept_one)
+    cli("serve", "--port", 0)
+    assert options[0]
 
 
 def test_new_checkpoints_are_offered_while_it_runs(tiny_run, tmp_path):

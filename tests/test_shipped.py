@@ -21,7 +21,9 @@ def test_each_is_small_and_made_by_its_preset(name, preset):
     file = read_agent_file(shipped()[name])
     assert shipped()[name].stat().st_size < 2_000_000
     assert str(file.game) == name
-    assert Config.read(file.training["config"], name) == read_config(presets()[preset])
+    made_with = Config.read(file.training["config"], name)
+    job_games = {"learning.job_games": made_with.learning.job_games}  # its default has changed
+    assert made_with == read_config(presets()[preset], job_games)
 
 
 @pytest.mark.parametrize("name", ["connect3d", "qubic", "score-four"])

@@ -29,14 +29,17 @@ def test_heuristic_rules_in_order(spec, own, other, expected, rng):
 
 
 @pytest.mark.parametrize(
-    "name", ["heuristic", "minimax", "planner", "tictactoe", "tictactoe:sims=8"]
+    "name", ["random", "heuristic", "minimax", "planner", "tictactoe", "tictactoe:sims=8"]
 )
 def test_bad_boards_never_reach_a_kernel(name, rng):
     agent = load_agent(name, "tictactoe")
     for boards, cause in [
-        (np.ones((1, 9)), "full"),
+        (np.array([[1, -1, 1, 1, -1, -1, -1, 1, 1]]), "full"),
         (np.zeros((1, 64)), "shape"),
         (np.full((1, 9), 2), "hold"),
+        (np.full((1, 9), 2, np.int8), "hold"),
+        (np.int8([[-1, -1, -1, 1, 1, 0, 0, 0, 0]]), "complete line"),
+        (np.int8([[-1, -1, -1, 1, 1, 1, 0, 0, 0]]), "impossible"),
     ]:
         with pytest.raises(C3DError, match=cause):
             agent.moves(boards, rng)

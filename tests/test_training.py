@@ -1,6 +1,9 @@
+import threading
+from dataclasses import replace
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
-import reference
 import runs
 import torch
 
@@ -10,13 +13,13 @@ from c3d.nets.agent_file import AgentFile, read_agent_file
 from c3d.nets.base import weights_of
 from c3d.nets.build import build_network
 from c3d.nets.spec import NetworkSpec
-from c3d.training import workers
-from c3d.training.config import Learning, Stage
+from c3d.support import threads
+from c3d.training import devices, trainer, workers
+from c3d.training.config import Config, Learning, Stage
 from c3d.training.examples import Examples, ReplayBuffer
-from c3d.training.exhaustive import label_all_positions
 from c3d.training.folder import RunFolder
 from c3d.training.gauntlet import Gauntlet
-from c3d.training.generate import Job, Played, run_job
+from c3d.training.generate import Job, Played, Pupil, run_job
 from c3d.training.held_out import HeldOut
 from c3d.training.learner import Learner
 
@@ -25,7 +28,7 @@ def play(teacher, games=40, seed=0, td_lambda=0.7, agents=None, **options):
     game, spec = c3d.load_game("tictactoe"), NetworkSpec(kind="mlp")
     learner = AgentFile(game, spec, weights_of(build_network(game, spec)), {})
     stage = Stage(teacher=teacher, games=games, **options)
-    return run_job(Job(learner, stage, td_lambda, range(games), (seed,), "cpu"), agents or {})
+    return run_job(Job(Pupil(learner), stage, td_lambda, range(games), (seed,)), agents or {})
 
 
 def has_learnt(agent):
@@ -75,9 +78,34 @@ def test_a_short_run_on_a_wrapped_board_passes_the_heuristic(tmp_path):
     assert c3d.play_match(run.agent, "heuristic", 100, seed=0).score > 0.6
 
 
-def test_the_seed_decides_the_run_and_the_workers_do_not(tiny_run, tmp_path):
-    assert runs.weights(runs.train(tmp_path / "a", workers=3).folder) == runs.weights(tiny_run)
-    assert runs.weights(runs.train(tmp_path / "b", seed=1).folder) != runs.weights(tiny_run)
+def test_the_seed_decides_the_run(tiny_run, tmp_path):
+    assert runs.weights(runs.train(tmp_path, seed=1).folder) != runs.weights(tiny_run)
+
+
+@pytest.mark.parametrize("kind", ["linenet", "conv3d", "mlp"])
+def test_the_number_of_workers_changes_nothing(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr(threads, "core_count", lambda: 16)
+    settings = {"network__kind": kind, "learning__batch": 600, "evaluation__points": 1}
+    one, many = (runs.train(tmp_path / str(n), workers=n, **settings).folder for n in (1, 16))
+    assert runs.weights(one) == runs.weights(many)
+
+
+def test_rounds_go_on_while_an_evaluation_is_stuck(tiny_run, tmp_path, monkeypatch):
+    last_round, measure, after_round = threading.Event(), Gauntlet.measure, trainer.after_round
+
+    def stuck(*arguments):
+        assert last_round.wait(timeout=120)
+        return measure(*arguments)
+
+    def noting(config, progress, plan, *more):
+        if not plan.games:
+            last_round.set()
+        return after_round(config, progress, plan, *more)
+
+    monkeypatch.setattr(Gauntlet, "measure", stuck)
+    monkeypatch.setattr(trainer, "after_round", noting)
+    runs.train(tmp_path)
+    assert runs.curves(tmp_path)["score/heuristic"] == runs.curves(tiny_run)["score/heuristic"]
 
 
 def test_every_curve_is_written(tiny_run):
@@ -109,25 +137,15 @@ def test_a_weaker_network_does_not_replace_the_best(tiny_run):
 def test_checkpoints_are_pruned_evenly(tiny_run, tmp_path):
     file = read_agent_file(tiny_run / "agent.safetensors")
     for step in range(1, 101):
-        RunFolder(tmp_path).add_checkpoint(step, file, keep=6)
+        RunFolder(tmp_path).add_checkpoint(step, replace(file, training={"step": step}), keep=6)
     steps = list(RunFolder(tmp_path).checkpoints())
     assert (len(steps), steps[0], steps[-1]) == (6, 1, 100)
     assert np.diff(steps).max() <= 40
 
 
-def test_exhaustive_labels_are_all_the_optimal_moves():
-    game = c3d.load_game("tictactoe")
-    examples = label_all_positions(game)
-    assert examples.size == 5478 - 958
-    for board, scores, value in zip(*examples, strict=True):
-        truth = reference.move_results(game, tuple(board.tolist()))
-        assert value == max(truth.values())
-        assert np.flatnonzero(scores == 0).tolist() == [c for c in truth if truth[c] == value]
-
-
 def test_validation_games_are_held_out_whole():
     played = play("random")
-    starts = [(~part.boards.any(axis=1)).sum() for part in played]
+    starts = [(~part.boards.any(axis=1)).sum() for part in (played.training, played.validation)]
     assert starts == [38, 2]
 
 
@@ -138,10 +156,12 @@ def test_without_a_value_of_its_own_a_teacher_uses_the_result():
 
 
 def test_the_trainer_never_learns_the_held_out_positions(tmp_path, monkeypatch):
-    solved = HeldOut(c3d.Game(), 20).solved.boards
+    held_out = HeldOut(c3d.Game(), 20)
+    held_out.find()
+    solved = held_out.solved.boards
     reached = np.concatenate([solved, solved[:, ::-1], np.zeros((1, 64), np.int8)])
     examples = Examples.blank(len(reached), 64)._replace(boards=reached)
-    monkeypatch.setattr(workers, "run_job", lambda *_: Played(examples, examples))
+    monkeypatch.setattr(workers, "run_job", lambda *_: Played(1, examples, examples))
     runs.train(tmp_path, stages=[{"teacher": "random", "games": 1}])
     assert len(solved) > 1
     assert runs.state(tmp_path).buffer.contents().boards.tolist() == [[0] * 64]
@@ -245,3 +265,16 @@ def test_an_agent_trained_on_cuda_plays_on_the_cpu(kind, tmp_path):
         stages__0__learning_rate=0.005,
     )
     assert c3d.play_match(run.agent, "random", 100, seed=0).score > 0.75
+
+
+@pytest.mark.parametrize(
+    ("width", "trial_works", "device"),
+    [(32, True, "cpu"), (128, False, "cpu"), (128, True, "cuda")],
+)
+def test_auto_takes_a_gpu_only_where_it_pays_and_works(width, trial_works, device, monkeypatch):
+    trial = Mock(**{"return_value.warm_up.side_effect": None if trial_works else RuntimeError})
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(devices, "Learner", trial)
+    config = Config(stages=[Stage(teacher="random", games=1)])
+    network = build_network(c3d.Game(), NetworkSpec(width=width, depth=4))
+    assert devices.pick_device(config, network).type == device

@@ -21,6 +21,12 @@ def _untimed(text: str) -> str:
     return str(spec)
 
 
+def _known_format(version: int) -> int:
+    if version != FORMAT:
+        raise C3DError(f"this c3d reads config format {FORMAT}, not {version}")
+    return version
+
+
 Player = Annotated[str, AfterValidator(_untimed)]
 
 
@@ -61,6 +67,7 @@ class Stage(Schema):
 
 
 class Learning(Schema):
+    optimiser: Annotated[Literal["soap", "adamw"], Lowered] = "soap"
     # positions in one step of the optimiser
     batch: Count = Field(default=64, ge=1, le=2**16)
     # positions that the replay buffer holds; the oldest give way
@@ -76,8 +83,8 @@ class Learning(Schema):
     weight_decay: float = Field(default=0.01, ge=0, le=1)
     # games in a round; the learner's weights reach the games once a round
     round_games: Count = Field(default=128, ge=1, le=2**20)
-    # games that one worker plays side by side, as one batch
-    job_games: Count = Field(default=64, ge=1, le=2**14)
+    # games that one worker plays side by side, as one batch; left out, it suits the network
+    job_games: Count | None = Field(default=None, ge=1, le=2**14)
 
 
 class Evaluation(Schema):
@@ -95,15 +102,17 @@ class Evaluation(Schema):
 
 class Config(Schema):
     # the version of this file's format
-    format: Count = FORMAT
+    format: Annotated[Count, AfterValidator(_known_format)] = FORMAT
     # a game spec
     game: Annotated[str, AfterValidator(lambda spec: str(load_game(spec)))] = "connect3d"
+    # a budget in time, in place of the stages' games, which then give only their shares of it
+    minutes: float | None = Field(default=None, gt=0, le=10**6)
     seed: Count = Field(default=0, ge=0, lt=2**63)
-    # "auto" takes cuda if there is one, and else the CPU
+    # "auto" takes cuda only for a large network, and if a trial step works there
     device: Annotated[Literal["auto", "cpu", "cuda", "mps"], Lowered] = "auto"
     # an agent whose weights to start from
     init: str | None = None
-    # threads, or Ray actors, that play games; 0 is one for each core. Results do not depend on it.
+    # threads, or Ray workers; 0 is one for each core. Results do not depend on it.
     workers: Count = Field(default=0, ge=0, le=4096)
     # "local" to start Ray here, or a cluster's address; left out, games are played in this process
     ray_address: str | None = None
@@ -120,6 +129,12 @@ class Config(Schema):
     @property
     def network_spec(self) -> NetworkSpec:
         return self.network or NetworkSpec()
+
+    @property
+    def job_games(self) -> int:
+        """Small jobs keep more cores busy, but torch needs large batches to be quick."""
+        in_kernels = self.network_spec.kind == "linenet" and self.device in ("auto", "cpu")
+        return self.learning.job_games or (16 if in_kernels else 32)
 
     @property
     def total_games(self) -> int:

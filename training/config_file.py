@@ -1,5 +1,6 @@
 """Configs as TOML: presets, files, `--set` overrides, and writing one back."""
 
+import hashlib
 import os
 import tomllib
 from collections.abc import Mapping
@@ -17,6 +18,13 @@ from c3d.training.config import FORMAT, Config
 
 def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(bundled("configs").glob("*.toml"))}
+
+
+def preset_version(path: Path) -> str:
+    """For a preset, its name and a hash of its text, which tells if it was retuned. Else empty."""
+    if path not in presets().values():
+        return ""
+    return f"{path.stem} {hashlib.sha256(read_text(path).encode()).hexdigest()[:12]}"
 
 
 def find_config(name: str) -> Path:
@@ -76,9 +84,15 @@ def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
         raise C3DError(f"{path} is not valid TOML: {error}{hint}") from None
     if isinstance(version := table.get("format"), int) and version > FORMAT:
         raise C3DError(f"{path} is in config format {version}, newer than this c3d reads: upgrade")
+    return with_overrides(table, overrides, str(path))
+
+
+def with_overrides(
+    table: dict[str, Any], overrides: Mapping[str, Any] | None, source: str
+) -> Config:
     for name, value in (overrides or {}).items():
         table = _override(table, name.split("."), value, name)
-    return Config.read(table, str(path))
+    return Config.read(table, source)
 
 
 def to_toml(config: Config) -> str:

@@ -10,6 +10,7 @@ from c3d.game.lines import legal_cells
 from c3d.game.rules import Game
 from c3d.game.values import final_values
 from c3d.solver.solver import FULL_SLACK, Solver
+from c3d.solver.tie_breaks import preferred_moves
 from c3d.solver.utility import result_of
 from c3d.support import limits
 from c3d.support.arrays import Array
@@ -45,9 +46,7 @@ def positions_by_ply(game: Game) -> Iterator[tuple[Batch, Array]]:
 def label_all_positions(game: Game) -> Examples:
     boards = np.concatenate([batch.observe()[~batch.done] for batch, _ in positions_by_ply(game)])
     legal = legal_cells(game, boards)
-    results = result_of(
-        game, Solver(game).to_depth(boards, np.full(len(boards), game.cells), FULL_SLACK)
-    )
-    best = np.where(legal, results, results.min()).max(axis=1)
-    logits = np.where(results == best[:, None], 0, -np.inf)
-    return Examples.of(boards, logits, final_values(game, best), legal)
+    utilities = Solver(game).to_depth(boards, np.full(len(boards), game.cells), FULL_SLACK)
+    logits = np.where(preferred_moves(game, boards, utilities), 0, -np.inf)
+    values = final_values(game, result_of(game, utilities.max(axis=1)))
+    return Examples.of(boards, logits, values, legal)

@@ -2,15 +2,16 @@
 
 import itertools
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
 
-from c3d.nets.agent_file import AgentFile
+from c3d.nets.agent_file import AgentFile, read_agent_file
 from c3d.support.errors import C3DError
-from c3d.support.files import write_bytes
+from c3d.support.files import SCRATCH_SUFFIX, write_bytes
 from c3d.support.run_layout import RunLayout
 from c3d.training.config import Config
 from c3d.training.config_file import to_toml
@@ -20,6 +21,8 @@ log = logging.getLogger("c3d")
 
 
 class RunFolder(RunLayout):
+    _locked_file: os.stat_result | None = None
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Hold the folder. The system frees the lock however this process ends."""
@@ -32,9 +35,17 @@ class RunFolder(RunLayout):
         except OSError as error:
             raise C3DError(f"cannot use {self.folder} as a run folder: {error.strerror}") from None
         try:
+            self._locked_file = self.lock.stat()
             yield
         finally:
             lock.release()
+
+    def check_still_ours(self) -> None:
+        """A lock does not stop its folder being deleted, and another run starting in its place."""
+        with suppress(OSError):
+            if not self._locked_file or os.path.samestat(self._locked_file, self.lock.stat()):
+                return
+        raise C3DError(f"{self.folder} was deleted or moved during training, so this trainer stops")
 
     def load(self) -> RunState | None:
         """The newest sound state, or None in a new folder."""
@@ -62,32 +73,53 @@ class RunFolder(RunLayout):
         return None
 
     def save(self, state: RunState) -> None:
+        self.check_still_ours()
         state.save(*self.states)
         self.write_best(state)
 
     def write_best(self, state: RunState) -> None:
-        if state.best:
-            state.best.agent_file(state.config).save(self.best)
+        state.agent.agent_file(state.config).save(self.best)
 
     def write_config(self, config: Config) -> None:
         note = "# The config of this run, with every default filled in. Each start rewrites it.\n"
         write_bytes(self.config, (note + to_toml(config)).encode())
 
-    def add_checkpoint(self, step: int, file: AgentFile, keep: int) -> None:
+    def keep_result(self, finished: RunState) -> None:
+        path = self.result(finished.learner.steps)
+        path.parent.mkdir(exist_ok=True)
+        finished.agent.agent_file(finished.config).save(path)
+
+    def add_checkpoint(
+        self, step: int, file: AgentFile, keep: int, spared: Collection[int] = ()
+    ) -> None:
+        """Then prune to `keep` checkpoints, besides those at the `spared` steps."""
+        self.check_still_ours()
         self.checkpoint_folder.mkdir(exist_ok=True)
         file.save(self.checkpoint(step))
-        found = self.checkpoints()
-        while len(found) > keep:
+        steps = [at for at in self._own_checkpoints() if at not in spared]
+        while len(steps) > keep:
             # Drop the one whose loss leaves the smallest gap; the first and last always stay.
-            steps = list(found)
             _, step = min((after - before, at) for before, at, after in _triples(steps))
-            found.pop(step).unlink()
+            steps.remove(step)
+            with suppress(
+                PermissionError
+            ):  # on Windows, while it is read; the next pruning gets it
+                self.checkpoint(step).unlink()
 
     def forget_after(self, step: int) -> None:
         """Remove what was written after the saved state, since that work is about to be redone."""
-        later = [path for at, path in self.checkpoints().items() if at > step]
-        for path in itertools.chain(later, self.checkpoint_folder.glob("*.partial")):
+        later = [self.checkpoint(at) for at in self._own_checkpoints() if at > step]
+        for path in itertools.chain(later, self.checkpoint_folder.glob(f"*{SCRATCH_SUFFIX}")):
             path.unlink()
+
+    def _own_checkpoints(self) -> list[int]:
+        """Those that say they are from the step that they are named for. Others are a user's."""
+        steps = []
+        for step in self.checkpoints():
+            with suppress(C3DError):
+                if read_agent_file(self.checkpoint(step)).training.get("step") == step:
+                    steps.append(step)
+        return steps
 
 
 def _triples(items: list[int]) -> Iterator[tuple[int, int, int]]:

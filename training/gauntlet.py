@@ -1,52 +1,96 @@
-"""Measuring the network as it learns: against fixed agents, ground truth and its own best."""
+"""Measuring the network as it learns: against fixed agents, ground truth and its own best.
 
-import functools
+If time runs out, the figures rest on the games played until then, and may be missing.
+"""
+
+import contextlib
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 
 from c3d.agents.base import Agent
 from c3d.agents.neural import NeuralAgent
-from c3d.arena.match import Match, play_match, play_out
+from c3d.arena.match import Z_95, Match, play_match, play_out
 from c3d.arena.mistakes import mistaken
 from c3d.arena.ratings import fit_elo
 from c3d.game.batch import Batch
 from c3d.nets.evaluator import Evaluator
+from c3d.support import stopping, threads
 from c3d.training.config import Config
 from c3d.training.held_out import SEED, HeldOut
 
 _VARIETY_GAMES = 50
+# A timed run plays its matches in parts, of this many openings over the square of the cells.
+_PART_WORK = 2**18
+
+
+def play_in_parts(
+    config: Config, first: Agent | str, second: Agent | str, games: int
+) -> Match | None:
+    """A match, or in a timed run as much of it as there is time for."""
+    game, parts = config.rules, []
+    size = games if config.minutes is None else 2 * max(_PART_WORK // game.cells**2, 1)
+    with contextlib.suppress(stopping.OutOfTime):
+        for done in range(0, games, size):
+            # Agents named by spec are made afresh, so no result depends on an earlier one's cache.
+            parts.append(
+                play_match(first, second, min(size, games - done), game=game, seed=SEED + done)
+            )
+    if not parts:
+        return None
+    margins = np.concatenate([part.margins for part in parts], axis=1)
+    return Match(margins, sum(part.distinct for part in parts))
 
 
 class Gauntlet:
     def __init__(self, config: Config, held_out: HeldOut) -> None:
-        self._game, self._settings, self._held_out = config.rules, config.evaluation, held_out
+        self._config, self._held_out = config, held_out
+        self._between_opponents: dict[tuple[int, int], Match | None] = {}
 
-    def _match(self, first: Agent | str, second: Agent | str) -> Match:
-        # Agents named by spec are made afresh, so no result depends on an earlier match's cache.
-        return play_match(first, second, self._settings.games, game=self._game, seed=SEED)
-
-    @functools.cached_property
-    def _between_opponents(self) -> dict[tuple[int, int], Match]:
-        pairs = itertools.combinations(enumerate(self._settings.opponents), 2)
-        return {(i, j): self._match(a, b) for (i, a), (j, b) in pairs}
+    def _match(self, first: Agent | str, second: Agent | str) -> Match | None:
+        return play_in_parts(self._config, first, second, self._config.evaluation.games)
 
     def measure(self, network: Evaluator) -> dict[str, float]:
         """Figures by their TensorBoard tags."""
-        agent, opponents = NeuralAgent(network), self._settings.opponents
-        rng = np.random.default_rng(SEED)
-        figures, matches = {}, dict(self._between_opponents)
-        for index, opponent in enumerate(opponents):
-            matches[len(opponents), index] = match = self._match(agent, opponent)
-            figures[f"score/{opponent}"], figures[f"margin/{opponent}"] = match.score, match.margin
-        figures["strength/elo"] = float(fit_elo(matches).elo[-1])
-        if self._settings.positions and len(self._held_out.solved.boards):
-            moves = agent.moves(self._held_out.solved.boards, rng)
-            figures["strength/mistake_rate"] = float(mistaken(self._held_out.solved, moves).mean())
-        games = Batch(self._game, _VARIETY_GAMES)
-        play_out(games, agent, NeuralAgent(network, noise=0), rng)
-        figures["variety/distinct_games"] = len(np.unique(games.boards, axis=0)) / len(games)
+        agent, opponents = NeuralAgent(network), self._config.evaluation.opponents
+        # All at once, so that a slow opponent does not take the time of the others.
+        with threads.sharing_among(len(opponents)):
+            played = threads.share(lambda opponent: self._match(agent, opponent), opponents)
+        figures: dict[str, float] = {}
+        for opponent, match in zip(opponents, played, strict=True):
+            if match:
+                figures |= {f"score/{opponent}": match.score, f"margin/{opponent}": match.margin}
+        more: dict[str, Callable[[], float | None]] = {
+            "variety/distinct_games": lambda: self._variety(network),
+            "strength/elo": lambda: self._elo(played),
+            "strength/mistake_rate": lambda: self._mistake_rate(agent),
+        }
+        with contextlib.suppress(stopping.OutOfTime):
+            for tag, find in more.items():
+                if (figure := find()) is not None:
+                    figures[tag] = figure
         return figures
+
+    def _variety(self, network: Evaluator) -> float:
+        games, rng = Batch(network.game, _VARIETY_GAMES), np.random.default_rng(SEED)
+        play_out(games, NeuralAgent(network), NeuralAgent(network, noise=0), rng)
+        return len(np.unique(games.boards, axis=0)) / len(games)
+
+    def _elo(self, played: list[Match | None]) -> float | None:
+        opponents = self._config.evaluation.opponents
+        for (i, a), (j, b) in itertools.combinations(enumerate(opponents), 2):
+            self._between_opponents[i, j] = self._between_opponents.get((i, j)) or self._match(a, b)
+        pairs = self._between_opponents | {(len(opponents), i): x for i, x in enumerate(played)}
+        matches = {pair: match for pair, match in pairs.items() if match}
+        return float(fit_elo(matches).elo[-1]) if len(matches) == len(pairs) else None
+
+    def _mistake_rate(self, agent: Agent) -> float | None:
+        solved = self._held_out.solved
+        if not len(solved.boards):
+            return None
+        moves = agent.moves(solved.boards, np.random.default_rng(SEED))
+        return float(mistaken(solved, moves).mean())
 
     def passes_gate(self, network: Evaluator, best: Evaluator) -> bool:
         """Whether the network should replace the best so far: gating, as in AlphaGo Zero.
@@ -54,4 +98,4 @@ class Gauntlet:
         The newer one usually is better, so it gives way only to a result beyond one standard error.
         """
         match = self._match(NeuralAgent(network), NeuralAgent(best))
-        return match.score + match.ci95 / 1.96 >= 0.5
+        return match is None or match.score + match.ci95 / Z_95 >= 0.5

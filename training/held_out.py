@@ -1,13 +1,14 @@
 """Solved positions to measure the mistake rate on, which the network must never learn from."""
 
+import contextlib
 import functools
 
 import numpy as np
 
-from c3d.arena.solved import Solved, generate_solved
+from c3d.arena.solved import Solved, sample_positions, solve_positions
 from c3d.game.lines import line_counts
 from c3d.game.rules import Game
-from c3d.support import limits
+from c3d.support import limits, stopping
 from c3d.support.arrays import Array
 from c3d.training.examples import Examples
 
@@ -22,23 +23,31 @@ def _fingerprints(game: Game, boards: Array) -> Array:
 
 
 class HeldOut:
-    def __init__(self, game: Game, positions: int) -> None:
-        self._game, self._positions = game, positions
+    def __init__(self, game: Game, count: int) -> None:
+        self._game, self._count = game, count
+        self.boards = np.zeros((0, game.cells), np.int8)
+        self._fingerprints = np.zeros(0, np.int64)
+
+    def find(self) -> None:
+        """Choose the positions. If time runs out first, there are none."""
+        if self._count:
+            with contextlib.suppress(stopping.OutOfTime):
+                self.boards = sample_positions(self._game, self._count, SEED)
+        self._fingerprints = _fingerprints(self._game, self.boards)
 
     @functools.cached_property
     def solved(self) -> Solved:
-        return generate_solved(self._game, self._positions, _SOLVE_NODES, SEED)
-
-    @functools.cached_property
-    def _fingerprints(self) -> Array:
-        return _fingerprints(self._game, self.solved.boards)
+        return solve_positions(self._game, self.boards, _SOLVE_NODES)
 
     def dropped_from(self, examples: Examples) -> Examples:
         """The examples less these positions and their mirror images.
 
         A very small game has too few positions to spare any.
         """
-        if self._game.cells <= limits.EXHAUSTIVE_CELLS or not self._positions:
+        if self._game.cells <= limits.EXHAUSTIVE_CELLS or not len(self.boards):
             return examples
-        is_held_out = np.isin(_fingerprints(self._game, examples.boards), self._fingerprints)
-        return examples.take(~is_held_out)
+        stones = np.count_nonzero(examples.boards, axis=1)
+        suspects = np.flatnonzero(np.isin(stones, np.count_nonzero(self.boards, axis=1)))
+        fingerprints = _fingerprints(self._game, examples.boards[suspects])
+        held_out = suspects[np.isin(fingerprints, self._fingerprints)]
+        return examples.take(np.delete(np.arange(examples.size), held_out))

@@ -1,6 +1,8 @@
 """Gradient steps on examples from the replay buffer."""
 
-from collections import defaultdict
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -8,51 +10,58 @@ from torch import Tensor
 
 from c3d.game.symmetry import symmetries
 from c3d.nets.base import Network, mixed_precision, weights_of
-from c3d.nets.encoding import MASKED
-from c3d.support import stopping
+from c3d.support import stopping, threads
 from c3d.support.errors import C3DError
 from c3d.training.config import Learning
 from c3d.training.examples import Examples, ReplayBuffer
+from c3d.training.objective import Minibatch, figures, make_minibatch, summed_loss
+from c3d.training.optimiser import Optimiser
 from c3d.training.state import LearnerState
 
-_WARM_UP_STEPS = 30
+_PIECE_CELLS = 2**16  # minibatches are prepared in pieces of about this many cells...
+_PIECES = 8  # ...and this many pieces at a time
+_REPORTED_SAMPLES = 1024  # the training figures are means over a round's last samples
+
+
+class _Pass(NamedTuple):
+    logits: Tensor
+    values: Tensor
+    gradients: Sequence[Tensor]
 
 
 class Learner:
     def __init__(self, network: Network, settings: Learning, device: torch.device) -> None:
         self.network, self.settings, self.device = network.to(device), settings, device
-        self.optimiser = torch.optim.AdamW(
-            network.parameters(), weight_decay=settings.weight_decay, fused=True
-        )
+        self._parameters = [x for x in network.parameters() if x.requires_grad]
+        self._optimiser = Optimiser(self._parameters, settings.optimiser, settings.weight_decay)
         self.steps = 0
 
     def learn(
-        self, buffer: ReplayBuffer, steps: int, rate: float, rng: np.random.Generator
+        self,
+        buffer: ReplayBuffer,
+        steps: int,
+        rate: Callable[[int], float],
+        rng: np.random.Generator,
     ) -> dict[str, float]:
-        """Take `steps` steps; return the mean of each of `_measure`'s figures."""
-        group = symmetries(self.network.game)
-        totals: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=self.device))
+        """Take `steps` steps, or fewer if time runs out, each at the `rate` for its number."""
+        reported: list[tuple[Tensor, ...]] = []
         self.network.train()
-        for _ in range(steps):
-            stopping.check()
-            examples = buffer.sample(self.settings.batch, rng)
-            examples = examples.transformed(group[rng.integers(len(group), size=examples.size)])
-            figures = self._measure(examples, rng)
-            loss = figures["policy"] + self.settings.value_weight * figures["value"]
-            self.optimiser.zero_grad()
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(
-                self.network.parameters(), self.settings.max_grad_norm, foreach=True
-            )
+        for batch in self._minibatches(buffer, steps, rng):
+            logits, values, gradients = self._differentiate(batch)
             self.steps += 1
-            for parameters in self.optimiser.param_groups:
-                parameters["lr"] = rate * min(1, self.steps / _WARM_UP_STEPS)
-            self.optimiser.step()
-            for name, figure in figures.items():
-                totals[name] += figure.detach()
+            self._optimiser.step(
+                gradients, self.steps, rate(self.steps), self.settings.max_grad_norm
+            )
+            reported.append((logits, values, *batch))
+            del reported[: -math.ceil(_REPORTED_SAMPLES / self.settings.batch)]
+            stopping.check_request()
+            if stopping.is_out_of_time():
+                break
         self.network.eval()
-        means = {name: total.item() / steps for name, total in totals.items()}
-        finite = all(weights.isfinite().all() for weights in self.network.parameters())
+
+        logits, values, *fields = map(torch.cat, zip(*reported, strict=True))
+        means = figures(logits, values, Minibatch(*fields))
+        finite = all(weights.isfinite().all() for weights in self._parameters)
         if not (finite and np.isfinite(list(means.values())).all()):
             raise C3DError(
                 f"the loss turned NaN by step {self.steps}. The last saved state is intact; "
@@ -61,42 +70,62 @@ class Learner:
         return means
 
     def validate(self, examples: Examples, rng: np.random.Generator) -> dict[str, float]:
-        with torch.no_grad():
-            return {name: x.item() for name, x in self._measure(examples, rng).items()}
+        batch = make_minibatch(self.network, examples, self.settings.noise, rng)
+        predicted = self.network.evaluator()(examples.boards, batch.noise.numpy(force=True))
+        logits, values = (torch.tensor(x, device=self.device) for x in predicted)
+        return figures(logits, values, batch)
 
-    def _measure(self, examples: Examples, rng: np.random.Generator) -> dict[str, Tensor]:
-        noise_draws = rng.standard_normal((examples.size, self.network.noise_size), np.float32)
-        boards, taught_logits, taught_values, noise = (
-            torch.from_numpy(x).to(self.device).float() for x in (*examples, noise_draws)
-        )
-        with mixed_precision(self.device):
-            logits, values = self.network(boards, noise)
-        # The noise tips the label between near-equal moves. A network that ignored it would lose.
-        perturbed = taught_logits + self.settings.noise * self.network.preference(noise)
-        target = perturbed.masked_fill(~self.network.features.legal(boards), MASKED).softmax(1)
-        log_policy = logits.log_softmax(1)
-        played = logits.argmax(1, keepdim=True)
-        return {
-            # KL divergence, so that a perfect imitation has a loss of 0.
-            "policy": (target.xlogy(target) - target * log_policy).sum(1).mean(),
-            "value": (values - taught_values).square().mean(),
-            "agreement": (taught_logits.gather(1, played) == 0).float().mean(),
-            "entropy": -(log_policy.exp() * log_policy).sum(1).mean(),
-        }
+    def warm_up(self) -> None:
+        """Have the kernels compiled. It changes no weight."""
+        blank = Examples.blank(1, self.network.game.cells)
+        before = self.snapshot()
+        self.learn(ReplayBuffer.holding(blank, 1), 1, lambda _: 0.0, np.random.default_rng(0))
+        self.restore(before)
+
+    def _minibatches(
+        self, buffer: ReplayBuffer, steps: int, rng: np.random.Generator
+    ) -> Iterator[Minibatch]:
+        """Each example comes under a random symmetry of the game: data augmentation."""
+        group, size = symmetries(self.network.game), self.settings.batch
+
+        def prepare(piece: tuple[int, np.random.Generator]) -> list[Minibatch]:
+            batches, rng = piece
+            examples = buffer.sample(batches * size, rng)
+            examples = examples.transformed(group[rng.integers(len(group), size=examples.size)])
+            return make_minibatch(self.network, examples, self.settings.noise, rng).split(size)
+
+        in_piece = math.ceil(_PIECE_CELLS / (size * self.network.game.cells))
+        counts = [min(in_piece, steps - done) for done in range(0, steps, in_piece)]
+        for some in threads.shards(len(counts), _PIECES):
+            pieces = list(zip(counts[some], rng.spawn(len(counts[some])), strict=True))
+            for prepared in threads.share(prepare, pieces):
+                yield from prepared
+
+    def _differentiate(self, batch: Minibatch) -> _Pass:
+        """Shards have a fixed size and are added in order, so threads do not change the result."""
+
+        def of_shard(shard: Minibatch) -> _Pass:
+            with mixed_precision(self.device):
+                logits, values = self.network(shard.boards, shard.noise)
+            loss = summed_loss(logits, values, shard, self.settings.value_weight) / len(
+                batch.boards
+            )
+            gradients = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
+            return _Pass(logits.detach(), values.detach(), gradients)
+
+        size = self.network._shard_size
+        if size is None or self.device.type != "cpu":
+            return of_shard(batch)
+        logits, values, gradients = zip(*threads.share(of_shard, batch.split(size)), strict=True)
+        total = list(gradients[0])
+        for more in gradients[1:]:
+            total = list(torch._foreach_add(total, list(more)))
+        return _Pass(torch.cat(logits), torch.cat(values), total)
 
     def snapshot(self) -> LearnerState:
-        moments = {
-            f"{index}.{name}": x.numpy(force=True).copy()
-            for index, of_parameter in self.optimiser.state_dict()["state"].items()
-            for name, x in of_parameter.items()
-        }
-        return LearnerState(self.steps, weights_of(self.network), moments)
+        return LearnerState(self.steps, weights_of(self.network), self._optimiser.snapshot())
 
     def restore(self, saved: LearnerState) -> None:
         self.network.load_state_dict({name: torch.tensor(x) for name, x in saved.weights.items()})
-        moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
-        for key, x in saved.optimiser.items():
-            index, name = key.split(".")
-            moments[int(index)][name] = torch.tensor(x)
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
+        self._optimiser.restore(saved.optimiser)
         self.steps = saved.steps

@@ -1,62 +1,86 @@
-"""Jobs on Ray actors. Each job carries the round's weights, so an actor keeps nothing."""
+"""Jobs as Ray tasks. Each carries the weights, so any node can play it, or play it again."""
 
 import logging
 import os
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import ray
-import torch
 
 from c3d.agents.base import Agent
 from c3d.support import stopping
 from c3d.support.errors import C3DError
 from c3d.training.generate import Job, Played, run_job
 
+log = logging.getLogger("c3d")
+_RETRIES = 5  # of a task whose worker or node has died
 
-class GamePlayer:
-    def __init__(self, own_agents: Mapping[str, Agent]) -> None:
-        torch.set_num_threads(1)
-        self._own_agents = own_agents
 
-    def run(self, job: Job) -> Played:
-        return run_job(replace(job, device="cpu"), self._own_agents)
+class _Done(NamedTuple):
+    node: str
+    played: list[Played]
+
+
+def play_jobs(jobs: list[Job], own_agents: Mapping[str, Agent]) -> _Done:
+    """Ray sets OMP_NUM_THREADS to the task's one core, so torch uses one thread here too."""
+    node = f"{ray.util.get_node_ip_address()} ({ray.get_runtime_context().get_node_id()[:8]})"
+    return _Done(node, [run_job(job, own_agents) for job in jobs])
 
 
 class RayWorkers:
     def __init__(self, address: str, count: int, own_agents: Mapping[str, Agent]) -> None:
+        """A `count` of 0 is one worker for each core that the cluster has at the time."""
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-        self._started_here = not ray.is_initialized()
+        self._started_here, self._count = not ray.is_initialized(), count
+        self._running: set[Any] = set()
         if self._started_here:
-            local: dict[str, Any] = {"num_cpus": count, "include_dashboard": False}
+            local: dict[str, Any] = {"num_cpus": count or None, "include_dashboard": False}
             try:
                 ray.init(
                     address, logging_level=logging.ERROR, **(local if address == "local" else {})
                 )
+            except ray.exceptions.AuthenticationError:
+                raise C3DError(
+                    f"Ray at {address} wants its token: copy ~/.ray/auth_token from the head node"
+                ) from None
             except (ConnectionError, ValueError) as error:
                 raise C3DError(f"cannot reach Ray at {address}: {error}") from None
-        # An actor that dies is restarted and its job run again, to the very same result.
-        player = ray.remote(num_cpus=1, max_restarts=-1, max_task_retries=5)(GamePlayer)
-        self._actors: list[Any] = [player.remote(own_agents) for _ in range(count)]
-        if count > (cores := int(ray.cluster_resources().get("CPU", 0))):
+        if count > (cores := _cluster_cores()):
             self.close()
             raise C3DError(f"workers = {count}, but the Ray cluster has only {cores} cores")
+        # Spread, or Ray would fill the learner's own machine first.
+        options = {"num_cpus": 1, "max_retries": _RETRIES, "scheduling_strategy": "SPREAD"}
+        self._task: Any = ray.remote(**options)(play_jobs)  # type: ignore[call-overload]
+        self._own_agents = ray.put(own_agents)
+        self._nodes: set[str] = set()
 
     def start(self, jobs: list[Job]) -> Any:
-        return [self._actors[i % len(self._actors)].run.remote(job) for i, job in enumerate(jobs)]
+        tasks = min(self._count or max(_cluster_cores(), 1), len(jobs))
+        shares = (jobs[i * len(jobs) // tasks : (i + 1) * len(jobs) // tasks] for i in range(tasks))
+        handle = [self._task.remote(share, self._own_agents) for share in shares]
+        self._running.update(handle)
+        return handle
 
     def collect(self, handle: Any) -> list[Played]:
-        while ray.wait(handle, num_returns=len(handle), timeout=0.1)[1]:
+        while handle and ray.wait(handle, num_returns=len(handle), timeout=0.1)[1]:
             stopping.check()
         try:
-            return list(ray.get(handle))
+            done: list[_Done] = ray.get(handle)
         except ray.exceptions.RayError as error:
             cause = getattr(error, "cause", None) or error
             raise C3DError(f"a Ray worker failed: {cause}") from None
+        self._running.difference_update(handle)
+        for node in sorted({each.node for each in done} - self._nodes):
+            self._nodes.add(node)
+            log.info("Games are being played on the Ray node %s", node)
+        return [played for each in done for played in each.played]
 
     def close(self) -> None:
-        for actor in self._actors:
-            ray.kill(actor)
+        for task in self._running:
+            ray.cancel(task, force=True)
         if self._started_here:
             ray.shutdown()
+
+
+def _cluster_cores() -> int:
+    return int(ray.cluster_resources().get("CPU", 0))

@@ -1,14 +1,60 @@
-"""Which edits to its config a run can take on when it resumes."""
+"""The config that a run resumes with, and which edits to it can still take effect."""
 
 import logging
+from collections.abc import Mapping
 from typing import Any
 
+from c3d.nets.spec import NetworkSpec
 from c3d.support.errors import C3DError
 from c3d.training.config import Config
+from c3d.training.config_file import with_overrides
+from c3d.training.schedule import next_round
 from c3d.training.state import RunState
 
 log = logging.getLogger("c3d")
-_FIXED = ("game", "network", "seed", "init")
+_FIXED = ("game", "network", "seed", "init", "learning.optimiser")
+_OF_THE_MACHINE = ("device", "workers", "ray_address")
+# The defaults of these differ between releases, and a run keeps what it began with.
+_INHERITED = ("optimiser", "job_games")
+
+
+def config_to_resume(
+    state: RunState, given: Config, preset: str, overrides: Mapping[str, Any] | None
+) -> Config:
+    """`given`, completed from the stored config. If its preset has changed, the stored one wins."""
+    stored = state.config
+    unstated = stored.network if given.init else NetworkSpec()
+    inherited = {
+        key: getattr(stored.learning, key)
+        for key in _INHERITED
+        if key not in given.learning.model_fields_set
+    }
+    completed = given.model_copy(
+        update={
+            "network": given.network or unstated,
+            "minutes": given.minutes or stored.minutes,
+            "learning": given.learning.model_copy(update=inherited),
+        }
+    )
+    if not preset or preset == state.preset:
+        return completed
+    if state.preset is None:  # the state does not say how it began, so go by its likeness
+        is_retuned = (given.game, given.network_spec.kind) == (
+            stored.game,
+            stored.network_spec.kind,
+        )
+    else:
+        is_retuned = state.preset.split()[:1] == preset.split()[:1]
+    if not is_retuned:
+        return completed
+    kept = with_overrides(stored.model_dump(mode="json"), overrides, "the run's stored config")
+    if kept != completed:
+        log.info(
+            "The preset %s is not what this run began with, so it keeps its stored config. "
+            "To train today's preset, choose another --out.",
+            preset.split()[0],
+        )
+    return kept
 
 
 def _flatten(value: Any, name: str = "") -> dict[str, Any]:
@@ -19,31 +65,37 @@ def _flatten(value: Any, name: str = "") -> dict[str, Any]:
     return {key: item for flat in inner for key, item in flat.items()}
 
 
-def check_changes(state: RunState, config: Config) -> bool:
-    """Refuse, by name, any edit to the config that could not take effect. Report the others.
+def _objection(key: str, new: dict[str, Any], state: RunState, config: Config) -> str | None:
+    """Why a change to this key could not take effect."""
+    section, _, rest = key.partition(".")
+    progress, is_timed = state.progress, config.minutes is not None
+    if section in _FIXED or key in _FIXED:
+        return "that is fixed once a run has begun"
+    if section == "stages" and (index := int(rest.partition(".")[0])) < len(progress.played):
+        played, budget = progress.played[index], new.get(f"stages.{index}.games")
+        is_spent = budget == played and not progress.steps_due and not is_timed
+        if index < progress.stage or is_spent:
+            return "that stage is over (to train for longer, raise the last one or add one)"
+        if budget is None or (key.endswith(".games") and budget < played and not is_timed):
+            return f"that stage has already played {played:,} games"
+    if section not in _OF_THE_MACHINE and is_finished(state, config):
+        more = "--minutes" if is_timed else "the last stage's games"
+        return f"the run is finished (to train for longer, raise {more})"
+    return None
 
-    Return whether the run is finished, with nothing added to do.
-    """
+
+def is_finished(state: RunState, config: Config) -> bool:
+    """Whether this config leaves the run nothing to do."""
+    has_its_stage = state.progress.stage < len(config.stages)
+    return has_its_stage and not next_round(config, state.progress)
+
+
+def check_changes(state: RunState, config: Config) -> None:
+    """Refuse, by name, any edit to the config that could not take effect. Report the others."""
     old, new = (_flatten(each.model_dump(mode="json")) for each in (state.config, config))
-    played = state.progress.played
-    finished = not state.progress.steps_due and config.total_games <= state.progress.games
     changed = [key for key in old | new if old.get(key) != new.get(key)]
     for key in changed:
-        section, _, rest = key.partition(".")
-        reason = None
-        if section in _FIXED:
-            reason = "that is fixed once a run has begun"
-        elif section == "stages" and (index := int(rest.partition(".")[0])) < len(played):
-            spent = (
-                new.get(f"stages.{index}.games") == played[index] and not state.progress.steps_due
-            )
-            if index < len(played) - 1 or spent:
-                reason = "that stage is over (to train for longer, raise the last one or add one)"
-            elif key not in new or (key.endswith(".games") and new[key] < played[index]):
-                reason = f"that stage has already played {played[index]:,} games"
-        if finished and not reason and section not in ("device", "workers", "ray_address"):
-            reason = "the run is finished (to train for longer, raise the last stage's games)"
-        if reason:
+        if reason := _objection(key, new, state, config):
             raise C3DError(
                 f"cannot change {key} from {old.get(key)!r} to {new.get(key)!r}: {reason}. "
                 "For a new run, choose another --out"
@@ -51,4 +103,3 @@ def check_changes(state: RunState, config: Config) -> bool:
     for key in changed:
         if key in old:
             log.info("%s changes from %r to %r", key, old[key], new.get(key))
-    return finished

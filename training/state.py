@@ -19,7 +19,7 @@ from c3d.training.config import Config
 from c3d.training.examples import Examples, ReplayBuffer
 from c3d.training.schedule import Progress
 
-FORMAT = 1
+FORMAT = 2
 _DIGEST_BYTES = 32
 _VALIDATION_SIZE = 2000
 _EXAMPLE_NAMES = ("boards", "scores", "values")  # what the file calls the fields of Examples
@@ -57,12 +57,22 @@ class RunState:
     best: Checkpoint | None
     buffer: ReplayBuffer
     validation: ReplayBuffer
+    unjudged: tuple[Checkpoint, ...] = ()  # waiting for their evaluations
+    # The name and a hash of the preset that the run began from; empty if it was another file, and
+    # None if that is not known.
+    preset: str | None = ""
 
     @classmethod
     def start(cls, config: Config, weights: dict[str, Array]) -> "RunState":
         cells = config.rules.cells
         buffers = ReplayBuffer(config.learning.buffer, cells), ReplayBuffer(_VALIDATION_SIZE, cells)
         return cls(config, Progress(), LearnerState(0, weights, {}), None, *buffers)
+
+    @property
+    def agent(self) -> Checkpoint:
+        """The best checkpoint or, until one has been evaluated, the latest weights."""
+        record = {"step": self.learner.steps, "games": self.progress.games, "scores": {}}
+        return self.best or Checkpoint(self.learner.weights, record)
 
     def with_config(self, config: Config) -> "RunState":
         buffer = ReplayBuffer.holding(self.buffer.contents(), config.learning.buffer)
@@ -77,6 +87,7 @@ class RunState:
             "buffer": dict(zip(_EXAMPLE_NAMES, self.buffer.contents(), strict=True)),
             "validation": dict(zip(_EXAMPLE_NAMES, self.validation.contents(), strict=True)),
         }
+        groups |= {f"unjudged.{i}": x.weights for i, x in enumerate(self.unjudged)}
         tensors = {
             f"{group}/{name}": x for group, members in groups.items() for name, x in members.items()
         }
@@ -86,6 +97,8 @@ class RunState:
             "progress": asdict(self.progress),
             "steps": self.learner.steps,
             "best": self.best and self.best.record,
+            "unjudged": [x.record for x in self.unjudged],
+            "preset": self.preset,
         }
         data = safetensors.numpy.save(tensors, {"c3d": json.dumps(header)})
         with replacing(path, keep_as=previous) as scratch, scratch.open("wb") as file:
@@ -104,6 +117,9 @@ class RunState:
         header = json.loads(read_metadata(data)["c3d"])
         if header["format"] > FORMAT:
             raise C3DError(f"{path} is in run format {header['format']}, newer than this c3d reads")
+        if header["format"] == 1:
+            header["config"]["learning"]["optimiser"] = "adamw"
+            header |= {"unjudged": [], "preset": None}
         tensors = safetensors.numpy.load(data)
 
         def group(prefix: str) -> dict[str, Array]:
@@ -114,11 +130,16 @@ class RunState:
             return Examples(*(tensors[f"{prefix}/{name}"] for name in _EXAMPLE_NAMES))
 
         config = Config.read(header["config"], str(path))
+        progress: dict[str, Any] = {
+            k: tuple(x) if isinstance(x, list) else x for k, x in header["progress"].items()
+        }
         return cls(
             config,
-            Progress(**header["progress"] | {"played": tuple(header["progress"]["played"])}),
+            Progress(**progress),
             LearnerState(header["steps"], group("weights"), group("optimiser")),
             header["best"] and Checkpoint(group("best"), header["best"]),
             ReplayBuffer.holding(examples("buffer"), config.learning.buffer),
             ReplayBuffer.holding(examples("validation"), _VALIDATION_SIZE),
+            tuple(Checkpoint(group(f"unjudged.{i}"), x) for i, x in enumerate(header["unjudged"])),
+            header["preset"],
         )

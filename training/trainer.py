@@ -1,127 +1,203 @@
 """The training loop. Imitation and self-play differ only in who the teacher is."""
 
+import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
+from c3d.game.lines import line_table
 from c3d.nets.agent_file import AgentFile
-from c3d.nets.build import build_network
-from c3d.nets.loading import load_evaluator
 from c3d.support import stopping
 from c3d.training.config_file import to_toml
 from c3d.training.curves import Curves
-from c3d.training.devices import pick_device
+from c3d.training.examples import Examples
 from c3d.training.folder import RunFolder
-from c3d.training.gauntlet import Gauntlet
-from c3d.training.generate import Job
-from c3d.training.held_out import HeldOut
+from c3d.training.generate import Job, Pupil
+from c3d.training.judge import Judge
 from c3d.training.learner import Learner
-from c3d.training.schedule import Round, after_round, learning_rate, next_round
+from c3d.training.schedule import Progress, Round, after_round, learning_rate, next_round, warm_up
 from c3d.training.state import Checkpoint, LearnerState, RunState
 from c3d.training.workers import Workers
 
 SAVE_SECONDS = 15.0
+_VALIDATION_LINES = 500_000  # over all the positions, so that a large board takes no longer
+_CLOCK_TICK = time.get_clock_info("monotonic").resolution
 _PLAY, _LEARN, _VALIDATE = range(3)  # separate streams of randomness
+# In a timed run, an evaluation may take this share of the budget, or these seconds if that is
+# more. The last one takes no more than these seconds.
+_EVALUATION_SHARE, _EVALUATION_SECONDS = 1 / 25, 3.0
+_JUDGING_SHARE = 0.05  # of the time so far; beyond it, evaluations are skipped
+
+
+class _Ahead(NamedTuple):
+    plan: Round
+    playing: Any
 
 
 class Trainer:
     """`state` is replaced at the end of each round, so one that is cut short leaves no trace."""
 
-    def __init__(self, state: RunState, folder: RunFolder) -> None:
-        self.state, self.folder, config = state, folder, state.config
-        network = build_network(config.rules, config.network_spec, seed=None)
-        self._learner = Learner(network, config.learning, pick_device(config.device))
-        self._learner.restore(state.learner)
-        self._held_out = HeldOut(config.rules, config.evaluation.positions)
-        self._gauntlet = Gauntlet(config, self._held_out)
+    def __init__(
+        self,
+        state: RunState,
+        folder: RunFolder,
+        learner: Learner,
+        workers: Workers,
+        judge: Judge,
+        curves: Curves,
+    ) -> None:
+        self.state, self._config, self._folder = state, state.config, folder
+        self._learner, self._workers, self._judge, self._curves = learner, workers, judge, curves
+        self._budget = 60 * (state.config.minutes or math.inf)
+        self._clock_origin = time.monotonic() - state.progress.seconds
+        self._ahead: _Ahead | None = None
+        self._held_out_found = judge.prepare(self._evaluation_seconds())
 
-    def run(self, workers: Workers, curves: Curves, bar: "tqdm[Any]") -> None:
-        saved_at, config = time.monotonic(), self.state.config
-        curves.add_config(self.state.learner.steps + 1, to_toml(config))
+    def run(self, report: Callable[[RunState, Round], None]) -> None:
+        """`report` is told of each round before it begins."""
+        saved_at = time.monotonic()
+        self._curves.add_config(self.state.learner.steps + 1, to_toml(self._config))
+        for checkpoint in self.state.unjudged:
+            self._judge.submit(checkpoint, self._evaluation_seconds())
         try:
-            while plan := next_round(config, self.state.progress):
-                bar.set_description(config.stages[plan.stage].teacher)
-                self.state = self._round(plan, workers, curves)
-                best = self.state.best
-                bar.set_postfix(best.record["scores"] if best else {}, refresh=False)
-                bar.update(plan.games)
-                if plan.evaluates or time.monotonic() - saved_at > SAVE_SECONDS:
-                    self.folder.save(self.state)
+            while plan := next_round(self._config, self.state.progress):
+                self._folder.check_still_ours()
+                report(self.state, plan)
+                self.state = self._round(plan)
+                if self._take_verdicts(wait=False) or time.monotonic() - saved_at > SAVE_SECONDS:
+                    self._folder.save(self.state)
                     saved_at = time.monotonic()
+            self._take_verdicts(wait=True)
         except stopping.Stopped:
-            self.folder.save(self.state)
+            self._folder.save(self.state)
             raise
+        self._folder.save(self.state)
 
-    def _round(self, plan: Round, workers: Workers, curves: Curves) -> RunState:
-        """Generate, and meanwhile learn from what the buffer already holds."""
-        state, started = self.state, time.perf_counter()
-        config, progress = state.config, state.progress
-        playing = workers.start(self._jobs(plan))
+    def _clock(self) -> float:
+        """Seconds of training, over all the run's starts."""
+        return time.monotonic() - self._clock_origin
 
-        if progress.steps_due:
-            rate = learning_rate(config, progress)
-            figures = self._learner.learn(state.buffer, progress.steps_due, rate, self._rng(_LEARN))
-            speed = progress.steps_due * config.learning.batch / (time.perf_counter() - started)
-            curves.add_learning(self._learner.steps, "training", figures)
-            curves.add(
-                self._learner.steps,
-                {"schedule/learning_rate": rate, "throughput/samples_per_second": speed},
-            )
-        learnt = self._learner.snapshot()
-        best = self._evaluate(learnt, curves) if plan.evaluates else state.best
+    def _per_second(self, count: int, since: float) -> float:
+        return count / max(self._clock() - since, _CLOCK_TICK)
 
-        played = workers.collect(playing)
-        fresh = [self._held_out.dropped_from(job.training) for job in played]
-        # The buffers change in place, so only now, after the round's last chance to stop.
-        for job, examples in zip(played, fresh, strict=True):
-            state.buffer.add(examples)
-            state.validation.add(job.validation)
+    def _round(self, plan: Round) -> RunState:
+        """Play games, and meanwhile learn from what the buffer already holds."""
+        state, started = self.state, self._clock()
+        ahead, self._ahead = self._ahead, None
+        if ahead and plan.games and ahead.plan.stage == plan.stage:
+            plan, playing = replace(ahead.plan, evaluates=plan.evaluates), ahead.playing
+        else:
+            playing = self._workers.start(self._jobs(plan, state.progress, state.learner))
+        learns = state.progress.steps_due and state.buffer.size
+        if learns:
+            self._learn(plan)
+        learnt, unjudged = self._learner.snapshot(), state.unjudged
+        self._start_next_round(plan, learnt)
+        is_last = not plan.games
+        if is_last or (plan.evaluates and learns and self._can_afford_evaluation()):
+            record = {"step": learnt.steps, "games": state.progress.games, "scores": {}}
+            unjudged += (Checkpoint(learnt.weights, record),)
+            self._judge.submit(unjudged[-1], self._evaluation_seconds(is_last))
+            self._validate()
 
-        seconds = time.perf_counter() - started
-        if played and progress.steps_due:
-            curves.add(learnt.steps, {"throughput/games_per_second": plan.games / seconds})
-        positions = sum(examples.size for examples in fresh)
-        progress = after_round(config, progress, plan, positions, seconds)
-        return replace(state, progress=progress, learner=learnt, best=best)
+        played = self._workers.collect(playing)
+        stopping.wait_for([self._held_out_found])
+        self._held_out_found.result()
+        games, positions = sum(job.games for job in played), 0
+        if played:
+            # The buffers change in place, so only now, after the round's last chance to stop.
+            fresh = self._judge.held_out.dropped_from(Examples.join([x.training for x in played]))
+            state.buffer.add(fresh)
+            state.validation.add(Examples.join([x.validation for x in played]))
+            positions = fresh.size
+            if learns:
+                speed = self._per_second(games, started)
+                self._curves.add(learnt.steps, {"throughput/games_per_second": speed})
+        progress = after_round(self._config, state.progress, plan, games, positions, self._clock())
+        return replace(state, progress=progress, learner=learnt, unjudged=unjudged)
+
+    def _start_next_round(self, plan: Round, learnt: LearnerState) -> None:
+        """Its weights are ready, so its games can queue behind this round's, and no core idles."""
+        expected = after_round(
+            self._config, self.state.progress, plan, plan.games, 0, self._clock()
+        )
+        following = next_round(self._config, expected, behind=plan)
+        if following and following.games:
+            jobs = self._jobs(following, expected, learnt)
+            self._ahead = _Ahead(following, self._workers.start(jobs))
 
     def _rng(self, stream: int) -> np.random.Generator:
-        return np.random.default_rng((self.state.config.seed, self.state.progress.round, stream))
+        return np.random.default_rng((self._config.seed, self.state.progress.round, stream))
 
-    def _jobs(self, plan: Round) -> list[Job]:
-        config, progress = self.state.config, self.state.progress
-        learner = AgentFile(config.rules, config.network_spec, self.state.learner.weights, {})
-        games, size = range(progress.games, progress.games + plan.games), config.learning.job_games
+    def _jobs(self, plan: Round, progress: Progress, learnt: LearnerState) -> list[Job]:
+        config = self._config
+        file = AgentFile(config.rules, config.network_spec, learnt.weights, {})
+        # MPS is not safe across threads, so there the games are played on the CPU.
+        device = "cuda" if self._learner.device.type == "cuda" else "cpu"
+        pupil, clock_to_time = Pupil(file, device), time.time() - self._clock()
+        games, size = range(progress.games, progress.games + plan.games), config.job_games
         return [
             Job(
-                learner,
+                pupil,
                 config.stages[plan.stage],
                 config.learning.td_lambda,
                 games[start : start + size],
-                (config.seed, progress.round, _PLAY, start),
-                str(self._learner.device),
+                seed=(config.seed, progress.round, _PLAY, start),
+                start_by=plan.start_by + clock_to_time if start else math.inf,
+                end_by=plan.end_by + clock_to_time,
             )
             for start in range(0, plan.games, size)
         ]
 
-    def _evaluate(self, learnt: LearnerState, curves: Curves) -> Checkpoint:
-        """Measure the network and write a checkpoint; return the best so far."""
-        state, step, evaluator = self.state, learnt.steps, self._learner.network.evaluator()
-        config = state.config
-        if state.validation.size:
-            figures = self._learner.validate(state.validation.contents(), self._rng(_VALIDATE))
-            curves.add_learning(step, "validation", figures)
-        figures = self._gauntlet.measure(evaluator)
-        curves.add(step, figures)
-        curves.add_policy(step, evaluator)
+    def _learn(self, plan: Round) -> None:
+        state, learner, started = self.state, self._learner, self._clock()
+        scheduled = learning_rate(self._config, state.progress)
 
-        scores = {name: figures[f"score/{name}"] for name in config.evaluation.opponents}
-        record = {"step": step, "games": state.progress.games, "scores": scores}
-        checkpoint = Checkpoint(learnt.weights, record)
-        self.folder.add_checkpoint(step, checkpoint.agent_file(config), config.evaluation.keep)
-        if state.best is None:
-            return checkpoint
-        best = load_evaluator(state.best.agent_file(config), config.network_spec.kind)
-        return checkpoint if self._gauntlet.passes_gate(evaluator, best) else state.best
+        def rate(step: int) -> float:
+            return scheduled * warm_up(step)
+
+        with stopping.within(plan.end_by - started):
+            figures = learner.learn(state.buffer, state.progress.steps_due, rate, self._rng(_LEARN))
+        samples = (learner.steps - state.learner.steps) * self._config.learning.batch
+        speed = self._per_second(samples, started)
+        self._curves.add_learning(learner.steps, "training", figures)
+        self._curves.add(
+            learner.steps,
+            {"schedule/learning_rate": scheduled, "throughput/samples_per_second": speed},
+        )
+
+    def _validate(self) -> None:
+        if self.state.validation.size:
+            latest = slice(
+                -max(_VALIDATION_LINES // len(line_table(self._config.rules).lines), 1), None
+            )
+            examples = self.state.validation.contents().take(latest)
+            figures = self._learner.validate(examples, self._rng(_VALIDATE))
+            self._curves.add_learning(self._learner.steps, "validation", figures)
+
+    def _can_afford_evaluation(self) -> bool:
+        if self._config.minutes is None:
+            return True
+        return not self.state.unjudged and self._judge.seconds < _JUDGING_SHARE * self._clock()
+
+    def _evaluation_seconds(self, is_last: bool = False) -> float:
+        if self._config.minutes is None:
+            return math.inf
+        if is_last:
+            return _EVALUATION_SECONDS
+        allowed = max(_EVALUATION_SHARE * self._budget, _EVALUATION_SECONDS)
+        return min(allowed, self._budget - self._clock())
+
+    def _take_verdicts(self, wait: bool) -> bool:
+        """Write down the evaluations that have finished; return whether there were any."""
+        verdicts = self._judge.verdicts(wait)
+        for checkpoint, figures, picture, best in verdicts:
+            step, file = checkpoint.record["step"], checkpoint.agent_file(self._config)
+            self._curves.add_evaluation(step, figures, picture)
+            keep, spared = self._config.evaluation.keep, self.state.progress.finished_at
+            self._folder.add_checkpoint(step, file, keep, spared)
+            self.state = replace(self.state, best=best, unjudged=self.state.unjudged[1:])
+        return bool(verdicts)

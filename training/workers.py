@@ -1,13 +1,12 @@
 """Running jobs beside the learner: in threads of this process, or on Ray."""
 
-import os
 import threading
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
 from c3d.agents.base import Agent
-from c3d.support import stopping
+from c3d.support import stopping, threads
 from c3d.support.errors import C3DError
 from c3d.training.config import Config
 from c3d.training.generate import Job, Played, run_job
@@ -40,8 +39,7 @@ class ThreadWorkers:
         return [self._pool.submit(self._run, job) for job in jobs]
 
     def collect(self, handle: Any) -> list[Played]:
-        while wait(handle, timeout=0.1).not_done:
-            stopping.check()
+        stopping.wait_for(handle)
         return [future.result() for future in handle]
 
     def close(self) -> None:
@@ -49,18 +47,14 @@ class ThreadWorkers:
         self._pool.shutdown(cancel_futures=True)
 
 
-def core_count() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def open_workers(config: Config, own_agents: Mapping[str, Agent]) -> Workers:
-    count = config.workers or core_count()
     if config.ray_address is None:
-        # An agent object serves one thread at a time, and there is only one of each.
-        return ThreadWorkers(1 if own_agents else count, own_agents)
+        # A user's own agent may not be safe in two threads at once.
+        return ThreadWorkers(
+            1 if own_agents else config.workers or threads.core_count(), own_agents
+        )
     try:
         from c3d.training.ray_workers import RayWorkers
     except ImportError:
         raise C3DError("ray_address needs Ray: install c3d with the extra [ray]") from None
-    return RayWorkers(config.ray_address, count, own_agents)
+    return RayWorkers(config.ray_address, config.workers, own_agents)

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from c3d.game.lines import check_boards, legal_cells
+from c3d.game.lines import legal_cells
 from c3d.game.rules import Game, load_game
+from c3d.game.validation import unfinished_boards
+from c3d.support import arguments
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
 
@@ -28,7 +30,7 @@ class Labels:
 
     def policy(self, legal: Array) -> Array:
         """`[B, cells]` the logits as probabilities."""
-        logits = np.where(legal, self.scores, -np.inf)
+        logits = self._legal_logits(legal)
         weights = np.exp(logits - logits.max(axis=1, keepdims=True))
         return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
@@ -36,16 +38,27 @@ class Labels:
         """`[B]` the cells to play."""
         if self.moves is not None:
             return self.moves
-        logits = np.where(legal, self.scores, -np.inf)
-        best = legal & (logits == logits.max(axis=1, keepdims=True))
-        return np.asarray((best + rng.random(best.shape)).argmax(axis=1))
+        logits = self._legal_logits(legal)
+        best = np.logical_and(legal, logits == logits.max(axis=1, keepdims=True))
+        return np.asarray((best + arguments.generator(rng).random(best.shape)).argmax(axis=1))
+
+    def _legal_logits(self, legal: Array) -> Array:
+        logits, mask = arguments.array("scores", self.scores), arguments.array("legal", legal)
+        if (
+            logits.ndim != 2
+            or not logits.shape[1]
+            or mask.shape not in (logits.shape, logits.shape[1:])
+        ):
+            shapes = f"{list(logits.shape)} and {list(mask.shape)}"
+            raise C3DError(f"scores and legal must both have the shape [B, cells], not {shapes}")
+        return np.where(mask, logits, -np.inf)
 
 
 class Agent(ABC):
     """A player and a teacher of one game.
 
     It is given unfinished boards, int8 `[B, cells]`, with 1 for the side to move and -1 for the
-    other, and takes all its randomness from `rng`. One thread at a time may use it.
+    other, and takes all its randomness from `rng`. Threads may share the built-in agents.
     """
 
     def __init__(self, game: Game | str = "connect3d") -> None:
@@ -57,21 +70,19 @@ class Agent(ABC):
 
     def moves(self, boards: Array, rng: np.random.Generator) -> Array:
         """`[B]` the cell to play on each board."""
+        boards = self._checked(boards, rng)
         return self.label(boards, rng).pick(legal_cells(self.game, boards), rng)
 
     def explain(self, board: Array, move: int) -> str | None:
         """Why it plays `move` on one board, in a line, if it can say."""
         return None
 
-    def _checked(self, boards: Array) -> Array:
-        """The boards as kernels need them. Kernels themselves check nothing."""
-        boards = np.asarray(boards)
-        check_boards(self.game, boards)
-        if boards.all(axis=1).any():
-            raise C3DError("a full board has no move; pass only the games that are not done")
-        return np.ascontiguousarray(boards, np.int8)
+    def _checked(self, boards: Array, rng: np.random.Generator) -> Array:
+        """The boards as kernels need them."""
+        arguments.generator(rng)
+        return unfinished_boards(self.game, boards)
 
 
 class RandomAgent(Agent):
     def label(self, boards: Array, rng: np.random.Generator) -> Labels:
-        return Labels(np.zeros(boards.shape, np.float32))
+        return Labels(np.zeros(self._checked(boards, rng).shape, np.float32))

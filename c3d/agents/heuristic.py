@@ -21,8 +21,9 @@ class Heuristic(Agent):
         self.miss = miss
 
     def label(self, boards: Array, rng: np.random.Generator) -> Labels:
-        table, boards = line_table(self.game), self._checked(boards)
-        seen = rng.random((len(boards), len(table.lines)), np.float32) >= self.miss
+        table, boards = line_table(self.game), self._checked(boards, rng)
+        shape = (len(boards), len(table.lines))
+        seen = rng.random(shape, np.float32) >= self.miss if self.miss else np.ones(shape, bool)
         ranks = np.zeros(boards.shape, np.int64)
         _rank_cells(table, boards, seen, ranks)
         return Labels(np.where(ranks == ranks.max(axis=1, keepdims=True), 0, _PASSED_OVER))

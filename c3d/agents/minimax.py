@@ -1,26 +1,34 @@
 """Alpha-beta as an agent and a teacher."""
 
+import threading
+
 import numpy as np
 
 from c3d.agents.base import Agent, Labels
 from c3d.game.rules import Game
+from c3d.solver.memory import UNLIMITED
 from c3d.solver.solver import Solver
+from c3d.solver.tie_breaks import preferred_moves
 from c3d.solver.utility import POINT, UNKNOWN, WIN, utility_value
 from c3d.support.arrays import Array
 
-_DEPTH = 4  # with neither depth nor ms given...
+_DEPTH = 4  # with neither depth nor ms given, on a board no larger than 4x4x4...
 _SOLVED_CELLS = 12  # ...until this few cells are empty, and it searches to the end
+_MOST_WORK = 64 ** (_DEPTH + 1)  # positions at full width, times the cells of each
+_NODES_PER_PLY = 10  # about the effective branching factor
 _UTILITY_PER_LOGIT = 16
 _SLACK = 6 * _UTILITY_PER_LOGIT  # a move that is worse by more needs no accurate utility
 _UTILITY_PER_PLY = 2 * _UTILITY_PER_LOGIT  # between a quicker win and a slower one
 _LARGEST_GAP = 4 * POINT
+_PASSED_OVER = -4.0  # the logit of a move that is as good as the best, but not preferred
 
 
-def logits_from_utilities(utilities: Array) -> Array:
-    """`[B, cells]` 0 for the best moves, and less for the others by how much worse they are."""
+def logits_from_utilities(game: Game, boards: Array, utilities: Array) -> Array:
+    """`[B, cells]` 0 for the moves to play, and less for the others by how much worse they are."""
     best = utilities.max(axis=1, keepdims=True)
     gaps = (best - utilities) * np.where(abs(best) >= WIN, _UTILITY_PER_PLY, 1)
     logits = -np.minimum(gaps, _LARGEST_GAP) / _UTILITY_PER_LOGIT
+    logits[(gaps == 0) & ~preferred_moves(game, boards, utilities)] = _PASSED_OVER
     return np.where(utilities > UNKNOWN, logits, -np.inf)
 
 
@@ -29,35 +37,57 @@ def values_from_utilities(utilities: Array) -> Array:
     return np.array([utility_value(best) for best in utilities.max(axis=1).tolist()], np.float32)
 
 
-class Minimax(Agent):
-    """Searches to `depth`, or for `ms` milliseconds a position, or until either is reached."""
+def _default_depth(game: Game) -> int:
+    fitting = (d for d in range(1, _DEPTH + 1) if game.columns**d * game.cells <= _MOST_WORK)
+    return max(fitting)
 
-    def __init__(self, game: Game, depth: int | None = None, ms: float | None = None) -> None:
+
+class Minimax(Agent):
+    """Searches to `depth`, or for `ms` milliseconds a position, or until either is reached.
+
+    `most_ms` cuts a search short like `ms`, but never makes one deeper.
+    """
+
+    def __init__(
+        self,
+        game: Game,
+        depth: int | None = None,
+        ms: float | None = None,
+        most_ms: float | None = None,
+    ) -> None:
         super().__init__(game)
-        self.depth, self.ms = depth, ms
-        self._solver = Solver(game)
+        self.depth = depth or (None if ms is None else game.cells)
+        self.ms = min(filter(None, (ms, most_ms)), default=None)
+        self._deepens = ms is not None
+        # A shallow search gets a small table, which is quicker to set up and to read.
+        self._solver = Solver(game, min(_NODES_PER_PLY ** (1 + (depth or game.cells)), UNLIMITED))
+        self._lock = threading.Lock()
 
     def label(self, boards: Array, rng: np.random.Generator) -> Labels:
-        return self._search(boards, _SLACK)
+        return self._search(self._checked(boards, rng), _SLACK)
 
     def moves(self, boards: Array, rng: np.random.Generator) -> Array:
-        labels = self._search(boards, slack=0)
+        labels = self._search(self._checked(boards, rng), slack=0)
         return labels.pick(labels.scores > -np.inf, rng)
 
     def _search(self, boards: Array, slack: int) -> Labels:
-        boards = self._checked(boards)
-        if self.ms is not None:
-            depth = self.depth or self.game.cells
-            found = [self._solver.analyze(board, self.ms, slack, depth) for board in boards]
-            utilities = np.array([one.utilities for one in found]).reshape(boards.shape)
-            exact = np.array([one.exact for one in found], bool)
+        empties = (boards == 0).sum(axis=1)
+        if self.depth is None:
+            depths = np.where(empties <= _SOLVED_CELLS, empties, _default_depth(self.game))
         else:
-            empties = (boards == 0).sum(axis=1)
-            if self.depth is None:
-                depths = np.where(empties <= _SOLVED_CELLS, empties, _DEPTH)
+            depths = np.full(len(boards), self.depth)
+        with self._lock:
+            if self.ms is None:
+                utilities = self._solver.to_depth(boards, depths, slack)
+                exact = (depths >= empties) | (abs(utilities.max(axis=1)) >= WIN)
             else:
-                depths = np.full(len(boards), self.depth)
-            utilities = self._solver.to_depth(boards, depths, slack)
-            exact = (depths >= empties) | (abs(utilities.max(axis=1)) >= WIN)
-        logits = logits_from_utilities(utilities)
+                found = [
+                    self._solver.analyze(board, self.ms, slack, depth)
+                    if self._deepens
+                    else self._solver.to_depth_within(board, depth, slack, self.ms)
+                    for board, depth in zip(boards, depths.tolist(), strict=True)
+                ]
+                utilities = np.array([one.utilities for one in found], int).reshape(boards.shape)
+                exact = np.array([one.exact for one in found], bool)
+        logits = logits_from_utilities(self.game, boards, utilities)
         return Labels(logits, values_from_utilities(utilities), exact=exact)

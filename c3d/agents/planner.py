@@ -6,7 +6,10 @@ import numpy as np
 
 from c3d.agents.base import Agent, Labels
 from c3d.agents.plans import Plan, make_plans, race
-from c3d.support import stopping
+from c3d.game.lines import line_counts
+from c3d.game.validation import unfinished_boards
+from c3d.game.values import margin_value
+from c3d.support import arguments, stopping
 from c3d.support.arrays import Array
 
 _PATIENCE = 0.4  # each turn that a plan needs multiplies its weight by this
@@ -48,20 +51,28 @@ class Planner(Agent):
         return weight * (1 + lead / 4 if plan.side > 0 else _SPOILING * (1 - lead / 4))
 
     def label(self, boards: Array, rng: np.random.Generator) -> Labels:
-        boards = self._checked(boards)
+        boards = self._checked(boards, rng)
         totals = np.full(boards.shape, 1e-6)
-        leads = []
+        values = []
         for row, board in zip(totals, boards, strict=True):
             stopping.check()
             vote = self.vote(board)
-            leads.append(vote.lead)
+            values.append(self._value(board, vote.lead))
             for plan, support in vote.support.items():
                 for cell in plan.moves:
                     row[cell] += support
-        return Labels(_SHARPNESS * np.log(totals).round(6), np.array(leads, np.float32))
+        return Labels(_SHARPNESS * np.log(totals).round(6), np.array(values, np.float32))
+
+    def _value(self, board: Array, race_lead: float) -> float:
+        """In a points game it expects the margin to stand, and the race to settle a level one."""
+        if self.game.first_line_wins:
+            return race_lead
+        own, other = ((held == self.game.connect).sum() for held in line_counts(self.game, board))
+        return float(margin_value(own - other or race_lead))
 
     def explain(self, board: Array, move: int) -> str:
-        vote = self.vote(board)
+        move = arguments.whole("move", move, 0, self.game.cells - 1)
+        vote = self.vote(unfinished_boards(self.game, [board])[0])
         acting = [plan for plan in vote.support if move in plan.moves]
         if not acting:
             return "no plan can use this move"

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from c3d.agents.base import Agent, RandomAgent
 from c3d.game.rules import Game, load_game
-from c3d.support import limits
+from c3d.support import arguments, limits
 from c3d.support.errors import C3DError, blaming, unknown
 from c3d.support.files import bundled
 from c3d.support.options import Reader, number, read_options, split_spec
@@ -17,6 +17,8 @@ from c3d.support.run_layout import RunLayout
 if TYPE_CHECKING:
     from c3d.nets.agent_file import AgentFile
     from c3d.nets.evaluator import Evaluator
+
+AgentOrSpec = Agent | str | os.PathLike[str]
 
 _MS = number(1, limits.MILLISECONDS)
 BUILT_IN: dict[str, dict[str, Reader]] = {
@@ -28,6 +30,7 @@ BUILT_IN: dict[str, dict[str, Reader]] = {
 _NETWORK_OPTIONS: dict[str, Reader] = {
     "sims": number(0, limits.SIMULATIONS, whole=True),
     "ms": _MS,
+    "c_scale": number(0, 100),
     "noise": number(0, 100),
     "network": str,
 }
@@ -68,9 +71,7 @@ class AgentSpec:
         path = shipped().get(self.name) or Path(os.path.expanduser(self.name))
         if os.path.isdir(path):
             if not (best := RunLayout(path).best).is_file():
-                raise C3DError(
-                    f"{path} has no {best.name}; a run writes it at its first evaluation"
-                )
+                raise C3DError(f"{path} is not a run folder: it has no {best.name}")
             return best
         if os.path.isfile(path):
             return path
@@ -100,15 +101,20 @@ class AgentSpec:
         if sims or ms:
             from c3d.agents.searching import SearchingAgent
 
-            return SearchingAgent(evaluator, sims, ms, noise, explore)
+            return SearchingAgent(evaluator, sims, ms, noise, explore, self.options.get("c_scale"))
         from c3d.agents.neural import NeuralAgent
 
         return NeuralAgent(evaluator, noise)
 
-    def load(self, game: Game | None = None) -> Agent:
+    def load(self, game: Game | None = None, most_ms: float | None = None) -> Agent:
+        """`most_ms` cuts short any search that would take longer over a position."""
         # Each agent is imported only when wanted, so that a command starts sooner.
         if self.is_network:
-            return self.with_evaluator(self.load_evaluator(game))
+            spec = self
+            if most_ms and (self.options.get("sims") or "ms" in self.options):
+                ms = min(self.options.get("ms", most_ms), most_ms)
+                spec = replace(self, options=self.options | {"ms": ms})
+            return spec.with_evaluator(self.load_evaluator(game))
         game = game or Game()
         if self.name == "heuristic":
             from c3d.agents.heuristic import Heuristic
@@ -117,7 +123,7 @@ class AgentSpec:
         if self.name == "minimax":
             from c3d.agents.minimax import Minimax
 
-            return Minimax(game, **self.options)
+            return Minimax(game, most_ms=most_ms, **self.options)
         if self.name == "planner":
             from c3d.agents.planner import Planner
 
@@ -127,10 +133,12 @@ class AgentSpec:
 
 def load_agent(spec: str | os.PathLike[str], game: Game | str | None = None) -> Agent:
     """The agent that a spec names. With no game, it is the agent file's, or else connect3d."""
-    return AgentSpec.parse(os.fspath(spec)).load(None if game is None else load_game(game))
+    return AgentSpec.parse(arguments.path("an agent", spec)).load(
+        None if game is None else load_game(game)
+    )
 
 
-def as_agent(agent: Agent | str, game: Game) -> Agent:
+def as_agent(agent: AgentOrSpec, game: Game) -> Agent:
     """The agent given, or the one that a spec names. It must play this game."""
     if not isinstance(agent, Agent):
         return load_agent(agent, game)
@@ -139,13 +147,13 @@ def as_agent(agent: Agent | str, game: Game) -> Agent:
     return agent
 
 
-def common_game(agents: Sequence[Agent | str], game: Game | str | None) -> Game:
+def common_game(agents: Sequence[AgentOrSpec], game: Game | str | None) -> Game:
     """The game given, or else that of the first agent that has one, or else connect3d."""
     if game is not None:
         return load_game(game)
     for agent in agents:
         if isinstance(agent, Agent):
             return agent.game
-        if (spec := AgentSpec.parse(agent)).is_network:
+        if (spec := AgentSpec.parse(arguments.path("an agent", agent))).is_network:
             return spec.read_file().game
     return Game()

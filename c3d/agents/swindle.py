@@ -1,13 +1,15 @@
-"""Swindling: playing on in a lost first-line game, against an opponent who may not see the win.
+"""Playing on in a first-line game that looks lost, against an opponent who may not see the win.
 
-To a search all lost moves are alike, so it spends its threats just to put off the end.
+A search would spend its threats just to put off the end. Until the loss is proved, it does better
+to swindle.
 """
 
 import numpy as np
 
 from c3d.game.lines import legal_cells
 from c3d.solver.solver import Solver
-from c3d.solver.utility import WIN
+from c3d.solver.tie_breaks import preferred_moves
+from c3d.solver.utility import UNKNOWN, WIN
 from c3d.support.arrays import Array
 
 HOPELESS = -0.85  # a value
@@ -18,17 +20,33 @@ _COUNTERPLAY = 1.5  # preparing a win of our own is worth hiding theirs by this 
 _TIE_BREAK = 0.01
 
 
-def swindle_move(solver: Solver, board: Array, logits: Array) -> int | None:
-    """A quiet move that leaves the opponent's win hard to find, and prepares a win of our own."""
+def _after_each_move(solver: Solver, board: Array) -> tuple[Array, Array]:
     cells = np.flatnonzero(legal_cells(solver.game, board))
     after = np.tile(board, (len(cells), 1))
     after[np.arange(len(cells)), cells] = 1
+    return cells, after
 
-    def plies_to_win(boards: Array) -> Array:
-        utilities = solver.prove_positions(boards, _NODES)
-        return np.where(utilities >= WIN, (boards == 0).sum(axis=1) - (utilities - WIN), np.inf)
 
-    theirs, ours = plies_to_win(-after), plies_to_win(after)  # ours, if they let us move again
+def _plies_to_win(solver: Solver, boards: Array) -> Array:
+    """For the side to move; infinite where no win is found."""
+    utilities = solver.prove_positions(boards, _NODES)
+    return np.where(utilities >= WIN, (boards == 0).sum(axis=1) - (utilities - WIN), np.inf)
+
+
+def latest_loss(solver: Solver, board: Array, logits: Array) -> int:
+    """In a position that is proved lost, the move that puts off the end longest."""
+    cells, after = _after_each_move(solver, board)
+    utilities = np.full((1, len(board)), UNKNOWN)
+    utilities[0, cells] = np.minimum(_plies_to_win(solver, -after), len(board))
+    preferred = preferred_moves(solver.game, board[None], utilities)[0]
+    return int(np.where(preferred, logits, -np.inf).argmax())
+
+
+def swindle_move(solver: Solver, board: Array, logits: Array) -> int | None:
+    """A quiet move that leaves the opponent's win hard to find, and prepares a win of our own."""
+    cells, after = _after_each_move(solver, board)
+    # Ours is if they let us move again.
+    theirs, ours = _plies_to_win(solver, -after), _plies_to_win(solver, after)
     useful = (theirs > _PLAIN) & (ours > 1)
     if not useful.any():
         return None

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from c3d.agents.base import Agent
-from c3d.agents.specs import as_agent, common_game
+from c3d.agents.specs import AgentOrSpec, as_agent, common_game
 from c3d.game.rules import Game
 from c3d.game.state import GameState
 from c3d.solver.solver import Analysis, Solver
+from c3d.solver.tie_breaks import preferred_moves
 from c3d.solver.utility import POINT, result_of, utility_value
+from c3d.support import arguments, limits, progress
 
 _VARIATION_SHARE = 0.1  # of the time, kept for the principal variation
 _SHOWN_MOVES = 5
@@ -21,7 +23,7 @@ def analyze(
     game: Game | str | None = None,
     *,
     ms: float = 10_000,
-    agent: Agent | str | None = None,
+    agent: AgentOrSpec | None = None,
     seed: int | None = None,
 ) -> dict[str, Any]:
     """What `c3d analyze --json` prints: it searches until the result is proved, or for `ms`."""
@@ -33,13 +35,18 @@ class Analyst:
     """Analyses one position after another, and keeps its transposition table between them."""
 
     def __init__(
-        self, game: Game | str | None, ms: float, agent: Agent | str | None, seed: int | None
+        self, game: Game | str | None, ms: float, agent: AgentOrSpec | None, seed: int | None
     ) -> None:
         self.game = common_game([] if agent is None else [agent], game)
         self._agent = None if agent is None else as_agent(agent, self.game)
-        self._ms, self._solver, self._rng = ms, Solver(self.game), np.random.default_rng(seed)
+        self._ms = arguments.real("ms", ms, 1, limits.MILLISECONDS)
+        self._solver, self._rng = Solver(self.game), arguments.seeded(seed)
 
     def report(self, state: GameState) -> dict[str, Any]:
+        with progress.step("Analysing"):
+            return self._report(state)
+
+    def _report(self, state: GameState) -> dict[str, Any]:
         report: dict[str, Any] = {"position": str(state)}
         if state.done:
             margin = state.points(state.turn) - state.points(-state.turn)
@@ -66,7 +73,8 @@ class Analyst:
         moves: list[int] = []
         step, deadline = found, time.perf_counter() + _VARIATION_SHARE * self._ms / 1000
         while step.exact or not found.exact:
-            moves.append(int(step.utilities.argmax()))
+            preferred = preferred_moves(self.game, state.view[None], step.utilities[None])
+            moves.append(int(preferred.argmax()))
             state = state.after(moves[-1])
             depth = self.game.cells if found.exact else found.depth - len(moves)
             ms_left = 1000 * (deadline - time.perf_counter())

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from c3d.game.batch import Batch
+from c3d.game.lines import line_counts
+from c3d.game.notation import play_columns
 from c3d.game.rules import PRESETS, Game
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
@@ -28,16 +29,8 @@ class Dataset:
 
 
 def _pons(columns: str, score: int) -> tuple[list[int], int]:
-    board, heights = [0] * 42, [0] * 7
-    for ply, column in enumerate(columns):
-        if column not in "1234567":
-            raise ValueError(f"{column!r} is not a column from 1 to 7")
-        x = int(column) - 1
-        if heights[x] == 6:
-            raise ValueError(f"column {column} is played when it is full")
-        board[x + 7 * (5 - heights[x])] = -1 if (len(columns) - ply) % 2 else 1
-        heights[x] += 1
-    return board, score
+    board = play_columns(PRESETS["connect4"], columns) * (-1 if len(columns) % 2 else 1)
+    return board.tolist(), score
 
 
 def _patashnik(stones: str, move: int) -> tuple[list[int], int]:
@@ -69,7 +62,8 @@ def read_dataset(path: Path) -> Dataset:
     if not rows:
         raise C3DError(f"{path} holds no positions in Pons's format or in Patashnik's")
     boards, numbers = (np.array(column) for column in zip(*rows.values(), strict=True))
-    if (over := Batch.from_boards(game, boards).done).any():
+    has_line = np.max(line_counts(game, boards), axis=(0, 2)) == game.connect
+    if (over := has_line | boards.all(axis=1)).any():
         raise C3DError(f"{path}, line {list(rows)[over.argmax()]}: the game is already over")
     if is_qubic:
         return Dataset(game, boards.astype(np.int8), np.ones(len(boards), np.int64), numbers)

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from c3d.agents.base import Agent
-from c3d.agents.specs import as_agent, common_game
+from c3d.agents.specs import AgentOrSpec, as_agent, common_game
 from c3d.game.batch import Batch
 from c3d.game.rules import Game
-from c3d.support import limits, stopping
+from c3d.support import arguments, limits, stopping
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
 
 OPENING = 4
+Z_95 = 1.96  # standard errors in half of a 95% interval
 _AT_ONCE = 2048  # games, to bound memory
 
 
@@ -38,7 +39,7 @@ class Match:
         """Half the width of the score's 95% interval. An opening's two games count as one trial."""
         pairs = np.sign(self.margins).mean(axis=0) / 2
         # The floor is the rule of three: a clean sweep has no spread, but proves no certainty.
-        return max(1.96 * float(pairs.std()) / math.sqrt(len(pairs)), min(3 / self.games, 0.5))
+        return max(Z_95 * float(pairs.std()) / math.sqrt(len(pairs)), min(3 / self.games, 0.5))
 
     @property
     def margin(self) -> float:
@@ -77,8 +78,8 @@ def play_out(batch: Batch, x: Agent, o: Agent, rng: np.random.Generator) -> None
 
 
 def play_match(
-    first: Agent | str,
-    second: Agent | str,
+    first: AgentOrSpec,
+    second: AgentOrSpec,
     games: int = 200,
     *,
     game: Game | str | None = None,
@@ -91,16 +92,18 @@ def play_match(
     """
     game = common_game([first, second], game)
     a, b = as_agent(first, game), as_agent(second, game)
-    if games % 2 or not 2 <= games <= limits.MATCH_GAMES:
+    if arguments.whole("games", games, 0) % 2 or not 2 <= games <= limits.MATCH_GAMES:
         raise C3DError(
             f"games must be even, as each opening is played with both colours, and from 2 to "
             f"{limits.MATCH_GAMES:,}; not {games}"
         )
-    plies = min(OPENING, game.cells // 8) if opening is None else opening
+    plies = (
+        min(OPENING, game.cells // 8) if opening is None else arguments.whole("opening", opening, 0)
+    )
     if not 0 <= plies < game.cells:
         raise C3DError(f"the opening must be from 0 to {game.cells - 1} moves, not {plies}")
     # The openings have their own stream, so that they depend on the seed and not on the agents.
-    opening_rng, rng = np.random.default_rng(seed).spawn(2)
+    opening_rng, rng = arguments.seeded(seed).spawn(2)
     margins, endings = [], set()
     for start in range(0, games // 2, _AT_ONCE):
         as_x = random_openings(game, min(_AT_ONCE, games // 2 - start), plies, opening_rng)

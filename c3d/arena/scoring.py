@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from c3d.agents.base import Agent, Labels
-from c3d.agents.specs import as_agent, common_game
+from c3d.agents.specs import AgentOrSpec, as_agent, common_game
 from c3d.arena.datasets import Dataset, read_dataset
 from c3d.arena.mistakes import Rate, agrees_up_to_symmetry, by_stage, mistaken
-from c3d.arena.solved import Solved, generate_solved, solve_positions
+from c3d.arena.solved import Solved, sample_positions, solve_positions
 from c3d.game.lines import legal_cells
 from c3d.game.rules import Game, load_game
+from c3d.support import arguments, limits, progress
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
 
@@ -21,7 +22,7 @@ WIN_SEEN = 0.5  # a value above this counts as seeing a win
 
 
 def evaluate(
-    agent: Agent | str,
+    agent: AgentOrSpec,
     file: str | os.PathLike[str] | None = None,
     *,
     game: Game | str | None = None,
@@ -31,16 +32,24 @@ def evaluate(
     seed: int | None = None,
 ) -> dict[str, Any]:
     """What `c3d evaluate --json` prints: mistakes on a file's positions, or on generated ones."""
-    rng = np.random.default_rng(seed)
+    rng = arguments.seeded(seed)
+    positions = arguments.whole("positions", positions, 1, limits.SOLVED_POSITIONS)
+    nodes = arguments.whole("nodes", nodes, 1, limits.NODES)
+    counts = [] if empty is None else arguments.array("empty", empty).ravel().tolist()
+    empty = [arguments.whole("empty", count, 1) for count in counts]
     if file is None:
         player, source = as_agent(agent, common_game([agent], game)), "positions from sensible play"
         # Unseeded, every agent still gets the same positions, so that their rates compare.
-        solved = generate_solved(player.game, positions, nodes, seed or 0, empty)
+        solved = solve_positions(
+            player.game,
+            sample_positions(player.game, positions, 0 if seed is None else seed, empty),
+            nodes,
+        )
         figures = _mistakes(player, solved, rng)
     else:
         if empty:
             raise C3DError("--empty picks generated positions, so it cannot go with a file")
-        data, source = read_dataset(Path(file)), str(file)
+        data, source = read_dataset(Path(arguments.path("file", file))), str(file)
         if game is not None and load_game(game) != data.game:
             raise C3DError(f"{file} holds positions of {data.game}, not {game}")
         player = as_agent(agent, data.game)
@@ -57,7 +66,8 @@ def _described(rate: Rate) -> dict[str, Any]:
 
 
 def _mistakes(agent: Agent, solved: Solved, rng: np.random.Generator) -> dict[str, Any]:
-    labels = agent.label(solved.boards, rng) if len(solved.boards) else Labels(solved.best)
+    with progress.step("Asking the agent"):
+        labels = agent.label(solved.boards, rng) if len(solved.boards) else Labels(solved.best)
     wrong = mistaken(solved, labels.pick(legal_cells(agent.game, solved.boards), rng))
     stages = by_stage(solved, wrong)
     figures = {
@@ -75,7 +85,8 @@ def _mistakes(agent: Agent, solved: Solved, rng: np.random.Generator) -> dict[st
 def _agreement(
     agent: Agent, data: Dataset, listed: Array, rng: np.random.Generator
 ) -> dict[str, Any]:
-    labels = agent.label(data.boards, rng)
+    with progress.step("Asking the agent"):
+        labels = agent.label(data.boards, rng)
     moves = labels.pick(legal_cells(data.game, data.boards), rng)
     same = agrees_up_to_symmetry(data.game, data.boards, moves, listed)
     figures = {"agreement": _described(Rate.of(same))}

@@ -5,12 +5,11 @@ import json
 import secrets
 from typing import Any
 
-from tqdm import tqdm
-
 from c3d.agents.specs import common_game, load_agent
 from c3d.arena.match import Match, play_match
 from c3d.arena.ratings import fit_elo
 from c3d.cli.terminal import format_table
+from c3d.support import progress
 from c3d.support.errors import C3DError
 
 
@@ -58,10 +57,11 @@ def run(
     agents = [load_agent(spec, game) for spec in specs]
     seed = secrets.randbelow(10**6) if seed is None else seed  # every pair gets the same openings
     pairs = list(itertools.combinations(range(len(specs)), 2))
-    matches = {
-        (a, b): play_match(agents[a], agents[b], games, opening=opening, seed=seed)
-        for a, b in tqdm(pairs, unit=" matches", leave=False, disable=None)
-    }
+    matches = {}
+    with progress.step("Playing matches", len(pairs)) as advance:
+        for a, b in pairs:
+            matches[a, b] = play_match(agents[a], agents[b], games, opening=opening, seed=seed)
+            advance()
     report = {
         "game": str(game),
         "seed": seed,

@@ -5,6 +5,7 @@ from pathlib import Path
 from c3d.agents.specs import AgentSpec
 from c3d.interop.onnx import export_onnx
 from c3d.nets.build import load_network
+from c3d.support import progress
 from c3d.support.errors import C3DError, blaming
 
 
@@ -17,7 +18,8 @@ def run(text: str, out: Path) -> None:
     file = spec.read_file()
     with blaming(spec.path()):
         network = load_network(file, spec.options.get("network"))
-    export_onnx(network, out)
+    with progress.step("Exporting"):
+        export_onnx(network, out)
     cells = network.game.cells
     print(
         f"Wrote {out}: board [B, {cells}] and noise [B, {network.noise_size}] in, "

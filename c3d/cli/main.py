@@ -1,5 +1,6 @@
 """Every command's arguments, and the one place where errors become messages."""
 
+import contextlib
 import logging
 import os
 import re
@@ -10,7 +11,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from c3d.support import limits
+from c3d.cli.terminal import prepare_streams
+from c3d.support import limits, progress
 from c3d.support.errors import C3DError
 
 app = typer.Typer(
@@ -46,11 +48,17 @@ def train(
         Option("--set", metavar="KEY=VALUE", help="Override a key, as in stages.0.games=500."),
     ] = None,
     seed: Annotated[int | None, Option(min=0, help="Use this in place of the config's.")] = None,
+    game: Annotated[
+        str | None, Option("--game", metavar="GAME", help="Use this in place of the config's.")
+    ] = None,
+    minutes: Annotated[
+        float | None, Option(help="Train for this long, in place of a number of games.")
+    ] = None,
 ) -> None:
     """Train a network from a config. The same command resumes."""
     from c3d.cli.train import run
 
-    run(config, out, settings or [], seed)
+    run(config, out, settings or [], {"seed": seed, "game": game, "minutes": minutes})
 
 
 @app.command()
@@ -148,13 +156,16 @@ def evaluate(
     files: Annotated[list[Path] | None, Argument(help="In Pons's or Patashnik's format.")] = None,
     game: GameSpec = None,
     positions: Annotated[
-        int, Option(min=1, max=100_000, help="How many to generate, if no file is given.")
+        int,
+        Option(
+            min=1, max=limits.SOLVED_POSITIONS, help="How many to generate, if no file is given."
+        ),
     ] = 1000,
     empty: Annotated[
         list[int] | None, Option(min=1, help="Generate only positions with this many empty cells.")
     ] = None,
     nodes: Annotated[
-        int, Option(min=1, max=10**12, help="Leave out a position that takes more to solve.")
+        int, Option(min=1, max=limits.NODES, help="Leave out a position that takes more to solve.")
     ] = 200_000,
     as_json: Json = False,
     seed: Seed = None,
@@ -178,9 +189,11 @@ def export(
 
 @app.command()
 def life(
-    pattern: Annotated[str, Argument(help="An RLE or plaintext file, or random.")],
+    pattern: Annotated[str, Argument(help="A pattern file, or random.")],
     steps: Annotated[int, Option(min=0, help="How many generations.")] = 100,
-    edges: Annotated[str, Option(help="wrap, dead, or none for an unbounded grid.")] = "wrap",
+    edges: Annotated[
+        str | None, Option(help="wrap (the default), dead, or none for an unbounded grid.")
+    ] = None,
     size: Annotated[str | None, Option(metavar="WxH", help="The grid, or the view of it.")] = None,
     seed: Seed = None,
 ) -> None:
@@ -192,7 +205,7 @@ def life(
 
 def _quote_positions(arguments: list[str]) -> list[str]:
     """A position that starts with a dash would be taken for an option. In quotes it is not."""
-    looks_like_one = re.compile(r"-[-xo._ ]{3,}(\.\d)?|[-xo._ ]{8}\S*", re.IGNORECASE)
+    looks_like_one = re.compile(r"-[-xo._\s/|]{3,}(\.\d)?|[-xo._\s/|]{8}\S*", re.IGNORECASE)
     return [f"'{x}'" if x[:1] == "-" and looks_like_one.fullmatch(x) else x for x in arguments]
 
 
@@ -202,12 +215,20 @@ def main() -> None:
     log.setLevel(logging.INFO)
     # Last, so that it can supply the user's own network class but shadow nothing.
     sys.path.append(os.getcwd())
-    for stream in (sys.stdin, sys.stdout):
-        if stream is not None and hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="replace")
+    prepare_streams()
+    shown = progress.is_shown.set(True)
     try:
-        app(_quote_positions(sys.argv[1:]), prog_name="c3d")
+        try:
+            app(_quote_positions(sys.argv[1:]), prog_name="c3d")
+        finally:
+            progress.is_shown.reset(shown)
+            sys.stdout.flush()  # here, where a failure can be reported
     except C3DError as error:
         sys.exit(f"c3d: {error}")
     except MemoryError:
         sys.exit("c3d: out of memory; ask for a smaller network, batch, buffer or search")
+    except OSError as error:
+        # What could not be written would fail again as Python exits.
+        with contextlib.suppress(OSError):
+            sys.stdout.close()
+        sys.exit(f"c3d: {error.filename or 'input or output failed'}: {error.strerror}")

@@ -8,6 +8,7 @@ from c3d.agents.specs import load_agent
 from c3d.cli.stdin import waiting_lines
 from c3d.game.batch import Batch
 from c3d.game.notation import parse_position
+from c3d.support import progress
 from c3d.support.errors import C3DError
 
 
@@ -26,7 +27,8 @@ def run(spec: str, game: str | None, seed: int | None) -> bool:
         if positions:
             batch = Batch.from_boards(agent.game, *zip(*positions.values(), strict=True))
             if (live := ~batch.done).any():
-                moves = agent.moves(batch.observe()[live], rng)
+                with progress.step("Thinking"):
+                    moves = agent.moves(batch.observe()[live], rng)
                 for index, cell in zip(np.array(list(positions))[live], moves, strict=True):
                     answers[index] = str(cell)
         failures += sum(answer.startswith("error") for answer in answers)

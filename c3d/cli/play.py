@@ -12,6 +12,7 @@ from c3d.cli.terminal import command_line, wants_colour
 from c3d.game.drawing import draw
 from c3d.game.notation import MARKS, format_cell, move_format, parse_move
 from c3d.game.state import GameState, default_flip
+from c3d.support import progress
 from c3d.support.errors import C3DError
 
 HUMAN = "human"
@@ -79,7 +80,8 @@ class Sitting:
 
     def _choose(self, agent: Agent) -> tuple[int, str]:
         """The agent's move, and that move in words with its reason."""
-        cell = int(agent.moves(self.now.view[None], self.rng)[0])
+        with progress.step("Thinking"):
+            cell = int(agent.moves(self.now.view[None], self.rng)[0])
         reason = agent.explain(self.now.view, cell)
         return cell, format_cell(agent.game, cell) + (f": {reason}" if reason else "")
 

@@ -26,6 +26,8 @@ def run(
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise C3DError(f"cannot listen on port {port}: {error.strerror}; try --port 0") from None
+    # Connections inherit this. Without it, an answer on a kept-alive one waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
     print(f"Playing at {url} (Ctrl-C stops the server)", flush=True)
     if browser and sys.stdout.isatty():

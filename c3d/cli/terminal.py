@@ -8,6 +8,20 @@ import sys
 from pathlib import Path
 
 
+def prepare_streams() -> None:
+    """A closed stream becomes an empty one, and no character can make one fail."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115 - it lasts as long as we do
+    for stream in (sys.stdin, sys.stdout):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+    if sys.platform == "win32":  # its old console shows escape codes as text unless it is told
+        import colorama
+
+        colorama.just_fix_windows_console()
+
+
 def wants_colour() -> bool:
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.getenv("TERM") != "dumb"
 

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from c3d.game import stepping
-from c3d.game.lines import check_boards
 from c3d.game.packing import packing
 from c3d.game.rules import Game, load_game
+from c3d.game.validation import checked_boards
 from c3d.game.values import final_values
+from c3d.support import arguments, limits
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
 
@@ -26,9 +27,8 @@ class Batch:
     """
 
     def __init__(self, game: Game | str, size: int) -> None:
-        if size < 0:
-            raise C3DError(f"a batch cannot hold {size} games")
         self.game = load_game(game)
+        size = arguments.whole("a batch's size", size, 0, limits.BATCH_CELLS // self.game.cells)
         self._stones = np.zeros(size * self.game.cells + stepping.STRIDE, np.int8)
         boards = self._stones[: -stepping.STRIDE].reshape(size, self.game.cells)
         rest = (array.repeat(size, axis=0) for array in _new_game(self.game)[1:])
@@ -41,12 +41,11 @@ class Batch:
     @classmethod
     def from_boards(cls, game: Game | str, boards: ArrayLike, turn: ArrayLike = 1) -> "Batch":
         """Games that go on from `boards`, which is `[B, cells]`."""
-        given = np.asarray(boards)
+        given, sides = checked_boards(load_game(game), boards), arguments.array("turn", turn)
+        if sides.shape not in ((), (1,), (len(given),)) or not (np.abs(sides) == 1).all():
+            raise C3DError("turn must be 1 for X or -1 for O: one for all boards, or one for each")
         batch = cls(game, len(given))
-        check_boards(batch.game, given)
-        if not (np.abs(turn) == 1).all():
-            raise C3DError("turn must be 1 for X or -1 for O")
-        batch._set(slice(None), stepping.describe(batch.game, given, np.asarray(turn)))
+        batch._set(slice(None), stepping.describe(batch.game, given, sides))
         return batch
 
     def __len__(self) -> int:
@@ -59,7 +58,12 @@ class Batch:
     def reset(self, which: ArrayLike | None = None) -> None:
         """Start new games, X to move, in the slots that a mask or indices pick, or in all."""
         slots = np.arange(len(self))
-        self._set(slots if which is None else slots[which], _new_game(self.game))  # type: ignore[index]
+        try:
+            picked = slots if which is None else slots[which]  # type: ignore[index]
+        except (IndexError, ValueError, TypeError, OverflowError):
+            wanted = f"a mask of {len(self)} games, or their numbers from 0"
+            raise arguments.wrong("the games to reset", wanted, which) from None
+        self._set(np.ravel(picked), _new_game(self.game))
 
     def _set(self, which: Array | slice, state: stepping.BatchState) -> None:
         for array, new in zip(self._state, state, strict=True):
@@ -68,7 +72,7 @@ class Batch:
 
     def step(self, moves: ArrayLike) -> None:
         """Play one cell in each game; finished games ignore theirs. A bad move changes nothing."""
-        cells = np.asarray(moves)
+        cells = arguments.array("moves", moves)
         if cells.shape != self.done.shape or cells.dtype.kind not in "iu":
             raise C3DError(f"step takes {len(self)} whole numbers, a cell for each game")
         cells = np.ascontiguousarray(cells, np.int64)
@@ -93,7 +97,7 @@ class Batch:
     def random_moves(self, rng: np.random.Generator) -> Array:
         """`[B]` a legal cell for each unfinished game, all equally likely."""
         moves = np.zeros(len(self), np.int64)
-        seed = int(rng.random() * 2**53)
+        seed = int(arguments.generator(rng).random() * 2**53)
         stepping.pick_random_moves(
             self._state.move_list, self._state.move_count, self._live, seed, moves
         )

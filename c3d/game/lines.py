@@ -8,7 +8,6 @@ import numpy as np
 
 from c3d.game.rules import Game
 from c3d.support.arrays import Array
-from c3d.support.errors import C3DError
 from c3d.support.jit import inline
 
 
@@ -58,16 +57,6 @@ def line_table(game: Game) -> LineTable:
     for cell in range(game.cells):
         through[cell, : degree[cell]] = np.flatnonzero((lines == cell).any(axis=1))
     return LineTable(lines, through, degree, game.drop, game.columns, game.first_line_wins)
-
-
-def check_boards(game: Game, boards: Array) -> None:
-    if boards.shape[1:] != (game.cells,) or (abs(boards) != boards.astype(bool)).any():
-        raise C3DError(f"boards must have the shape [B, {game.cells}], and hold 1, -1 and 0")
-    if game.drop:
-        floating = ((boards[:, : -game.drop] != 0) & (boards[:, game.drop :] == 0)).any(axis=0)
-        if floating.any():
-            place = ",".join(map(str, coordinates(game)[floating.argmax()] + 1))
-            raise C3DError(f"the stone at {place} floats, but {game} has gravity")
 
 
 class LineCounts(NamedTuple):

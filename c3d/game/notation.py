@@ -4,8 +4,10 @@ import re
 
 import numpy as np
 
-from c3d.game.lines import cell_numbers, check_boards, coordinates, legal_cells
+from c3d.game.lines import cell_numbers, coordinates, legal_cells, line_counts
 from c3d.game.rules import Game
+from c3d.game.validation import checked_boards
+from c3d.support import arguments
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
 
@@ -20,15 +22,21 @@ def format_position(board: Array, turn: int) -> str:
 
 def parse_position(game: Game, text: str) -> tuple[Array, int]:
     """The board (1 for X, -1 for O) and the side to move."""
-    text = text.strip("\ufeff\r\n").replace("\xa0", " ")
-    if quoted := re.fullmatch(rf"\s*[{_QUOTES}]+(.*?)[{_QUOTES}]+\s*", text):
+    text = arguments.text("a position", text).strip("\ufeff\r\n").replace("\xa0", " ")
+    if quoted := re.fullmatch(rf"\s*[{_QUOTES}]+(.*?)[{_QUOTES}]+\s*", text, re.DOTALL):
         text = quoted[1]
     turn = 0
-    if suffixed := re.fullmatch(r"(.*)\.(\d)\s*", text):
+    if suffixed := re.fullmatch(r"(.*)\.(\d)\s*", text, re.DOTALL):
         text, digit = suffixed.groups()
         if digit not in "01":
             raise C3DError(f"a position ends in .0 (X to move) or .1 (O to move), not .{digit}")
         turn = 1 if digit == "0" else -1
+    is_upright = game.gravity and game.shape[1] == 1 and game.shape[0] < 10
+    if is_upright and re.fullmatch(r"\s*[0-9][0-9\s,]*", text):
+        board = play_columns(game, re.sub(r"[\s,]", "", text))
+        return board, turn or (1 if board.sum() == 0 else -1)
+    if re.search(r"[/|\r\n]", text.strip()):
+        text = _joined_rows(game, text)
     # Spaces are cells, so stray ones are dropped only where just one reading fits the board.
     if len(text.strip()) == game.cells:
         text = text.strip()
@@ -40,8 +48,46 @@ def parse_position(game: Game, text: str) -> tuple[Array, int]:
     if len(text) != game.cells:
         raise C3DError(f"a position of {game} has {game.cells} cells, but this has {len(text)}")
     board = np.array([_STONES[mark.upper()] for mark in text], np.int8)
-    check_boards(game, board[None])
+    checked_boards(game, board[None])
     return board, turn or (1 if board.sum() <= 0 else -1)
+
+
+def _joined_rows(game: Game, text: str) -> str:
+    """A board that was written row by row, with or without spaces or bars between its cells."""
+    width = game.shape[0]
+    rows: list[str] = []
+    for line in filter(None, re.split(r"[/\r\n]", text)):
+        parts = [part for part in line.split("|") if part]
+        has_bars_between_cells = len(parts) > 1 and all(len(x.strip()) <= 1 < width for x in parts)
+        rows += ["".join(x.strip() or "-" for x in parts)] if has_bars_between_cells else parts
+    # Spaces may be cells, or padding. Only one of the two readings can have the right length.
+    for reading in (rows, [row for row in (re.sub(r"\s", "", row) for row in rows) if row]):
+        if sum(map(len, reading)) == game.cells and not any(len(row) % width for row in reading):
+            return "".join(reading)
+    lengths = ", ".join(str(len(row)) for row in reading[:20])
+    raise C3DError(
+        f"a position of {game} has {game.cells // width} rows of {width} cells, "
+        f"but these have {lengths or 'none'}"
+    )
+
+
+def play_columns(game: Game, columns: str) -> Array:
+    """The board after stones are dropped in these columns, a digit each, X first."""
+    width, height = game.shape[0], game.shape[2]
+    board, filled, cell = np.zeros(game.cells, np.int8), [0] * width, 0
+    for ply, column in enumerate(columns):
+        if column not in "123456789"[:width]:
+            raise C3DError(f"{column!r} is not a column from 1 to {width}")
+        x = int(column) - 1
+        if filled[x] == height:
+            raise C3DError(f"column {column} is played when it is full")
+        filled[x] += 1
+        cell = x + width * (height - filled[x])
+        board[cell] = -1 if ply % 2 else 1
+    before_last = np.where(np.arange(game.cells) == cell, 0, board)
+    if game.first_line_wins and np.max(line_counts(game, before_last)) == game.connect:
+        raise C3DError("the game is over before the last of those moves")
+    return board
 
 
 def _typed_axes(game: Game) -> list[int]:

@@ -4,7 +4,9 @@ import math
 import re
 from dataclasses import dataclass, replace
 
-from c3d.support import limits
+import numpy as np
+
+from c3d.support import arguments, limits
 from c3d.support.errors import C3DError, unknown
 from c3d.support.options import number, read_options, split_spec, switch
 
@@ -23,9 +25,16 @@ class Game:
     wrap: bool = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "shape", tuple(self.shape))  # a list would not hash
-        if len(self.shape) != 3 or min(self.shape) < 1:
+        sizes = arguments.array("shape", self.shape)
+        if sizes.shape != (3,) or sizes.dtype.kind not in "iu" or sizes.min() < 1:
             raise C3DError(f"a board needs three sizes of 1 or more, not {self.shape}")
+        object.__setattr__(self, "shape", tuple(sizes.tolist()))  # a list would not hash
+        object.__setattr__(self, "connect", arguments.whole("connect", self.connect, 0))
+        for name in ("gravity", "wrap"):
+            given = getattr(self, name)
+            if not isinstance(given, int | np.bool) or given not in (0, 1):
+                raise arguments.wrong(name, "True or False", given)
+            object.__setattr__(self, name, bool(given))
         if self.cells > limits.CELLS:
             raise C3DError(f"a board of {self.cells:,} cells is over the limit of {limits.CELLS}")
         if not 2 <= self.connect <= max(self.shape):
@@ -33,7 +42,7 @@ class Game:
                 f"connect must be from 2 to the board's longest side ({max(self.shape)}), "
                 f"not {self.connect}"
             )
-        if self.win not in ("points", "first"):
+        if arguments.text("win", self.win) not in ("points", "first"):
             raise unknown("way to win", self.win, ("points", "first"))
 
     @property
@@ -80,10 +89,10 @@ PRESETS = {
 
 
 def _read_shape(text: str) -> tuple[int, ...]:
-    found = re.fullmatch(r"(\d{1,9})[x×*](\d{1,9})[x×*](\d{1,9})", text.lower().replace(" ", ""))
-    if not found:
-        raise ValueError("three sizes, as in 7x1x6")
-    return tuple(map(int, found.groups()))
+    sizes = re.split(r"[x×*]", text.lower().replace(" ", ""))
+    if len(sizes) not in (2, 3) or not all(re.fullmatch(r"\d{1,9}", size) for size in sizes):
+        raise ValueError("two or three sizes, as in 8x8 or 4x4x5")
+    return tuple(map(int, sizes))
 
 
 _OPTIONS = {
@@ -100,7 +109,7 @@ def load_game(spec: str | Game) -> Game:
     """The game that `PRESET[:key=value,...]` names."""
     if isinstance(spec, Game):
         return spec
-    name, text = split_spec(spec)
+    name, text = split_spec(arguments.text("a game", spec))
     if name.lower() not in PRESETS:
         raise unknown("game", name, PRESETS)
     options = read_options(name, text, _OPTIONS)
@@ -108,4 +117,9 @@ def load_game(spec: str | Game) -> Game:
         if "shape" in options:
             raise C3DError(f"{name}: give size or shape, not both")
         options = {"shape": (size,) * 3, "connect": size} | options
-    return replace(PRESETS[name.lower()], **options)
+    preset = PRESETS[name.lower()]
+    if len(options.get("shape", ())) == 2:  # a flat board, which under gravity stands upright
+        across, down = options["shape"]
+        is_upright = options.get("gravity", preset.gravity)
+        options["shape"] = (across, 1, down) if is_upright else (across, down, 1)
+    return replace(preset, **options)

@@ -7,6 +7,7 @@ import numpy as np
 from c3d.game.drawing import draw
 from c3d.game.rules import Game, load_game
 from c3d.game.state import GameState
+from c3d.support import arguments
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError, unknown
 
@@ -29,13 +30,21 @@ def pettingzoo_env(game: Game | str = "connect3d", render_mode: str | None = Non
     return OrderEnforcingWrapper(Environment(load_game(game), render_mode))
 
 
+def _cell(action: Any) -> int:
+    try:
+        return int(action)
+    except (TypeError, ValueError, OverflowError):
+        raise arguments.wrong("an action", "a cell's number", action) from None
+
+
 class Environment(AECEnv):  # type: ignore[misc]
     metadata: ClassVar = {"name": "c3d_v0", "render_modes": ["ansi", "human"]}
 
     def __init__(self, game: Game, render_mode: str | None) -> None:
         super().__init__()
-        if render_mode and render_mode not in self.metadata["render_modes"]:
-            raise unknown("render mode", render_mode, self.metadata["render_modes"])
+        modes = self.metadata["render_modes"]
+        if render_mode is not None and arguments.text("render_mode", render_mode) not in modes:
+            raise unknown("render mode", render_mode, modes)
         self.game, self.render_mode = game, render_mode
         self.possible_agents = list(_SIDES)
         self.action_spaces = {agent: spaces.Discrete(game.cells) for agent in _SIDES}
@@ -71,7 +80,7 @@ class Environment(AECEnv):  # type: ignore[misc]
         if self.terminations[self.agent_selection]:
             self._was_dead_step(action)
             return
-        self._now = self._now.after(int(action))
+        self._now = self._now.after(_cell(action))
         if self._now.done:
             self.rewards = {agent: side * self._now.value for agent, side in _SIDES.items()}
             self.terminations = dict.fromkeys(_SIDES, True)

@@ -14,6 +14,7 @@ _ROOT = np.dtype(
         ("hash", "i8"),
         ("nodes_used", "i4"),
         ("simulations_used", "i4"),
+        ("moves", "i4"),  # that are worth searching
         ("candidates", "i4"),  # that sequential halving began with...
         ("phase", "i4"),  # ...and the halvings done since
     ],
@@ -27,7 +28,8 @@ class Trees(NamedTuple):
     edges: Array  # [trees, nodes, most moves]
     roots: Array  # [trees]
     # The rest are [trees, cells], and describe the moves at the root.
-    gumbel_logits: Array  # g + logits, or -inf for a move that is not worth searching
+    logits: Array  # 0 for the likeliest, and -inf for one that is not worth searching
+    gumbel_logits: Array  # g + logits
     sigma_q: Array  # sigma(completed Q): what the search adds to each logit
     ranking: Array  # the moves, with the remaining candidates first and the best at their head
     zobrist_keys: Array  # [cells]
@@ -43,7 +45,8 @@ def new_trees(game: Game, boards: Array, simulations: int) -> Trees:
         nodes=np.zeros((len(boards), simulations + 1), NODE),
         edges=np.empty((len(boards), simulations + 1, game.columns), EDGE),
         roots=np.zeros(len(boards), _ROOT),
-        gumbel_logits=np.full(boards.shape, -np.inf),
+        logits=np.empty(boards.shape),
+        gumbel_logits=np.empty(boards.shape),
         sigma_q=np.empty(boards.shape),
         ranking=np.empty(boards.shape, np.int64),
         zobrist_keys=zobrist_keys(game),

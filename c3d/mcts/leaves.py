@@ -1,6 +1,5 @@
 """Expanding leaves as cheaply as possible: from the cache, by a proof, or by the network."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +9,12 @@ from c3d.mcts.batch import Trees
 from c3d.mcts.tree import EDGE, backup, set_priors
 from c3d.solver.prover import Prover, prove_leaf
 from c3d.support.arrays import Array
-from c3d.support.jit import inline, kernel
+from c3d.support.jit import inline
 
 _CACHE_BYTES = 2**24
 _LEAST_SLOT_BYTES = 128
+_LEAST_SLOTS = 4096
+_CACHED_SEARCHES = 16
 BOARDS, LEAVES = 0, 1
 _EVALUATED = -1
 
@@ -40,19 +41,33 @@ class Queue(NamedTuple):
     """Leaves that wait for the network. Those with the same position share one board."""
 
     boards: Array  # [capacity, cells]
+    noise: Array  # [cells] zeros: with no noise below the root, positions can be cached
+    logits: Array  # [capacity, cells] the network's predictions...
+    values: Array  # [capacity] ...once it has made them
     leaves: Array  # [capacity]
     sizes: Array  # [BOARDS, LEAVES] how many there are of each
 
 
-def new_cache(game: Game) -> Cache:
+def cache_slots(game: Game, simulations: int) -> int:
+    """Enough for many moves' searches of this many simulations in all, up to a limit."""
     slot_bytes = max(EDGE.itemsize * game.columns, _LEAST_SLOT_BYTES)
-    slots = 2 ** int(math.log2(_CACHE_BYTES / slot_bytes))
-    return Cache(np.zeros(slots, _CACHE_ENTRY), np.zeros((slots, game.columns), EDGE))
+    slots = min(max(_CACHED_SEARCHES * simulations, _LEAST_SLOTS), _CACHE_BYTES // slot_bytes)
+    return 1 << slots.bit_length() - 1
+
+
+def new_cache(game: Game, slots: int) -> Cache:
+    return Cache(np.zeros(slots, _CACHE_ENTRY), np.empty((slots, game.columns), EDGE))
 
 
 def new_queue(game: Game, capacity: int) -> Queue:
-    boards = np.empty((capacity, game.cells), np.int8)
-    return Queue(boards, np.empty(capacity, _WAITING_LEAF), np.zeros(2, np.int64))
+    return Queue(
+        boards=np.empty((capacity, game.cells), np.int8),
+        noise=np.zeros(game.cells, np.float32),
+        logits=np.empty((capacity, game.cells), np.float32),
+        values=np.empty(capacity, np.float32),
+        leaves=np.empty(capacity, _WAITING_LEAF),
+        sizes=np.zeros(2, np.int64),
+    )
 
 
 @inline
@@ -96,15 +111,15 @@ def expand(trees: Trees, cache: Cache, queue: Queue, tree: int, leaf: int, key: 
         queue.sizes[LEAVES] += 1
 
 
-@kernel
-def expand_waiting(trees: Trees, cache: Cache, queue: Queue, logits: Array, values: Array) -> None:
+@inline
+def expand_waiting(trees: Trees, cache: Cache, queue: Queue) -> None:
     """Put the network's predictions into the trees and the cache, and empty the queue."""
     for i in range(queue.sizes[LEAVES]):
         waiting = queue.leaves[i]
         node = trees.nodes[waiting.tree, waiting.node]
         edges = trees.edges[waiting.tree, waiting.node][: node.unvisited]
-        set_priors(edges, logits[waiting.row])
-        node.raw_value = node.value = values[waiting.row]
+        set_priors(edges, queue.logits[waiting.row])
+        node.raw_value = node.value = queue.values[waiting.row]
         backup(trees.nodes[waiting.tree], waiting.node)
         if is_cached(cache, waiting.key):  # another position may have taken the slot since
             slot = _slot(cache, waiting.key)

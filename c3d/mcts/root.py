@@ -18,6 +18,25 @@ from c3d.support.arrays import Array
 from c3d.support.jit import helper, inline, kernel
 
 _PROOF_LOGITS = 1e4  # added for a proved win, and taken away for a proved loss
+_LOWEST_LOGIT = -50.0  # below the best, so that no prior outweighs a proof
+
+
+@inline
+def _set_logits(trees: Trees, tree: int, edges: Array, logits: Array, gumbel: Array) -> None:
+    """Fill in the tree's `logits` and `gumbel_logits`, and rank the moves by the second."""
+    gumbel_logits, ranking, top = trees.gumbel_logits[tree], trees.ranking[tree], -np.inf
+    for edge in edges:
+        top = max(top, logits[edge.move])
+    for cell in range(len(logits)):
+        trees.logits[tree, cell] = -np.inf
+    for count, edge in enumerate(edges):
+        trees.logits[tree, edge.move] = max(logits[edge.move] - top, _LOWEST_LOGIT)
+        gumbel_logits[edge.move] = trees.logits[tree, edge.move] + gumbel[edge.move]
+        rank = count  # insertion sort
+        while rank and gumbel_logits[ranking[rank - 1]] < gumbel_logits[edge.move]:
+            ranking[rank] = ranking[rank - 1]
+            rank -= 1
+        ranking[rank] = edge.move
 
 
 @kernel
@@ -28,13 +47,12 @@ def expand_roots(
         board, root = trees.boards[tree], trees.roots[tree]
         node, edges = trees.nodes[tree, 0], trees.edges[tree, 0]
         node.unvisited = list_moves(prover, board, edges.move)
-        set_priors(edges[: node.unvisited], logits[tree])
-        for edge in edges[: node.unvisited]:
-            trees.gumbel_logits[tree, edge.move] = logits[tree, edge.move] + gumbel[tree, edge.move]
+        _set_logits(trees, tree, edges[: node.unvisited], logits[tree], gumbel[tree])
+        set_priors(edges[: node.unvisited], trees.logits[tree])
         node.raw_value = node.value = values[tree]
         node.visits = root.nodes_used = 1
         root.hash = zobrist_hash(trees.zobrist_keys, board)
-        root.candidates = min(candidates, node.unvisited)
+        root.moves, root.candidates = node.unvisited, min(candidates, node.unvisited)
 
 
 @inline
@@ -66,8 +84,8 @@ def rank_candidates(trees: Trees, tree: int, parameters: SearchParameters) -> No
     remaining = candidates_in_phase(root.candidates, root.phase)
     for i in range(remaining):
         if _loses(nodes, ranking[i]):  # give its place to the next move that may not
-            for spare in range(remaining, len(ranking)):
-                if gumbel_logits[ranking[spare]] > -np.inf and not _loses(nodes, ranking[spare]):
+            for spare in range(remaining, root.moves):
+                if not _loses(nodes, ranking[spare]):
                     ranking[i], ranking[spare] = ranking[spare], ranking[i]
                     break
         for k in range(i, 0, -1):  # insertion sort
@@ -77,10 +95,20 @@ def rank_candidates(trees: Trees, tree: int, parameters: SearchParameters) -> No
 
 
 @kernel
-def finish_roots(trees: Trees, parameters: SearchParameters, values: Array) -> None:
-    """Rank the candidates a last time, and give each root the Q-value of its best."""
+def finish_roots(
+    trees: Trees,
+    parameters: SearchParameters,
+    logits: Array,
+    values: Array,
+    moves: Array,
+    proved: Array,
+) -> None:
+    """Rank the candidates a last time. The best is the move to play, and its Q-value the root's."""
     for tree in range(len(trees.boards)):
         rank_candidates(trees, tree, parameters)
         nodes = trees.nodes[tree]
-        best = find_child(nodes, 0, trees.ranking[tree, 0])
-        values[tree] = -nodes[best].value if best and not nodes[0].proved else nodes[0].value
+        moves[tree], proved[tree] = trees.ranking[tree, 0], nodes[0].proved
+        best = find_child(nodes, 0, moves[tree])
+        values[tree] = -nodes[best].value if best and not proved[tree] else nodes[0].value
+        for cell in range(logits.shape[1]):
+            logits[tree, cell] = trees.logits[tree, cell] + trees.sigma_q[tree, cell]

@@ -14,18 +14,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from c3d.game.lines import line_table
 from c3d.mcts.batch import Trees, new_trees, tree_bytes
-from c3d.mcts.leaves import BOARDS, expand_waiting, new_cache, new_queue
+from c3d.mcts.leaves import BOARDS, cache_slots, new_cache, new_queue
 from c3d.mcts.parameters import SearchParameters
 from c3d.mcts.root import expand_roots, finish_roots
 from c3d.mcts.simulation import simulate
 from c3d.nets.evaluator import Evaluator, Prediction
 from c3d.solver.prover import Prover
-from c3d.support import stopping
+from c3d.support import stopping, threads
 from c3d.support.arrays import Array
 
 _MOST_TREE_BYTES = 2**26  # in all the trees that grow at once
-_LOWEST_LOGIT = np.float32(-50)  # below the best, so that no prior outweighs a proof
+# One call of the kernel evaluates at most about this many lines in all, between looks for Ctrl-C.
+_LINES_PER_CALL = 400_000
 
 
 class SearchResult(NamedTuple):
@@ -40,7 +42,7 @@ class TreeSearch:
 
     def __init__(self, evaluator: Evaluator, prover: Prover) -> None:
         self._evaluator, self._prover = evaluator, prover
-        self._cache = new_cache(evaluator.game)
+        self._cache = new_cache(evaluator.game, slots=1)
 
     def run(
         self,
@@ -52,14 +54,21 @@ class TreeSearch:
     ) -> SearchResult:
         """Search unfinished `boards`, given the network's view of them. Zero `gumbel` is greedy."""
         size = max(1, _MOST_TREE_BYTES // tree_bytes(self._evaluator.game, parameters.simulations))
-        results = []
-        for start in range(0, len(boards), size):
-            rows = slice(start, start + size)
-            logits = roots.logits[rows] - roots.logits[rows].max(axis=1, keepdims=True)
-            predicted = Prediction(np.maximum(logits, _LOWEST_LOGIT), roots.values[rows])
-            trees = self.grow(boards[rows], predicted, gumbel[rows], parameters, seconds)
-            results.append(_result(trees, predicted.logits, parameters))
-        return SearchResult(*map(np.concatenate, zip(*results, strict=True)))
+        if len(boards) > size:
+            parts = [
+                self.run(boards[i], roots.take(i), gumbel[i], parameters, seconds)
+                for i in threads.shards(len(boards), size)
+            ]
+            return SearchResult(*map(np.concatenate, zip(*parts, strict=True)))
+        trees, count = self.grow(boards, roots, gumbel, parameters, seconds), len(boards)
+        result = SearchResult(
+            np.empty(boards.shape),
+            np.empty(count, np.float32),
+            np.empty(count, int),
+            np.empty(count, bool),
+        )
+        finish_roots(trees, parameters, *result)
+        return result
 
     def grow(
         self,
@@ -73,27 +82,24 @@ class TreeSearch:
         start, game = time.perf_counter(), self._evaluator.game
         trees = new_trees(game, boards, parameters.simulations)
         expand_roots(trees, self._prover, *roots, gumbel, parameters.candidates)
-        trees.ranking[:] = np.argsort(-trees.gumbel_logits, axis=1)
-        queue, cache = new_queue(game, len(boards) * parameters.candidates), self._cache
+        queue = new_queue(game, len(boards) * parameters.candidates)
+        slots = cache_slots(game, len(boards) * parameters.simulations)
+        if slots > len(self._cache.entries):
+            self._cache = new_cache(game, slots)
 
-        time_used = 0.0
+        network, time_used = self._evaluator.compiled, 0.0
+        is_timed = seconds < math.inf
+        lines_in_batch = max(len(queue.boards), 1) * len(line_table(game).lines)
+        batches = 1 if is_timed else 1 + _LINES_PER_CALL // lines_in_batch
+        scratch = trees, self._cache, queue, self._prover
         try:
-            while time_used < 1 and simulate(
-                trees, cache, queue, self._prover, parameters, time_used
-            ):
-                if waiting := queue.sizes[BOARDS]:
-                    # Below the root the noise input is zero, so that positions can be cached.
-                    expand_waiting(trees, cache, queue, *self._evaluator(queue.boards[:waiting]))
+            while simulate(*scratch, network, parameters, time_used, batches):
+                if network is None and (waiting := queue.sizes[BOARDS]):
+                    predicted = self._evaluator(queue.boards[:waiting])
+                    queue.logits[:waiting], queue.values[:waiting] = predicted
                 stopping.check()
                 time_used = (time.perf_counter() - start) / seconds
         except BaseException:
-            cache.entries.fill(0)  # some may wait for an answer that will never come
+            self._cache.entries.fill(0)  # some may wait for an answer that will never come
             raise
         return trees
-
-
-def _result(trees: Trees, logits: Array, parameters: SearchParameters) -> SearchResult:
-    values = np.empty(len(logits), np.float32)
-    finish_roots(trees, parameters, values)
-    improved = np.where(trees.gumbel_logits > -np.inf, logits + trees.sigma_q, -np.inf)
-    return SearchResult(improved, values, trees.ranking[:, 0], trees.nodes["proved"][:, 0].copy())

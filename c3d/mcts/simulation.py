@@ -2,11 +2,12 @@
 
 from c3d.mcts.batch import Trees
 from c3d.mcts.halving import candidates_in_phase, next_phase
-from c3d.mcts.leaves import BOARDS, Cache, Queue, add_to_cache, expand, is_cached
+from c3d.mcts.leaves import BOARDS, Cache, Queue, add_to_cache, expand, expand_waiting, is_cached
 from c3d.mcts.parameters import SearchParameters
 from c3d.mcts.root import rank_candidates
 from c3d.mcts.selection import select_move
 from c3d.mcts.tree import add_child, backup, find_child
+from c3d.nets.fused.forward import CompiledNetwork, predict
 from c3d.solver.prover import Prover
 from c3d.support.arrays import Array
 from c3d.support.jit import inline, kernel
@@ -44,8 +45,8 @@ def _write_board(nodes: Array, root_board: Array, leaf: int, board: Array) -> No
         side, node = -side, nodes[node].parent
 
 
-@kernel
-def simulate(
+@inline
+def _visit_candidates(
     trees: Trees,
     cache: Cache,
     queue: Queue,
@@ -81,3 +82,32 @@ def simulate(
                 add_to_cache(cache, queue, prover, key, parameters.leaf_proof_nodes)
             expand(trees, cache, queue, tree, leaf, key)
     return any_running
+
+
+@kernel
+def simulate(
+    trees: Trees,
+    cache: Cache,
+    queue: Queue,
+    prover: Prover,
+    network: CompiledNetwork | None,
+    parameters: SearchParameters,
+    time_used: float,
+    batches: int,
+) -> bool:
+    """Go on for up to `batches` batches of leaves; return False once the search is over.
+
+    With no compiled `network` it returns after one, and the caller puts the queue's boards to its
+    evaluator. Either way, the next call takes the predictions from the queue.
+    """
+    for _ in range(batches):
+        expand_waiting(trees, cache, queue)
+        if time_used >= 1 or not _visit_candidates(
+            trees, cache, queue, prover, parameters, time_used
+        ):
+            return False
+        if network is None:
+            break
+        for row in range(queue.sizes[BOARDS]):
+            queue.values[row] = predict(network, queue.boards[row], queue.noise, queue.logits[row])
+    return True

@@ -5,7 +5,7 @@ looks inside it, and calls `list_moves` and `prove_leaf`.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from c3d.solver.endgame import LineStack, final_margin, is_endgame
 from c3d.solver.memory import LENGTH_CUTOFFS, NODES_LEFT, Memory, exhausted
@@ -55,9 +55,9 @@ class Leaf(NamedTuple):
 
 
 @inline
-def within_reach(empties: Any, nodes: int) -> Any:
+def within_reach(empties: int, nodes: int) -> bool:
     """Whether a points game is worth trying to prove: each empty cell about doubles the work."""
-    return empties <= _FREE_EMPTIES + math.log2(nodes)
+    return nodes > 0 and empties <= _FREE_EMPTIES + math.log2(nodes)
 
 
 @helper
@@ -102,7 +102,7 @@ def _prove_endgame(prover: EndgameProver, player: int, nodes: int, shortest: boo
     memory.budget[NODES_LEFT] = nodes
     if position.state[EMPTIES] == 0:
         return POINT * lead(position, player)
-    if not is_endgame(position):
+    if not (is_endgame(position) and within_reach(position.state[EMPTIES], nodes)):
         return UNKNOWN
     margin = final_margin(position, prover.line_stack, memory, player)
     return UNKNOWN if exhausted(memory.budget) else POINT * margin
@@ -140,10 +140,9 @@ def prove_leaf(prover: Prover, board: Array, nodes: int, moves: Array) -> Leaf:
     """Try for a proof within `nodes` nodes. Failing that, do as `list_moves` does."""
     position = prover.position
     load(position, board)
-    if position.table.first_line_wins or within_reach(position.state[EMPTIES], nodes):
-        utility = _prove(prover, 0, nodes, False)
-        if utility != UNKNOWN:
-            return Leaf(0, utility_value(utility))
+    utility = _prove(prover, 0, nodes, False)
+    if utility != UNKNOWN:
+        return Leaf(0, utility_value(utility))
     return Leaf(_list_loaded_moves(position, moves), 0.0)
 
 

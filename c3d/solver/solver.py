@@ -36,6 +36,9 @@ _NODES_PER_MS = 10_000  # a generous guess, to judge whether a proof is worth tr
 _PROOF_SHARE = 0.4  # of the time, for a proof before deepening
 _PROOF_NODES = 10**6
 _NODES_PER_PROOF_NODE = 100  # `solve` gives this small part of its budget to quick proofs
+_PLAIN_PLIES = 3  # a search of any depth sees the quickest end within these
+_SHORTENING_NODES = 100_000
+_QUICK_NODES = 300_000  # a search of fewer ends too soon to need watching
 _WATCH_SECONDS = 0.05  # between looks for Ctrl-C
 
 
@@ -79,16 +82,28 @@ class Solver:
         self._search(math.inf, boards, depths, slack, utilities)
         return utilities
 
+    def to_depth_within(self, board: Array, depth: int, slack: int, ms: float) -> Analysis:
+        """`to_depth` for one board or, if that is taking too long, as deep as the time allows."""
+        boards, utilities = board[None], np.zeros((1, len(board)), np.int64)
+        self.to_depth(boards[:0], np.zeros(0))  # compiles the kernel off the clock
+        if self._search(time.perf_counter() + ms / 2000, boards, [depth], slack, utilities):
+            return _judge(utilities[0], depth, int((board == 0).sum()))
+        return self.analyze(board, ms / 2, slack, depth)
+
     def prove_moves(self, boards: Array, nodes: int, deadline: float = math.inf) -> Array:
         """`[B, cells]` as from the kernel of this name."""
         utilities = np.full(boards.shape, UNKNOWN)
-        self._run(deadline, prove_moves, self.prover, boards, nodes, utilities)
+        arguments = self.prover, boards, nodes, utilities
+        self._run(deadline, prove_moves, *arguments, is_quick=len(boards) * nodes < _QUICK_NODES)
         return utilities
 
     def prove_positions(self, boards: Array, nodes: int) -> Array:
         """`[B]` as from the kernel of this name."""
         utilities = np.empty(len(boards), np.int64)
-        self._run(math.inf, prove_positions, self.prover, boards, nodes, utilities)
+        arguments = self.prover, boards, nodes, utilities
+        self._run(
+            math.inf, prove_positions, *arguments, is_quick=len(boards) * nodes < _QUICK_NODES
+        )
         return utilities
 
     def solve(self, board: Array, nodes: int) -> Array | None:
@@ -118,9 +133,10 @@ class Solver:
             self.prove_moves(boards[:0], 0)  # so that both kernels are compiled off the clock
         start = time.perf_counter()
 
-        def deepen(depth: int, deadline: float) -> Analysis:
+        def deepen(depth: int, deadline: float, nodes: int = UNLIMITED) -> Analysis:
             utilities = found.utilities[None].copy()
-            if self._search(deadline, boards, [depth], slack, utilities):
+            finished = self._search(deadline, boards, [depth], slack, utilities, nodes)
+            if finished and self._memory.budget[NODES_LEFT] >= 0:
                 return _judge(utilities[0], depth, empties)
             return found
 
@@ -129,12 +145,16 @@ class Solver:
             if self.game.first_line_wins:
                 proved = self.prove_moves(boards, _PROOF_NODES, proof_deadline)[0]
                 if proved.max() != UNKNOWN:
-                    return Analysis(proved, 1, exact=True)
+                    found = Analysis(proved, 1, exact=True)
             elif not self.game.gravity and within_reach(empties, int(ms * _NODES_PER_MS) + 1):
                 found = deepen(empties, proof_deadline)
         deadline = start + ms / 1000
         while not found.exact and found.depth < most_depth and time.perf_counter() < deadline:
             found = deepen(found.depth + 1, deadline)
+        # Threat-space search finds a win, but a quiet move may win sooner, or lose later.
+        plies = empties - (abs(found.utility) - WIN)
+        if abs(found.utility) >= WIN and found.depth < plies <= most_depth and plies > _PLAIN_PLIES:
+            found = deepen(plies, deadline, _SHORTENING_NODES)
         return found
 
     def _search(
@@ -147,18 +167,30 @@ class Solver:
         nodes: int = UNLIMITED,
     ) -> bool:
         scratch = self._position, self._open_lines, self._line_stack, self._memory
-        arguments = boards, np.array(depths, np.int64), slack, utilities
-        return self._run(deadline, search_moves, *scratch, *arguments, nodes=nodes)
+        depths = np.asarray(depths, np.int64)
+        full_width_nodes = len(boards) * self.game.cells ** int(depths.max(initial=0))
+        is_quick = min(full_width_nodes, nodes) < _QUICK_NODES
+        arguments = *scratch, boards, depths, slack, utilities
+        return self._run(deadline, search_moves, *arguments, is_quick=is_quick, nodes=nodes)
 
     def _run(
-        self, deadline: float, search: Callable[..., None], *arguments: Any, nodes: int = UNLIMITED
+        self,
+        deadline: float,
+        search: Callable[..., None],
+        *arguments: Any,
+        is_quick: bool,
+        nodes: int = UNLIMITED,
     ) -> bool:
         """Run a kernel, halting it at the deadline or on Ctrl-C; return whether it finished.
 
-        A kernel sees neither clock nor signals, so it runs in a thread while this one watches.
+        A kernel sees neither clock nor signals, so a slow one runs in a thread that this watches.
         """
         budget = self._memory.budget
         budget[NODES_LEFT], budget[HALT] = nodes, 0
+        stopping.check()
+        if is_quick and deadline == math.inf:
+            search(*arguments)
+            return True
         running = self._thread.submit(search, *arguments)
         try:
             while not running.done() and (left := deadline - time.perf_counter()) > 0:

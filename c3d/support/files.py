@@ -1,11 +1,15 @@
 """Finding the files that ship with c3d, and writing so that a crash never leaves half a file."""
 
 import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from c3d.support.errors import C3DError
+
+SCRATCH_SUFFIX = ".c3d.partial"
+_PATIENT_ATTEMPTS, _PAUSE_SECONDS = 50, 0.1
 
 
 def bundled(name: str) -> Path:
@@ -14,20 +18,29 @@ def bundled(name: str) -> Path:
     return package / name if (package / name).is_dir() else package.parent / name
 
 
+def _rename(source: Path, target: Path) -> None:
+    """Windows refuses while a reader, such as the page's server, has either file open."""
+    for _ in range(_PATIENT_ATTEMPTS):
+        with suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(_PAUSE_SECONDS)
+    return os.replace(source, target)
+
+
 @contextmanager
 def replacing(path: Path, keep_as: Path | None = None) -> Iterator[Path]:
     """Give a scratch path to write, which takes the place of `path` only once it is whole.
 
     The old file is dropped, or renamed to `keep_as`.
     """
-    scratch = path.with_name(path.name + ".partial")
+    scratch = path.with_name(path.name + SCRATCH_SUFFIX)
     try:
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
         if keep_as and path.exists():
-            path.replace(keep_as)
-        scratch.replace(path)
+            _rename(path, keep_as)
+        _rename(scratch, path)
     except OSError as error:
         raise C3DError(f"cannot write {path}: {error.strerror}") from None
     finally:

@@ -1,12 +1,13 @@
 """Where things are in a run folder. The trainer writes them, and agents and the page read them."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 _AGENT_SUFFIX = ".safetensors"
 
 
-@dataclass(frozen=True)
+@dataclass
 class RunLayout:
     folder: Path
 
@@ -30,6 +31,14 @@ class RunLayout:
     def states(self) -> tuple[Path, Path]:
         """The newest saved state, and the one before it."""
         return self.folder / "state.bin", self.folder / "state.previous.bin"
+
+    @property
+    def has_state(self) -> bool:
+        return any(map(os.path.exists, self.states))
+
+    def result(self, step: int) -> Path:
+        """The run's agent as it was when a budget was finished at this step."""
+        return self.folder / "finished" / f"{step}{_AGENT_SUFFIX}"
 
     @property
     def checkpoint_folder(self) -> Path:

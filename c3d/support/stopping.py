@@ -1,15 +1,25 @@
-"""Stopping long work promptly, whichever thread it runs in."""
+"""Stopping long work promptly, on request or at a deadline, whichever thread it runs in."""
 
+import math
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Collection, Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 _request: ContextVar[threading.Event | None] = ContextVar("request", default=None)
+_deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+_WATCH_SECONDS = 0.1
 
 
 class Stopped(KeyboardInterrupt):
     """Raised by `check` once a stop has been asked for."""
+
+
+class OutOfTime(Exception):
+    """Raised by `check` once the deadline has passed."""
 
 
 @contextmanager
@@ -22,8 +32,33 @@ def stop_on(request: threading.Event) -> Iterator[None]:
         _request.reset(token)
 
 
-def check() -> None:
-    """Long loops call this wherever it is safe to give up."""
+@contextmanager
+def within(seconds: float) -> Iterator[None]:
+    """Within this block, in this thread, `check` raises once `seconds` have passed."""
+    token = _deadline.set(time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def is_out_of_time() -> bool:
+    return time.monotonic() > _deadline.get()
+
+
+def check_request() -> None:
     request = _request.get()
     if request is not None and request.is_set():
         raise Stopped
+
+
+def check() -> None:
+    """Long loops call this wherever it is safe to give up."""
+    check_request()
+    if is_out_of_time():
+        raise OutOfTime
+
+
+def wait_for(futures: Collection["Future[Any]"]) -> None:
+    while wait(futures, _WATCH_SECONDS).not_done:
+        check()

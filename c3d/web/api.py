@@ -85,15 +85,15 @@ class Api:
         state = self._state(question)
         if state.done:
             raise C3DError("the game is over")
-        with self._roster.borrow(state.game, question.agent or "") as agent:
-            labels = agent.label(state.view[None], self._rng)
-            cell = int(labels.pick(state.legal[None], self._rng)[0])
-            return {
-                "cell": cell,
-                "reason": agent.explain(state.view, cell),
-                "policy": labels.policy(state.legal)[0].round(3).tolist(),
-                "value": None if labels.values is None else state.turn * float(labels.values[0]),
-            }
+        agent = self._roster.agent(state.game, question.agent or "")
+        labels = agent.label(state.view[None], self._rng)
+        cell = int(labels.pick(state.legal[None], self._rng)[0])
+        return {
+            "cell": cell,
+            "reason": agent.explain(state.view, cell),
+            "policy": labels.policy(state.legal)[0].round(3).tolist(),
+            "value": None if labels.values is None else state.turn * float(labels.values[0]),
+        }
 
     def move(self, question: Question) -> dict[str, Any]:
         """The position after a person's move or an agent's, and any flip that followed."""

@@ -1,9 +1,6 @@
 """The games and opponents that the server offers. The page can name nothing else."""
 
 import functools
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,26 +12,16 @@ from c3d.support.errors import C3DError
 from c3d.support.run_layout import RunLayout
 
 MOST_MS = 2000
-_TEACHERS = {
-    "heuristic": "heuristic",
-    "planner": "planner",
-    "minimax": "minimax:depth=4",
-    "random": "random",
-}
-
-
-def _capped(spec: AgentSpec) -> AgentSpec:
-    if spec.name == "minimax" or spec.options.get("sims") or "ms" in spec.options:
-        return replace(
-            spec, options=spec.options | {"ms": min(spec.options.get("ms", MOST_MS), MOST_MS)}
-        )
-    return spec
+_TEACHERS = ("heuristic", "planner", "minimax", "random")
 
 
 class Roster:
     def __init__(self, game: Game, served: AgentSpec | None) -> None:
         self.game, self._served = game, served
         self.games = PRESETS | {str(game): game}
+        # Settled now, so that the other opponents outlive a run that is deleted.
+        folder = RunLayout(Path(served.name).expanduser()) if served and served.is_network else None
+        self._is_run = bool(served and folder and served.path() == folder.best)
         self._loaded = functools.lru_cache(8)(self._load)
 
     def _offers(self, game: Game) -> dict[str, tuple[str, AgentSpec]]:
@@ -42,7 +29,7 @@ class Roster:
         offers = {}
         if self._served and game == self.game:
             path = Path(self._served.name).expanduser()
-            is_run = self._served.is_network and self._served.path() == RunLayout(path).best
+            is_run = self._is_run
             offers["served"] = (path.name + ", best" * is_run, self._served)
             for step, file in reversed(RunLayout(path).checkpoints().items() if is_run else ()):
                 label = f"{path.name}, step {step:,}"
@@ -52,26 +39,22 @@ class Roster:
                 f"Level {level}: {name}",
                 as_opponent(level_spec(game, level)),
             )
-        for name, spec in _TEACHERS.items():
-            offers[name] = (name.capitalize(), AgentSpec.parse(spec))
+        for name in _TEACHERS:
+            offers[name] = (name.capitalize(), AgentSpec.parse(name))
         return offers
 
     def opponents(self, game: Game) -> list[dict[str, str]]:
         return [{"id": key, "label": label} for key, (label, _) in self._offers(game).items()]
 
-    def _load(self, game: Game, key: str, version: int) -> tuple[Agent, threading.Lock]:
-        return _capped(self._spec(game, key)).load(game), threading.Lock()
+    def _load(self, game: Game, key: str, version: int) -> Agent:
+        return self._spec(game, key).load(game, MOST_MS)
 
     def _spec(self, game: Game, key: str) -> AgentSpec:
         if offer := self._offers(game).get(key):
             return offer[1]
         raise C3DError("that opponent is not on the server's list; choose another")
 
-    @contextmanager
-    def borrow(self, game: Game, key: str) -> Iterator[Agent]:
-        """The agent for an id, which no other request uses meanwhile."""
+    def agent(self, game: Game, key: str) -> Agent:
         spec = self._spec(game, key)
         version = spec.path().stat().st_mtime_ns if spec.is_network else 0
-        agent, lock = self._loaded(game, key, version)
-        with lock:
-            yield agent
+        return self._loaded(game, key, version)

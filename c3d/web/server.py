@@ -10,7 +10,7 @@ from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
@@ -45,9 +45,12 @@ async def _guard(request: Request, call_next: RequestResponseEndpoint) -> Respon
 def _answering(method: Callable[[Question], Any]) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         body = b""
-        async for chunk in request.stream():
-            if len(body := body + chunk) > MOST_BYTES:
-                return _refusal(413, f"a request may have at most {MOST_BYTES} bytes")
+        try:
+            async for chunk in request.stream():
+                if len(body := body + chunk) > MOST_BYTES:
+                    return _refusal(413, f"a request may have at most {MOST_BYTES} bytes")
+        except ClientDisconnect:
+            return _refusal(400, "the request was cut short")
         try:
             given = json.loads(body)
         except (ValueError, RecursionError):

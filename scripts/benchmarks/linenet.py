@@ -1,7 +1,5 @@
 """The default line network on Connect3D: evaluating, learning, and self-play around it."""
 
-import time
-
 import numpy as np
 import torch
 
@@ -11,14 +9,15 @@ from benchmarks.timing import Work, fastest, in_threads, median_rates
 from c3d.arena.solved import sensible_positions
 from c3d.game.lines import legal_cells
 from c3d.nets.build import build_network
-from c3d.nets.evaluator import Evaluator, Prediction
 from c3d.nets.spec import NetworkSpec
 from c3d.support.arrays import Array
-from c3d.training.config import Learning
+from c3d.training.config_file import find_config, read_config
 from c3d.training.examples import Examples, ReplayBuffer
 from c3d.training.learner import Learner
 
 SIMS = 32
+PRESET = read_config(find_config("connect3d"))
+_STEPS = 40  # two of the optimiser's refreshes
 
 
 def _new_network() -> c3d.Network:
@@ -33,32 +32,20 @@ def _evaluating(boards: Array, size: int, fused: bool) -> Work:
 
 
 def _learning(boards: Array) -> Work:
-    learner, rng = Learner(_new_network(), Learning(), torch.device("cpu")), np.random.default_rng()
-    buffer, legal = ReplayBuffer(*boards.shape), legal_cells(c3d.Game(), boards)
-    buffer.add(Examples.of(boards, rng.random(boards.shape), rng.random(len(boards)), legal))
+    """With the connect3d preset's settings, and the optimiser's work included."""
+    learner, rng = (
+        Learner(_new_network(), PRESET.learning, torch.device("cpu")),
+        np.random.default_rng(),
+    )
+    legal = legal_cells(c3d.Game(), boards)
+    examples = Examples.of(boards, rng.random(boards.shape), rng.random(len(boards)), legal)
+    buffer = ReplayBuffer.holding(examples, len(boards))
 
     def work() -> float:
-        learner.learn(buffer, 10, 1e-3, rng)
-        return 10 * learner.settings.batch
+        learner.learn(buffer, _STEPS, lambda _: 1e-3, rng)
+        return _STEPS * learner.settings.batch
 
     return work
-
-
-class _Timed(Evaluator):
-    def __init__(self, inner: Evaluator) -> None:
-        super().__init__(inner.game, inner.noise_size)
-        self._inner, self.seconds = inner, 0.0
-
-    def _predict(self, boards: Array, noise: Array) -> Prediction:
-        start, prediction = time.perf_counter(), self._inner(boards, noise)
-        self.seconds += time.perf_counter() - start
-        return prediction
-
-
-def _share_outside_network() -> float:
-    network, start = _Timed(_new_network().evaluator()), time.perf_counter()
-    self_play(network, 64, SIMS)
-    return 1 - network.seconds / (time.perf_counter() - start)
 
 
 def measure() -> dict[str, float]:
@@ -75,6 +62,5 @@ def measure() -> dict[str, float]:
         }
     )
     return rates | {
-        "linenet_vs_eager": rates["linenet_positions_per_s"] / rates["eager_positions_per_s"],
-        "share_outside_network": _share_outside_network(),
+        "linenet_vs_eager": rates["linenet_positions_per_s"] / rates["eager_positions_per_s"]
     }

@@ -45,6 +45,14 @@ def _ours(games: int) -> Work:
     return lambda: SIMS * int(np.count_nonzero(self_play(network, games, SIMS)))
 
 
+def _network_calls_per_simulation() -> float:
+    """mctx asks its network once for each simulation. We ask less, for the cache and the proofs."""
+    network, asked = _network(), []
+    network.register_forward_pre_hook(lambda _, inputs: asked.append(len(inputs[0])))
+    moves = int(np.count_nonzero(self_play(network.evaluator(), 256, SIMS)))
+    return sum(asked) / (SIMS * moves)
+
+
 def _mctx(games: int) -> Work:
     env = pgx.make("connect_four")
     weights = [jax.numpy.asarray(x.detach().numpy().T) for x in _network().layers.parameters()]
@@ -94,4 +102,8 @@ def measure() -> dict[str, float]:
         return fastest(work for games in (64, 256, 512, 1024) for work in every_way(prepare, games))
 
     rates = median_rates({"search_sims_per_s": best(_ours), "mctx_sims_per_s": best(_mctx)})
-    return rates | {"search_vs_mctx": rates["search_sims_per_s"] / rates["mctx_sims_per_s"]}
+    return rates | {
+        "search_vs_mctx": rates["search_sims_per_s"] / rates["mctx_sims_per_s"],
+        "search_network_calls_per_s": rates["search_sims_per_s"] * _network_calls_per_simulation(),
+        "mctx_network_calls_per_s": rates["mctx_sims_per_s"] * (SIMS + 1) / SIMS,  # and the root
+    }

@@ -9,7 +9,7 @@ import time
 
 import c3d
 
-STRONG = 0.45  # against minimax:depth=2, with no search
+STRONG = 0.60  # against minimax:depth=2, with no search
 
 
 def _first_move(cache: str) -> float:
@@ -28,14 +28,11 @@ def _first_move(cache: str) -> float:
 
 
 def _minutes_to_strength() -> float:
-    """Train the connect3d preset afresh with twice the self-play each time, until it is strong."""
-    for games in (256, 512, 1024, 2048, 4096, 8192):
+    """Train the connect3d preset afresh for longer each time, until it is strong."""
+    for minutes in (0.5, 0.75, 1, 1.5, 2, 3, 4, 6):
         with tempfile.TemporaryDirectory() as folder:
-            start = time.perf_counter()
-            overrides = {"stages.1.games": games, "evaluation.points": 1}
-            run = c3d.train("connect3d", folder, overrides, progress=False)
-            minutes = (time.perf_counter() - start) / 60
-            if c3d.play_match(run.agent, "minimax:depth=2", 400, seed=0).score >= STRONG:
+            run = c3d.train("connect3d", folder, {"minutes": minutes}, progress=False)
+            if c3d.play_match(run.agent, "minimax:depth=2", 1000, seed=0).score >= STRONG:
                 return minutes
     raise SystemExit(f"no run reached a score of {STRONG}")
 

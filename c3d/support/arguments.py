@@ -1,0 +1,76 @@
+"""Checks on the arguments of the public functions. Each returns the value in its plain form."""
+
+import math
+import numbers
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from c3d.support.arrays import Array
+from c3d.support.errors import C3DError
+
+
+def wrong(name: str, wanted: str, value: object) -> C3DError:
+    return C3DError(f"{name} must be {wanted}, not {value!r:.60}")
+
+
+def _span(low: float, high: float) -> str:
+    return f"from {low:,} to {high:,}" if high < math.inf else f"of {low:,} or more"
+
+
+def whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
+    if not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
+        raise wrong(name, f"a whole number {_span(low, high)}", value)
+    return int(value)
+
+
+def real(name: str, value: Any, low: float, high: float) -> float:
+    if not isinstance(value, numbers.Real) or value < low or not value <= high:
+        raise wrong(name, f"a number {_span(low, high)}", value)
+    return float(value)
+
+
+def text(name: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise wrong(name, "text", value)
+    return value
+
+
+def path(name: str, value: Any) -> str:
+    found = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(found, str) or "\0" in found:
+        raise wrong(name, "a name or a path", value)
+    return found
+
+
+def by_name(name: str, value: Any) -> Mapping[str, Any]:
+    if value is None:
+        return {}
+    if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
+        raise wrong(name, "a dictionary with text for keys", value)
+    return value
+
+
+def array(name: str, value: Any) -> Array:
+    try:
+        found = np.asarray(value)
+    except ValueError:  # its rows differ in length
+        raise wrong(name, "an array of numbers", value) from None
+    if found.dtype.kind not in "biuf":
+        raise wrong(name, "an array of numbers", value)
+    return found
+
+
+def generator(value: Any) -> np.random.Generator:
+    if not isinstance(value, np.random.Generator):
+        raise wrong("rng", "a generator, as from numpy.random.default_rng()", value)
+    return value
+
+
+def seeded(seed: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise wrong("seed", "a whole number of 0 or more", seed) from None

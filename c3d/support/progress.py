@@ -1,0 +1,43 @@
+"""Telling the person at the command line what a long step is doing."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from tqdm import tqdm
+
+QUIET_SECONDS = 3.0  # a step that ends sooner says nothing
+_TICK_SECONDS = 1.0
+
+# Only the command line turns this on, and only in its own thread: a library stays quiet.
+is_shown: ContextVar[bool] = ContextVar("is_shown", default=False)
+
+
+@contextmanager
+def step(description: str, total: int | None = None) -> Iterator[Callable[[], object]]:
+    """Give a function to call after each of `total` parts. The time ticks on without it too."""
+    if not is_shown.get():
+        yield lambda: None
+        return
+    layout = "{desc}: {n_fmt}/{total_fmt} [{elapsed}]" if total else "{desc} [{elapsed}]"
+    done, ended = 0, threading.Event()
+
+    def advance() -> None:
+        nonlocal done
+        done += 1
+
+    def tick() -> None:
+        style = {"ncols": 70, "nrows": 20, "leave": False, "miniters": 0, "delay": QUIET_SECONDS}
+        with tqdm(desc=description, total=total, bar_format=layout, **style) as line:  # type: ignore[call-overload]
+            while not ended.wait(_TICK_SECONDS):
+                line.update(done - line.n)
+
+    ticker, token = threading.Thread(target=tick, daemon=True), is_shown.set(False)  # not nested
+    ticker.start()
+    try:
+        yield advance
+    finally:
+        is_shown.reset(token)
+        ended.set()
+        ticker.join()

@@ -1,0 +1,141 @@
+"""SOAP (Vyas et al., 2024): AdamW, run in the eigenbasis of Shampoo's preconditioner.
+
+For each weight matrix it keeps running averages of `G @ G.T` and `G.T @ G`, where `G` is the
+gradient. In their eigenbases the gradient's entries are nearly uncorrelated, so Adam's scaling of
+each entry by itself comes close to a second-order step. With no rotation, it is AdamW exactly.
+
+The libraries' versions loop over the matrices. Ours are so small that the calls would cost more
+than the network does, so here all weights form one vector, and matrices of one shape one batch.
+"""
+
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor
+
+from c3d.support import threads
+from c3d.support.arrays import Array
+
+_BETAS = {"soap": (0.95, 0.99), "adamw": (0.9, 0.999)}
+_EPSILON = 1e-8
+_REFRESH_STEPS = 20  # between updates of the eigenbases, once that many steps have been taken
+_LONGEST_SIDE = 256  # a longer side of a matrix is not rotated, since the cost is its square
+_WORTH_A_THREAD = 100_000  # weights
+_NEGLIGIBLE = 1e-30  # smaller numbers are on their way to being denormal, and slow
+
+
+class _Matrices:
+    """Matrices of one shape, `[count, rows, columns]`, with an eigenbasis for each short side."""
+
+    def __init__(self, shape: tuple[int, int, int], span: slice, vectors: "Optimiser") -> None:
+        self.gradient = vectors.gradient[span].view(shape)
+        self.momentum = vectors.momentum[span].view(shape)
+        self.variance = vectors.variance[span].view(shape)
+        sides = [axis for axis in (1, 2) if shape[axis] <= _LONGEST_SIDE]
+        identities = {axis: torch.eye(shape[axis]).repeat(shape[0], 1, 1) for axis in sides}
+        self.bases = {axis: x.to(self.gradient.device) for axis, x in identities.items()}
+        self.covariances = {axis: torch.zeros_like(x) for axis, x in self.bases.items()}
+
+    def rotate(self, matrices: Tensor, back: bool = False) -> None:
+        rotated = matrices
+        if (left := self.bases.get(1)) is not None:
+            rotated = torch.bmm(left if back else left.mT, rotated)
+        if (right := self.bases.get(2)) is not None:
+            rotated = torch.bmm(rotated, right.mT if back else right)
+        matrices.copy_(rotated)
+
+    def observe(self, beta: float) -> None:
+        """Take the gradient into the covariances, and then rotate it."""
+        gradient, transposed = self.gradient, self.gradient.mT
+        for axis, covariance in self.covariances.items():
+            factors = (gradient, transposed) if axis == 1 else (transposed, gradient)
+            covariance.baddbmm_(*factors, beta=beta, alpha=1 - beta)
+        self.rotate(gradient)
+
+    def refresh(self) -> None:
+        """One step of power iteration. Adam's averages follow the bases as they change."""
+        self.rotate(self.momentum, back=True)
+        for axis, covariance in self.covariances.items():
+            covariance.masked_fill_(covariance.abs() < _NEGLIGIBLE, 0)
+            basis = self.bases[axis]
+            stretched = covariance @ basis
+            eigenvalues = (basis * stretched).sum(1)
+            order = eigenvalues.argsort(dim=1, descending=True, stable=True)
+            along_side = order[:, :, None] if axis == 1 else order[:, None]
+            self.variance.copy_(self.variance.gather(axis, along_side.expand_as(self.variance)))
+            stretched = stretched.gather(2, order[:, None].expand_as(stretched))
+            basis.copy_(torch.linalg.qr(stretched.cpu()).Q)  # not every device has QR
+        self.rotate(self.momentum)
+
+
+class Optimiser:
+    def __init__(self, parameters: Iterable[Tensor], kind: str, weight_decay: float) -> None:
+        self._parameters = list(parameters)
+        self._betas, self._weight_decay = _BETAS[kind], weight_decay
+        size, device = sum(x.numel() for x in self._parameters), self._parameters[0].device
+        # `gradient` is worked on in place, and ends each step as the update.
+        self.gradient, self.momentum, self.variance = torch.zeros(3, size, device=device)
+
+        def matrix_shape(index: int) -> tuple[int, ...]:
+            """A convolution's weights count as `[outputs, inputs]`. A vector is not rotated."""
+            weights = self._parameters[index]
+            is_matrix = weights.ndim > 1 and 1 < len(weights) < weights.numel()
+            return tuple(weights.flatten(1).shape) if is_matrix and kind == "soap" else ()
+
+        self._groups: list[_Matrices] = []
+        self._spans = [slice(0)] * len(self._parameters)
+        end, by_shape = 0, sorted(range(len(self._parameters)), key=matrix_shape)
+        for shape, members in itertools.groupby(by_shape, matrix_shape):
+            start = end
+            for index in members:
+                self._spans[index] = slice(end, end := end + self._parameters[index].numel())
+            if shape:
+                stacked = ((end - start) // math.prod(shape), shape[0], shape[1])
+                self._groups.append(_Matrices(stacked, slice(start, end), self))
+        self._views = [
+            self.gradient[span].view(x.shape)
+            for span, x in zip(self._spans, self._parameters, strict=True)
+        ]
+
+    @torch.no_grad()
+    def step(self, gradients: Sequence[Tensor], number: int, rate: float, max_norm: float) -> None:
+        """Take step `number`, which counts from 1, with a gradient for each parameter."""
+        (beta1, beta2), gradient, groups = self._betas, self.gradient, self._groups
+        each = threads.share if len(gradient) > _WORTH_A_THREAD else threads.in_turn
+        torch._foreach_copy_(self._views, list(gradients))
+        gradient.div_(gradient.norm().div_(max_norm).clamp_(min=1))
+        each(lambda group: group.observe(beta2), groups)
+
+        self.momentum.lerp_(gradient, 1 - beta1)
+        self.variance.lerp_(gradient.square_(), 1 - beta2)
+        unbiasing = math.sqrt(1 - beta2**number)
+        deviation = torch.sqrt(self.variance, out=gradient).add_(_EPSILON * unbiasing)
+        torch.div(self.momentum, deviation, out=gradient)
+
+        each(lambda group: group.rotate(group.gradient, back=True), groups)
+        torch._foreach_mul_(self._parameters, 1 - rate * self._weight_decay)
+        step_size = rate * unbiasing / (1 - beta1**number)
+        torch._foreach_add_(self._parameters, self._views, alpha=-step_size)
+        if number < _REFRESH_STEPS or number % _REFRESH_STEPS == 0:
+            threads.share(_Matrices.refresh, groups)
+
+    def _tensors(self) -> dict[str, Tensor]:
+        """Adam's averages have the names that torch gives them."""
+        named = {}
+        for index, span in enumerate(self._spans):
+            named[f"{index}.exp_avg"] = self.momentum[span]
+            named[f"{index}.exp_avg_sq"] = self.variance[span]
+        for index, group in enumerate(self._groups):
+            named |= {f"{index}.basis_{axis}": x for axis, x in group.bases.items()}
+            named |= {f"{index}.covariance_{axis}": x for axis, x in group.covariances.items()}
+        return named
+
+    def snapshot(self) -> dict[str, Array]:
+        return {name: x.numpy(force=True).copy() for name, x in self._tensors().items()}
+
+    def restore(self, saved: dict[str, Array]) -> None:
+        for name, x in self._tensors().items():
+            if name in saved:  # a run that has taken no step has saved nothing
+                x.copy_(torch.tensor(saved[name]).view(x.shape))

@@ -158,7 +158,7 @@ def test_without_a_value_of_its_own_a_teacher_uses_the_result():
 def test_the_trainer_never_learns_the_held_out_positions(tmp_path, monkeypatch):
     held_out = HeldOut(c3d.Game(), 20)
     held_out.find()
-    solved = held_out.solved.boards
+    solved = held_out.solved()[0].boards
     reached = np.concatenate([solved, solved[:, ::-1], np.zeros((1, 64), np.int8)])
     examples = Examples.blank(len(reached), 64)._replace(boards=reached)
     monkeypatch.setattr(workers, "run_job", lambda *_: Played(1, examples, examples))

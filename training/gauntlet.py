@@ -86,11 +86,9 @@ class Gauntlet:
         return float(fit_elo(matches).elo[-1]) if len(matches) == len(pairs) else None
 
     def _mistake_rate(self, agent: Agent) -> float | None:
-        solved = self._held_out.solved
-        if not len(solved.boards):
-            return None
-        moves = agent.moves(solved.boards, np.random.default_rng(SEED))
-        return float(mistaken(solved, moves).mean())
+        rng, parts = np.random.default_rng(SEED), self._held_out.solved()
+        wrong = [flag for part in parts for flag in mistaken(part, agent.moves(part.boards, rng))]
+        return float(np.mean(wrong)) if wrong else None
 
     def passes_gate(self, network: Evaluator, best: Evaluator) -> bool:
         """Whether the network should replace the best so far: gating, as in AlphaGo Zero.

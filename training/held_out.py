@@ -1,19 +1,19 @@
 """Solved positions to measure the mistake rate on, which the network must never learn from."""
 
 import contextlib
-import functools
 
 import numpy as np
 
 from c3d.arena.solved import Solved, sample_positions, solve_positions
 from c3d.game.lines import line_counts
 from c3d.game.rules import Game
-from c3d.support import limits, stopping
+from c3d.support import limits, stopping, threads
 from c3d.support.arrays import Array
 from c3d.training.examples import Examples
 
 SEED = 2**32 - 1  # the same positions and openings in every run, so that curves compare
 _SOLVE_NODES = 20_000
+_PART_POSITIONS = 100
 
 
 def _fingerprints(game: Game, boards: Array) -> Array:
@@ -27,6 +27,7 @@ class HeldOut:
         self._game, self._count = game, count
         self.boards = np.zeros((0, game.cells), np.int8)
         self._fingerprints = np.zeros(0, np.int64)
+        self._solved: list[Solved] = []
 
     def find(self) -> None:
         """Choose the positions. If time runs out first, there are none."""
@@ -35,9 +36,11 @@ class HeldOut:
                 self.boards = sample_positions(self._game, self._count, SEED)
         self._fingerprints = _fingerprints(self._game, self.boards)
 
-    @functools.cached_property
-    def solved(self) -> Solved:
-        return solve_positions(self._game, self.boards, _SOLVE_NODES)
+    def solved(self) -> list[Solved]:
+        """In parts. If time runs out, the next call goes on from the last whole part."""
+        for rows in threads.shards(len(self.boards), _PART_POSITIONS)[len(self._solved) :]:
+            self._solved.append(solve_positions(self._game, self.boards[rows], _SOLVE_NODES))
+        return self._solved
 
     def dropped_from(self, examples: Examples) -> Examples:
         """The examples less these positions and their mirror images.

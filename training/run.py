@@ -69,17 +69,9 @@ def train(
     agents, which a stage can then use as its teacher or among its opponents.
     """
     path = find_config(arguments.path("config", config))
-    overrides, agents = (
-        arguments.by_name("overrides", overrides),
-        arguments.by_name("agents", agents),
-    )
-    given, beside = read_config(path, overrides), RunLayout(path.parent)
-    default = (
-        beside.folder if path == beside.config and beside.has_state else Path("runs", path.stem)
-    )
-    run = RunFolder(
-        Path(os.path.expanduser(arguments.path("out", default if out is None else out) or default))
-    )
+    overrides = arguments.by_name("overrides", overrides)
+    agents = arguments.by_name("agents", agents)
+    given, run = read_config(path, overrides), RunFolder(_folder(path, out))
     if not run.has_state:
         with blaming(path):
             check_ahead(given, Progress(), agents)  # before any folder is made
@@ -93,6 +85,14 @@ def train(
         raise C3DError(
             f"cannot write to {run.folder}: {error.strerror}. The last saved state is intact"
         ) from None
+
+
+def _folder(config: Path, out: object) -> Path:
+    if out is not None and (name := arguments.path("out", out)):
+        return Path(os.path.expanduser(name))
+    beside = RunLayout(config.parent)
+    is_a_runs_own = config == beside.config and beside.has_state
+    return beside.folder if is_a_runs_own else Path("runs", config.stem)
 
 
 def _prepare(

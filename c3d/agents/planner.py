@@ -6,7 +6,7 @@ import numpy as np
 
 from c3d.agents.base import Agent, Labels
 from c3d.agents.plans import Plan, make_plans, race
-from c3d.game.lines import line_counts
+from c3d.game.lines import margin
 from c3d.game.validation import unfinished_boards
 from c3d.game.values import margin_value
 from c3d.support import arguments, stopping
@@ -67,8 +67,7 @@ class Planner(Agent):
         """In a points game it expects the margin to stand, and the race to settle a level one."""
         if self.game.first_line_wins:
             return race_lead
-        own, other = ((held == self.game.connect).sum() for held in line_counts(self.game, board))
-        return float(margin_value(own - other or race_lead))
+        return float(margin_value(margin(self.game, board) or race_lead))
 
     def explain(self, board: Array, move: int) -> str:
         move = arguments.whole("move", move, 0, self.game.cells - 1)

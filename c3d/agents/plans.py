@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from c3d.game.lines import coordinates, legal_cells, line_counts, line_table
+from c3d.game.lines import coordinates, legal_cells, line_counts, line_table, margin
 from c3d.game.notation import format_cell
 from c3d.game.rules import Game
 from c3d.support.arrays import Array
@@ -84,10 +84,10 @@ def race(game: Game, board: Array, plans: list[Plan]) -> float:
 
     To finish is to go ahead, so a side that trails needs more lines, and one that leads none.
     """
-    own, other = ((held == game.connect).sum() for held in line_counts(game, board))
+    lead = margin(game, board)
 
     def turns(side: int) -> float:
-        wanted = max(int(side * (other - own)) + 1, 0)
+        wanted = max(int(-side * lead) + 1, 0)
         quickest = sorted(
             plan.turns + (plan.kind == "line" and plan.turns > 1)  # a lone line gets blocked
             for plan in plans

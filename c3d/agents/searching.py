@@ -91,9 +91,8 @@ class SearchingAgent(NeuralAgent):
                     field[rest] = searched_rows
         if self.game.first_line_wins and not self.explore:
             # A proof at the root has already chosen the move that loses latest.
-            for row in np.flatnonzero(
-                (result.values < HOPELESS) & (utilities.max(axis=1) == UNKNOWN)
-            ):
+            looks_lost = (result.values < HOPELESS) & (utilities.max(axis=1) == UNKNOWN)
+            for row in np.flatnonzero(looks_lost):
                 choose = latest_loss if result.proved[row] else swindle_move
                 move = choose(self._solver, boards[row], roots.logits[row])
                 result.moves[row] = result.moves[row] if move is None else move

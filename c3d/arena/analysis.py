@@ -7,6 +7,7 @@ import numpy as np
 
 from c3d.agents.base import Agent
 from c3d.agents.specs import AgentOrSpec, as_agent, common_game
+from c3d.game.lines import margin
 from c3d.game.rules import Game
 from c3d.game.state import GameState
 from c3d.solver.solver import Analysis, Solver
@@ -49,8 +50,7 @@ class Analyst:
     def _report(self, state: GameState) -> dict[str, Any]:
         report: dict[str, Any] = {"position": str(state)}
         if state.done:
-            margin = state.points(state.turn) - state.points(-state.turn)
-            result = int(result_of(self.game, margin * POINT))
+            result = int(result_of(self.game, margin(self.game, state.view) * POINT))
             return report | {"value": result, "exact": True, "best": [], "line": []}
         found = self._solver.analyze(state.view, self._ms * (1 - _VARIATION_SHARE))
         report |= {

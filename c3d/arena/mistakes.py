@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from c3d.arena.match import Z_95
 from c3d.arena.solved import Solved
 from c3d.game.rules import Game
 from c3d.game.symmetry import symmetries
@@ -25,7 +26,7 @@ class Rate:
     @property
     def interval(self) -> tuple[float, float]:
         """Wilson's 95% interval, which stays sensible when the count is 0."""
-        n, z = self.positions, 1.96
+        n, z = self.positions, Z_95
         spread = z * math.sqrt(self.count * (n - self.count) / max(n, 1) + z * z / 4)
         middle = self.count + z * z / 2
         return max(0, (middle - spread) / (n + z * z)), min(1, (middle + spread) / (n + z * z))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.arena.match import Match
+from c3d.arena.match import Z_95, Match
 from c3d.support.arrays import Array
 
 _ELO = 400 / math.log(10)
@@ -40,5 +40,5 @@ def fit_elo(matches: Mapping[tuple[int, int], Match], anchor: int = 0) -> Rating
         strength[free] += step / max(1, abs(step).max())
         if abs(step).max() < 1e-9:
             break
-    spread[free] = 1.96 * np.sqrt(covariance.diagonal())
+    spread[free] = Z_95 * np.sqrt(covariance.diagonal())
     return Ratings(strength * _ELO, spread * _ELO)

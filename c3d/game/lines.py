@@ -69,6 +69,12 @@ def line_counts(game: Game, boards: Array) -> LineCounts:
     return LineCounts((stones == 1).sum(axis=-1), (stones == -1).sum(axis=-1))
 
 
+def margin(game: Game, board: Array) -> int:
+    """The complete lines of the stones that are 1, less those of the stones that are -1."""
+    own, other = line_counts(game, board)
+    return int((own == game.connect).sum() - (other == game.connect).sum())
+
+
 def legal_cells(game: Game, boards: Array) -> Array:
     """`[..., cells]` the cells that are empty and, under gravity, supported."""
     legal: Array = boards == 0

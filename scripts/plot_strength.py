@@ -56,7 +56,7 @@ def main() -> None:
         major_formatter=ticker.FormatStrFormatter("%g"), minor_locator=ticker.NullLocator()
     )
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="lower right")
+    axes.legend(frameon=False, loc="upper left")
     figure.savefig(_PICTURE, dpi=130)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from c3d.game.rules import PRESETS
 
 GAMES = [
-    *PRESETS,
+    *(name for name in PRESETS if name != "gomoku"),  # the naive rules are too slow for 15x15
     "connect3d:size=3",
     "connect3d:shape=5x3x2,connect=3",
     "connect3d:gravity=true",

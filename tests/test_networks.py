@@ -12,10 +12,19 @@ from c3d.interop.onnx import export_onnx
 from c3d.nets.build import build_network
 from c3d.nets.encoding import CLOSED
 from c3d.nets.features import Features
+from c3d.nets.fused.autograd import FusedLineNet
+from c3d.nets.fused.weights import layout
+from c3d.nets.linenet import LineNet
 from c3d.nets.spec import NetworkSpec
 from c3d.support import threads
 
 KINDS = ("mlp", "conv3d", "linenet")
+LINENETS = [(spec, {}) for spec in reference.GAMES] + [
+    ("connect4", {"parity": True, "beneath": True}),
+    ("score-four", {"parity": True}),
+    ("gomoku:shape=9x8", {"sparse": True}),
+    ("connect3d", {"sparse": True}),
+]
 
 
 def network(spec, kind, **options):
@@ -61,6 +70,22 @@ def test_line_kinds_match_a_naive_count():
         assert kind == (CLOSED if owner is None else 4 * owner + min(stones.count(0), 4) - 1)
 
 
+def test_parity_names_who_gets_a_cell_that_is_played_last():
+    """On the empty Connect Four board, the first player gets the odd rows (Allis, 1988)."""
+    parity = Features(load_game("connect4")).parity(torch.zeros(1, 42)).reshape(6, 7)
+    assert parity.flip(0).T.tolist() == [[1, 0, 1, 0, 1, 0]] * 7
+
+
+def test_a_sparse_network_considers_the_cells_near_the_stones():
+    net, boards = network("gomoku", "linenet", sparse=True), np.zeros((3, 15, 15), np.int8)
+    boards[1, 7, 7] = boards[2, 7, 7] = boards[2, 7, 8] = -1
+    logits = net.evaluator()(boards.reshape(3, -1)).logits.reshape(boards.shape)
+    empty, lone, pair = logits > -9
+    assert empty.all()
+    assert lone.sum() == lone[6:9, 6:9].sum() == 8
+    assert np.flatnonzero(pair[7]).tolist() == [4, 5, 6, 9, 10, 11]
+
+
 @pytest.mark.parametrize("spec", ["connect3d", "score-four", "connect4", "tictactoe:wrap=true"])
 def test_linenet_is_equivariant_under_the_whole_group(spec, rng):
     net = network(spec, "linenet")
@@ -72,9 +97,9 @@ def test_linenet_is_equivariant_under_the_whole_group(spec, rng):
 
 
 @pytest.mark.parametrize("width", [12, 32, 40])
-@pytest.mark.parametrize("spec", reference.GAMES)
-def test_the_fused_kernel_matches_the_plain_module(spec, width, rng):
-    net = network(spec, "linenet", width=width)
+@pytest.mark.parametrize(("spec", "options"), LINENETS)
+def test_the_fused_kernel_matches_the_plain_module(spec, options, width, rng):
+    net = network(spec, "linenet", width=width, **options)
     boards, noise = inputs(net, rng)
     for fused, plain in zip(
         net.evaluator()(boards, noise), forward(net, boards, noise), strict=True
@@ -83,16 +108,21 @@ def test_the_fused_kernel_matches_the_plain_module(spec, width, rng):
 
 
 def gradients(net, boards, noise, fused):
-    logits, values = net.train(fused)(torch.tensor(boards).float(), torch.tensor(noise))
+    given, named = (torch.tensor(boards).float(), torch.tensor(noise)), dict(net.named_parameters())
+    if fused and isinstance(net, LineNet):
+        weights = torch.cat([x.flatten() for x in named.values()])
+        logits, values = FusedLineNet(net.game, layout(net.game, net.spec), named)(weights, *given)
+    else:
+        logits, values = net.train(fused)(*given)
     wanted = torch.randn(logits.shape, generator=torch.Generator().manual_seed(0))
     loss = (logits.softmax(1) * wanted).sum() + (values * wanted[:, 0]).sum()
     return torch.autograd.grad(loss, list(net.parameters()))
 
 
 @pytest.mark.parametrize(("width", "depth"), [(12, 1), (32, 3), (40, 2)])
-@pytest.mark.parametrize("spec", reference.GAMES)
-def test_the_fused_gradients_match_the_plain_modules(spec, width, depth, rng):
-    net = network(spec, "linenet", width=width, depth=depth)
+@pytest.mark.parametrize(("spec", "options"), LINENETS)
+def test_the_fused_gradients_match_the_plain_modules(spec, options, width, depth, rng):
+    net = network(spec, "linenet", width=width, depth=depth, **options)
     boards, noise = inputs(net, rng)
     fused, plain = (gradients(net, boards, noise, fused) for fused in (True, False))
     for ours, theirs in zip(fused, plain, strict=True):

@@ -12,6 +12,10 @@ def random_tensors(seed, scale=1.0):
     return [scale * torch.randn(shape, generator=generator) for shape in SHAPES]
 
 
+def flat(optimiser, gradients):
+    return torch.cat([gradients[index].flatten() for index in optimiser.order])
+
+
 def test_with_no_rotation_it_is_torchs_adamw():
     ours, theirs = random_tensors(0), [x.requires_grad_() for x in random_tensors(0)]
     optimiser, adamw = (
@@ -20,7 +24,7 @@ def test_with_no_rotation_it_is_torchs_adamw():
     )
     for step in range(1, 40):
         gradients = random_tensors(step, scale=0.1 if step % 2 else 0.01)  # only some are clipped
-        optimiser.step(gradients, step, 0.01, max_norm=1.0)
+        optimiser.step(flat(optimiser, gradients), step, 0.01, max_norm=1.0)
         for parameter, gradient in zip(theirs, gradients, strict=True):
             parameter.grad = gradient
         torch.nn.utils.clip_grad_norm_(theirs, 1.0)
@@ -55,7 +59,7 @@ def test_soap_follows_the_papers_algorithm(rng):
     ours = [torch.tensor(x).float() for x in start]
     optimiser = Optimiser(ours, "soap", weight_decay=0)
     for step, pair in enumerate(gradients, start=1):
-        optimiser.step(torch.tensor(pair).float().unbind(), step, 0.01, max_norm=1e6)
+        optimiser.step(torch.tensor(pair).float().flatten(), step, 0.01, max_norm=1e6)
     for index, found in enumerate(ours):
         expected = naive_soap(start[index], gradients[:, index], 0.01)
         np.testing.assert_allclose(found, expected, atol=1e-3)
@@ -72,7 +76,8 @@ def test_soap_beats_adamw_on_correlated_inputs():
         optimiser = Optimiser([weights], kind, weight_decay=0)
         for step in range(1, 301):
             loss = ((weights - wanted) @ inputs).square().sum()
-            optimiser.step(torch.autograd.grad(loss, weights), step, 0.05 * (1 - step / 301), 1e6)
+            gradient = flat(optimiser, torch.autograd.grad(loss, weights))
+            optimiser.step(gradient, step, 0.05 * (1 - step / 301), 1e6)
         return loss.item()
 
     assert final_loss("soap") < final_loss("adamw") / 3
@@ -86,5 +91,5 @@ def test_a_restored_optimiser_goes_on_bit_for_bit(kind):
         saved, second = second.snapshot(), Optimiser(broken, kind, 0.01)
         second.restore(saved)
         for optimiser in (first, second):
-            optimiser.step(random_tensors(step), step, 0.01, 1.0)
+            optimiser.step(flat(optimiser, random_tensors(step)), step, 0.01, 1.0)
     torch.testing.assert_close(whole, broken, rtol=0, atol=0)

@@ -1,5 +1,6 @@
 """What a config may say. Each key is described where it is declared."""
 
+import math
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, model_validator
@@ -12,6 +13,7 @@ from c3d.support.errors import C3DError
 from c3d.support.schema import Count, Lowered, Schema
 
 FORMAT = 1
+_GROWING, _GROWTH_MULTIPLES = ("batch", "buffer", "round_games"), (1, 4, 16)
 
 
 def _untimed(text: str) -> str:
@@ -85,6 +87,20 @@ class Learning(Schema):
     round_games: Count = Field(default=128, ge=1, le=2**20)
     # games that one worker plays side by side, as one batch; left out, it suits the network
     job_games: Count | None = Field(default=None, ge=1, le=2**14)
+    # after this many games, batch, buffer and round_games double; and again at 4 and 16 times it
+    grow_after: Count | None = Field(default=None, ge=1, le=10**12)
+
+    def growth(self, games: int) -> int:
+        """Late in training a larger batch learns as well (McCandlish et al., 2018), and it gives
+        many cores more to share. It follows the games, so that results do not depend on the cores.
+        """
+        first = self.grow_after or math.inf
+        return 1 << sum(games >= first * multiple for multiple in _GROWTH_MULTIPLES)
+
+    def after(self, games: int) -> "Learning":
+        """The settings in force once this many games are played."""
+        grown = {key: self.growth(games) * getattr(self, key) for key in _GROWING}
+        return self.model_copy(update=grown)
 
 
 class Evaluation(Schema):
@@ -130,11 +146,11 @@ class Config(Schema):
     def network_spec(self) -> NetworkSpec:
         return self.network or NetworkSpec()
 
-    @property
-    def job_games(self) -> int:
-        """Small jobs keep more cores busy, but torch needs large batches to be quick."""
+    def job_games(self, games: int) -> int:
+        """Small jobs keep more cores busy, but large ones spend less of their time in Python."""
         in_kernels = self.network_spec.kind == "linenet" and self.device in ("auto", "cpu")
-        return self.learning.job_games or (16 if in_kernels else 32)
+        is_small = in_kernels and self.learning.growth(games) == 1
+        return self.learning.job_games or (16 if is_small else 32)
 
     @property
     def total_games(self) -> int:

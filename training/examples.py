@@ -40,8 +40,8 @@ class Examples(NamedTuple):
 
     def transformed(self, symmetries: Array) -> "Examples":
         """Each example under its own symmetry, `[N, cells]`: board and policy move together."""
-        boards, logits = (np.take_along_axis(x, symmetries, 1) for x in (self.boards, self.logits))
-        return Examples(boards, logits, self.values)
+        places = symmetries + self.boards.shape[1] * np.arange(self.size)[:, None]
+        return Examples(self.boards.take(places), self.logits.take(places), self.values)
 
 
 class ReplayBuffer:
@@ -57,6 +57,10 @@ class ReplayBuffer:
         buffer = cls(capacity, examples.boards.shape[1])
         buffer.add(examples)
         return buffer
+
+    def resized(self, capacity: int) -> "ReplayBuffer":
+        """This buffer if it has that capacity, and else a new one with its latest examples."""
+        return self if capacity == self._ring.size else self.holding(self.contents(), capacity)
 
     def add(self, examples: Examples) -> None:
         capacity = self._ring.size

@@ -1,20 +1,20 @@
 """Gradient steps on examples from the replay buffer."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from c3d.game.symmetry import symmetries
-from c3d.nets.base import Network, mixed_precision, weights_of
+from c3d.nets.base import Network, weights_of
 from c3d.support import stopping, threads
 from c3d.support.errors import C3DError
 from c3d.training.config import Learning
 from c3d.training.examples import Examples, ReplayBuffer
-from c3d.training.objective import Minibatch, figures, make_minibatch, summed_loss
+from c3d.training.gradients import differentiator
+from c3d.training.objective import Minibatch, figures, make_minibatch
 from c3d.training.optimiser import Optimiser
 from c3d.training.state import LearnerState
 
@@ -23,17 +23,18 @@ _PIECES = 8  # ...and this many pieces at a time
 _REPORTED_SAMPLES = 1024  # the training figures are means over a round's last samples
 
 
-class _Pass(NamedTuple):
-    logits: Tensor
-    values: Tensor
-    gradients: Sequence[Tensor]
-
-
 class Learner:
+    """`settings` may be replaced between calls of `learn`, as a run's batch grows."""
+
     def __init__(self, network: Network, settings: Learning, device: torch.device) -> None:
         self.network, self.settings, self.device = network.to(device), settings, device
-        self._parameters = [x for x in network.parameters() if x.requires_grad]
-        self._optimiser = Optimiser(self._parameters, settings.optimiser, settings.weight_decay)
+        named = [(name, x) for name, x in network.named_parameters() if x.requires_grad]
+        optimiser = Optimiser((x for _, x in named), settings.optimiser, settings.weight_decay)
+        in_order = dict(named[index] for index in optimiser.order)
+        self._optimiser = optimiser
+        self._differentiate = differentiator(
+            network, in_order, optimiser.weights, settings.value_weight
+        )
         self.steps = 0
 
     def learn(
@@ -47,10 +48,10 @@ class Learner:
         reported: list[tuple[Tensor, ...]] = []
         self.network.train()
         for batch in self._minibatches(buffer, steps, rng):
-            logits, values, gradients = self._differentiate(batch)
+            logits, values, gradient = self._differentiate(batch)
             self.steps += 1
             self._optimiser.step(
-                gradients, self.steps, rate(self.steps), self.settings.max_grad_norm
+                gradient, self.steps, rate(self.steps), self.settings.max_grad_norm
             )
             reported.append((logits, values, *batch))
             del reported[: -math.ceil(_REPORTED_SAMPLES / self.settings.batch)]
@@ -61,7 +62,7 @@ class Learner:
 
         logits, values, *fields = map(torch.cat, zip(*reported, strict=True))
         means = figures(logits, values, Minibatch(*fields))
-        finite = all(weights.isfinite().all() for weights in self._parameters)
+        finite = self._optimiser.weights.isfinite().all()
         if not (finite and np.isfinite(list(means.values())).all()):
             raise C3DError(
                 f"the loss turned NaN by step {self.steps}. The last saved state is intact; "
@@ -100,27 +101,6 @@ class Learner:
             pieces = list(zip(counts[some], rng.spawn(len(counts[some])), strict=True))
             for prepared in threads.share(prepare, pieces):
                 yield from prepared
-
-    def _differentiate(self, batch: Minibatch) -> _Pass:
-        """Shards have a fixed size and are added in order, so threads do not change the result."""
-
-        def of_shard(shard: Minibatch) -> _Pass:
-            with mixed_precision(self.device):
-                logits, values = self.network(shard.boards, shard.noise)
-            loss = summed_loss(logits, values, shard, self.settings.value_weight) / len(
-                batch.boards
-            )
-            gradients = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
-            return _Pass(logits.detach(), values.detach(), gradients)
-
-        size = self.network._shard_size
-        if size is None or self.device.type != "cpu":
-            return of_shard(batch)
-        logits, values, gradients = zip(*threads.share(of_shard, batch.split(size)), strict=True)
-        total = list(gradients[0])
-        for more in gradients[1:]:
-            total = list(torch._foreach_add(total, list(more)))
-        return _Pass(torch.cat(logits), torch.cat(values), total)
 
     def snapshot(self) -> LearnerState:
         return LearnerState(self.steps, weights_of(self.network), self._optimiser.snapshot())

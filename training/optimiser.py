@@ -10,7 +10,7 @@ than the network does, so here all weights form one vector, and matrices of one 
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor
@@ -37,18 +37,22 @@ class _Matrices:
         identities = {axis: torch.eye(shape[axis]).repeat(shape[0], 1, 1) for axis in sides}
         self.bases = {axis: x.to(self.gradient.device) for axis, x in identities.items()}
         self.covariances = {axis: torch.zeros_like(x) for axis, x in self.bases.items()}
+        # Views, made once, since even that is a call.
+        self._inverse_bases = {axis: x.mT for axis, x in self.bases.items()}
+        self._transposed_gradient = self.gradient.mT
 
     def rotate(self, matrices: Tensor, back: bool = False) -> None:
-        rotated = matrices
-        if (left := self.bases.get(1)) is not None:
-            rotated = torch.bmm(left if back else left.mT, rotated)
-        if (right := self.bases.get(2)) is not None:
-            rotated = torch.bmm(rotated, right.mT if back else right)
-        matrices.copy_(rotated)
+        left = (self.bases if back else self._inverse_bases).get(1)
+        right = (self._inverse_bases if back else self.bases).get(2)
+        rotated = matrices.clone() if left is None else torch.bmm(left, matrices)
+        if right is None:
+            matrices.copy_(rotated)
+        else:
+            torch.bmm(rotated, right, out=matrices)
 
     def observe(self, beta: float) -> None:
         """Take the gradient into the covariances, and then rotate it."""
-        gradient, transposed = self.gradient, self.gradient.mT
+        gradient, transposed = self.gradient, self._transposed_gradient
         for axis, covariance in self.covariances.items():
             factors = (gradient, transposed) if axis == 1 else (transposed, gradient)
             covariance.baddbmm_(*factors, beta=beta, alpha=1 - beta)
@@ -71,10 +75,13 @@ class _Matrices:
 
 
 class Optimiser:
+    """It makes each parameter a view of one vector, `weights`, in which they lie in `order`."""
+
     def __init__(self, parameters: Iterable[Tensor], kind: str, weight_decay: float) -> None:
         self._parameters = list(parameters)
         self._betas, self._weight_decay = _BETAS[kind], weight_decay
         size, device = sum(x.numel() for x in self._parameters), self._parameters[0].device
+        self.weights = torch.zeros(size, device=device)
         # `gradient` is worked on in place, and ends each step as the update.
         self.gradient, self.momentum, self.variance = torch.zeros(3, size, device=device)
 
@@ -86,26 +93,23 @@ class Optimiser:
 
         self._groups: list[_Matrices] = []
         self._spans = [slice(0)] * len(self._parameters)
-        end, by_shape = 0, sorted(range(len(self._parameters)), key=matrix_shape)
-        for shape, members in itertools.groupby(by_shape, matrix_shape):
+        end, self.order = 0, sorted(range(len(self._parameters)), key=matrix_shape)
+        for shape, members in itertools.groupby(self.order, matrix_shape):
             start = end
             for index in members:
                 self._spans[index] = slice(end, end := end + self._parameters[index].numel())
             if shape:
                 stacked = ((end - start) // math.prod(shape), shape[0], shape[1])
                 self._groups.append(_Matrices(stacked, slice(start, end), self))
-        self._views = [
-            self.gradient[span].view(x.shape)
-            for span, x in zip(self._spans, self._parameters, strict=True)
-        ]
+        for span, parameter in zip(self._spans, self._parameters, strict=True):
+            parameter.data = self.weights[span].view(parameter.shape).copy_(parameter.data)
 
-    @torch.no_grad()
-    def step(self, gradients: Sequence[Tensor], number: int, rate: float, max_norm: float) -> None:
-        """Take step `number`, which counts from 1, with a gradient for each parameter."""
+    def step(self, raw_gradient: Tensor, number: int, rate: float, max_norm: float) -> None:
+        """Take step `number`, which counts from 1, with the gradient by `weights`."""
         (beta1, beta2), gradient, groups = self._betas, self.gradient, self._groups
         each = threads.share if len(gradient) > _WORTH_A_THREAD else threads.in_turn
-        torch._foreach_copy_(self._views, list(gradients))
-        gradient.div_(gradient.norm().div_(max_norm).clamp_(min=1))
+        excess = torch.linalg.vector_norm(raw_gradient).div_(max_norm).clamp_(min=1)
+        torch.div(raw_gradient, excess, out=gradient)
         each(lambda group: group.observe(beta2), groups)
 
         self.momentum.lerp_(gradient, 1 - beta1)
@@ -115,9 +119,8 @@ class Optimiser:
         torch.div(self.momentum, deviation, out=gradient)
 
         each(lambda group: group.rotate(group.gradient, back=True), groups)
-        torch._foreach_mul_(self._parameters, 1 - rate * self._weight_decay)
         step_size = rate * unbiasing / (1 - beta1**number)
-        torch._foreach_add_(self._parameters, self._views, alpha=-step_size)
+        self.weights.mul_(1 - rate * self._weight_decay).sub_(gradient, alpha=step_size)
         if number < _REFRESH_STEPS or number % _REFRESH_STEPS == 0:
             threads.share(_Matrices.refresh, groups)
 

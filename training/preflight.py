@@ -19,7 +19,7 @@ _COPIES = 4  # of the buffer, while it is being saved
 
 
 def _check_memory(config: Config) -> None:
-    game, learning = config.rules, config.learning
+    game, learning = config.rules, config.learning.after(config.total_games)
     round_positions = 0
     for stage in config.stages:
         per_game = game.cells
@@ -52,6 +52,7 @@ def _players_ahead(config: Config, progress: Progress) -> dict[str, str]:
 def check_ahead(config: Config, progress: Progress, own_agents: Mapping[str, Agent]) -> None:
     game = config.rules
     check_device(config.device)
+    config.network_spec.check_suits(game)
     _check_memory(config)
     for name, agent in own_agents.items():
         if not isinstance(agent, Agent):

@@ -60,7 +60,8 @@ def next_round(config: Config, progress: Progress, behind: Round | None = None) 
     played = progress.played[index] if progress.played else 0
     if played >= config.stages[index].games and index + 1 < len(config.stages):
         index, played = index + 1, 0
-    games = max(min(config.learning.round_games, config.stages[index].games - played), 0)
+    round_games = config.learning.after(progress.games).round_games
+    games = max(min(round_games, config.stages[index].games - played), 0)
     if not games and not progress.steps_due:
         return None
 
@@ -93,7 +94,7 @@ def _next_timed_round(
     begins = max(now, min(behind.start_by, now + window)) if behind else now
     return Round(
         index,
-        config.learning.round_games,
+        config.learning.after(progress.games).round_games,
         evaluates=is_due,
         start_by=min(begins + window, ends[index]),
         end_by=min(begins + _END_ROUND_WITHIN * budget, ends[-1]),
@@ -107,14 +108,14 @@ def after_round(
     played = [*progress.played, *[0] * (done.stage + 1 - len(progress.played))]
     played[done.stage] += games
     samples = positions * config.stages[done.stage].reuse
-    rate_limit = progress.rate_limit
+    batch, rate_limit = config.learning.after(sum(played)).batch, progress.rate_limit
     if rate_limit and progress.steps_due:
         peak = max(stage.learning_rate for stage in config.stages)
         rate_limit = _RATE_GROWTH * rate_limit if rate_limit < peak else None
     return Progress(
         round=progress.round + 1,
         played=tuple(played),
-        steps_due=max(math.ceil(samples / config.learning.batch), min(done.games, 1)),
+        steps_due=max(math.ceil(samples / batch), min(done.games, 1)),
         evaluated_at=progress.games if done.evaluates else progress.evaluated_at,
         evaluated_at_seconds=progress.seconds if done.evaluates else progress.evaluated_at_seconds,
         seconds=seconds,
@@ -128,8 +129,8 @@ def learning_rate(config: Config, progress: Progress) -> float:
     """Cosine decay over a stage, by where in it the games just played lie."""
     stage = config.stages[progress.stage]
     if config.minutes is None:
-        played = progress.played[-1]
-        through = (played - min(config.learning.round_games, played) / 2) / stage.games
+        played, round_games = progress.played[-1], config.learning.after(progress.games).round_games
+        through = (played - min(round_games, played) / 2) / stage.games
     else:
         start, end = [0, *_stage_ends(config, config.minutes)][progress.stage :][:2]
         middle = progress.seconds - progress.round_seconds / 2

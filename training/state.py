@@ -75,7 +75,7 @@ class RunState:
         return self.best or Checkpoint(self.learner.weights, record)
 
     def with_config(self, config: Config) -> "RunState":
-        buffer = ReplayBuffer.holding(self.buffer.contents(), config.learning.buffer)
+        buffer = self.buffer.resized(config.learning.after(self.progress.games).buffer)
         return replace(self, config=config, buffer=buffer)
 
     def save(self, path: Path, previous: Path) -> None:
@@ -130,15 +130,16 @@ class RunState:
             return Examples(*(tensors[f"{prefix}/{name}"] for name in _EXAMPLE_NAMES))
 
         config = Config.read(header["config"], str(path))
-        progress: dict[str, Any] = {
+        fields: dict[str, Any] = {
             k: tuple(x) if isinstance(x, list) else x for k, x in header["progress"].items()
         }
+        progress = Progress(**fields)
         return cls(
             config,
-            Progress(**progress),
+            progress,
             LearnerState(header["steps"], group("weights"), group("optimiser")),
             header["best"] and Checkpoint(group("best"), header["best"]),
-            ReplayBuffer.holding(examples("buffer"), config.learning.buffer),
+            ReplayBuffer.holding(examples("buffer"), config.learning.after(progress.games).buffer),
             ReplayBuffer.holding(examples("validation"), _VALIDATION_SIZE),
             tuple(Checkpoint(group(f"unjudged.{i}"), x) for i, x in enumerate(header["unjudged"])),
             header["preset"],

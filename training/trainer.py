@@ -107,17 +107,20 @@ class Trainer:
         stopping.wait_for([self._held_out_found])
         self._held_out_found.result()
         games, positions = sum(job.games for job in played), 0
+        buffer = state.buffer.resized(
+            self._config.learning.after(state.progress.games + games).buffer
+        )
         if played:
             # The buffers change in place, so only now, after the round's last chance to stop.
             fresh = self._judge.held_out.dropped_from(Examples.join([x.training for x in played]))
-            state.buffer.add(fresh)
+            buffer.add(fresh)
             state.validation.add(Examples.join([x.validation for x in played]))
             positions = fresh.size
             if learns:
                 speed = self._per_second(games, started)
                 self._curves.add(learnt.steps, {"throughput/games_per_second": speed})
         progress = after_round(self._config, state.progress, plan, games, positions, self._clock())
-        return replace(state, progress=progress, learner=learnt, unjudged=unjudged)
+        return replace(state, progress=progress, learner=learnt, buffer=buffer, unjudged=unjudged)
 
     def _start_next_round(self, plan: Round, learnt: LearnerState) -> None:
         """Its weights are ready, so its games can queue behind this round's, and no core idles."""
@@ -138,7 +141,10 @@ class Trainer:
         # MPS is not safe across threads, so there the games are played on the CPU.
         device = "cuda" if self._learner.device.type == "cuda" else "cpu"
         pupil, clock_to_time = Pupil(file, device), time.time() - self._clock()
-        games, size = range(progress.games, progress.games + plan.games), config.job_games
+        games, size = (
+            range(progress.games, progress.games + plan.games),
+            config.job_games(progress.games),
+        )
         return [
             Job(
                 pupil,
@@ -155,13 +161,14 @@ class Trainer:
     def _learn(self, plan: Round) -> None:
         state, learner, started = self.state, self._learner, self._clock()
         scheduled = learning_rate(self._config, state.progress)
+        learner.settings = self._config.learning.after(state.progress.games)
 
         def rate(step: int) -> float:
             return scheduled * warm_up(step)
 
         with stopping.within(plan.end_by - started):
             figures = learner.learn(state.buffer, state.progress.steps_due, rate, self._rng(_LEARN))
-        samples = (learner.steps - state.learner.steps) * self._config.learning.batch
+        samples = (learner.steps - state.learner.steps) * learner.settings.batch
         speed = self._per_second(samples, started)
         self._curves.add_learning(learner.steps, "training", figures)
         self._curves.add(

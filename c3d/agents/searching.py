@@ -76,6 +76,8 @@ class SearchingAgent(NeuralAgent):
         start, parameters = time.perf_counter(), self.parameters
         roots = self._predict(boards, rng)
         gumbel = rng.gumbel(size=boards.shape) if self.explore else np.zeros(boards.shape)
+        if not parameters.root_proof_nodes:
+            return self._tree_search.run(boards, roots, gumbel, parameters, seconds)
         proof_deadline = start + _PROOF_SHARE * seconds
         utilities = self._solver.prove_moves(boards, parameters.root_proof_nodes, proof_deadline)
         seconds_left = max(start + seconds - time.perf_counter(), 1e-6)

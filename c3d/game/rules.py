@@ -85,6 +85,7 @@ PRESETS = {
     "score-four": Game(win="first", gravity=True),
     "tictactoe": Game((3, 3, 1), 3, "first"),
     "connect4": Game((7, 1, 6), 4, "first", gravity=True),
+    "gomoku": Game((15, 15, 1), 5, "first"),
 }
 
 

@@ -43,6 +43,7 @@ class TreeSearch:
     def __init__(self, evaluator: Evaluator, prover: Prover) -> None:
         self._evaluator, self._prover = evaluator, prover
         self._cache = new_cache(evaluator.game, slots=1)
+        self._queue = new_queue(evaluator.game, capacity=0)
 
     def run(
         self,
@@ -82,14 +83,16 @@ class TreeSearch:
         start, game = time.perf_counter(), self._evaluator.game
         trees = new_trees(game, boards, parameters.simulations)
         expand_roots(trees, self._prover, *roots, gumbel, parameters.candidates)
-        queue = new_queue(game, len(boards) * parameters.candidates)
+        most_leaves = len(boards) * parameters.candidates
+        if most_leaves > len(self._queue.boards):
+            self._queue = new_queue(game, most_leaves)
         slots = cache_slots(game, len(boards) * parameters.simulations)
         if slots > len(self._cache.entries):
             self._cache = new_cache(game, slots)
 
-        network, time_used = self._evaluator.compiled, 0.0
+        network, queue, time_used = self._evaluator.compiled, self._queue, 0.0
         is_timed = seconds < math.inf
-        lines_in_batch = max(len(queue.boards), 1) * len(line_table(game).lines)
+        lines_in_batch = max(most_leaves, 1) * len(line_table(game).lines)
         batches = 1 if is_timed else 1 + _LINES_PER_CALL // lines_in_batch
         scratch = trees, self._cache, queue, self._prover
         try:
@@ -101,5 +104,6 @@ class TreeSearch:
                 time_used = (time.perf_counter() - start) / seconds
         except BaseException:
             self._cache.entries.fill(0)  # some may wait for an answer that will never come
+            queue.sizes.fill(0)
             raise
         return trees

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from c3d.game.rules import Game
 from c3d.nets.base import Network
 from c3d.nets.convolution import Convolution
-from c3d.nets.encoding import LINE_KINDS, MOST_DEPTH, SUMMARY_SIZE
+from c3d.nets.encoding import DEPTHS, LINE_KINDS, SUMMARY_SIZE
 from c3d.nets.features import one_hot
 from c3d.nets.spec import NetworkSpec
 
@@ -51,7 +51,7 @@ class Conv3D(Network):
     def __init__(self, game: Game, spec: NetworkSpec) -> None:
         super().__init__(game)
         width = spec.width
-        self.stem = nn.Linear(3 + LINE_KINDS + (MOST_DEPTH + 1) * game.gravity, width)
+        self.stem = nn.Linear(3 + LINE_KINDS + DEPTHS * game.gravity, width)
         self.blocks = nn.Sequential(*(Block(game, width) for _ in range(spec.depth)))
         self.whole = nn.Linear(width + SUMMARY_SIZE, 2 * width)
         self.context = nn.Linear(2 * width, width)
@@ -65,7 +65,7 @@ class Conv3D(Network):
         # Only empty cells count their lines, so the mean over cells measures what is left to play.
         planes = [one_hot(board.long() + 1, 3), self.features.planes(kinds) * empty]
         if self.game.gravity:
-            planes.append(one_hot(self.features.depth(board), MOST_DEPTH + 1))
+            planes.append(one_hot(self.features.depth(board), DEPTHS))
         cells = self.blocks(self.stem(torch.cat(planes, 1).transpose(1, 2)).relu())
         whole = self.whole(torch.cat([cells.mean(1), summary], 1)).relu()
         hidden = self.policy_hidden(torch.cat([cells, noise[..., None]], 2))

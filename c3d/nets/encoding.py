@@ -10,4 +10,9 @@ LINE_KINDS = 3 * MOST_LACKING
 CLOSED = LINE_KINDS  # complete, or spoilt for both sides
 
 MOST_DEPTH = 7  # a cell's depth is the number of empty cells beneath it, capped at this
+DEPTHS = MOST_DEPTH + 1
 SUMMARY_SIZE = 3  # half the mover's lead, the share of cells that are empty, and their parity
+
+# For a sparse line network; see `Features.in_play`.
+IN_PLAY_STONES = 2
+OUT_OF_PLAY = -10.0  # the logit of a legal cell that is not in play

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from c3d.game.lines import line_table
 from c3d.game.rules import Game
-from c3d.nets.encoding import CLOSED, LINE_KINDS, MOST_DEPTH, MOST_LACKING
+from c3d.nets.encoding import CLOSED, IN_PLAY_STONES, LINE_KINDS, MOST_DEPTH, MOST_LACKING
 
 
 class Features(nn.Module):
@@ -30,6 +30,27 @@ class Features(nn.Module):
         if not self.game.gravity:
             return torch.zeros_like(board, dtype=torch.long)
         return ((board == 0).float() @ self.beneath).clamp(max=MOST_DEPTH).long()
+
+    def parity(self, board: Tensor) -> Tensor:
+        """`[B, cells]` 1 where the mover gets the cell, if it is played as late as it can be.
+
+        That is who wins it by zugzwang: Connect Four's odd and even threats (Allis, 1988).
+        """
+        cells_above = torch.arange(self.game.cells, device=board.device) // self.game.columns
+        return ((board == 0).sum(1, keepdim=True) - cells_above) % 2
+
+    def in_play(self, board: Tensor, is_open: Tensor) -> tuple[Tensor, Tensor]:
+        """`[B, cells]` and `[B, lines]`: what a sparse network keeps vectors for.
+
+        Those are the open lines with two stones or more, and their empty cells. So is a cell whose
+        open lines hold as many stones in all as they would beside a lone stone, `connect - 1`.
+        If that leaves no cell, every empty one is in play.
+        """
+        stones = (board.abs() @ self.incidence.T) * is_open
+        lines = stones >= IN_PLAY_STONES
+        nearness = torch.where(lines, self.game.connect, stones) @ self.incidence
+        cells = (board == 0) & (nearness >= self.game.connect - 1)
+        return cells | ((board == 0) & ~cells.any(1, keepdim=True)), lines
 
     def legal(self, board: Tensor) -> Tensor:
         filled, drop = board.bool(), self.game.drop

@@ -14,7 +14,7 @@ def load_evaluator(
         width, rounds = file.spec.width, file.spec.depth
         if sum(x.size for x in file.weights.values()) < width * width * rounds:
             raise file.misfit()  # now, before memory is spent on a size that it only claims
-        fitting = layout(width, rounds, file.game.gravity)
+        fitting = layout(file.game, file.spec)
         file.check_shapes({name: places.shape for name, places in fitting.places.items()})
         return FusedEvaluator(file.game, fitting, file.weights)
     from c3d.nets.build import load_network

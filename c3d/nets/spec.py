@@ -5,14 +5,20 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, JsonValue, model_validator
 
+from c3d.game.rules import Game
 from c3d.support import limits
-from c3d.support.errors import unknown
+from c3d.support.errors import C3DError, unknown
 from c3d.support.schema import Count, Lowered, Schema
 
 _SIZES = {"mlp": (256, 2), "conv3d": (16, 1), "linenet": (32, 3)}  # default width and depth
-_MLP_ONLY = ("activations", "line_features", "wide", "noise")
+_OPTIONS_OF = {
+    "mlp": ("activations", "line_features", "wide", "noise"),
+    "linenet": ("parity", "beneath", "sparse"),
+}
 
 Activation = Annotated[Literal["relu", "tanh", "sigmoid"], Lowered]
+# A file leaves such an option out while it is off, so that releases from before it can read it.
+Switch = Annotated[bool, Field(exclude_if=lambda is_on: not is_on)]
 
 
 class NetworkSpec(Schema):
@@ -26,17 +32,27 @@ class NetworkSpec(Schema):
     activations: tuple[Activation, ...] = Field(default=("relu",), min_length=1)
     # mlp: whether it is told the state of the lines, or only the stones
     line_features: bool = True
-    # mlp: whether the lines through each cell also reach its logit directly. A file that does not
-    # use this leaves it out, so that releases from before it can read the file.
-    wide: bool = Field(default=False, exclude_if=lambda wide: not wide)
+    # mlp: whether the lines through each cell also reach its logit directly
+    wide: Switch = False
     # mlp: a noise value for each cell, or a single one
     noise: Annotated[Literal["cells", "single"], Lowered] = "cells"
+    # linenet, under gravity: whether a cell is told who gets it if the other columns fill first
+    parity: Switch = False
+    beneath: Switch = False
+    # linenet, without gravity: whether it keeps vectors only for what is near the stones
+    sparse: Switch = False
     # your own class: more keyword arguments for it
     options: dict[str, JsonValue] = Field(default_factory=dict)
 
     @property
     def is_custom(self) -> bool:
         return self.kind not in _SIZES
+
+    def check_suits(self, game: Game) -> None:
+        if self.parity and not game.gravity:
+            raise C3DError(f"network.parity is for a game with gravity, unlike {game}")
+        if self.sparse and game.gravity:
+            raise C3DError(f"network.sparse is for a game without gravity, unlike {game}")
 
     @model_validator(mode="before")
     @classmethod
@@ -52,9 +68,10 @@ class NetworkSpec(Schema):
 
     @model_validator(mode="after")
     def _options_fit_kind(self) -> "NetworkSpec":
-        for key in _MLP_ONLY:
-            if self.kind != "mlp" and getattr(self, key) != NetworkSpec.model_fields[key].default:
-                raise ValueError(f"{key} is an option of mlp, not of {self.kind}")
+        for kind, keys in _OPTIONS_OF.items():
+            for key in keys if kind != self.kind else ():
+                if getattr(self, key) != NetworkSpec.model_fields[key].default:
+                    raise ValueError(f"{key} is an option of {kind}, not of {self.kind}")
         if self.wide and not self.line_features:
             raise ValueError("wide needs line_features")
         if self.options and not self.is_custom:

@@ -13,6 +13,11 @@ def prioritised(priority: int, cell: int) -> int:
 
 
 @inline
+def cell_of(prioritised_move: int) -> int:
+    return int(prioritised_move & (1 << _CELL_BITS) - 1)
+
+
+@inline
 def next_move(moves: Array, tried: int, count: int) -> int:
     """The best move not yet tried: a step of selection sort, since most nodes cut off early."""
     best = tried
@@ -20,4 +25,4 @@ def next_move(moves: Array, tried: int, count: int) -> int:
         if moves[i] > moves[best]:
             best = i
     moves[tried], moves[best] = moves[best], moves[tried]
-    return int(moves[tried] & (1 << _CELL_BITS) - 1)
+    return cell_of(moves[tried])

@@ -54,13 +54,12 @@ def load(position: Position, board: Array) -> None:
         empties += board[cell] == 0
     position.state[EMPTIES] = empties
     position.state[HASH] = zobrist_hash(position.zobrist_keys, board)
-    increments = position.packing.increments
-    for word in range(position.counters.shape[1]):
-        own = other = 0
-        for cell in range(len(board)):
-            own += increments[cell, word] * (board[cell] > 0)
-            other += increments[cell, word] * (board[cell] < 0)
-        position.counters[0, word], position.counters[1, word] = own, other
+    increments, counters = position.packing.increments, position.counters
+    counters.fill(0)
+    for cell in range(len(board)):
+        if board[cell]:
+            for word in range(counters.shape[1]):
+                counters[np.uint8(board[cell] < 0), word] += increments[cell, word]
 
 
 @inline
@@ -90,7 +89,8 @@ def landing(position: Position, column: int) -> int:
 
 
 @inline
-def _open_lines(position: Position, player: int, lacking: int, word: int) -> int:
+def open_lines_in(position: Position, player: int, lacking: int, word: int) -> int:
+    """A bit for each of the word's lines that is open to the player, and lacks so many stones."""
     own, other = position.counters[player, word], position.counters[1 - player, word]
     return int(lines_lacking(position.packing, lacking, own, other))
 
@@ -101,7 +101,7 @@ def lines_through(position: Position, player: int, lacking: int, cell: int) -> i
     count = 0
     for word in range(position.counters.shape[1]):
         through_cell = position.packing.increments[cell, word]
-        count += count_bits(_open_lines(position, player, lacking, word) & through_cell)
+        count += count_bits(open_lines_in(position, player, lacking, word) & through_cell)
     return count
 
 
@@ -110,8 +110,8 @@ def lead(position: Position, player: int) -> int:
     """The player's complete lines less the other's."""
     count = 0
     for word in range(position.counters.shape[1]):
-        count += count_bits(_open_lines(position, player, 0, word))
-        count -= count_bits(_open_lines(position, 1 - player, 0, word))
+        count += count_bits(open_lines_in(position, player, 0, word))
+        count -= count_bits(open_lines_in(position, 1 - player, 0, word))
     return count
 
 
@@ -119,7 +119,7 @@ def lead(position: Position, player: int) -> int:
 def threats(position: Position, player: int) -> Threats:
     found = -1
     for word in range(position.counters.shape[1]):
-        lines = _open_lines(position, player, 1, word)
+        lines = open_lines_in(position, player, 1, word)
         while lines:
             line = position.packing.line_at[word, trailing_zeros(lines)]
             lines &= lines - 1

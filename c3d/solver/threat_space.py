@@ -4,8 +4,10 @@ It looks for a forced win: threat after threat, each with one answer, until a fo
 plain depth-first form, which Gomoku players call victory by continuous fours.
 """
 
+from numba.cpython.unsafe.numbers import trailing_zeros
+
 from c3d.solver.memory import LENGTH_CUTOFFS, NODES_LEFT, Memory, exhausted
-from c3d.solver.ordering import next_move, prioritised
+from c3d.solver.ordering import cell_of, next_move, prioritised
 from c3d.solver.position import (
     EMPTIES,
     HASH,
@@ -15,10 +17,12 @@ from c3d.solver.position import (
     landing,
     lines_through,
     move,
+    open_lines_in,
     threats,
 )
 from c3d.solver.transposition import MOST_DEPTH, probe, store
 from c3d.solver.utility import WIN
+from c3d.support.arrays import Array
 from c3d.support.jit import helper, inline
 
 ANY_LENGTH = MOST_DEPTH
@@ -34,6 +38,37 @@ def _may_threaten(position: Position, player: int, cell: int) -> bool:
         lines_through(position, player, 2, cell)
         or (0 < drop <= cell and lines_through(position, player, 1, cell - drop))
     )
+
+
+@inline
+def _add_threat(position: Position, player: int, cell: int, moves: Array, count: int) -> int:
+    """Add the cell to the `count` moves so far, unless it is among them; return their number."""
+    for i in range(count):
+        if cell_of(moves[i]) == cell:
+            return count
+    priority = _THREAT_PRIORITY * lines_through(position, player, 2, cell)
+    moves[count] = prioritised(priority + lines_through(position, player, 3, cell), cell)
+    return count + 1
+
+
+@inline
+def _list_threats(position: Position, player: int, moves: Array) -> int:
+    """List the playable cells that `_may_threaten`, and return their number."""
+    count = 0
+    for column in range(position.table.drop):  # under gravity there are few moves to try
+        cell = landing(position, column)
+        if cell >= 0 and _may_threaten(position, player, cell):
+            count = _add_threat(position, player, cell, moves, count)
+    # Otherwise it is quicker to go by the lines, so that empty parts of the board cost nothing.
+    for word in range(0 if position.table.drop else position.counters.shape[1]):
+        lines = open_lines_in(position, player, 2, word)
+        while lines:
+            line = position.packing.line_at[word, trailing_zeros(lines)]
+            lines &= lines - 1
+            for cell in position.table.lines[line]:
+                if position.board[cell] == 0:
+                    count = _add_threat(position, player, cell, moves, count)
+    return count
 
 
 @helper
@@ -55,14 +90,11 @@ def win_within(position: Position, memory: Memory, player: int, length: int) -> 
         budget[LENGTH_CUTOFFS] += entry.depth < ANY_LENGTH
         return int(entry.utility)
 
-    moves, count = memory.move_lists[empties], 0
-    for column in range(1 if against else position.table.columns):
-        cell = block if against else landing(position, column)
-        if cell >= 0 and _may_threaten(position, player, cell):
-            priority = _THREAT_PRIORITY * lines_through(position, player, 2, cell)
-            priority += lines_through(position, player, 3, cell)
-            moves[count] = prioritised(priority, cell)
-            count += 1
+    moves = memory.move_lists[empties]
+    if against:
+        moves[0], count = prioritised(0, block), 1
+    else:
+        count = _list_threats(position, player, moves)
 
     utility, cutoffs_before = 0, budget[LENGTH_CUTOFFS]
     for tried in range(count):

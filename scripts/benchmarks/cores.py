@@ -63,7 +63,7 @@ def _run_on(cores: list[int], folder: str) -> tuple[float, float]:
 def _workers_per_learner(config: Config, trained: str) -> float:
     """From one core's rates, if 16 cores share whatever the learner gives to threads."""
     file, stage = AgentSpec.parse(trained).read_file(), config.stages[-1]
-    job = Job(Pupil(file), stage, config.learning.td_lambda, range(config.job_games), (0,))
+    job = Job(Pupil(file), stage, config.learning.td_lambda, range(config.job_games(0)), (0,))
     run_job(job, {})
     start = time.perf_counter()
     examples = run_job(job, {}).training

@@ -5,89 +5,105 @@ result does not depend on the number of threads.
 """
 
 import threading
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch._utils import _flatten_dense_tensors, _unflatten_dense_tensors
 
-from c3d.game.lines import LineTable
-from c3d.nets.fused.backward import Gradients, backward, new_gradients, transposed, undo_look_ups
+from c3d.game.lines import line_table
+from c3d.game.rules import Game
+from c3d.nets.fused.backward import (
+    Gradients,
+    backward,
+    new_gradients,
+    new_transposed,
+    transpose,
+    undo_look_ups,
+)
 from c3d.nets.fused.forward import CompiledNetwork, fill_look_ups, forward, new_compiled_network
 from c3d.nets.fused.rows import aligned_zeros
 from c3d.nets.fused.weights import Layout, Weights
 from c3d.support import threads
+from c3d.support.arrays import Array
 
 _SHARD_BOARDS = 32
-_of_thread = threading.local()
 
 
-def _working_memory(table: LineTable, weights: Weights) -> tuple[CompiledNetwork, Gradients]:
-    """This thread's, which is kept from step to step."""
-    kept = getattr(_of_thread, "network", None)
-    if (
-        not kept
-        or kept.table is not table
-        or kept.weights.cell_steps.shape != weights.cell_steps.shape
-    ):
-        _of_thread.network = kept = new_compiled_network(table, weights)
-        _of_thread.gradients = new_gradients(kept)
-    return CompiledNetwork(table, weights, kept.graph, kept.activations), _of_thread.gradients
+class FusedLineNet:
+    """`LineNet.forward`, as a function of all its weights, end to end in the order of `names`.
 
+    Python's part of a step cannot be shared among cores. To keep it short, torch sees one tensor
+    of weights, and all memory is kept from step to step. So each call's backward pass must come
+    before the next call.
+    """
 
-class FusedLineNet(torch.autograd.Function):
-    """`LineNet.forward`. The parameters come in the order of `layout.places`."""
+    def __init__(self, game: Game, layout: Layout, names: Iterable[str]) -> None:
+        self._table, self._layout = line_table(game), layout
+        self._places = np.concatenate([layout.places[name].ravel() for name in names])
+        self._block, self._d_block = aligned_zeros(2, layout.size)
+        self._weights, self._d_weights = layout.view(self._block), layout.view(self._d_block)
+        self._transposed = new_transposed(self._weights)
+        self._d_shard_blocks = aligned_zeros(0, layout.size)
+        self._d_shard_weights: list[Weights] = []
+        self._of_thread = threading.local()
 
-    @staticmethod
-    def forward(
-        context: Any,
-        table: LineTable,
-        layout: Layout,
-        board: Tensor,
-        noise: Tensor,
-        *parameters: Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        weights = fill_look_ups(layout.pack(_flatten_dense_tensors(parameters).numpy()))
-        boards, draws = board.numpy().astype(np.int8), np.ascontiguousarray(noise.numpy())
+    def __call__(self, weights: Tensor, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        return _Differentiable.apply(self, weights, board, noise)  # type: ignore[no-untyped-call,no-any-return]
+
+    def _working_memory(self) -> tuple[CompiledNetwork, Gradients]:
+        if not hasattr(self._of_thread, "memory"):
+            network = new_compiled_network(self._table, self._layout, self._weights)
+            self._of_thread.memory = network, new_gradients(network)
+        memory: tuple[CompiledNetwork, Gradients] = self._of_thread.memory
+        return memory
+
+    def forward(self, weights: Array, boards: Array, noise: Array) -> tuple[Array, Array]:
+        self._block[self._places] = weights
+        fill_look_ups(self._weights)
         logits, values = np.empty(boards.shape, np.float32), np.empty(len(boards), np.float32)
 
         def run(rows: slice) -> None:
-            network, _ = _working_memory(table, weights)
-            forward(network, boards[rows], draws[rows], logits[rows], values[rows])
+            network, _ = self._working_memory()
+            forward(network, boards[rows], noise[rows], logits[rows], values[rows])
 
         threads.share(run, threads.shards(len(boards), _SHARD_BOARDS))
-        context.saved = table, layout, parameters, weights, boards, draws, 1 - values**2
+        return logits, values
+
+    def backward(self, boards: Array, noise: Array, d_logits: Array, d_values: Array) -> Array:
+        """The gradient by the weights. `d_values` is that by the values before their tanh."""
+        shards = threads.shards(len(boards), _SHARD_BOARDS)
+        if len(shards) != len(self._d_shard_blocks):
+            self._d_shard_blocks = aligned_zeros(len(shards), self._layout.size)
+            self._d_shard_weights = list(map(self._layout.view, self._d_shard_blocks))
+        transpose(self._weights, self._transposed)
+
+        def run(shard: int) -> None:
+            network, d = self._working_memory()
+            rows, d_weights = shards[shard], self._d_shard_weights[shard]
+            inputs = boards[rows], noise[rows], d_logits[rows], d_values[rows]
+            backward(network, self._transposed, *inputs, d, self._d_shard_blocks[shard], d_weights)
+
+        threads.share(run, range(len(shards)))
+        self._d_shard_blocks.sum(axis=0, out=self._d_block)
+        undo_look_ups(self._weights, self._d_weights)
+        return self._d_block.take(self._places)
+
+
+class _Differentiable(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        context: Any, network: FusedLineNet, weights: Tensor, board: Tensor, noise: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        boards, draws = board.numpy().astype(np.int8), np.ascontiguousarray(noise.numpy())
+        logits, values = network.forward(weights.numpy(), boards, draws)
+        context.saved = network, boards, draws, 1 - values**2
         return torch.from_numpy(logits), torch.from_numpy(values)
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        table, layout, parameters, weights, boards, draws, tanh_slopes = context.saved
-        d_logits, d_values = (
-            np.ascontiguousarray(gradients[0].numpy()),
-            gradients[1].numpy() * tanh_slopes,
-        )
-        back, shards = transposed(weights), threads.shards(len(boards), _SHARD_BOARDS)
-        blocks = aligned_zeros(len(shards), layout.size)
-
-        def run(rows: slice) -> None:
-            network, d = _working_memory(table, weights)
-            d_weights = layout.view(blocks[rows.start // _SHARD_BOARDS])
-            backward(
-                network,
-                back,
-                boards[rows],
-                draws[rows],
-                d_logits[rows],
-                d_values[rows],
-                d,
-                d_weights,
-            )
-
-        threads.share(run, shards)
-        total = blocks.sum(axis=0)
-        undo_look_ups(weights, layout.view(total))
-        d_parameters = _unflatten_dense_tensors(
-            torch.from_numpy(total.take(layout.order)), parameters
-        )
-        return None, None, None, None, *d_parameters
+    def backward(context: Any, *gradients: Tensor) -> tuple[None, Tensor, None, None]:
+        network, boards, draws, tanh_slopes = context.saved
+        d_logits, d_values = (np.ascontiguousarray(x.numpy()) for x in gradients)
+        d_weights = network.backward(boards, draws, d_logits, d_values * tanh_slopes)
+        return None, torch.from_numpy(d_weights), None, None

@@ -6,6 +6,7 @@ less than keeping a whole batch's activations, which would not fit the cache.
 
 from typing import NamedTuple
 
+from c3d.game.lines import is_legal
 from c3d.nets.fused.forward import CompiledNetwork, clipped, pass_messages
 from c3d.nets.fused.graph import Sizes
 from c3d.nets.fused.rows import (
@@ -21,6 +22,7 @@ from c3d.nets.fused.rows import (
 from c3d.nets.fused.simd import LANES, add_scaled, read, relu, where_positive, write, zeros
 from c3d.nets.fused.weights import (
     ABOVE,
+    BENEATH,
     BOARD_SCALE,
     CELLS,
     LINES,
@@ -56,12 +58,13 @@ class Gradients(NamedTuple):
     context: Array
 
 
-def transposed(weights: Weights) -> Transposed:
-    matrices = weights.cell_steps, weights.line_steps, weights.contexts
-    copies = Transposed(*(aligned_zeros(*each.shape) for each in matrices))
-    for copy, original in zip(copies, matrices, strict=True):
-        copy[:] = original.swapaxes(2, 3)
-    return copies
+def new_transposed(weights: Weights) -> Transposed:
+    return Transposed(*(aligned_zeros(*getattr(weights, x).shape) for x in Transposed._fields))
+
+
+def transpose(weights: Weights, back: Transposed) -> None:
+    for name, copy in zip(back._fields, back, strict=True):
+        copy[:] = getattr(weights, name).swapaxes(2, 3)
 
 
 def new_gradients(network: CompiledNetwork) -> Gradients:
@@ -142,9 +145,9 @@ def _cell_layer(
     graph, inputs, count = network.graph, network.activations.cells[step], sizes.cells
     matrices, d_matrices = back.cell_steps[step], d_weights.cell_steps[step]
     if step == 0:
-        send(d.sums, graph.rows, count, 1.0, d_weights.first_cells, graph.depths)
-        d_messages = d_weights.first_messages
-        send(d.sums, graph.link_cells, sizes.links, MESSAGE_SCALE, d_messages, graph.link_kinds)
+        send(d.sums, graph.rows, count, 1.0, d_weights.first_cells, graph.cell_kinds)
+        d_messages, links = d_weights.first_messages, sizes.first_links
+        send(d.sums, graph.link_cells, links, MESSAGE_SCALE, d_messages, graph.link_kinds)
     else:
         _linear(inputs[OWN], count, matrices[OWN], d.sums, d_matrices[OWN], d.cells)
         clear(d.inputs, count)
@@ -154,6 +157,10 @@ def _cell_layer(
         clear(d.inputs, count)
         _linear(inputs[ABOVE], count, matrices[ABOVE], d.sums, d_matrices[ABOVE], d.inputs)
         send(d.inputs, graph.lowers, sizes.stacked, 1.0, d.cells, graph.uppers)
+    if len(matrices) > BENEATH:
+        clear(d.inputs, count)
+        _linear(inputs[BENEATH], count, matrices[BENEATH], d.sums, d_matrices[BENEATH], d.inputs)
+        send(d.inputs, graph.uppers, sizes.stacked, 1.0, d.cells, graph.lowers)
     clear(d.context, 1)
     add_sum(d.sums, count, 1.0, d.context)
     _context(network.activations.wholes[step], back, sizes, step, d, d_weights)
@@ -172,7 +179,7 @@ def _line_layer(
     matrices, d_matrices = back.line_steps[step], d_weights.line_steps[step]
     add_sum(d.sums, count, 1.0, d_weights.line_biases[step])
     if step == 0:
-        send(d.sums, graph.rows, count, 1.0, d_weights.first_lines, graph.kinds)
+        send(d.sums, graph.rows, count, 1.0, d_weights.first_lines, graph.line_kinds)
     else:
         _linear(inputs[OWN], count, matrices[OWN], d.sums, d_matrices[OWN], d.lines)
     clear(d.inputs, count)
@@ -189,9 +196,11 @@ def backward(
     d_logits: Array,
     d_values: Array,
     d: Gradients,
+    d_block: Array,
     d_weights: Weights,
 ) -> None:
-    """Add these boards' gradients to `d_weights`. `d_values` is that of the values before tanh."""
+    """Set `d_weights`, which is a view of `d_block`, to the sum of these boards' gradients."""
+    d_block.fill(0)
     heads, graph, kept = network.weights.heads, network.graph, network.activations
     rounds = len(network.weights.line_steps)
     for b in range(len(boards)):
@@ -205,8 +214,8 @@ def backward(
         _context(kept.wholes[rounds], back, sizes, rounds + 1, d, d_weights)
         clear(d.sums, sizes.cells)
         for cell in range(len(board)):
-            row = graph.row_of[cell]
-            if board[cell] == 0 and graph.depths[row] == 0:
+            if graph.in_play[cell] and is_legal(board, network.table.drop, cell):
+                row = graph.row_of[cell]
                 hidden, draw = kept.cell_sums[rounds], clipped(noise[b, cell])
                 _head(heads, POLICY, hidden, row, draw, d_logits[b, cell], d_weights.heads, d.sums)
 
@@ -216,5 +225,5 @@ def backward(
                 _line_layer(network, back, sizes, step, d, d_weights)
                 through_relu(kept.cell_sums[step], d.cells, sizes.cells, d.sums)
             _cell_layer(network, back, sizes, step, d, d_weights)
-        send(d.cells, graph.rows, sizes.cells, 1.0, d_weights.cell_start, graph.depths)
-        send(d.lines, graph.rows, sizes.lines, 1.0, d_weights.line_start, graph.kinds)
+        send(d.cells, graph.rows, sizes.cells, 1.0, d_weights.cell_start, graph.cell_kinds)
+        send(d.lines, graph.rows, sizes.lines, 1.0, d_weights.line_start, graph.line_kinds)

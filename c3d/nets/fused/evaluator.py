@@ -16,8 +16,7 @@ from c3d.support.arrays import Array
 class FusedEvaluator(Evaluator):
     def __init__(self, game: Game, layout: Layout, weights: Mapping[str, Array]) -> None:
         super().__init__(game, game.cells)
-        flat = np.concatenate([weights[name].ravel() for name in layout.places], dtype=np.float32)
-        self._weights = fill_look_ups(layout.pack(flat))
+        self._layout, self._weights = layout, fill_look_ups(layout.pack(weights))
         self._of_thread = threading.local()
 
     def __getstate__(self) -> dict[str, object]:
@@ -29,7 +28,8 @@ class FusedEvaluator(Evaluator):
     @property
     def compiled(self) -> CompiledNetwork:
         if not hasattr(self._of_thread, "network"):
-            self._of_thread.network = new_compiled_network(line_table(self.game), self._weights)
+            table = line_table(self.game)
+            self._of_thread.network = new_compiled_network(table, self._layout, self._weights)
         network: CompiledNetwork = self._of_thread.network
         return network
 

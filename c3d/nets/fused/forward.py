@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.game.lines import LineTable
-from c3d.nets.encoding import MASKED, NOISE_LIMIT, SUMMARY_SIZE
+from c3d.game.lines import LineTable, is_legal
+from c3d.nets.encoding import MASKED, NOISE_LIMIT, OUT_OF_PLAY, SUMMARY_SIZE
 from c3d.nets.fused.graph import Graph, Sizes, build_graph, new_graph
 from c3d.nets.fused.rows import (
     add_broadcast,
@@ -22,6 +22,7 @@ from c3d.nets.fused.rows import (
 from c3d.nets.fused.simd import LANES, add_scaled, dot, read, relu
 from c3d.nets.fused.weights import (
     ABOVE,
+    BENEATH,
     BOARD_SCALE,
     CELLS,
     LINES,
@@ -33,6 +34,7 @@ from c3d.nets.fused.weights import (
     SUMMARY,
     VALUE,
     VALUE_BIAS,
+    Layout,
     Weights,
 )
 from c3d.support.arrays import Array
@@ -72,8 +74,9 @@ def new_activations(table: LineTable, weights: Weights) -> Activations:
     )
 
 
-def new_compiled_network(table: LineTable, weights: Weights) -> CompiledNetwork:
-    return CompiledNetwork(table, weights, new_graph(table), new_activations(table, weights))
+def new_compiled_network(table: LineTable, layout: Layout, weights: Weights) -> CompiledNetwork:
+    graph = new_graph(table, layout.parity, layout.sparse)
+    return CompiledNetwork(table, weights, graph, new_activations(table, weights))
 
 
 def fill_look_ups(weights: Weights) -> Weights:
@@ -98,8 +101,8 @@ def _view_whole_board(kept: Activations, sizes: Sizes, step: int, board_cells: i
     clear(whole[LINES], 1)
     add_sum(kept.cells[step, OWN], sizes.cells, BOARD_SCALE, whole[CELLS])
     add_sum(kept.lines[step, OWN], sizes.lines, BOARD_SCALE, whole[LINES])
-    summary = whole[SUMMARY, 0]
-    summary[0], summary[1], summary[2] = sizes.lead / 2, sizes.cells / board_cells, sizes.cells % 2
+    summary, empties = whole[SUMMARY, 0], sizes.empties
+    summary[0], summary[1], summary[2] = sizes.lead / 2, empties / board_cells, empties % 2
     summary[SUMMARY_SIZE] = 1  # for the bias
 
 
@@ -108,10 +111,10 @@ def _cell_layer(weights: Weights, graph: Graph, kept: Activations, sizes: Sizes,
     inputs, matrices, sums = kept.cells[step], weights.cell_steps[step], kept.cell_sums[step]
     _context(weights, step, kept.wholes[step], kept.context)
     if step == 0:
-        gather(weights.first_cells, graph.depths, sizes.cells, sums)
+        gather(weights.first_cells, graph.cell_kinds, sizes.cells, sums)
         add_broadcast(kept.context, sizes.cells, 1.0, sums)
-        messages = weights.first_messages
-        send(messages, graph.link_kinds, sizes.links, MESSAGE_SCALE, sums, graph.link_cells)
+        messages, links = weights.first_messages, sizes.first_links
+        send(messages, graph.link_kinds, links, MESSAGE_SCALE, sums, graph.link_cells)
     else:
         lines = kept.lines[step, OWN]
         clear(inputs[MESSAGES], sizes.cells)
@@ -125,13 +128,17 @@ def _cell_layer(weights: Weights, graph: Graph, kept: Activations, sizes: Sizes,
         clear(inputs[ABOVE], sizes.cells)
         send(inputs[OWN], graph.uppers, sizes.stacked, 1.0, inputs[ABOVE], graph.lowers)
         add_product(inputs[ABOVE], sizes.cells, matrices[ABOVE], sums)
+    if len(matrices) > BENEATH:
+        clear(inputs[BENEATH], sizes.cells)
+        send(inputs[OWN], graph.lowers, sizes.stacked, 1.0, inputs[BENEATH], graph.uppers)
+        add_product(inputs[BENEATH], sizes.cells, matrices[BENEATH], sums)
 
 
 @inline
 def _line_layer(weights: Weights, graph: Graph, kept: Activations, sizes: Sizes, step: int) -> None:
     inputs, matrices, sums = kept.lines[step], weights.line_steps[step], kept.line_sums[step]
     if step == 0:
-        gather(weights.first_lines, graph.kinds, sizes.lines, sums)
+        gather(weights.first_lines, graph.line_kinds, sizes.lines, sums)
         add_broadcast(weights.line_biases[step], sizes.lines, 1.0, sums)
     else:
         broadcast(weights.line_biases[step], sizes.lines, sums)
@@ -147,8 +154,8 @@ def pass_messages(network: CompiledNetwork, board: Array) -> Sizes:
     """Fill in the activations, up to the hidden layers of both heads."""
     table, weights, graph, kept = network
     sizes, rounds = build_graph(table, board, graph), len(weights.line_steps)
-    gather(weights.cell_start, graph.depths, sizes.cells, kept.cells[0, OWN])
-    gather(weights.line_start, graph.kinds, sizes.lines, kept.lines[0, OWN])
+    gather(weights.cell_start, graph.cell_kinds, sizes.cells, kept.cells[0, OWN])
+    gather(weights.line_start, graph.line_kinds, sizes.lines, kept.lines[0, OWN])
     for step in range(rounds + 1):
         _view_whole_board(kept, sizes, step, len(board))
         _cell_layer(weights, graph, kept, sizes, step)
@@ -183,9 +190,12 @@ def predict(network: CompiledNetwork, board: Array, noise: Array, logits: Array)
     heads, graph, kept = network.weights.heads, network.graph, network.activations
     hidden = kept.cell_sums[-1]
     for cell in range(len(board)):
-        row, logits[cell] = graph.row_of[cell], MASKED
-        if board[cell] == 0 and graph.depths[row] == 0:
-            logits[cell] = _head(heads, POLICY, hidden, row, clipped(noise[cell]))
+        if not is_legal(board, network.table.drop, cell):
+            logits[cell] = MASKED
+        elif graph.in_play[cell]:
+            logits[cell] = _head(heads, POLICY, hidden, graph.row_of[cell], clipped(noise[cell]))
+        else:
+            logits[cell] = OUT_OF_PLAY
     return math.tanh(_head(heads, VALUE, kept.context, 0, 0.0) + heads[VALUE_BIAS, 0])
 
 

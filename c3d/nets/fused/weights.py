@@ -2,21 +2,24 @@
 
 import functools
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from c3d.nets.encoding import CLOSED, MOST_DEPTH, SUMMARY_SIZE
+from c3d.game.rules import Game
+from c3d.nets.encoding import CLOSED, DEPTHS, SUMMARY_SIZE
 from c3d.nets.fused.rows import TILE, aligned_zeros
 from c3d.nets.fused.simd import LANES
+from c3d.nets.spec import NetworkSpec
 from c3d.support.arrays import Array
 
 # These keep sums over neighbours, and over the board, near the size of one vector.
 MESSAGE_SCALE = 0.25
 BOARD_SCALE = 1 / 32
 
-DEPTHS, KINDS = MOST_DEPTH + 1, CLOSED + 1
-OWN, MESSAGES, ABOVE = range(3)  # the parts of a cell's or a line's input
+KINDS = CLOSED + 1
+OWN, MESSAGES, ABOVE, BENEATH = range(4)  # the parts of a cell's or a line's input
 CELLS, LINES, SUMMARY = range(3)  # the parts of the view of the whole board
 NOISE, POLICY, VALUE, VALUE_BIAS = range(4)  # the rows of `heads`
 
@@ -24,7 +27,7 @@ NOISE, POLICY, VALUE, VALUE_BIAS = range(4)  # the rows of `heads`
 class Weights(NamedTuple):
     """Each matrix is `[inputs, width]`. A layer has one for each part of its input."""
 
-    cell_start: Array  # [DEPTHS, width]
+    cell_start: Array  # [kinds of cell, width]
     line_start: Array  # [KINDS, width]
     cell_steps: Array  # [rounds + 1, parts, width, width]
     line_steps: Array  # [rounds, parts, width, width]
@@ -42,12 +45,14 @@ class Weights(NamedTuple):
 class Layout:
     """Where each weight of a `LineNet` of one size goes in the block."""
 
-    def __init__(self, width: int, rounds: int, gravity: bool) -> None:
+    def __init__(self, width: int, rounds: int, parts: int, parity: bool, sparse: bool) -> None:
         assert SUMMARY_SIZE + 1 == TILE
-        self._width, self._rounds, self._parts = width, rounds, 3 if gravity else 2
+        self._width, self._rounds, self._parts = width, rounds, parts
+        self.parity, self.sparse = parity, sparse
+        cell_kinds = 2 * DEPTHS if parity else DEPTHS
         padded = math.ceil(width / LANES) * LANES
         self._shapes = [
-            (DEPTHS, padded),
+            (cell_kinds, padded),
             (KINDS, padded),
             (rounds + 1, self._parts, padded, padded),
             (rounds, 2, padded, padded),
@@ -55,25 +60,23 @@ class Layout:
             (rounds + 2, 2, padded, padded),
             (rounds + 2, SUMMARY_SIZE + 1, padded),
             (4, padded),
-            (DEPTHS, padded),
+            (cell_kinds, padded),
             (KINDS, padded),
             (KINDS, padded),
         ]
         self._ends = np.cumsum([math.prod(shape) for shape in self._shapes]).tolist()
         self.size = self._ends[-1]
         self.places = self._find_places(self.view(np.arange(self.size)))
-        self.order = np.concatenate([places.ravel() for places in self.places.values()])
-        self._sources = np.full(self.size, len(self.order))  # padding comes from past the end
-        self._sources[self.order] = np.arange(len(self.order))
 
     def view(self, block: Array) -> Weights:
         spans = zip([0, *self._ends], self._ends, self._shapes, strict=False)
         return Weights(*[block[start:end].reshape(shape) for start, end, shape in spans])
 
-    def pack(self, flat: Array) -> Weights:
-        """From the module's weights, end to end in the order of `places`. Look-ups stay 0."""
+    def pack(self, named: Mapping[str, Array]) -> Weights:
+        """From the module's weights. Padding and look-ups stay 0."""
         block = aligned_zeros(self.size)
-        np.append(flat, np.float32(0)).take(self._sources, out=block, mode="clip")
+        for name, places in self.places.items():
+            block[places] = named[name]
         return self.view(block)
 
     def _find_places(self, at: Weights) -> dict[str, Array]:
@@ -105,4 +108,15 @@ class Layout:
         return places
 
 
-layout = functools.lru_cache(8)(Layout)
+_cached_layout = functools.lru_cache(8)(Layout)
+
+
+def cell_input_parts(game: Game, spec: NetworkSpec) -> int:
+    """A cell hears itself and its lines, and under gravity its neighbours in the column."""
+    return 2 + game.gravity + spec.beneath
+
+
+def layout(game: Game, spec: NetworkSpec) -> Layout:
+    spec.check_suits(game)
+    parts = cell_input_parts(game, spec)
+    return _cached_layout(spec.width, spec.depth, parts, spec.parity, spec.sparse)

@@ -8,16 +8,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from c3d.agents.base import Agent, Labels
-    from c3d.agents.specs import load_agent
+    from c3d.agents.specs import load_agent, load_network
     from c3d.arena.analysis import analyze
     from c3d.arena.match import Match, play_match
+    from c3d.arena.review import review
     from c3d.arena.scoring import evaluate
     from c3d.game.batch import Batch
     from c3d.game.rules import Game, load_game
     from c3d.interop.pettingzoo import pettingzoo_env
     from c3d.nets.base import Network
+    from c3d.nets.saving import save_agent
     from c3d.support.errors import C3DError
-    from c3d.training.run import Run, train
+    from c3d.training.comparison import compare
+    from c3d.training.labelling import label
+    from c3d.training.run import train
+    from c3d.training.summary import Run
+    from c3d.training.sweep import sweep
 
 _HOMES = {
     "Agent": "c3d.agents.base",
@@ -27,13 +33,19 @@ _HOMES = {
     "Labels": "c3d.agents.base",
     "Match": "c3d.arena.match",
     "Network": "c3d.nets.base",
-    "Run": "c3d.training.run",
+    "Run": "c3d.training.summary",
     "analyze": "c3d.arena.analysis",
+    "compare": "c3d.training.comparison",
     "evaluate": "c3d.arena.scoring",
+    "label": "c3d.training.labelling",
     "load_agent": "c3d.agents.specs",
     "load_game": "c3d.game.rules",
+    "load_network": "c3d.agents.specs",
     "pettingzoo_env": "c3d.interop.pettingzoo",
     "play_match": "c3d.arena.match",
+    "review": "c3d.arena.review",
+    "save_agent": "c3d.nets.saving",
+    "sweep": "c3d.training.sweep",
     "train": "c3d.training.run",
 }
 __all__ = [
@@ -46,11 +58,17 @@ __all__ = [
     "Network",
     "Run",
     "analyze",
+    "compare",
     "evaluate",
+    "label",
     "load_agent",
     "load_game",
+    "load_network",
     "pettingzoo_env",
     "play_match",
+    "review",
+    "save_agent",
+    "sweep",
     "train",
 ]
 

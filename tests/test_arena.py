@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from c3d import C3DError, Match, load_agent, load_game, play_match
-from c3d.arena.datasets import read_dataset
+from c3d.arena.datasets import read_positions
 from c3d.arena.mistakes import Rate, agrees_up_to_symmetry, mistaken
 from c3d.arena.ratings import fit_elo
 from c3d.arena.solved import sample_positions, solve_positions
@@ -88,12 +88,12 @@ def test_agreement_counts_only_the_boards_own_symmetries():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_both_formats(tmp_path, encoding):
     (path := tmp_path / "solved").write_bytes("445 -3\r\n\r\n17\t0\r\n".encode(encoding))
-    data = read_dataset(path)
+    data = read_positions(path)
     assert (data.boards[0] == reference.place(data.game, [31], [38, 39])).all()
     assert data.results.tolist() == [-1, 0]
 
     path.write_bytes("A header, with an example:\n\txo 2\n 0\n2x10o 5\n".encode(encoding))
-    data = read_dataset(path)
+    data = read_positions(path)
     assert (data.boards[1] == reference.place(data.game, [2], [13])).all()
     assert (str(data.game), data.moves.tolist()) == ("qubic", [0, 5])
 
@@ -105,18 +105,18 @@ def test_both_formats(tmp_path, encoding):
 def test_a_bad_line_is_named(tmp_path, line, cause):
     (path := tmp_path / "solved").write_text(f"4 1\n{line}\n")
     with pytest.raises(C3DError, match=f"line 2: .*{cause}"):
-        read_dataset(path)
+        read_positions(path)
 
 
 @given(st.binary() | st.text("xo0123479 -\n", max_size=40).map(str.encode))
 def test_any_file_is_read_or_refused(tmp_path_factory, data):
     (path := tmp_path_factory.getbasetemp() / "fuzzed").write_bytes(data)
     with contextlib.suppress(C3DError):
-        found = read_dataset(path)
+        found = read_positions(path)
         assert all(reference.legal(found.game, board) for board in found.boards.tolist())
 
 
 def test_patashniks_dictionary_as_published(public_data):
-    data = read_dataset(public_data / "qubic.dictionary.txt")
+    data = read_positions(public_data / "qubic.dictionary.txt")
     assert len(data.boards) == 2929
     assert not data.boards.sum(axis=1).any()

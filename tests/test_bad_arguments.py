@@ -13,6 +13,7 @@ import c3d
 from c3d.training.folder import RunFolder
 
 GAME, BOARDS, RNG = "tictactoe", np.zeros((2, 9), np.int8), np.random.default_rng(0)
+FIXTURES = Path(__file__).with_name("fixtures")
 PLAIN = st.sampled_from(
     [
         *(None, True, -1, 0, 2, 5, 2.5, 4.0, 10**30, float("nan"), float("inf"), 1j, np.int8(2)),
@@ -34,6 +35,11 @@ def train(**arguments):
     """A run that is refused at the last moment, if its other arguments are sound."""
     with mock.patch.object(RunFolder, "locked", side_effect=c3d.C3DError):
         c3d.train(**arguments)
+
+
+def sweep(**arguments):
+    with mock.patch.object(RunFolder, "locked", side_effect=c3d.C3DError):
+        c3d.sweep(**arguments)
 
 
 # Each call, and arguments with which it works.
@@ -73,6 +79,33 @@ CALLS = {
             "seed": 0,
         },
     ),
+    "compare": (
+        c3d.compare,
+        {
+            "folders": FIXTURES / "run-2",
+            "games": 2,
+            "csv": None,
+            "plot": None,
+            "networks": [],
+            "seed": 0,
+        },
+    ),
+    "label": (
+        c3d.label,
+        {
+            "teacher": "random",
+            "games": 1,
+            "out": "a.npz",
+            "game": GAME,
+            "opening": 1,
+            "random_moves": 0,
+            "seed": 0,
+        },
+    ),
+    "load_network": (c3d.load_network, {"spec": GAME}),
+    "review": (c3d.review, {"file": FIXTURES / "record-1.txt", "agent": None, "seed": 0}),
+    "save_agent": (c3d.save_agent, {"network": c3d.load_network(GAME), "path": "a.safetensors"}),
+    "sweep": (sweep, {"config": "tiny", "values": {"seed": [0]}, "out": "runs", "overrides": {}}),
     "load_agent": (c3d.load_agent, {"spec": "random", "game": GAME}),
     "load_game": (c3d.load_game, {"spec": GAME}),
     "pettingzoo_env": (c3d.pettingzoo_env, {"game": GAME, "render_mode": "ansi"}),
@@ -113,7 +146,8 @@ def test_an_odd_argument_works_or_is_refused(name, data, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", sorted(CALLS.keys() - {"train"}))
-def test_the_sound_arguments_work(name):
+def test_the_sound_arguments_work(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     call, sound = CALLS[name]
     try:
         call(**sound)

@@ -161,3 +161,12 @@ def test_minimax_fits_its_default_depth_to_the_board(game, depth, rng):
     boards = reference.place(load_game(game), [1, 17], [2, 40])
     default, fixed = (load_agent(x, game) for x in ("minimax", f"minimax:depth={depth}"))
     assert (default.label(boards, rng).scores == fixed.label(boards, rng).scores).all()
+
+
+def test_evaluate_reads_each_moves_result(cli, tmp_path):
+    # The heuristic must complete or block column 1. The last position has no mistake to make.
+    (tmp_path / "moves").write_text("121212 WLLLLLL\n12121 LDLLLLL\n4 LLLLLLL\n")
+    report = json.loads(cli("evaluate", "heuristic", "moves", "--json").stdout)
+    assert (report["mistakes"]["rate"], report["mistakes_of_all"]["rate"]) == (1 / 2, 1 / 3)
+    (tmp_path / "moves").write_text("4 .LLLLLL\n")
+    assert "line 1: a dot must" in cli("evaluate", "heuristic", "moves").stderr

@@ -68,3 +68,25 @@ def test_run_format_2_resumes(fixtures, tmp_path):
     assert runs.train(None, folder / "config.toml", stages__0__games=12).games == 12
     after = runs.state(folder).buffer.contents()
     assert (after.boards[: before.buffer.size] == before.buffer.contents().boards).all()
+
+
+@pytest.mark.parametrize("name", ["run-1", "run-2"])
+def test_an_older_run_keeps_its_axis_and_gains_its_metrics(name, fixtures, tmp_path):
+    folder = shutil.copytree(fixtures / name, tmp_path / "run")
+    runs.train(None, folder / "config.toml", stages__0__games=12)
+    after = runs.state(folder)
+    assert runs.curves(folder)["score/random"][-1][0] == after.learner.steps != 12
+    assert [row["games"] for row in after.metrics][-2:] == [8, 12]
+
+
+def test_run_format_3_resumes_with_its_dataset_of_format_1(fixtures, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(fixtures / "run-3", tmp_path / "run"))
+    assert runs.train(".", "config.toml", stages__0__games=3).games == 3
+    assert [row["games"] for row in runs.state(tmp_path / "run").metrics] == [0, 2, 3]
+
+
+def test_an_mlp_from_before_wide_resumes_from_its_bare_config(tmp_path):
+    settings = {"game": "tictactoe", "evaluation__points": 1, "network__kind": "mlp"}
+    runs.train(tmp_path, network__wide=False, **settings)
+    runs.train(tmp_path, stages__1__games=48, **settings)
+    assert not runs.state(tmp_path).config.network.wide

@@ -56,8 +56,7 @@ def test_it_offers_to_finish_once_no_line_is_open(cli):
 def test_a_flip_keeps_the_score_and_follows_the_last_move(rng):
     state = GameState.parse(Game(), "XXX-OO-O" + "-" * 56).after(3)
     for _ in range(20):
-        flipped, axes = state.maybe_flipped(1, rng)
-        assert axes
+        flipped = state.flipped(state.random_flip(1, rng))
         assert flipped.points(1) == 1
         assert flipped.board[flipped.last] == 1
         assert (flipped.board != state.board).any()
@@ -66,3 +65,10 @@ def test_a_flip_keeps_the_score_and_follows_the_last_move(rng):
 def test_colour_adds_nothing_but_colour():
     state = GameState.start(Game()).after(39)
     assert draw(state, True) != draw(state) == re.sub(r"\x1b\[[\d;]*m", "", draw(state, True))
+
+
+def test_moves_are_named_as_they_are_typed(cli):
+    done = cli("play", "heuristic", "--position", "connect4 111222.1", "--o", "human", stdin="7\n")
+    assert done.stdout.startswith("Connect Four")
+    assert "Last move: [O] 7\n" in done.stdout
+    assert re.search(r"X played \d\n", done.stdout)

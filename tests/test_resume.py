@@ -1,5 +1,6 @@
 """Nothing is lost: not to a kill, a signal, a full disk, a NaN or a careless command."""
 
+import csv
 import errno
 import functools
 import itertools
@@ -26,6 +27,7 @@ MANY_ROUNDS = {
     "learning__round_games": 4,
     "learning__job_games": 2,
     "learning__buffer": 1500,
+    "learning__grow_after": 150,
     "stages__0__games": 48,
     "stages__1__games": 120,
     "evaluation__games": 4,
@@ -81,7 +83,10 @@ def test_twenty_kills_change_nothing(tmp_path):
     shown = runs.curves(killed)
     for tag, points in runs.curves(whole).items():
         assert [step for step, _ in shown[tag]] == [step for step, _ in points]
-        assert tag.startswith("throughput") or shown[tag] == points
+        assert tag.startswith(("throughput", "progress/seconds")) or shown[tag] == points
+    tables = [csv.DictReader((x / "metrics.csv").read_text().splitlines()) for x in (killed, whole)]
+    for ours, theirs in zip(*tables, strict=True):
+        assert ours | {"seconds": 0} == theirs | {"seconds": 0}
 
 
 @posix_only
@@ -178,7 +183,7 @@ def test_a_nan_stops_with_the_state_intact(run, tiny_run, monkeypatch):
 
 
 def test_a_full_disk_stops_with_the_state_intact(tiny_run, tmp_path, monkeypatch):
-    writes_left = iter(range(8))
+    writes_left = iter(range(14))
 
     def fsync(file):
         if next(writes_left, None) is None:
@@ -203,7 +208,9 @@ def test_memory_is_flat_once_the_buffer_is_full(tiny_run, tmp_path, monkeypatch)
     monkeypatch.setattr(trainer, "after_round", noting)
     tracemalloc.start()
     try:
-        runs.train(tmp_path, **MANY_ROUNDS | {"evaluation__points": 1})
+        runs.train(
+            tmp_path, **MANY_ROUNDS | {"evaluation__points": 1, "learning__grow_after": None}
+        )
     finally:
         tracemalloc.stop()
     # Each round's examples come to 50 kB and its search tables to 100 MB, so a leak would show.
@@ -220,7 +227,7 @@ def test_an_extension_keeps_the_finished_result_and_is_measured_against_it(run, 
     assert kept.read_bytes() == (tiny_run / "agent.safetensors").read_bytes()
     assert last_step in RunFolder(run).checkpoints()
 
-    rates = [rate for step, rate in runs.curves(run)["schedule/learning_rate"] if step >= last_step]
+    rates = [rate for games, rate in runs.curves(run)["schedule/learning_rate"] if games >= 96]
     assert max(b / a for a, b in itertools.pairwise(rates)) == pytest.approx(2)
     assert max(rates) > 3 * rates[0]
 

@@ -137,3 +137,15 @@ def test_new_checkpoints_are_offered_while_it_runs(tiny_run, tmp_path):
     shutil.copy(run / "agent.safetensors", run / "checkpoints" / "9999.safetensors")
     assert "step-9999" in client.get("/api/options").text
     assert sum(client.post("/api/move", json=question).json()["board"]) == 1
+
+
+def test_after_a_flip_the_planners_reason_names_the_cells_as_they_lie():
+    question = {"game": "qubic", "position": "XXX-" + "-" * 55 + "OO--O", "agent": "planner"}
+    answer = serve().post("/api/move", json=question | {"flip": "z"}).json()
+    assert answer["last"] == 51
+    assert "finish the line 1,1,4 to 4,1,4" in answer["thought"]["reason"]
+
+
+def test_a_game_is_known_by_any_of_its_specs():
+    answer = serve().post("/api/view", json={"game": "tictactoe:shape=15x15,connect=5"})
+    assert answer.json()["game"] == "gomoku"

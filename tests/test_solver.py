@@ -3,7 +3,7 @@ import pytest
 import reference
 
 from c3d import load_game
-from c3d.arena.datasets import read_dataset
+from c3d.arena.datasets import read_positions
 from c3d.arena.solved import sensible_positions
 from c3d.game.lines import legal_cells
 from c3d.solver.solver import Solver
@@ -104,7 +104,7 @@ def test_an_unfinished_search_claims_nothing():
 
 @pytest.mark.parametrize("name", ["Test_L3_R1", "Test_L2_R1"])
 def test_pons_positions(public_data, name):
-    data = read_dataset(public_data / "connect4" / name)
+    data = read_positions(public_data / "connect4" / name)
     solver = Solver(data.game)
     for board, result in zip(data.boards[::4], data.results[::4], strict=True):
         found = solver.analyze(board, ms=60_000)

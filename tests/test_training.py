@@ -40,12 +40,10 @@ def untrained(run):
     return NeuralAgent(build_network(config.rules, config.network, config.seed).evaluator())
 
 
-@pytest.mark.parametrize(("kind", "reuse"), [("linenet", 2), ("conv3d", 3), ("mlp", 6)])
-def test_a_short_run_really_learns(kind, reuse, tmp_path):
-    stage = {"teacher": "heuristic", "games": 96, "reuse": reuse, "learning_rate": 0.01}
-    run = runs.train(
-        tmp_path, network={"kind": kind, "depth": 1}, stages=[stage], evaluation__points=1
-    )
+@pytest.mark.parametrize("kind", ["linenet", "conv3d", "mlp"])
+def test_each_network_learns_with_its_defaults(kind, tmp_path):
+    stage = {"teacher": "heuristic", "games": 96}
+    run = runs.train(tmp_path, network={"kind": kind}, stages=[stage], evaluation__points=1)
     assert has_learnt(run.agent)
     assert not has_learnt(untrained(run))
 
@@ -90,6 +88,16 @@ def test_the_number_of_workers_changes_nothing(kind, tmp_path, monkeypatch):
     assert runs.weights(one) == runs.weights(many)
 
 
+def test_batches_and_rounds_grow_with_the_games(tmp_path):
+    stages = [{"teacher": "random", "games": 88, "opponents": []}]
+    sizes = {"learning__round_games": 2, "learning__grow_after": 4, "learning__buffer": 150}
+    runs.train(tmp_path, stages=stages, evaluation__points=1, **sizes)
+    games, steps = np.array(runs.curves(tmp_path)["progress/steps"]).T
+    assert games.tolist() == [2, 4, 8, 12, 16, *range(24, 65, 8), 80, 88]
+    assert np.diff(steps).max() == 2  # twice the games in batches of twice the size
+    assert runs.state(tmp_path).buffer.size == 8 * 150
+
+
 def test_rounds_go_on_while_an_evaluation_is_stuck(tiny_run, tmp_path, monkeypatch):
     last_round, measure, after_round = threading.Event(), Gauntlet.measure, trainer.after_round
 
@@ -111,11 +119,15 @@ def test_rounds_go_on_while_an_evaluation_is_stuck(tiny_run, tmp_path, monkeypat
 def test_every_curve_is_written(tiny_run):
     curves = runs.curves(tiny_run)
     groups = {"loss", "teacher_agreement", "score", "margin", "policy_entropy", "variety"}
+    groups |= {"progress", "final"}
     assert {tag.split("/")[0] for tag in curves} == groups | {"throughput", "schedule", "strength"}
     assert {"loss/value_validation", "strength/elo", "strength/mistake_rate"} <= curves.keys()
-    assert all(len(points) >= 5 and np.isfinite(points).all() for points in curves.values())
+    for tag, points in curves.items():
+        assert len(points) >= (1 if tag.startswith("final/") else 5)
+        assert np.isfinite(points).all()
     tags = runs.events(tiny_run).Tags()
-    assert (tags["images"], tags["tensors"]) == (["policy"], ["config/text_summary"])
+    assert tags["images"] == ["policy"]
+    assert "config/text_summary" in tags["tensors"]
 
 
 def test_the_best_checkpoint_is_exported_and_not_the_last(tmp_path, monkeypatch):
@@ -127,7 +139,7 @@ def test_the_best_checkpoint_is_exported_and_not_the_last(tmp_path, monkeypatch)
 
 
 def test_a_weaker_network_does_not_replace_the_best(tiny_run):
-    gauntlet = Gauntlet(runs.state(tiny_run).config, HeldOut(c3d.Game(), 0))
+    gauntlet = Gauntlet(runs.state(tiny_run).config, HeldOut(c3d.Game(), 0), {})
     strong = c3d.load_agent("connect3d").evaluator
     weak = build_network(c3d.Game(), NetworkSpec()).evaluator()
     assert gauntlet.passes_gate(strong, weak)

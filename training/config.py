@@ -1,7 +1,7 @@
 """What a config may say. Each key is described where it is declared."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -9,16 +9,18 @@ from c3d.agents.specs import AgentSpec
 from c3d.game.rules import Game, load_game
 from c3d.nets.spec import NetworkSpec
 from c3d.support import limits
-from c3d.support.errors import C3DError
+from c3d.support.errors import C3DError, unknown
 from c3d.support.schema import Count, Lowered, Schema
 
 FORMAT = 1
+OPENING, RANDOM_MOVES = 6, 0.05
+_SOURCES = ("games", "exhaustive")
 _GROWING, _GROWTH_MULTIPLES = ("batch", "buffer", "round_games"), (1, 4, 16)
 
 
 def _untimed(text: str) -> str:
     spec = AgentSpec.parse(text)
-    if "ms" in spec.options:
+    if "ms" in spec.options and not spec.is_guest:
         raise C3DError("ms= would make the run depend on the machine's speed; use depth or sims")
     return str(spec)
 
@@ -29,26 +31,50 @@ def _known_format(version: int) -> int:
     return version
 
 
+def _known_source(text: str) -> str:
+    if (word := text.strip().lower()) in _SOURCES:
+        return word
+    if not word.endswith(".npz") or "\0" in text:
+        raise unknown("source", text, [*_SOURCES, "FILE.npz"])
+    return text.strip()
+
+
+def _flatten(value: Any, name: str = "") -> dict[str, Any]:
+    if not isinstance(value, dict) and name != "stages":
+        return {name: value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    inner = (_flatten(item, f"{name}.{key}".lstrip(".")) for key, item in items)
+    return {key: item for flat in inner for key, item in flat.items()}
+
+
 Player = Annotated[str, AfterValidator(_untimed)]
 
 
 class Stage(Schema):
     # who labels the positions: an agent spec, or "self:sims=N" for the learner with search
     teacher: Player = "minimax"
-    # "games" that are played, or every position of a small game ("exhaustive")
-    source: Annotated[Literal["games", "exhaustive"], Lowered] = "games"
-    # the budget: games to play or, for "exhaustive", passes over all the positions
+    # "games" that are played, every position of a small game ("exhaustive"), or a dataset's path
+    source: Annotated[str, AfterValidator(_known_source)] = "games"
+    # the budget: games to play or, for the other sources, passes over all the positions
     games: Count = Field(ge=1, le=10**12)
     # who else the teacher plays, besides itself; by default the learner ("self"), unless it teaches
     opponents: tuple[Player, ...] | None = None
     # each game begins with up to this many random moves
-    opening: Count = Field(default=6, ge=0, le=limits.CELLS)
+    opening: Count = Field(default=OPENING, ge=0, le=limits.CELLS)
     # the chance that any later move is random
-    random_moves: float = Field(default=0.05, ge=0, le=1)
+    random_moves: float = Field(default=RANDOM_MOVES, ge=0, le=1)
     # how many times each position is learnt from, on average
     reuse: float = Field(default=1.0, gt=0, le=1000)
     # the peak; it falls along a cosine to a fiftieth of this by the end of the stage
     learning_rate: float = Field(default=0.005, gt=0, le=1e6)
+
+    @property
+    def has_dataset(self) -> bool:
+        return self.source not in _SOURCES
+
+    @property
+    def players(self) -> tuple[str, ...]:
+        return () if self.has_dataset else (self.teacher, *self.others)
 
     @property
     def others(self) -> tuple[str, ...]:
@@ -151,6 +177,17 @@ class Config(Schema):
         in_kernels = self.network_spec.kind == "linenet" and self.device in ("auto", "cpu")
         is_small = in_kernels and self.learning.growth(games) == 1
         return self.learning.job_games or (16 if is_small else 32)
+
+    def flat(self) -> dict[str, Any]:
+        """Every setting, by the key that `--set` takes."""
+        return _flatten(self.model_dump(mode="json"))
+
+    @property
+    def code(self) -> set[str]:
+        """The classes and programs that it names."""
+        players = [*self.evaluation.opponents, *(x for stage in self.stages for x in stage.players)]
+        own_network = {self.network_spec.kind} if self.network_spec.is_custom else set()
+        return own_network | {text for text in players if AgentSpec.parse(text).runs_code}
 
     @property
     def total_games(self) -> int:

@@ -11,6 +11,7 @@ import tomli_w
 
 from c3d.support.errors import C3DError, unknown
 from c3d.support.files import bundled
+from c3d.support.options import parse_value
 from c3d.support.schema import plain_key, plain_keys
 from c3d.support.text import read_text
 from c3d.training.config import FORMAT, Config
@@ -46,10 +47,7 @@ def parse_setting(setting: str) -> tuple[str, Any]:
     key, equals, text = setting.partition("=")
     if not equals or not key.strip():
         raise C3DError(f"--set takes KEY=VALUE, as in stages.0.games=500, not {setting!r}")
-    try:
-        return key, tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        return key, text.strip()
+    return key, parse_value(text)
 
 
 def _override(table: Any, path: list[str], value: Any, name: str) -> Any:
@@ -96,4 +94,7 @@ def with_overrides(
 
 
 def to_toml(config: Config) -> str:
-    return tomli_w.dumps(config.model_dump(mode="json", exclude_none=True))
+    table = config.model_dump(mode="json", exclude_none=True)
+    if config.network and config.network.kind == "mlp":
+        table["network"]["wide"] = config.network.wide  # left out, a new run would turn it on
+    return tomli_w.dumps(table)

@@ -4,8 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from c3d.game.lines import legal_cells
+from c3d.game.rules import Game
 from c3d.support.arrays import Array
 
+VALIDATE_ONE_IN = 20  # games
+VALIDATION_SIZE = 2000  # positions
 _LOWEST_LOGIT = -30.0  # a logit this far below the best is never played; keeps float16 accurate
 
 
@@ -31,12 +35,21 @@ class Examples(NamedTuple):
     def join(cls, parts: list["Examples"]) -> "Examples":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
+    @staticmethod
+    def bytes_each(cells: int) -> int:
+        return sum(array.nbytes for array in Examples.blank(1, cells))
+
     @property
     def size(self) -> int:
         return len(self.values)
 
     def take(self, rows: Array | slice) -> "Examples":
         return Examples(*(array[rows] for array in self))
+
+    def policy(self, game: Game) -> Array:
+        """`[N, cells]` float32: the logits as probabilities."""
+        weights = np.exp(self.logits.astype(np.float32)) * legal_cells(game, self.boards)
+        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
     def transformed(self, symmetries: Array) -> "Examples":
         """Each example under its own symmetry, `[N, cells]`: board and policy move together."""
@@ -56,6 +69,13 @@ class ReplayBuffer:
     def holding(cls, examples: Examples, capacity: int) -> "ReplayBuffer":
         buffer = cls(capacity, examples.boards.shape[1])
         buffer.add(examples)
+        return buffer
+
+    @classmethod
+    def of(cls, examples: Examples) -> "ReplayBuffer":
+        """A full buffer that is these examples, and not a copy of them."""
+        buffer = cls(0, examples.boards.shape[1])
+        buffer._ring, buffer.size = examples, examples.size
         return buffer
 
     def resized(self, capacity: int) -> "ReplayBuffer":

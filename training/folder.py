@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import filelock
@@ -13,8 +14,10 @@ from c3d.nets.agent_file import AgentFile, read_agent_file
 from c3d.support.errors import C3DError
 from c3d.support.files import SCRATCH_SUFFIX, write_bytes
 from c3d.support.run_layout import RunLayout
+from c3d.support.tables import write_csv
 from c3d.training.config import Config
 from c3d.training.config_file import to_toml
+from c3d.training.metrics import recovered_metrics
 from c3d.training.state import Damaged, RunState
 
 log = logging.getLogger("c3d")
@@ -48,7 +51,7 @@ class RunFolder(RunLayout):
         raise C3DError(f"{self.folder} was deleted or moved during training, so this trainer stops")
 
     def load(self) -> RunState | None:
-        """The newest sound state, or None in a new folder."""
+        """The newest sound state, or None in a new folder. Only the trainer changes anything."""
         damaged = []
         for path in filter(Path.exists, self.states):
             try:
@@ -58,14 +61,17 @@ class RunFolder(RunLayout):
                 continue
             for bad in damaged:
                 log.warning("%s is damaged; going back to the state before it", bad)
-                bad.unlink()  # or the next save would keep it in place of the sound one
+                if self._locked_file:
+                    bad.unlink()  # or the next save would keep it in place of the sound one
+            if state.axis == "step" and not state.metrics:
+                return replace(state, metrics=recovered_metrics(self, state))
             return state
         if damaged:
             raise C3DError(
                 f"every saved state in {self.folder} is damaged. To go on from its weights, train "
                 f"into another folder with --set init={self.folder}"
             )
-        if self.best.exists() or self.checkpoints() or self.config.exists():
+        if self.best.exists() or self.checkpoints() or self.config.exists() or self.start.exists():
             raise C3DError(
                 f"{self.folder} holds a config or agents, but no state to resume from. "
                 "Choose another --out, so that they are not overwritten"
@@ -75,10 +81,12 @@ class RunFolder(RunLayout):
     def save(self, state: RunState) -> None:
         self.check_still_ours()
         state.save(*self.states)
-        self.write_best(state)
+        self.write_results(state)
 
-    def write_best(self, state: RunState) -> None:
+    def write_results(self, state: RunState) -> None:
         state.agent.agent_file(state.config).save(self.best)
+        if state.metrics:
+            write_csv(self.metrics, state.metrics)
 
     def write_config(self, config: Config) -> None:
         note = "# The config of this run, with every default filled in. Each start rewrites it.\n"
@@ -101,9 +109,8 @@ class RunFolder(RunLayout):
             # Drop the one whose loss leaves the smallest gap; the first and last always stay.
             _, step = min((after - before, at) for before, at, after in _triples(steps))
             steps.remove(step)
-            with suppress(
-                PermissionError
-            ):  # on Windows, while it is read; the next pruning gets it
+            # Windows refuses while the file is being read. The next pruning gets it.
+            with suppress(PermissionError):
                 self.checkpoint(step).unlink()
 
     def forget_after(self, step: int) -> None:

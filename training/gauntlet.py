@@ -5,7 +5,8 @@ If time runs out, the figures rest on the games played until then, and may be mi
 
 import contextlib
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,30 +38,32 @@ def play_in_parts(
             parts.append(
                 play_match(first, second, min(size, games - done), game=game, seed=SEED + done)
             )
-    if not parts:
-        return None
-    margins = np.concatenate([part.margins for part in parts], axis=1)
-    return Match(margins, sum(part.distinct for part in parts))
+    return Match.joined(parts) if parts else None
+
+
+class Measurement(NamedTuple):
+    figures: dict[str, float]  # by their TensorBoard tags
+    matches: dict[str, Match]  # by opponent
 
 
 class Gauntlet:
-    def __init__(self, config: Config, held_out: HeldOut) -> None:
+    def __init__(self, config: Config, held_out: HeldOut, guests: Mapping[str, Agent]) -> None:
         self._config, self._held_out = config, held_out
+        self._opponents = [guests.get(name, name) for name in config.evaluation.opponents]
         self._between_opponents: dict[tuple[int, int], Match | None] = {}
 
     def _match(self, first: Agent | str, second: Agent | str) -> Match | None:
         return play_in_parts(self._config, first, second, self._config.evaluation.games)
 
-    def measure(self, network: Evaluator) -> dict[str, float]:
-        """Figures by their TensorBoard tags."""
-        agent, opponents = NeuralAgent(network), self._config.evaluation.opponents
+    def measure(self, network: Evaluator) -> Measurement:
+        agent, names = NeuralAgent(network), self._config.evaluation.opponents
         # All at once, so that a slow opponent does not take the time of the others.
-        with threads.sharing_among(len(opponents)):
-            played = threads.share(lambda opponent: self._match(agent, opponent), opponents)
+        with threads.sharing_among(len(names)):
+            played = threads.share(lambda opponent: self._match(agent, opponent), self._opponents)
+        matches = {name: match for name, match in zip(names, played, strict=True) if match}
         figures: dict[str, float] = {}
-        for opponent, match in zip(opponents, played, strict=True):
-            if match:
-                figures |= {f"score/{opponent}": match.score, f"margin/{opponent}": match.margin}
+        for name, match in matches.items():
+            figures |= {f"score/{name}": match.score, f"margin/{name}": match.margin}
         more: dict[str, Callable[[], float | None]] = {
             "variety/distinct_games": lambda: self._variety(network),
             "strength/elo": lambda: self._elo(played),
@@ -70,7 +73,7 @@ class Gauntlet:
             for tag, find in more.items():
                 if (figure := find()) is not None:
                     figures[tag] = figure
-        return figures
+        return Measurement(figures, matches)
 
     def _variety(self, network: Evaluator) -> float:
         games, rng = Batch(network.game, _VARIETY_GAMES), np.random.default_rng(SEED)
@@ -78,7 +81,7 @@ class Gauntlet:
         return len(np.unique(games.boards, axis=0)) / len(games)
 
     def _elo(self, played: list[Match | None]) -> float | None:
-        opponents = self._config.evaluation.opponents
+        opponents = self._opponents
         for (i, a), (j, b) in itertools.combinations(enumerate(opponents), 2):
             self._between_opponents[i, j] = self._between_opponents.get((i, j)) or self._match(a, b)
         pairs = self._between_opponents | {(len(opponents), i): x for i, x in enumerate(played)}

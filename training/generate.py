@@ -24,13 +24,10 @@ from c3d.nets.evaluator import Evaluator
 from c3d.nets.loading import load_evaluator
 from c3d.support import stopping
 from c3d.support.arrays import Array
-from c3d.support.errors import C3DError
 from c3d.training.config import Stage
-from c3d.training.examples import Examples
+from c3d.training.examples import VALIDATE_ONE_IN, Examples
 from c3d.training.exhaustive import label_all_positions
 from c3d.training.returns import lambda_returns
-
-VALIDATE_ONE_IN = 20  # games
 
 
 class Pupil:
@@ -64,6 +61,13 @@ class Job:
     end_by: float = math.inf
 
 
+class Variety(NamedTuple):
+    """As the stage's keys of these names."""
+
+    opening: int
+    random_moves: float
+
+
 class Played(NamedTuple):
     games: int
     training: Examples
@@ -79,50 +83,64 @@ class _Ply(NamedTuple):
     followed: Array  # whether the teacher's own move was played
 
 
-def load_players(job: Job, own_agents: Mapping[str, Agent]) -> list[Agent]:
+def _load_players(job: Job, guests: Mapping[str, Agent]) -> list[Agent]:
     """The teacher, and then its opponents."""
 
     def load(text: str, teaches: bool) -> Agent:
         spec = AgentSpec.parse(text)
         if spec.name == "self":
             return spec.with_evaluator(job.pupil.evaluator(), explore=teaches)
-        return own_agents.get(text) or spec.load(job.pupil.file.game)
+        return guests.get(text) or spec.load(job.pupil.file.game)
 
     return [load(job.stage.teacher, True), *(load(text, False) for text in job.stage.others)]
 
 
-def run_job(job: Job, own_agents: Mapping[str, Agent]) -> Played:
-    game = job.pupil.file.game
-    nothing = Played(0, Examples.blank(0, game.cells), Examples.blank(0, game.cells))
+def run_job(job: Job, guests: Mapping[str, Agent]) -> Played:
+    game, stage, count = job.pupil.file.game, job.stage, len(job.games)
+    nothing = Examples.blank(0, game.cells)
     if time.time() > job.start_by:
-        return nothing
-    if job.stage.source == "exhaustive":
+        return Played(0, nothing, nothing)
+    if stage.has_dataset:  # the learner reads it directly
+        return Played(count, nothing, nothing)
+    if stage.source == "exhaustive":
         examples = label_all_positions(game)
-        return Played(len(job.games), Examples.join([examples] * len(job.games)), examples)
+        return Played(count, Examples.join([examples] * count), examples)
 
-    teacher, *others = load_players(job, own_agents)
-    batch, rng = Batch(game, len(job.games)), np.random.default_rng(job.seed)
+    teacher, *others = _load_players(job, guests)
+    variety, rng = Variety(stage.opening, stage.random_moves), np.random.default_rng(job.seed)
+    with stopping.within(job.end_by - time.time()):
+        examples, numbers = play_games(game, teacher, others, variety, job.td_lambda, count, rng)
+    validates = (job.games.start + numbers) % VALIDATE_ONE_IN == 1
+    has_value = ~np.isnan(examples.values)
+    training, validation = has_value & ~validates, has_value & validates
+    return Played(count if examples.size else 0, examples.take(training), examples.take(validation))
+
+
+def play_games(
+    game: Game,
+    teacher: Agent,
+    others: list[Agent],
+    variety: Variety,
+    td_lambda: float,
+    count: int,
+    rng: np.random.Generator,
+) -> tuple[Examples, Array]:
+    """Every position, and the number of its game. If time runs out, some values may be NaN."""
+    batch = Batch(game, count)
     plies: list[_Ply] = []
-    with contextlib.suppress(stopping.OutOfTime), stopping.within(job.end_by - time.time()):
-        _play(batch, teacher, others, job.stage, job.stage.teacher in own_agents, rng, plies)
+    with contextlib.suppress(stopping.OutOfTime):
+        _play(batch, teacher, others, variety, rng, plies)
     if not plies:
-        return nothing
-    examples = _label(game, plies, np.where(batch.done, batch.values(), np.nan), job.td_lambda)
-    numbers = job.games.start + np.concatenate([ply.games for ply in plies])
-    validates, has_value = numbers % VALIDATE_ONE_IN == 1, ~np.isnan(examples.values)
-    training, validation = (
-        examples.take(has_value & ~validates),
-        examples.take(has_value & validates),
-    )
-    return Played(len(job.games), training, validation)
+        return Examples.blank(0, game.cells), np.zeros(0, int)
+    examples = _label(game, plies, np.where(batch.done, batch.values(), np.nan), td_lambda)
+    return examples, np.concatenate([ply.games for ply in plies])
 
 
 def _play(
     batch: Batch,
     teacher: Agent,
     others: list[Agent],
-    stage: Stage,
-    check_labels: bool,
+    variety: Variety,
     rng: np.random.Generator,
     plies: list[_Ply],
 ) -> None:
@@ -132,16 +150,14 @@ def _play(
     opponent_parity = rng.integers(2, size=len(batch))
     ply_numbers = np.arange(batch.game.cells)[:, None]
     mover = np.where(ply_numbers % 2 == opponent_parity, opponent, len(others))
-    is_random = ply_numbers < rng.integers(stage.opening + 1, size=len(batch))
-    is_random |= rng.random(is_random.shape) < stage.random_moves
+    is_random = ply_numbers < rng.integers(variety.opening + 1, size=len(batch))
+    is_random |= rng.random(is_random.shape) < variety.random_moves
 
     moves = np.zeros(len(batch), np.int64)
     while len(live := (~batch.done).nonzero()[0]):
         stopping.check()
         boards, legal, number = batch.observe()[live], batch.legal[live], len(plies)
         labels = teacher.label(boards, rng)
-        if check_labels:
-            _check(labels, legal, stage.teacher)
         moves[live] = taught = labels.pick(legal, rng)
         for index, other in enumerate(others):
             if len(rows := (mover[number, live] == index).nonzero()[0]):
@@ -150,14 +166,6 @@ def _play(
             np.copyto(moves, batch.random_moves(rng), where=is_random[number])
         plies.append(_Ply(live, boards, labels, moves[live] == taught))
         batch.step(moves)
-
-
-def _check(labels: Labels, legal: Array, teacher: str) -> None:
-    if labels.scores.shape != legal.shape or not (labels.scores[legal] < np.inf).all():
-        raise C3DError(f"{teacher} must give scores of shape [B, cells], none NaN or +inf")
-    values = labels.values
-    if values is not None and (values.shape != (len(legal),) or not (abs(values) <= 1).all()):
-        raise C3DError(f"{teacher} must give values of shape [B], from -1 to 1")
 
 
 def _label(game: Game, plies: list[_Ply], results: Array, td_lambda: float) -> Examples:

@@ -22,15 +22,16 @@ class Pass(NamedTuple):
 
 
 def differentiator(
-    network: Network, parameters: Mapping[str, Tensor], weights: Tensor, value_weight: float
-) -> Callable[[Minibatch], Pass]:
-    """`parameters` are views of `weights`, in the order in which they lie there."""
+    network: Network, parameters: Mapping[str, Tensor], weights: Tensor
+) -> Callable[[float, Minibatch], Pass]:
+    """`parameters` are views of `weights`, in the order in which they lie there.
+
+    The function that is returned takes the weight of the value loss, and a minibatch.
+    """
     if isinstance(network, LineNet) and weights.is_cpu:
         fused = FusedLineNet(network.game, layout(network.game, network.spec), parameters)
-        return functools.partial(
-            _by_kernels, fused, weights.detach().requires_grad_(), value_weight
-        )
-    return functools.partial(_by_module, network, list(parameters.values()), value_weight)
+        return functools.partial(_by_kernels, fused, weights.detach().requires_grad_())
+    return functools.partial(_by_module, network, list(parameters.values()))
 
 
 def _by_kernels(

@@ -14,6 +14,7 @@ from c3d.training.examples import Examples
 SEED = 2**32 - 1  # the same positions and openings in every run, so that curves compare
 _SOLVE_NODES = 20_000
 _PART_POSITIONS = 100
+_FINGERPRINTS_AT_ONCE = 4096
 
 
 def _fingerprints(game: Game, boards: Array) -> Array:
@@ -51,6 +52,8 @@ class HeldOut:
             return examples
         stones = np.count_nonzero(examples.boards, axis=1)
         suspects = np.flatnonzero(np.isin(stones, np.count_nonzero(self.boards, axis=1)))
-        fingerprints = _fingerprints(self._game, examples.boards[suspects])
-        held_out = suspects[np.isin(fingerprints, self._fingerprints)]
-        return examples.take(np.delete(np.arange(examples.size), held_out))
+        is_kept = np.ones(examples.size, bool)
+        for some in threads.shards(len(suspects), _FINGERPRINTS_AT_ONCE):
+            fingerprints = _fingerprints(self._game, examples.boards[suspects[some]])
+            is_kept[suspects[some]] = ~np.isin(fingerprints, self._fingerprints)
+        return examples.take(is_kept)

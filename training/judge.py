@@ -3,16 +3,18 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from c3d.agents.base import Agent
 from c3d.nets.evaluator import Evaluator
 from c3d.nets.loading import load_evaluator
 from c3d.support import stopping, threads
 from c3d.support.arrays import Array
 from c3d.training.config import Config
-from c3d.training.gauntlet import Gauntlet
+from c3d.training.gauntlet import Gauntlet, Measurement
 from c3d.training.held_out import HeldOut
 from c3d.training.policy_picture import policy_picture
 from c3d.training.state import Checkpoint
@@ -22,17 +24,19 @@ class Verdict(NamedTuple):
     checkpoint: Checkpoint  # now with its scores
     figures: dict[str, float]
     picture: Array
-    best: Checkpoint  # so far
+    best: Checkpoint | None  # so far
 
 
 class Judge:
-    def __init__(self, config: Config, best: Checkpoint | None) -> None:
+    def __init__(
+        self, config: Config, best: Checkpoint | None, guests: Mapping[str, Agent]
+    ) -> None:
         self._config, self._best = config, best
         self.held_out = HeldOut(config.rules, config.evaluation.positions)
-        self._gauntlet = Gauntlet(config, self.held_out)
+        self._gauntlet = Gauntlet(config, self.held_out, guests)
         self._thread, self._closing = ThreadPoolExecutor(1), threading.Event()
         self._waiting: deque[Future[Verdict]] = deque()
-        self.seconds = 0.0  # spent on evaluations
+        self.seconds = 0.0  # spent on evaluations, but for that of the start
 
     def prepare(self, seconds: float) -> "Future[None]":
         """Start to find the held-out positions. If that takes over `seconds`, there are none."""
@@ -67,25 +71,28 @@ class Judge:
 
     def _judge(self, checkpoint: Checkpoint, deadline: float) -> Verdict:
         network, best = self._evaluator(checkpoint), self._best
-        started = time.monotonic()
-        figures: dict[str, float] = {}
+        started, is_start = time.monotonic(), not checkpoint.record["games"]
 
-        def measure() -> bool:
-            figures.update(self._gauntlet.measure(network))
-            return True
+        def measure() -> Measurement:
+            return self._gauntlet.measure(network)
 
         def passes_gate() -> bool:
-            return best is None or self._gauntlet.passes_gate(network, self._evaluator(best))
+            if best is None:
+                return not is_start  # which is measured only to be compared with
+            return self._gauntlet.passes_gate(network, self._evaluator(best))
 
+        tasks: list[Callable[[], Any]] = [measure, passes_gate]
         with (
             stopping.stop_on(self._closing),
             stopping.within(deadline - time.monotonic()),
-            threads.sharing_among(2),
+            threads.sharing_among(len(tasks)),
         ):
-            _, passes = threads.share(lambda task: task(), [measure, passes_gate])
-        names = self._config.evaluation.opponents
-        scores = {name: figures[f"score/{name}"] for name in names if f"score/{name}" in figures}
-        checkpoint = replace(checkpoint, record=checkpoint.record | {"scores": scores})
-        self._best = checkpoint if passes or best is None else best
-        self.seconds += time.monotonic() - started
+            (figures, matches), passes = threads.share(lambda task: task(), tasks)
+        results = {
+            "scores": {name: match.score for name, match in matches.items()},
+            "ci95": {name: match.ci95 for name, match in matches.items()},
+        }
+        checkpoint = replace(checkpoint, record=checkpoint.record | results)
+        self._best = checkpoint if passes else best
+        self.seconds += 0 if is_start else time.monotonic() - started
         return Verdict(checkpoint, figures, policy_picture(network), self._best)

@@ -24,7 +24,7 @@ _REPORTED_SAMPLES = 1024  # the training figures are means over a round's last s
 
 
 class Learner:
-    """`settings` may be replaced between calls of `learn`, as a run's batch grows."""
+    """`settings` may be replaced between calls of `learn`, as when a run's batch grows."""
 
     def __init__(self, network: Network, settings: Learning, device: torch.device) -> None:
         self.network, self.settings, self.device = network.to(device), settings, device
@@ -32,9 +32,7 @@ class Learner:
         optimiser = Optimiser((x for _, x in named), settings.optimiser, settings.weight_decay)
         in_order = dict(named[index] for index in optimiser.order)
         self._optimiser = optimiser
-        self._differentiate = differentiator(
-            network, in_order, optimiser.weights, settings.value_weight
-        )
+        self._differentiate = differentiator(network, in_order, optimiser.weights)
         self.steps = 0
 
     def learn(
@@ -48,7 +46,7 @@ class Learner:
         reported: list[tuple[Tensor, ...]] = []
         self.network.train()
         for batch in self._minibatches(buffer, steps, rng):
-            logits, values, gradient = self._differentiate(batch)
+            logits, values, gradient = self._differentiate(self.settings.value_weight, batch)
             self.steps += 1
             self._optimiser.step(
                 gradient, self.steps, rate(self.steps), self.settings.max_grad_norm

@@ -1,19 +1,24 @@
 """What is done before a run starts, so that it does not fail or wait later."""
 
+import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import psutil
 
 from c3d.agents.base import Agent
+from c3d.agents.own_class import OwnAgent
 from c3d.agents.specs import AgentSpec
 from c3d.game.batch import Batch
 from c3d.support.errors import C3DError, blaming
 from c3d.training.config import Config
 from c3d.training.devices import check_device
+from c3d.training.examples import Examples
 from c3d.training.exhaustive import label_all_positions
 from c3d.training.learner import Learner
 from c3d.training.schedule import Progress, next_round
+from c3d.training.sources import Source, load_sources
 
 _COPIES = 4  # of the buffer, while it is being saved
 
@@ -29,7 +34,10 @@ def _check_memory(config: Config) -> None:
                 raise C3DError(f"learning.buffer must hold all {per_game:,} positions of {game}")
         round_positions = max(round_positions, per_game * min(learning.round_games, stage.games))
     positions = learning.buffer + round_positions
-    needed, free = _COPIES * positions * (3 * game.cells + 4), psutil.virtual_memory().available
+    needed, free = (
+        _COPIES * positions * Examples.bytes_each(game.cells),
+        psutil.virtual_memory().available,
+    )
     if needed > free:
         raise C3DError(
             f"learning.buffer and learning.round_games make {positions:,} positions, which need "
@@ -39,36 +47,50 @@ def _check_memory(config: Config) -> None:
 
 def _players_ahead(config: Config, progress: Progress) -> dict[str, str]:
     """The specs of all who have still to play, by their keys."""
-    if (plan := next_round(config, progress)) is None:
-        return {}
     players = {f"evaluation.opponents.{i}": x for i, x in enumerate(config.evaluation.opponents)}
-    for index in range(plan.stage, len(config.stages)) if plan.games else ():
-        stage = config.stages[index]
-        players[f"stages.{index}.teacher ({stage.teacher})"] = stage.teacher
-        players |= {f"stages.{index}.opponents ({text})": text for text in stage.others}
+    plan = next_round(config, progress)
+    for index in range(plan.stage, len(config.stages)) if plan and plan.games else ():
+        for number, text in enumerate(config.stages[index].players):
+            players[f"stages.{index}.{'opponents' if number else 'teacher'} ({text})"] = text
     return players
 
 
-def check_ahead(config: Config, progress: Progress, own_agents: Mapping[str, Agent]) -> None:
+class Supplies(NamedTuple):
+    """What a run takes from outside, which is loaded once."""
+
+    guests: dict[str, Agent]  # by their names in the config
+    sources: dict[str, Source]
+
+
+def gather_supplies(config: Config, progress: Progress, own: Mapping[str, Agent]) -> Supplies:
+    """Check all that the run has still to use. `own` are the agents given from Python."""
     game = config.rules
+    guests: dict[str, Agent] = {}
     check_device(config.device)
     config.network_spec.check_suits(game)
     _check_memory(config)
-    for name, agent in own_agents.items():
+    for name, agent in own.items():
         if not isinstance(agent, Agent):
             raise C3DError(f"{name} must be a c3d.Agent, not {type(agent).__name__}")
         if agent.game != game:
             raise C3DError(f"{name} plays {agent.game}, not {game}")
+        guests[name] = OwnAgent(name, agent, timeout=math.inf)
     for key, text in _players_ahead(config, progress).items():
         spec = AgentSpec.parse(text)
-        is_supplied = key.startswith("stages") and (text in own_agents or spec.name == "self")
-        if spec.is_network and not is_supplied:
-            with blaming(key):
+        if text in guests or (spec.name == "self" and key.startswith("stages")):
+            continue
+        with blaming(key):
+            if spec.is_guest:
+                guests[text] = spec.load(game)
+            elif spec.is_network:
                 spec.load_evaluator(game)
+    plan = next_round(config, progress)
+    first_stage = progress.stage if progress.steps_due or not plan else plan.stage
+    return Supplies(guests, load_sources(config, first_stage) if plan else {})
 
 
 def compile_kernels(
-    config: Config, progress: Progress, learner: Learner, own_agents: Mapping[str, Agent]
+    config: Config, progress: Progress, learner: Learner, guests: Mapping[str, Agent]
 ) -> None:
     """Call each kernel that the run needs with no work to do, before its clock starts."""
     game, rng = config.rules, np.random.default_rng(0)
@@ -76,7 +98,7 @@ def compile_kernels(
     batch = Batch(game, 0)
     batch.step(batch.random_moves(rng))
     held_out_players = "minimax", "heuristic"
-    for text in {*_players_ahead(config, progress).values(), *held_out_players} - own_agents.keys():
+    for text in {*_players_ahead(config, progress).values(), *held_out_players} - guests.keys():
         spec = AgentSpec.parse(text)
         is_learner = spec.name == "self"
         agent = spec.with_evaluator(learner.network.evaluator()) if is_learner else spec.load(game)

@@ -30,7 +30,8 @@ class ProgressBar:
         self._bar.set_postfix(state.agent.record["scores"], refresh=False)
         self._bar.update((self._done(state) if plan else self._total) - self._bar.n)
         if plan:
-            self._bar.set_description(state.config.stages[plan.stage].teacher)
+            stage = state.config.stages[plan.stage]
+            self._bar.set_description(stage.source if stage.has_dataset else stage.teacher)
 
     def close(self) -> None:
         self._bar.close()

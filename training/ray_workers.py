@@ -9,7 +9,7 @@ import ray
 
 from c3d.agents.base import Agent
 from c3d.support import stopping
-from c3d.support.errors import C3DError
+from c3d.support.errors import C3DError, GuestError
 from c3d.training.generate import Job, Played, run_job
 
 log = logging.getLogger("c3d")
@@ -21,14 +21,14 @@ class _Done(NamedTuple):
     played: list[Played]
 
 
-def play_jobs(jobs: list[Job], own_agents: Mapping[str, Agent]) -> _Done:
+def play_jobs(jobs: list[Job], guests: Mapping[str, Agent]) -> _Done:
     """Ray sets OMP_NUM_THREADS to the task's one core, so torch uses one thread here too."""
     node = f"{ray.util.get_node_ip_address()} ({ray.get_runtime_context().get_node_id()[:8]})"
-    return _Done(node, [run_job(job, own_agents) for job in jobs])
+    return _Done(node, [run_job(job, guests) for job in jobs])
 
 
 class RayWorkers:
-    def __init__(self, address: str, count: int, own_agents: Mapping[str, Agent]) -> None:
+    def __init__(self, address: str, count: int, guests: Mapping[str, Agent]) -> None:
         """A `count` of 0 is one worker for each core that the cluster has at the time."""
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         self._started_here, self._count = not ray.is_initialized(), count
@@ -51,13 +51,13 @@ class RayWorkers:
         # Spread, or Ray would fill the learner's own machine first.
         options = {"num_cpus": 1, "max_retries": _RETRIES, "scheduling_strategy": "SPREAD"}
         self._task: Any = ray.remote(**options)(play_jobs)  # type: ignore[call-overload]
-        self._own_agents = ray.put(own_agents)
+        self._guests = ray.put(guests)
         self._nodes: set[str] = set()
 
     def start(self, jobs: list[Job]) -> Any:
         tasks = min(self._count or max(_cluster_cores(), 1), len(jobs))
         shares = (jobs[i * len(jobs) // tasks : (i + 1) * len(jobs) // tasks] for i in range(tasks))
-        handle = [self._task.remote(share, self._own_agents) for share in shares]
+        handle = [self._task.remote(share, self._guests) for share in shares]
         self._running.update(handle)
         return handle
 
@@ -68,7 +68,8 @@ class RayWorkers:
             done: list[_Done] = ray.get(handle)
         except ray.exceptions.RayError as error:
             cause = getattr(error, "cause", None) or error
-            raise C3DError(f"a Ray worker failed: {cause}") from None
+            kind = GuestError if isinstance(cause, GuestError) else C3DError
+            raise kind(f"a Ray worker failed: {cause}") from None
         self._running.difference_update(handle)
         for node in sorted({each.node for each in done} - self._nodes):
             self._nodes.add(node)

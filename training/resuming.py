@@ -31,7 +31,7 @@ def config_to_resume(
     }
     completed = given.model_copy(
         update={
-            "network": given.network or unstated,
+            "network": given.network.completed(stored.network) if given.network else unstated,
             "minutes": given.minutes or stored.minutes,
             "learning": given.learning.model_copy(update=inherited),
         }
@@ -48,6 +48,11 @@ def config_to_resume(
     if not is_retuned:
         return completed
     kept = with_overrides(stored.model_dump(mode="json"), overrides, "the run's stored config")
+    if unasked := kept.code - given.code:
+        raise C3DError(
+            f"this run's stored config would run {unasked.pop()}, which the preset does not name. "
+            "If you trust that, train the config.toml in the run's folder"
+        )
     if kept != completed:
         log.info(
             "The preset %s is not what this run began with, so it keeps its stored config. "
@@ -55,14 +60,6 @@ def config_to_resume(
             preset.split()[0],
         )
     return kept
-
-
-def _flatten(value: Any, name: str = "") -> dict[str, Any]:
-    if not isinstance(value, dict) and name != "stages":
-        return {name: value}
-    items = value.items() if isinstance(value, dict) else enumerate(value)
-    inner = (_flatten(item, f"{name}.{key}".lstrip(".")) for key, item in items)
-    return {key: item for flat in inner for key, item in flat.items()}
 
 
 def _objection(key: str, new: dict[str, Any], state: RunState, config: Config) -> str | None:
@@ -92,7 +89,7 @@ def is_finished(state: RunState, config: Config) -> bool:
 
 def check_changes(state: RunState, config: Config) -> None:
     """Refuse, by name, any edit to the config that could not take effect. Report the others."""
-    old, new = (_flatten(each.model_dump(mode="json")) for each in (state.config, config))
+    old, new = state.config.flat(), config.flat()
     changed = [key for key in old | new if old.get(key) != new.get(key)]
     for key in changed:
         if reason := _objection(key, new, state, config):

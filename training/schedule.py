@@ -11,6 +11,7 @@ from c3d.training.config import Config
 
 _FINAL_RATE = 0.02  # as a share of the peak
 _WARM_UP_STEPS = 30
+_DATASET_ROUNDS = 50  # a pass can be long, so its stage is cut into about this many rounds
 _RATE_GROWTH = 2  # the most in one round, when a larger budget takes the rate back up its cosine
 
 # In a timed run these shares of the budget keep rounds short, however slow the game is. No job
@@ -52,6 +53,13 @@ class Round:
     end_by: float = math.inf
 
 
+def _round_games(config: Config, index: int, progress: Progress) -> int:
+    stage, games = config.stages[index], config.learning.after(progress.games).round_games
+    if not stage.has_dataset:
+        return games
+    return 1 if config.minutes else min(games, math.ceil(stage.games / _DATASET_ROUNDS))
+
+
 def next_round(config: Config, progress: Progress, behind: Round | None = None) -> Round | None:
     """None once the run is finished. Its games may have to queue `behind` another round's."""
     if config.minutes is not None:
@@ -60,7 +68,7 @@ def next_round(config: Config, progress: Progress, behind: Round | None = None) 
     played = progress.played[index] if progress.played else 0
     if played >= config.stages[index].games and index + 1 < len(config.stages):
         index, played = index + 1, 0
-    round_games = config.learning.after(progress.games).round_games
+    round_games = _round_games(config, index, progress)
     games = max(min(round_games, config.stages[index].games - played), 0)
     if not games and not progress.steps_due:
         return None
@@ -94,7 +102,7 @@ def _next_timed_round(
     begins = max(now, min(behind.start_by, now + window)) if behind else now
     return Round(
         index,
-        config.learning.after(progress.games).round_games,
+        _round_games(config, index, progress),
         evaluates=is_due,
         start_by=min(begins + window, ends[index]),
         end_by=min(begins + _END_ROUND_WITHIN * budget, ends[-1]),
@@ -129,7 +137,7 @@ def learning_rate(config: Config, progress: Progress) -> float:
     """Cosine decay over a stage, by where in it the games just played lie."""
     stage = config.stages[progress.stage]
     if config.minutes is None:
-        played, round_games = progress.played[-1], config.learning.after(progress.games).round_games
+        played, round_games = progress.played[-1], _round_games(config, progress.stage, progress)
         through = (played - min(round_games, played) / 2) / stage.games
     else:
         start, end = [0, *_stage_ends(config, config.minutes)][progress.stage :][:2]

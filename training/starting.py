@@ -32,7 +32,7 @@ def resumed_state(
 
 def first_state(config: Config, preset: str) -> RunState:
     if config.init is None:
-        spec = config.network_spec
+        spec = config.network_spec.completed(None)
         weights = weights_of(build_network(config.rules, spec, config.seed))
     else:
         source = _read_init(config, config.init)
@@ -44,7 +44,8 @@ def first_state(config: Config, preset: str) -> RunState:
 
 def _read_init(config: Config, name: str) -> AgentFile:
     source, game = AgentSpec.parse(name).read_file(), config.rules
-    if config.network != source.spec and (config.network or source.spec.is_custom):
+    stated = config.network and config.network.completed(source.spec)
+    if stated != source.spec and (stated or source.spec.is_custom):
         theirs = source.spec.model_dump(exclude_defaults=True)
         theirs |= source.spec.model_dump(include={"kind", "width", "depth"})
         raise C3DError(f"init: {name} has the network {theirs}; make [network] say the same")

@@ -5,9 +5,9 @@ No random state is among it: each round's randomness derives from the seed and t
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import safetensors.numpy
 
@@ -16,13 +16,15 @@ from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
 from c3d.support.files import replacing
 from c3d.training.config import Config
-from c3d.training.examples import Examples, ReplayBuffer
-from c3d.training.schedule import Progress
+from c3d.training.examples import VALIDATION_SIZE, Examples, ReplayBuffer
+from c3d.training.schedule import Progress, next_round
 
-FORMAT = 2
+FORMAT = 3
 _DIGEST_BYTES = 32
-_VALIDATION_SIZE = 2000
 _EXAMPLE_NAMES = ("boards", "scores", "values")  # what the file calls the fields of Examples
+
+
+Row = dict[str, float]  # of metrics.csv
 
 
 class Damaged(Exception):
@@ -40,6 +42,11 @@ class LearnerState:
 class Checkpoint:
     weights: dict[str, Array]
     record: dict[str, Any]  # its step, games and scores
+    row: Row = field(default_factory=dict)  # what is known of it before its evaluation
+
+    @classmethod
+    def at(cls, row: Row, weights: dict[str, Array]) -> "Checkpoint":
+        return cls(weights, {"step": row["step"], "games": row["games"], "scores": {}}, row)
 
     def agent_file(self, config: Config) -> AgentFile:
         settings = config.model_dump(mode="json", exclude={"ray_address", "workers"})
@@ -61,18 +68,27 @@ class RunState:
     # The name and a hash of the preset that the run began from; empty if it was another file, and
     # None if that is not known.
     preset: str | None = ""
+    metrics: tuple[Row, ...] = ()  # a row for each evaluation
+    axis: Literal["games", "step"] = "games"  # of its curves
+    digests: dict[str, str] = field(default_factory=dict)  # of its datasets
 
     @classmethod
     def start(cls, config: Config, weights: dict[str, Array]) -> "RunState":
         cells = config.rules.cells
-        buffers = ReplayBuffer(config.learning.buffer, cells), ReplayBuffer(_VALIDATION_SIZE, cells)
-        return cls(config, Progress(), LearnerState(0, weights, {}), None, *buffers)
+        buffers = ReplayBuffer(config.learning.buffer, cells), ReplayBuffer(VALIDATION_SIZE, cells)
+        start = Checkpoint.at({"step": 0, "games": 0, "seconds": 0.0}, weights)
+        return cls(config, Progress(), LearnerState(0, weights, {}), None, *buffers, (start,))
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether it has no round left to play, and no checkpoint to evaluate."""
+        return not (self.unjudged or next_round(self.config, self.progress))
 
     @property
     def agent(self) -> Checkpoint:
         """The best checkpoint or, until one has been evaluated, the latest weights."""
-        record = {"step": self.learner.steps, "games": self.progress.games, "scores": {}}
-        return self.best or Checkpoint(self.learner.weights, record)
+        now: Row = {"step": self.learner.steps, "games": self.progress.games}
+        return self.best or Checkpoint.at(now, self.learner.weights)
 
     def with_config(self, config: Config) -> "RunState":
         buffer = self.buffer.resized(config.learning.after(self.progress.games).buffer)
@@ -97,8 +113,11 @@ class RunState:
             "progress": asdict(self.progress),
             "steps": self.learner.steps,
             "best": self.best and self.best.record,
-            "unjudged": [x.record for x in self.unjudged],
+            "unjudged": [x.row for x in self.unjudged],
             "preset": self.preset,
+            "metrics": self.metrics,
+            "axis": self.axis,
+            "digests": self.digests,
         }
         data = safetensors.numpy.save(tensors, {"c3d": json.dumps(header)})
         with replacing(path, keep_as=previous) as scratch, scratch.open("wb") as file:
@@ -117,9 +136,7 @@ class RunState:
         header = json.loads(read_metadata(data)["c3d"])
         if header["format"] > FORMAT:
             raise C3DError(f"{path} is in run format {header['format']}, newer than this c3d reads")
-        if header["format"] == 1:
-            header["config"]["learning"]["optimiser"] = "adamw"
-            header |= {"unjudged": [], "preset": None}
+        _migrate(header)
         tensors = safetensors.numpy.load(data)
 
         def group(prefix: str) -> dict[str, Array]:
@@ -140,7 +157,24 @@ class RunState:
             LearnerState(header["steps"], group("weights"), group("optimiser")),
             header["best"] and Checkpoint(group("best"), header["best"]),
             ReplayBuffer.holding(examples("buffer"), config.learning.after(progress.games).buffer),
-            ReplayBuffer.holding(examples("validation"), _VALIDATION_SIZE),
-            tuple(Checkpoint(group(f"unjudged.{i}"), x) for i, x in enumerate(header["unjudged"])),
+            ReplayBuffer.holding(examples("validation"), VALIDATION_SIZE),
+            tuple(
+                Checkpoint.at(x, group(f"unjudged.{i}")) for i, x in enumerate(header["unjudged"])
+            ),
             header["preset"],
+            tuple(header["metrics"]),
+            header["axis"],
+            header["digests"],
         )
+
+
+def _migrate(header: dict[str, Any]) -> None:
+    if header["format"] < 2:
+        header["config"]["learning"]["optimiser"] = "adamw"
+        header |= {"unjudged": [], "preset": None}
+    if header["format"] < 3:
+        header |= {"metrics": [], "axis": "step", "digests": {}}
+        header["unjudged"] = [
+            {"step": x["step"], "games": x["games"], "seconds": header["progress"]["seconds"]}
+            for x in header["unjudged"]
+        ]

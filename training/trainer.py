@@ -11,15 +11,17 @@ import numpy as np
 from c3d.game.lines import line_table
 from c3d.nets.agent_file import AgentFile
 from c3d.support import stopping
-from c3d.training.config_file import to_toml
-from c3d.training.curves import Curves
+from c3d.support.errors import GuestError
+from c3d.training.curves import Curves, learning_tags
 from c3d.training.examples import Examples
 from c3d.training.folder import RunFolder
 from c3d.training.generate import Job, Pupil
+from c3d.training.held_out import HeldOut
 from c3d.training.judge import Judge
 from c3d.training.learner import Learner
 from c3d.training.schedule import Progress, Round, after_round, learning_rate, next_round, warm_up
-from c3d.training.state import Checkpoint, LearnerState, RunState
+from c3d.training.sources import Source
+from c3d.training.state import Checkpoint, LearnerState, Row, RunState
 from c3d.training.workers import Workers
 
 SAVE_SECONDS = 15.0
@@ -48,21 +50,25 @@ class Trainer:
         workers: Workers,
         judge: Judge,
         curves: Curves,
+        sources: dict[str, Source],
     ) -> None:
         self.state, self._config, self._folder = state, state.config, folder
         self._learner, self._workers, self._judge, self._curves = learner, workers, judge, curves
         self._budget = 60 * (state.config.minutes or math.inf)
         self._clock_origin = time.monotonic() - state.progress.seconds
         self._ahead: _Ahead | None = None
+        self._sources = sources
         self._held_out_found = judge.prepare(self._evaluation_seconds())
 
     def run(self, report: Callable[[RunState, Round], None]) -> None:
         """`report` is told of each round before it begins."""
         saved_at = time.monotonic()
-        self._curves.add_config(self.state.learner.steps + 1, to_toml(self._config))
         for checkpoint in self.state.unjudged:
             self._judge.submit(checkpoint, self._evaluation_seconds())
         try:
+            if self._sources:
+                held_out = self._held_out()
+                self._sources.update((k, x.without(held_out)) for k, x in self._sources.items())
             while plan := next_round(self._config, self.state.progress):
                 self._folder.check_still_ours()
                 report(self.state, plan)
@@ -71,9 +77,10 @@ class Trainer:
                     self._folder.save(self.state)
                     saved_at = time.monotonic()
             self._take_verdicts(wait=True)
-        except stopping.Stopped:
+        except (stopping.Stopped, GuestError):
             self._folder.save(self.state)
             raise
+        self._curves.add_final(self.state)
         self._folder.save(self.state)
 
     def _clock(self) -> float:
@@ -91,36 +98,45 @@ class Trainer:
             plan, playing = replace(ahead.plan, evaluates=plan.evaluates), ahead.playing
         else:
             playing = self._workers.start(self._jobs(plan, state.progress, state.learner))
-        learns = state.progress.steps_due and state.buffer.size
-        if learns:
-            self._learn(plan)
+        learns = state.progress.steps_due and self._source(state.progress.stage).training.size
+        row = self._learn(plan) if learns else self._now()
         learnt, unjudged = self._learner.snapshot(), state.unjudged
         self._start_next_round(plan, learnt)
         is_last = not plan.games
         if is_last or (plan.evaluates and learns and self._can_afford_evaluation()):
-            record = {"step": learnt.steps, "games": state.progress.games, "scores": {}}
-            unjudged += (Checkpoint(learnt.weights, record),)
+            unjudged += (Checkpoint.at(row | self._validate(row), learnt.weights),)
             self._judge.submit(unjudged[-1], self._evaluation_seconds(is_last))
-            self._validate()
 
-        played = self._workers.collect(playing)
-        stopping.wait_for([self._held_out_found])
-        self._held_out_found.result()
+        played, held_out = self._workers.collect(playing), self._held_out()
         games, positions = sum(job.games for job in played), 0
-        buffer = state.buffer.resized(
-            self._config.learning.after(state.progress.games + games).buffer
-        )
-        if played:
+        capacity = self._config.learning.after(state.progress.games + games).buffer
+        buffer = state.buffer.resized(capacity)
+        if self._config.stages[plan.stage].has_dataset:
+            positions = games and games * self._source(plan.stage).training.size
+        elif played:
             # The buffers change in place, so only now, after the round's last chance to stop.
-            fresh = self._judge.held_out.dropped_from(Examples.join([x.training for x in played]))
+            fresh = held_out.dropped_from(Examples.join([x.training for x in played]))
             buffer.add(fresh)
             state.validation.add(Examples.join([x.validation for x in played]))
             positions = fresh.size
             if learns:
                 speed = self._per_second(games, started)
-                self._curves.add(learnt.steps, {"throughput/games_per_second": speed})
+                self._curves.add(row, {"throughput/games_per_second": speed})
         progress = after_round(self._config, state.progress, plan, games, positions, self._clock())
         return replace(state, progress=progress, learner=learnt, buffer=buffer, unjudged=unjudged)
+
+    def _now(self) -> Row:
+        games, seconds = self.state.progress.games, round(self._clock(), 3)
+        return {"step": self._learner.steps, "games": games, "seconds": seconds}
+
+    def _held_out(self) -> HeldOut:
+        stopping.wait_for([self._held_out_found])
+        self._held_out_found.result()
+        return self._judge.held_out
+
+    def _source(self, stage: int) -> Source:
+        played = Source(self.state.buffer, self.state.validation)
+        return self._sources.get(self._config.stages[stage].source, played)
 
     def _start_next_round(self, plan: Round, learnt: LearnerState) -> None:
         """Its weights are ready, so its games can queue behind this round's, and no core idles."""
@@ -158,32 +174,40 @@ class Trainer:
             for start in range(0, plan.games, size)
         ]
 
-    def _learn(self, plan: Round) -> None:
-        state, learner, started = self.state, self._learner, self._clock()
-        scheduled = learning_rate(self._config, state.progress)
-        learner.settings = self._config.learning.after(state.progress.games)
+    def _learn(self, plan: Round) -> Row:
+        """Learn from the last round's games; return where the run then is, with the figures."""
+        done, learner, started = self.state.progress, self._learner, self._clock()
+        scheduled, source = learning_rate(self._config, done), self._source(done.stage)
+        learner.settings = self._config.learning.after(done.games)
+        if not source.has_values:
+            learner.settings = learner.settings.model_copy(update={"value_weight": 0})
 
         def rate(step: int) -> float:
             return scheduled * warm_up(step)
 
         with stopping.within(plan.end_by - started):
-            figures = learner.learn(state.buffer, state.progress.steps_due, rate, self._rng(_LEARN))
-        samples = (learner.steps - state.learner.steps) * learner.settings.batch
-        speed = self._per_second(samples, started)
-        self._curves.add_learning(learner.steps, "training", figures)
-        self._curves.add(
-            learner.steps,
-            {"schedule/learning_rate": scheduled, "throughput/samples_per_second": speed},
-        )
+            means = learner.learn(source.training, done.steps_due, rate, self._rng(_LEARN))
+        samples = (learner.steps - self.state.learner.steps) * learner.settings.batch
+        now, figures = self._now(), learning_tags("training", means, source.has_values)
+        more = {
+            "schedule/learning_rate": scheduled,
+            "throughput/samples_per_second": self._per_second(samples, started),
+            "progress/steps": now["step"],
+            "progress/seconds": now["seconds"],
+        }
+        self._curves.add(now, figures | more)
+        return now | figures
 
-    def _validate(self) -> None:
-        if self.state.validation.size:
-            latest = slice(
-                -max(_VALIDATION_LINES // len(line_table(self._config.rules).lines), 1), None
-            )
-            examples = self.state.validation.contents().take(latest)
-            figures = self._learner.validate(examples, self._rng(_VALIDATE))
-            self._curves.add_learning(self._learner.steps, "validation", figures)
+    def _validate(self, now: Row) -> Row:
+        source = self._source(self.state.progress.stage)
+        if not source.validation.size:
+            return {}
+        most = max(_VALIDATION_LINES // len(line_table(self._config.rules).lines), 1)
+        latest = source.validation.contents().take(slice(-most, None))
+        means = self._learner.validate(latest, self._rng(_VALIDATE))
+        figures = learning_tags("validation", means, source.has_values)
+        self._curves.add(now, figures)
+        return figures
 
     def _can_afford_evaluation(self) -> bool:
         if self._config.minutes is None:
@@ -202,9 +226,12 @@ class Trainer:
         """Write down the evaluations that have finished; return whether there were any."""
         verdicts = self._judge.verdicts(wait)
         for checkpoint, figures, picture, best in verdicts:
-            step, file = checkpoint.record["step"], checkpoint.agent_file(self._config)
-            self._curves.add_evaluation(step, figures, picture)
-            keep, spared = self._config.evaluation.keep, self.state.progress.finished_at
-            self._folder.add_checkpoint(step, file, keep, spared)
-            self.state = replace(self.state, best=best, unjudged=self.state.unjudged[1:])
+            self._curves.add(checkpoint.row, figures)
+            self._curves.add_picture(checkpoint.row, picture)
+            if best:  # the start has a file of its own
+                step, file = checkpoint.record["step"], checkpoint.agent_file(self._config)
+                keep, spared = self._config.evaluation.keep, self.state.progress.finished_at
+                self._folder.add_checkpoint(step, file, keep, spared)
+            metrics, unjudged = (*self.state.metrics, checkpoint.row | figures), self.state.unjudged
+            self.state = replace(self.state, best=best, metrics=metrics, unjudged=unjudged[1:])
         return bool(verdicts)

@@ -26,14 +26,14 @@ class Workers(Protocol):
 class ThreadWorkers:
     """Kernels and torch release the GIL, so threads use all the cores."""
 
-    def __init__(self, count: int, own_agents: Mapping[str, Agent]) -> None:
+    def __init__(self, count: int, guests: Mapping[str, Agent]) -> None:
         self._pool = ThreadPoolExecutor(count)
-        self._own_agents = own_agents
+        self._guests = guests
         self._closing = threading.Event()
 
     def _run(self, job: Job) -> Played:
         with stopping.stop_on(self._closing):
-            return run_job(job, self._own_agents)
+            return run_job(job, self._guests)
 
     def start(self, jobs: list[Job]) -> Any:
         return [self._pool.submit(self._run, job) for job in jobs]
@@ -47,14 +47,11 @@ class ThreadWorkers:
         self._pool.shutdown(cancel_futures=True)
 
 
-def open_workers(config: Config, own_agents: Mapping[str, Agent]) -> Workers:
+def open_workers(config: Config, guests: Mapping[str, Agent]) -> Workers:
     if config.ray_address is None:
-        # A user's own agent may not be safe in two threads at once.
-        return ThreadWorkers(
-            1 if own_agents else config.workers or threads.core_count(), own_agents
-        )
+        return ThreadWorkers(config.workers or threads.core_count(), guests)
     try:
         from c3d.training.ray_workers import RayWorkers
     except ImportError:
         raise C3DError("ray_address needs Ray: install c3d with the extra [ray]") from None
-    return RayWorkers(config.ray_address, config.workers, own_agents)
+    return RayWorkers(config.ray_address, config.workers, guests)

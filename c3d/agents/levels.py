@@ -19,6 +19,11 @@ def level_spec(game: Game, level: int) -> str:
     return specs[level - 1]
 
 
+def reviewer_spec(game: Game) -> str:
+    """An agent that is strong, and quick enough for every position of a game."""
+    return f"{game}:sims=400,noise=0" if str(game) in shipped() else "minimax:ms=50"
+
+
 def as_opponent(text: str) -> AgentSpec:
     """Against people, a network searches unless its spec says otherwise."""
     spec = AgentSpec.parse(text)

@@ -6,7 +6,7 @@ from c3d.agents.base import Agent, Labels
 from c3d.nets.evaluator import Evaluator, Prediction
 from c3d.support.arrays import Array
 
-_LOGITS_PER_NOISE = 0.3  # as networks are trained by default
+LOGITS_PER_NOISE = 0.3  # as networks are trained by default
 
 
 class NeuralAgent(Agent):
@@ -30,4 +30,4 @@ class NeuralAgent(Agent):
         # Larger draws would pile up at the input's clip, and so vary less. The excess goes
         # straight to the logits instead.
         excess = (self.noise - 1) * rng.standard_normal(boards.shape, np.float32)
-        return Prediction(predicted.logits + _LOGITS_PER_NOISE * excess, predicted.values)
+        return Prediction(predicted.logits + LOGITS_PER_NOISE * excess, predicted.values)

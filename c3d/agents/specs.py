@@ -1,26 +1,34 @@
 """Agent specs, such as `minimax:depth=4` or `runs/a:sims=64`, and the agents that they name."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from c3d.agents.base import Agent, RandomAgent
+from c3d.agents.sampling import SamplingAgent
 from c3d.game.rules import Game, load_game
 from c3d.support import arguments, limits
 from c3d.support.errors import C3DError, blaming, unknown
 from c3d.support.files import bundled
-from c3d.support.options import Reader, number, read_options, split_spec
+from c3d.support.options import Reader, number, parse_value, read_options, split_spec
 from c3d.support.run_layout import RunLayout
 
 if TYPE_CHECKING:
     from c3d.nets.agent_file import AgentFile
+    from c3d.nets.base import Network
     from c3d.nets.evaluator import Evaluator
 
 AgentOrSpec = Agent | str | os.PathLike[str]
 
+PROGRAM_PREFIX = "program:"
+_GUEST_SECONDS = 60.0  # for an answer, unless `timeout` says otherwise
+
 _MS = number(1, limits.MILLISECONDS)
+_ANY_OPTIONS = {"temperature": number(0, 1000)}
+_GUEST_OPTIONS = {"timeout": number(0.1, 10**6)}
 BUILT_IN: dict[str, dict[str, Reader]] = {
     "random": {},
     "heuristic": {"miss": number(0, 1)},
@@ -36,6 +44,13 @@ _NETWORK_OPTIONS: dict[str, Reader] = {
 }
 
 
+def _names_a_class(name: str) -> bool:
+    """A file of the same name wins."""
+    parts = name.split(".")
+    is_dotted = len(parts) > 1 and all(part.isidentifier() for part in parts)
+    return is_dotted and parts[-1] != "safetensors" and not os.path.exists(name)
+
+
 def shipped() -> dict[str, Path]:
     return {path.stem: path for path in sorted(bundled("models").glob("*.safetensors"))}
 
@@ -44,27 +59,51 @@ def shipped() -> dict[str, Path]:
 class AgentSpec:
     name: str
     options: dict[str, Any]
+    kind: Literal["built-in", "network", "class", "program"]
 
     @classmethod
     def parse(cls, spec: str) -> "AgentSpec":
-        # A path may hold a colon of its own.
-        name, text = (spec, "") if ":" in spec and os.path.exists(spec) else split_spec(spec)
+        if spec.strip().lower().startswith(PROGRAM_PREFIX):
+            # Its path or its arguments may hold colons.
+            command, *text = re.split(r":(?=timeout=[^:]*$)", spec.strip()[len(PROGRAM_PREFIX) :])
+            name = PROGRAM_PREFIX + command.strip()
+            return cls(name, read_options(name, "".join(text), _GUEST_OPTIONS), "program")
+        return cls._from_parts(
+            *(spec, "") if ":" in spec and os.path.exists(spec) else split_spec(spec)
+        )
+
+    @classmethod
+    def _from_parts(cls, name: str, text: str) -> "AgentSpec":
         if not name:
             raise C3DError("an agent's name cannot be empty")
+        if _names_a_class(name):  # its own options stay text until it is built
+            return cls(name, read_options(name, text, _ANY_OPTIONS | _GUEST_OPTIONS, str), "class")
         if name.lower() in (*BUILT_IN, *shipped(), "self"):
             name = name.lower()
-        options = read_options(name, text, BUILT_IN.get(name, _NETWORK_OPTIONS))
+        options = read_options(name, text, BUILT_IN.get(name, _NETWORK_OPTIONS) | _ANY_OPTIONS)
         if options.get("sims") == 0 and "ms" in options:
             raise C3DError(f"{name}: sims=0 means no search, so it cannot go with ms")
-        return cls(name, options)
+        return cls(name, options, "built-in" if name in BUILT_IN else "network")
 
     def __str__(self) -> str:
-        options = (f"{key}={value}".removesuffix(".0") for key, value in self.options.items())
+        options = (
+            f"{key}={value}".removesuffix(".0" if isinstance(value, float) else "")
+            for key, value in self.options.items()
+        )
         return f"{self.name}:{','.join(options)}".removesuffix(":")
 
     @property
     def is_network(self) -> bool:
-        return self.name not in BUILT_IN
+        return self.kind == "network"
+
+    @property
+    def is_guest(self) -> bool:
+        return self.kind in ("class", "program")
+
+    @property
+    def runs_code(self) -> bool:
+        """Such a spec may be loaded only if the user gave it, and never on a stored file's word."""
+        return self.is_guest or "network" in self.options
 
     def path(self) -> Path:
         """The agent file of a shipped name, a run folder or a path."""
@@ -94,6 +133,15 @@ class AgentSpec:
         with blaming(self.path()):
             return load_evaluator(file, self.options.get("network"))
 
+    def load_network(self) -> "Network":
+        from c3d.nets.build import load_network
+
+        if not self.is_network:
+            raise C3DError(f"{self.name} is not a network")
+        file = self.read_file()
+        with blaming(self.path()):
+            return load_network(file, self.options.get("network"))
+
     def with_evaluator(self, evaluator: "Evaluator", explore: bool = False) -> Agent:
         """The agent that these options make of a network."""
         sims, ms = self.options.get("sims"), self.options.get("ms")
@@ -101,29 +149,53 @@ class AgentSpec:
         if sims or ms:
             from c3d.agents.searching import SearchingAgent
 
-            return SearchingAgent(evaluator, sims, ms, noise, explore, self.options.get("c_scale"))
+            c_scale = self.options.get("c_scale")
+            return self._sampling(SearchingAgent(evaluator, sims, ms, noise, explore, c_scale))
         from c3d.agents.neural import NeuralAgent
 
-        return NeuralAgent(evaluator, noise)
+        return self._sampling(NeuralAgent(evaluator, noise))
 
     def load(self, game: Game | None = None, most_ms: float | None = None) -> Agent:
         """`most_ms` cuts short any search that would take longer over a position."""
         # Each agent is imported only when wanted, so that a command starts sooner.
-        if self.is_network:
-            spec = self
-            if most_ms and (self.options.get("sims") or "ms" in self.options):
-                ms = min(self.options.get("ms", most_ms), most_ms)
-                spec = replace(self, options=self.options | {"ms": ms})
-            return spec.with_evaluator(self.load_evaluator(game))
-        game = game or Game()
+        if self.is_guest:
+            return self._sampling(self._load_guest(game))
+        if not self.is_network:
+            return self._sampling(self._load_built_in(game or Game(), most_ms))
+        spec = self
+        if most_ms and (self.options.get("sims") or "ms" in self.options):
+            ms = min(self.options.get("ms", most_ms), most_ms)
+            spec = replace(self, options=self.options | {"ms": ms})
+        return spec.with_evaluator(self.load_evaluator(game))
+
+    def _sampling(self, agent: Agent) -> Agent:
+        temperature = self.options.get("temperature")
+        return SamplingAgent(agent, temperature) if temperature else agent
+
+    @property
+    def _own_options(self) -> dict[str, Any]:
+        return {k: x for k, x in self.options.items() if k not in _ANY_OPTIONS | _GUEST_OPTIONS}
+
+    def _load_guest(self, game: Game | None) -> Agent:
+        from c3d.agents.own_class import OwnAgent, construct
+        from c3d.agents.program import Program
+
+        timeout = self.options.get("timeout", _GUEST_SECONDS)
+        if self.kind == "program":
+            command = self.name.removeprefix(PROGRAM_PREFIX)
+            return Program(self.name, command, game or Game(), timeout)
+        options = {key: parse_value(text) for key, text in self._own_options.items()}
+        return OwnAgent(self.name, construct(self.name, game, options), timeout)
+
+    def _load_built_in(self, game: Game, most_ms: float | None) -> Agent:
         if self.name == "heuristic":
             from c3d.agents.heuristic import Heuristic
 
-            return Heuristic(game, **self.options)
+            return Heuristic(game, **self._own_options)
         if self.name == "minimax":
             from c3d.agents.minimax import Minimax
 
-            return Minimax(game, most_ms=most_ms, **self.options)
+            return Minimax(game, most_ms=most_ms, **self._own_options)
         if self.name == "planner":
             from c3d.agents.planner import Planner
 
@@ -136,6 +208,11 @@ def load_agent(spec: str | os.PathLike[str], game: Game | str | None = None) -> 
     return AgentSpec.parse(arguments.path("an agent", spec)).load(
         None if game is None else load_game(game)
     )
+
+
+def load_network(spec: str | os.PathLike[str]) -> "Network":
+    """The torch module of the agent that a spec names."""
+    return AgentSpec.parse(arguments.path("an agent", spec)).load_network()
 
 
 def as_agent(agent: AgentOrSpec, game: Game) -> Agent:
@@ -156,4 +233,6 @@ def common_game(agents: Sequence[AgentOrSpec], game: Game | str | None) -> Game:
             return agent.game
         if (spec := AgentSpec.parse(arguments.path("an agent", agent))).is_network:
             return spec.read_file().game
+        if spec.kind == "class" and (own_game := spec.load().game) != Game():
+            return own_game
     return Game()

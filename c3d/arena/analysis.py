@@ -8,6 +8,7 @@ import numpy as np
 from c3d.agents.base import Agent
 from c3d.agents.specs import AgentOrSpec, as_agent, common_game
 from c3d.game.lines import margin
+from c3d.game.notation import split_game
 from c3d.game.rules import Game
 from c3d.game.state import GameState
 from c3d.solver.solver import Analysis, Solver
@@ -28,7 +29,7 @@ def analyze(
     seed: int | None = None,
 ) -> dict[str, Any]:
     """What `c3d analyze --json` prints: it searches until the result is proved, or for `ms`."""
-    analyst = Analyst(game, ms, agent, seed)
+    analyst = Analyst(split_game(position)[0] if game is None else game, ms, agent, seed)
     return analyst.report(GameState.parse(analyst.game, position))
 
 

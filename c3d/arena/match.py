@@ -1,6 +1,7 @@
 """A match between two agents, from random openings that each plays with both colours."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,11 @@ class Match:
 
     margins: Array  # [2, openings] its lines less the other's: as X, then as O
     distinct: int  # how many of the final boards differ
+
+    @classmethod
+    def joined(cls, parts: "list[Match]") -> "Match":
+        margins = np.concatenate([part.margins for part in parts], axis=1)
+        return cls(margins, sum(part.distinct for part in parts))
 
     @property
     def games(self) -> int:
@@ -59,14 +65,25 @@ def _wins_draws_losses(margins: Array) -> tuple[int, int, int]:
     return int((margins > 0).sum()), int((margins == 0).sum()), int((margins < 0).sum())
 
 
-def random_openings(game: Game, count: int, plies: int, rng: np.random.Generator) -> Batch:
+def _step(batch: Batch, moves: Array, log: list[Array] | None) -> None:
+    """`log` gets the moves, with -1 for each game that is over."""
+    if log is not None:
+        log.append(np.where(batch.done, -1, moves))
+    batch.step(moves)
+
+
+def random_openings(
+    game: Game, count: int, plies: int, rng: np.random.Generator, log: list[Array] | None = None
+) -> Batch:
     batch = Batch(game, count)
     for _ in range(plies):
-        batch.step(batch.random_moves(rng))
+        _step(batch, batch.random_moves(rng), log)
     return batch
 
 
-def play_out(batch: Batch, x: Agent, o: Agent, rng: np.random.Generator) -> None:
+def play_out(
+    batch: Batch, x: Agent, o: Agent, rng: np.random.Generator, log: list[Array] | None = None
+) -> None:
     """Finish every game of the batch."""
     while not batch.done.all():
         stopping.check()
@@ -74,7 +91,7 @@ def play_out(batch: Batch, x: Agent, o: Agent, rng: np.random.Generator) -> None
         for agent, side in ((x, 1), (o, -1)):
             if (waiting := ~batch.done & (batch.turn == side)).any():
                 moves[waiting] = agent.moves(boards[waiting], rng)
-        batch.step(moves)
+        _step(batch, moves, log)
 
 
 def play_match(
@@ -91,7 +108,19 @@ def play_match(
     By default that is 4, or fewer on a board so small that they would decide the game.
     """
     game = common_game([first, second], game)
-    a, b = as_agent(first, game), as_agent(second, game)
+    return run_match(as_agent(first, game), as_agent(second, game), games, opening, seed)
+
+
+def run_match(
+    a: Agent,
+    b: Agent,
+    games: int,
+    opening: int | None,
+    seed: int | None,
+    keep: Callable[[bool, list[int]], None] | None = None,
+) -> Match:
+    """`keep` is given each game: whether the first agent was X in it, and its moves."""
+    game = a.game
     if arguments.whole("games", games, 0) % 2 or not 2 <= games <= limits.MATCH_GAMES:
         raise C3DError(
             f"games must be even, as each opening is played with both colours, and from 2 to "
@@ -106,10 +135,16 @@ def play_match(
     opening_rng, rng = arguments.seeded(seed).spawn(2)
     margins, endings = [], set()
     for start in range(0, games // 2, _AT_ONCE):
-        as_x = random_openings(game, min(_AT_ONCE, games // 2 - start), plies, opening_rng)
+        openings: list[Array] = []
+        as_x = random_openings(
+            game, min(_AT_ONCE, games // 2 - start), plies, opening_rng, openings
+        )
         as_o = Batch.from_boards(game, as_x.boards, as_x.turn)
-        play_out(as_x, a, b, rng)
-        play_out(as_o, b, a, rng)
+        for batch, x, o in ((as_x, a, b), (as_o, b, a)):
+            play_out(batch, x, o, rng, log := openings.copy())
+            if keep:
+                for moves in np.transpose(log):
+                    keep(batch is as_x, moves[moves >= 0].tolist())
         margins.append([as_x.margin, -as_o.margin])
         endings |= {board.tobytes() for board in (*as_x.boards, *as_o.boards)}
     return Match(np.concatenate(margins, axis=1), len(endings))

@@ -9,9 +9,9 @@ import numpy as np
 
 from c3d.agents.base import Agent, Labels
 from c3d.agents.specs import AgentOrSpec, as_agent, common_game
-from c3d.arena.datasets import Dataset, read_dataset
+from c3d.arena.datasets import PositionFile, read_positions
 from c3d.arena.mistakes import Rate, agrees_up_to_symmetry, by_stage, mistaken
-from c3d.arena.solved import Solved, sample_positions, solve_positions
+from c3d.arena.solved import Solved, from_move_results, sample_positions, solve_positions
 from c3d.game.lines import legal_cells
 from c3d.game.rules import Game, load_game
 from c3d.support import arguments, limits, progress
@@ -49,11 +49,14 @@ def evaluate(
     else:
         if empty:
             raise C3DError("--empty picks generated positions, so it cannot go with a file")
-        data, source = read_dataset(Path(arguments.path("file", file))), str(file)
+        data, source = read_positions(Path(arguments.path("file", file))), str(file)
         if game is not None and load_game(game) != data.game:
             raise C3DError(f"{file} holds positions of {data.game}, not {game}")
         player = as_agent(agent, data.game)
-        if data.moves is None:
+        if data.move_results is not None:
+            solved = from_move_results(data.game, data.boards, data.move_results)
+            figures = _mistakes(player, solved, rng)
+        elif data.moves is None:
             figures = _mistakes(player, solve_positions(data.game, data.boards, nodes), rng)
         else:
             figures = _agreement(player, data, data.moves, rng)
@@ -72,6 +75,7 @@ def _mistakes(agent: Agent, solved: Solved, rng: np.random.Generator) -> dict[st
     stages = by_stage(solved, wrong)
     figures = {
         "mistakes": _described(Rate.of(wrong)),
+        "mistakes_of_all": _described(Rate(int(wrong.sum()), len(wrong) + solved.all_equal)),
         "stages": [{"empty": list(span)} | _described(rate) for span, rate in stages.items()],
         "all_moves_equal": solved.all_equal,
         "unsolved": solved.unsolved,
@@ -83,7 +87,7 @@ def _mistakes(agent: Agent, solved: Solved, rng: np.random.Generator) -> dict[st
 
 
 def _agreement(
-    agent: Agent, data: Dataset, listed: Array, rng: np.random.Generator
+    agent: Agent, data: PositionFile, listed: Array, rng: np.random.Generator
 ) -> dict[str, Any]:
     with progress.step("Asking the agent"):
         labels = agent.label(data.boards, rng)

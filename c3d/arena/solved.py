@@ -1,7 +1,7 @@
 """Positions with the exact result of every move, made from sensible play."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -55,27 +55,25 @@ def sensible_positions(game: Game, games: int, rng: np.random.Generator) -> Arra
 def solve_positions(game: Game, boards: Array, nodes: int) -> Solved:
     """Solve every move of each board, giving up on a board after `nodes` nodes of search."""
     solver = Solver(game)
-    kept, best, exact, all_equal = [], [], [], 0
-    solutions = []
+    solutions = {}
     with progress.step("Solving positions", len(boards)) as advance:
-        for board in boards:
-            solutions.append(solver.solve(board, nodes))
+        for index, board in enumerate(boards):
+            if (utilities := solver.solve(board, nodes)) is not None:
+                solutions[index] = result_of(game, utilities)
             advance()
-    for index, (board, utilities) in enumerate(zip(boards, solutions, strict=True)):
-        if utilities is None:
-            continue
-        legal = legal_cells(game, board)
-        results = result_of(game, utilities)
-        good = legal & (results == results[legal].max())
-        if (good == legal).all():
-            all_equal += 1
-        else:
-            kept.append(index)
-            best.append(good)
-            exact.append(results[good][0])
-    unsolved = len(boards) - len(kept) - all_equal
-    moves = np.array(best, bool).reshape(-1, game.cells)
-    return Solved(boards[kept], moves, np.array(exact), all_equal, unsolved)
+    move_results = np.array(list(solutions.values())).reshape(-1, game.cells)
+    solved = from_move_results(game, boards[list(solutions)], move_results)
+    return replace(solved, unsolved=len(boards) - len(solutions))
+
+
+def from_move_results(game: Game, boards: Array, move_results: Array) -> Solved:
+    """`move_results`, `[N, cells]`, has the exact result of each legal move."""
+    legal = legal_cells(game, boards)
+    results = np.where(legal, move_results, -np.inf).max(axis=1)
+    best = legal & (move_results == results[:, None])
+    matters = (best != legal).any(axis=1)
+    all_equal = len(boards) - int(matters.sum())
+    return Solved(boards[matters], best[matters], results[matters].astype(int), all_equal, 0)
 
 
 def sample_positions(

@@ -11,7 +11,7 @@ from c3d.arena.analysis import Analyst
 from c3d.cli.stdin import waiting_lines
 from c3d.cli.terminal import wants_colour
 from c3d.game.drawing import draw
-from c3d.game.notation import MARKS, format_cell
+from c3d.game.notation import MARKS, format_move, split_game
 from c3d.game.state import GameState
 from c3d.support.errors import C3DError
 
@@ -20,7 +20,7 @@ def _describe(state: GameState, report: dict[str, Any]) -> str:
     game, mover, value = state.game, MARKS[state.turn], report["value"]
 
     def cells(numbers: list[int]) -> str:
-        return "  ".join(format_cell(game, cell) for cell in numbers)
+        return "  ".join(format_move(game, cell) for cell in numbers)
 
     lines = [draw(state, wants_colour())]
     if state.done:
@@ -52,7 +52,8 @@ def run(
     seed: int | None,
 ) -> bool:
     """Return whether every position could be read."""
-    analyst, all_read = Analyst(game_spec, ms, spec, seed), True
+    game = game_spec or split_game(position or "")[0]
+    analyst, all_read = Analyst(game, ms, spec, seed), True
     texts = itertools.chain.from_iterable(waiting_lines()) if position is None else [position]
     for number, text in enumerate(texts, start=1):
         try:

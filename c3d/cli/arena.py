@@ -1,12 +1,15 @@
 """`c3d arena`"""
 
+import functools
 import itertools
 import json
 import secrets
+from pathlib import Path
 from typing import Any
 
 from c3d.agents.specs import common_game, load_agent
-from c3d.arena.match import Match, play_match
+from c3d.arena.archive import Archive
+from c3d.arena.match import Match, run_match
 from c3d.arena.ratings import fit_elo
 from c3d.cli.terminal import format_table
 from c3d.support import progress
@@ -48,6 +51,7 @@ def run(
     game_spec: str | None,
     games: int,
     opening: int | None,
+    save: Path | None,
     as_json: bool,
     seed: int | None,
 ) -> None:
@@ -57,10 +61,11 @@ def run(
     agents = [load_agent(spec, game) for spec in specs]
     seed = secrets.randbelow(10**6) if seed is None else seed  # every pair gets the same openings
     pairs = list(itertools.combinations(range(len(specs)), 2))
-    matches = {}
+    matches, archive = {}, Archive(save, game) if save else None
     with progress.step("Playing matches", len(pairs)) as advance:
         for a, b in pairs:
-            matches[a, b] = play_match(agents[a], agents[b], games, opening=opening, seed=seed)
+            keep = functools.partial(archive.add, specs[a], specs[b]) if archive else None
+            matches[a, b] = run_match(agents[a], agents[b], games, opening, seed, keep)
             advance()
     report = {
         "game": str(game),

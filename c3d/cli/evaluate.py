@@ -4,12 +4,13 @@ import json
 from pathlib import Path
 from typing import Any
 
-from c3d.arena.datasets import read_dataset
+from c3d.arena.datasets import read_positions
 from c3d.arena.scoring import WIN_SEEN, evaluate
 from c3d.cli.terminal import format_table
 
 _TITLES = {
     "mistakes": "mistakes, all stages",
+    "mistakes_of_all": "mistakes, counting positions where every move is equal",
     "winner_named": "its value names the winner, draws aside",
     "agreement": "plays the listed move, up to symmetry",
     "win_seen": f"its value sees the win (above {WIN_SEEN})",
@@ -47,7 +48,7 @@ def run(
     seed: int | None,
 ) -> None:
     for path in files:
-        read_dataset(path)  # a bad last file is reported before the work on the first
+        read_positions(path)  # a bad last file is reported before the work on the first
     sources: list[Path | None] = [*files] or [None]
     for file in sources:
         report = evaluate(

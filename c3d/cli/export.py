@@ -3,21 +3,15 @@
 from pathlib import Path
 
 from c3d.agents.specs import AgentSpec
-from c3d.interop.onnx import export_onnx
-from c3d.nets.build import load_network
 from c3d.support import progress
-from c3d.support.errors import C3DError, blaming
+from c3d.support.errors import C3DError
+from c3d.support.files import check_writable
 
 
-def run(text: str, out: Path) -> None:
-    spec = AgentSpec.parse(text)
-    if not spec.is_network:
-        raise C3DError(f"{spec.name} is not a network, so there is nothing to export")
-    if out.suffix.lower() != ".onnx":
-        raise C3DError(f"the file to write must end in .onnx, unlike {out}")
-    file = spec.read_file()
-    with blaming(spec.path()):
-        network = load_network(file, spec.options.get("network"))
+def _write_onnx(spec: AgentSpec, out: Path) -> None:
+    from c3d.interop.onnx import export_onnx
+
+    network = spec.load_network()
     with progress.step("Exporting"):
         export_onnx(network, out)
     cells = network.game.cells
@@ -25,3 +19,27 @@ def run(text: str, out: Path) -> None:
         f"Wrote {out}: board [B, {cells}] and noise [B, {network.noise_size}] in, "
         f"policy [B, {cells}] and value [B] out."
     )
+
+
+def _write_page(spec: AgentSpec, out: Path) -> None:
+    from c3d.interop.page import export_page
+
+    export_page(spec, out)
+    print(
+        f"Wrote {out} ({out.stat().st_size / 1000:,.0f} kB). Open it in a browser, or send it on."
+    )
+    if spec.options.get("sims") or "ms" in spec.options:
+        print("The page has no search, so it plays as sims=0 does.")
+
+
+def run(text: str, out: Path) -> None:
+    spec, writers = (
+        AgentSpec.parse(text),
+        {".html": _write_page, ".htm": _write_page, ".onnx": _write_onnx},
+    )
+    if not spec.is_network:
+        raise C3DError(f"{spec.name} is not a network, so there is nothing to export")
+    if out.suffix.lower() not in writers:
+        raise C3DError(f"the file to write must end in .html or .onnx, unlike {out}")
+    check_writable(out)
+    writers[out.suffix.lower()](spec, out)

@@ -4,21 +4,23 @@ import contextlib
 import logging
 import os
 import re
+import signal
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from c3d.cli.terminal import prepare_streams
-from c3d.support import limits, progress
+from c3d.support import limits, progress, stopping
 from c3d.support.errors import C3DError
 
 app = typer.Typer(
     help="Train, play and measure neural agents for 3D noughts and crosses.",
     epilog="An agent is random, heuristic, minimax, planner, a shipped agent (named after its "
-    "game), a run folder or an agent file, with options as in minimax:depth=4 or runs/a:sims=64.",
+    "game), a run folder, an agent file, your own module.Class or program:PATH, with options as in "
+    "minimax:depth=4 or runs/a:sims=64.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -31,7 +33,7 @@ GameSpec = Annotated[
     Option(
         "--game",
         metavar="GAME",
-        help="connect3d, qubic, score-four, tictactoe or connect4, with options as in "
+        help="connect3d, qubic, score-four, tictactoe, connect4 or gomoku, with options as in "
         "qubic:size=5. By default the agent's own game, or else connect3d.",
     ),
 ]
@@ -54,11 +56,59 @@ def train(
     minutes: Annotated[
         float | None, Option(help="Train for this long, in place of a number of games.")
     ] = None,
+    sweeps: Annotated[
+        list[str] | None,
+        Option(
+            "--sweep", metavar="KEY=A,B", help="Train each combination, in a subfolder of --out."
+        ),
+    ] = None,
 ) -> None:
     """Train a network from a config. The same command resumes."""
     from c3d.cli.train import run
 
-    run(config, out, settings or [], {"seed": seed, "game": game, "minutes": minutes})
+    run(config, out, settings or [], {"seed": seed, "game": game, "minutes": minutes}, sweeps or [])
+
+
+@app.command()
+def compare(
+    folders: Annotated[list[Path], Argument(help="Runs, or folders that hold runs.")],
+    games: Annotated[int, Option(help="For each pair of groups in the round robin.")] = 200,
+    csv: Annotated[Path | None, Option(metavar="FILE", help="Write the table as CSV.")] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Plot strength, as .png, .svg or .pdf.")
+    ] = None,
+    networks: Annotated[
+        list[str] | None,
+        Option(
+            "--network", metavar="CLASS", help="A network class of your own that it may import."
+        ),
+    ] = None,
+    as_json: Json = False,
+    seed: Annotated[int, Option(min=0, help="For the round robin.")] = 0,
+) -> None:
+    """Compare runs, in groups that differ only in their seeds."""
+    from c3d.cli.compare import run
+
+    run(folders, games, csv, plot, networks or [], as_json, seed)
+
+
+@app.command()
+def label(
+    out: Annotated[Path, Argument(help="The .npz file to write.")],
+    teacher: Annotated[str, Option(help="Who plays and labels.")],
+    games: Annotated[int, Option(min=1, help="How many to play.")],
+    game: GameSpec = None,
+    opening: Annotated[int | None, Option(help="As a stage's key of this name.")] = None,
+    random_moves: Annotated[float | None, Option(help="As a stage's random_moves.")] = None,
+    seed: Seed = None,
+) -> None:
+    """Write a teacher's labelled positions as a NumPy dataset."""
+    from c3d.training.labelling import label
+
+    given: dict[str, Any] = {"opening": opening, "random_moves": random_moves}
+    options = {key: value for key, value in given.items() if value is not None}
+    positions = label(teacher, games, out, game=game, seed=seed, **options)
+    print(f"Wrote {out}: {positions:,} positions from {games:,} games.")
 
 
 @app.command()
@@ -84,12 +134,27 @@ def play(
         Option(min=0, max=1, help="Chance of a mirror after each move: 0.1 in connect3d, else 0."),
     ] = None,
     position: Annotated[str | None, Option(help="Go on from this position.")] = None,
+    load: Annotated[Path | None, Option(metavar="FILE", help="Go on from a game record.")] = None,
+    save: Annotated[Path | None, Option(metavar="FILE", help="Keep a record of the game.")] = None,
     seed: Seed = None,
 ) -> None:
     """Play in the terminal."""
-    from c3d.cli.play import run
+    from c3d.cli.play import Request, run
 
-    run(agent, game, level, x, o, first, flip, position, seed)
+    run(Request(agent, game, level, x, o, first, flip, position, load), save, seed)
+
+
+@app.command()
+def review(
+    file: Annotated[Path, Argument(help="A game record.")],
+    agent: Annotated[str | None, Option(help="Who judges the moves that are not proved.")] = None,
+    as_json: Json = False,
+    seed: Annotated[int, Option(min=0, help="For the agent's random choices.")] = 0,
+) -> None:
+    """Mark the moves of a game that changed its result."""
+    from c3d.cli.review import run
+
+    run(file, agent, as_json, seed)
 
 
 @app.command()
@@ -141,13 +206,16 @@ def arena(
     game: GameSpec = None,
     games: Annotated[int, Option(help="For each pair; an even number.")] = 200,
     opening: Annotated[int | None, Option(help="Random moves to begin with; usually 4.")] = None,
+    save: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Write each game there as a record.")
+    ] = None,
     as_json: Json = False,
     seed: Seed = None,
 ) -> None:
     """Play a round robin and rate the agents."""
     from c3d.cli.arena import run
 
-    run(agents, game, games, opening, as_json, seed)
+    run(agents, game, games, opening, save, as_json, seed)
 
 
 @app.command()
@@ -179,9 +247,9 @@ def evaluate(
 @app.command()
 def export(
     agent: Annotated[str, Argument(help="A shipped agent, a run folder or an agent file.")],
-    out: Annotated[Path, Argument(help="The .onnx file to write.")],
+    out: Annotated[Path, Argument(help="The .html or .onnx file to write.")],
 ) -> None:
-    """Write a network as ONNX."""
+    """Write a network as a page that plays offline, or as ONNX."""
     from c3d.cli.export import run
 
     run(agent, out)
@@ -213,9 +281,12 @@ def main() -> None:
     log = logging.getLogger("c3d")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
-    # Last, so that it can supply the user's own network class but shadow nothing.
+    # Last, so that it can supply the user's own classes but shadow nothing.
     sys.path.append(os.getcwd())
     prepare_streams()
+    for number in stopping.end_signals() - {signal.SIGINT}:
+        # An orderly exit, which ends any outside program that we have started.
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
     shown = progress.is_shown.set(True)
     try:
         try:

@@ -1,117 +1,38 @@
 """`c3d play`"""
 
-import sys
-from dataclasses import dataclass
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from c3d.agents.base import Agent
 from c3d.agents.levels import as_opponent, level_spec
-from c3d.agents.specs import common_game
-from c3d.cli.terminal import command_line, wants_colour
-from c3d.game.drawing import draw
-from c3d.game.notation import MARKS, format_cell, move_format, parse_move
+from c3d.agents.specs import AgentSpec, common_game
+from c3d.cli.sitting import Quit, Sitting
+from c3d.cli.terminal import command_line, printable
+from c3d.game.notation import split_game
+from c3d.game.record import HUMAN, GameRecord, read_record
+from c3d.game.rules import Game, load_game
 from c3d.game.state import GameState, default_flip
-from c3d.support import progress
-from c3d.support.errors import C3DError
-
-HUMAN = "human"
+from c3d.support.errors import C3DError, GuestError
 
 
-class Quit(Exception):
-    pass
+class Request(NamedTuple):
+    """The command's options that say what is to be played."""
 
-
-def _ask(prompt: str) -> str:
-    answer = input(prompt).strip().lower()
-    if not sys.stdin.isatty():
-        print(answer)  # a terminal would have echoed it
-    if answer in ("q", "quit", "exit"):
-        raise Quit
-    return answer
-
-
-def _confirm(question: str) -> bool:
-    while (answer := _ask(f"{question} (y/n) ")) not in ("y", "yes", "n", "no"):
-        print("Type y or n.")
-    return answer.startswith("y")
-
-
-@dataclass
-class Sitting:
-    """Who sits on each side (None for a person), and the game so far."""
-
-    players: dict[int, Agent | None]
-    flip: float
-    rng: np.random.Generator
-    history: list[GameState]
-    adviser: Agent | None = None
+    agent: str | None
+    game: str | None
+    level: int | None
+    x: str | None
+    o: str | None
+    first: str | None
+    flip: float | None
+    position: str | None
+    load: Path | None
 
     @property
-    def now(self) -> GameState:
-        return self.history[-1]
-
-    def play_game(self) -> None:
-        offered = False
-        self._show()
-        while not self.now.done:
-            if agent := self.players[self.now.turn]:
-                self._agent_turn(agent)
-                continue
-            if self.now.is_decided and not offered:
-                offered = True
-                if _confirm("No line is open, so the result cannot change. Finish now?"):
-                    break
-            self._person_turn()
-        print(f"{self.now.outcome}.")
-
-    def _show(self) -> None:
-        print(f"\n{draw(self.now, wants_colour())}")
-
-    def _play(self, cell: int, news: str = "") -> None:
-        state, axes = self.now.after(cell).maybe_flipped(self.flip, self.rng)
-        self.history.append(state)
-        self._show()
-        if news:
-            print(news)
-        if axes:
-            now_at = format_cell(state.game, state.last or 0)
-            print(f"Flip! The board has been mirrored in {axes}, so that stone is now at {now_at}.")
-
-    def _choose(self, agent: Agent) -> tuple[int, str]:
-        """The agent's move, and that move in words with its reason."""
-        with progress.step("Thinking"):
-            cell = int(agent.moves(self.now.view[None], self.rng)[0])
-        reason = agent.explain(self.now.view, cell)
-        return cell, format_cell(agent.game, cell) + (f": {reason}" if reason else "")
-
-    def _agent_turn(self, agent: Agent) -> None:
-        cell, words = self._choose(agent)
-        self._play(cell, f"{MARKS[self.now.turn]} played {words}")
-
-    def _person_turn(self) -> None:
-        game = self.now.game
-        answer = _ask(f"{MARKS[self.now.turn]} to move ({move_format(game)}; undo, hint, quit): ")
-        if answer in ("u", "undo"):
-            self._undo()
-        elif answer in ("h", "hint"):
-            self.adviser = self.adviser or as_opponent(level_spec(game, 5)).load(game)
-            print(f"Hint: {self._choose(self.adviser)[1]}")
-        elif answer in ("", "?", "help"):
-            print(f"Type {move_format(game)} counting from 1, or a cell number counting from 0.")
-        else:
-            try:
-                self._play(parse_move(game, self.now.board, answer))
-            except C3DError as error:
-                print(f"Try again: {error}.")
-
-    def _undo(self) -> None:
-        earlier = [i for i, state in enumerate(self.history[:-1]) if not self.players[state.turn]]
-        if not earlier:
-            print("There is no move to undo.")
-            return
-        del self.history[earlier[-1] + 1 :]
-        self._show()
+    def first_turn(self) -> int:
+        return -1 if self.first in ("o", "O") else 1
 
 
 def _seat(agent: str | None, level: int | None, x: str | None, o: str | None) -> list[str | None]:
@@ -126,39 +47,90 @@ def _seat(agent: str | None, level: int | None, x: str | None, o: str | None) ->
     return [x or HUMAN, o or HUMAN]
 
 
-def run(
-    agent: str | None,
-    game_spec: str | None,
-    level: int | None,
-    x: str | None,
-    o: str | None,
-    first: str | None,
-    flip: float | None,
-    position: str | None,
-    seed: int | None,
-) -> None:
-    seats = _seat(agent, level, x, o)
-    game = common_game([spec for spec in seats if spec and spec != HUMAN], game_spec)
-    specs = [spec or level_spec(game, level or 5) for spec in seats]
-    if first and (position or first.lower() not in ("x", "o")):
+def _new_game(asked: Request) -> GameRecord:
+    seats = _seat(asked.agent, asked.level, asked.x, asked.o)
+    named_game = asked.game or split_game(asked.position or "")[0]
+    game = common_game([spec for spec in seats if spec and spec != HUMAN], named_game)
+    x, o = (spec or level_spec(game, asked.level or 5) for spec in seats)
+    if asked.first and (asked.position or asked.first.lower() not in ("x", "o")):
         raise C3DError("--first takes x or o, and a --position says for itself who moves")
-    start = GameState.start(game, -1 if first in ("o", "O") else 1)
-    history = [start if position is None else GameState.parse(game, position)]
-    flip = default_flip(game) if flip is None else flip
-    players = [None if spec == HUMAN else as_opponent(spec).load(game) for spec in specs]
-    sitting = Sitting({1: players[0], -1: players[1]}, flip, np.random.default_rng(seed), history)
+    if asked.position is None:
+        start = GameState.start(game, asked.first_turn)
+    else:
+        start = GameState.parse(game, asked.position)
+    return GameRecord((x, o), default_flip(game), (start,))
+
+
+def _recorded_player(name: str, game: Game) -> str:
+    """A record may come from anyone, and from another machine."""
+    if name.lower() == HUMAN:
+        return HUMAN
+    try:
+        if (spec := AgentSpec.parse(name)).runs_code:
+            raise C3DError("a record may not start a class or a program")
+        if spec.is_network:
+            spec.load_evaluator(game)
+    except C3DError as error:
+        print(printable(f"Level 5 takes the place of {name}: {error}. --x or --o names a player."))
+        return level_spec(game, 5)
+    return name
+
+
+def _recorded_game(asked: Request, path: Path) -> GameRecord:
+    if asked.position is not None or asked.first:
+        raise C3DError("a record has its own start, so --load cannot go with --position or --first")
+    record = read_record(path)
+    game, seats = record.now.game, [asked.x, asked.o]
+    if asked.game and load_game(asked.game) != game:
+        raise C3DError(f"{path} is a game of {game}, not {asked.game}")
+    if asked.agent or asked.level:  # it takes the side of the recorded agent, or else O
+        is_person = [name.lower() == HUMAN for name in record.players]
+        opponent = asked.agent or level_spec(game, asked.level or 5)
+        seats = [spec or opponent for spec in _seat(asked.agent, asked.level, asked.x, asked.o)]
+        if is_person == [False, True] and not (asked.x or asked.o):
+            seats.reverse()
+    x, o = (
+        _recorded_player(name, game) if not given else HUMAN if given.lower() == HUMAN else given
+        for given, name in zip(seats, record.players, strict=True)
+    )
+    return replace(record, players=(x, o))
+
+
+def _say_how_to_go_on(sitting: Sitting) -> None:
+    record = sitting.record
+    print(f"\nPosition: {record.now}")
+    if record.now.done:
+        return
+    options = ["--x", record.players[0], "--o", record.players[1]]
+    if sitting.keeps_saving:
+        options += ["--load", str(sitting.file), "--save", str(sitting.file)]
+    else:
+        options = ["--game", str(record.now.game), *options, "--flip", f"{record.flip_chance:g}"]
+        options += ["--position", str(record.now)]
+    print(f"To go on: {command_line('c3d', 'play', *options)}")
+
+
+def run(asked: Request, save: Path | None, seed: int | None) -> None:
+    record = _recorded_game(asked, asked.load) if asked.load else _new_game(asked)
+    if asked.flip is not None:
+        record = replace(record, flip_chance=asked.flip)
+    game, (x, o) = record.now.game, record.players
+    agents = [None if spec == HUMAN else as_opponent(spec).load(game) for spec in (x, o)]
+    sitting = Sitting(record, {1: agents[0], -1: agents[1]}, np.random.default_rng(seed))
+    sitting.file = asked.load
+    if save:
+        sitting.save_to(save)
 
     goal = "the first line" if game.first_line_wins else "the most lines"
-    print(f"{game}: {goal} of {game.connect} wins. X is {specs[0]}, O is {specs[1]}.")
+    ways = "across the layers and diagonally too" if min(game.shape) > 1 else "diagonally too"
+    print(f"{game.title}: {goal} of {game.connect} wins, {ways}.")
+    print(printable(f"X is {x}, O is {o}."))
     try:
-        sitting.play_game()
-        while HUMAN in specs and _confirm("Play again?"):
-            sitting.history = [start]
-            sitting.play_game()
+        sitting.play(GameState.start(game, asked.first_turn))
     except (Quit, EOFError, KeyboardInterrupt):
-        print(f"\nPosition: {sitting.now}")
-        if not sitting.now.done:
-            options = ["--game", str(game), "--x", specs[0], "--o", specs[1], "--flip", f"{flip:g}"]
-            print(
-                f"To go on: {command_line('c3d', 'play', *options, '--position', str(sitting.now))}"
-            )
+        _say_how_to_go_on(sitting)
+    except GuestError:
+        _say_how_to_go_on(sitting)
+        raise
+    if sitting.keeps_saving:
+        print(f"To review it: {command_line('c3d', 'review', str(sitting.file))}")

@@ -22,6 +22,8 @@ def run(
     served = as_opponent(agent) if agent else None
     if served and served.is_network:
         served.load_evaluator(game)  # a bad file is reported here, not at the first move
+    elif served:
+        served.load(game)
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:

@@ -39,3 +39,8 @@ def command_line(program: str, *arguments: str) -> str:
 def format_table(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def printable(text: str) -> str:
+    """Text from a file, less anything that a terminal would take for a command."""
+    return "".join(character if character.isprintable() else "?" for character in text)

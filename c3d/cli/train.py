@@ -2,32 +2,77 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 from c3d.cli.terminal import command_line
+from c3d.support.errors import C3DError
 from c3d.training.config_file import parse_setting
 from c3d.training.run import train
+from c3d.training.summary import Run
+from c3d.training.sweep import parse_sweep, sweep
 
 
-def run(config: str, out: Path | None, settings: list[str], shortcuts: dict[str, object]) -> None:
-    overrides = dict(map(parse_setting, settings))
-    overrides |= {key: value for key, value in shortcuts.items() if value is not None}
-    try:
-        result = train(config, out, overrides)
-    except KeyboardInterrupt:
-        print("Stopped and saved. The same command resumes.", file=sys.stderr)
-        raise
+def _scores(result: Run) -> list[str]:
+    intervals = {name: f" +/- {ci95:.2f}" for name, ci95 in result.ci95.items()}
+    return [f"{x:.2f}{intervals.get(name, '')} against {name}" for name, x in result.scores.items()]
+
+
+def _show_run(result: Run) -> None:
     print(f"\nTrained in {result.seconds / 60:.1f} minutes.")
     if result.scores:
-        print("The best checkpoint, with no search, scores (wins plus half the draws):")
+        print(
+            "The best checkpoint, with no search, scores (wins plus half the draws; 95% interval):"
+        )
     else:
         print("There was no time to finish a match on this board; measure it with c3d arena.")
-    for opponent, score in result.scores.items():
-        print(f"  {score:.2f} against {opponent}")
+    for score in _scores(result):
+        print(f"  {score}")
     if match := result.against_previous:
         print(
             f"  {match.score:.2f} +/- {match.ci95:.2f} against the agent from before the extension,"
         )
         print(f"  which is kept as {result.previous}")
+    if result.warning:
+        print(f"\n{result.warning}")
     print(f"\nPlay it:        {command_line('c3d', 'play', result.agent)}")
     print(f"In the browser: {command_line('c3d', 'serve', result.agent)}")
     print(f"Its curves:     {command_line('tensorboard', '--logdir', str(result.folder))}")
+
+
+def _show_sweep(results: dict[str, Run | Exception]) -> None:
+    print()
+    for name, result in results.items():
+        if isinstance(result, Run):
+            print(f"{name}: {', '.join(_scores(result)) or 'finished'}")
+            if result.warning:
+                print(f"  {result.warning}")
+        else:
+            print(f"{name} failed: {result}")
+    if runs := [result for result in results.values() if isinstance(result, Run)]:
+        folder = str(runs[0].folder.parent)
+        print(f"\nCompare them: {command_line('c3d', 'compare', folder)}")
+        print(f"Their curves: {command_line('tensorboard', '--logdir', folder)}")
+    if failures := len(results) - len(runs):
+        raise C3DError(f"{failures} of the {len(results)} runs failed")
+
+
+def run(
+    config: str,
+    out: Path | None,
+    settings: list[str],
+    shortcuts: dict[str, object],
+    sweeps: list[str],
+) -> None:
+    overrides = dict(map(parse_setting, settings))
+    overrides |= {key: value for key, value in shortcuts.items() if value is not None}
+    swept: dict[str, list[Any]] = {}
+    for key, values in map(parse_sweep, sweeps):
+        swept.setdefault(key, []).extend(values)
+    try:
+        if swept:
+            _show_sweep(sweep(config, swept, out, overrides))
+        else:
+            _show_run(train(config, out, overrides))
+    except KeyboardInterrupt:
+        print("Stopped and saved. The same command resumes.", file=sys.stderr)
+        raise

@@ -1,6 +1,6 @@
 """The board as text: slanted layers, one above another, or a plain grid if it is flat."""
 
-from c3d.game.notation import MARKS, format_cell
+from c3d.game.notation import MARKS, format_move
 from c3d.game.state import GameState
 
 _COLOURS = {1: "1;31", -1: "1;36", 0: "2"}
@@ -48,7 +48,7 @@ def _caption(state: GameState, colour: bool) -> str:
         x, o = (_paint(f"{MARKS[s]} {state.points(s)}", _COLOURS[s], colour) for s in (1, -1))
         parts.append(f"Score: {x}, {o}")
     if state.last is not None:
-        parts.append(f"Last move: [{MARKS[-state.turn]}] {format_cell(state.game, state.last)}")
+        parts.append(f"Last move: [{MARKS[-state.turn]}] {format_move(state.game, state.last)}")
     if state.points(1) or state.points(-1):
         parts.append("* marks a complete line")
     return "    ".join(parts)

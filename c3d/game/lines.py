@@ -22,6 +22,7 @@ class LineTable(NamedTuple):
     first_line_wins: bool
 
 
+@functools.cache
 def coordinates(game: Game) -> Array:
     """`[cells, 3]` the x, y and z of each cell, from 0."""
     return np.stack(np.unravel_index(np.arange(game.cells), game.shape, order="F"), axis=1)

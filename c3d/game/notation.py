@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from c3d.game.lines import cell_numbers, coordinates, legal_cells, line_counts
-from c3d.game.rules import Game
+from c3d.game.rules import PRESETS, Game, load_game
 from c3d.game.validation import checked_boards
 from c3d.support import arguments
 from c3d.support.arrays import Array
@@ -20,11 +20,28 @@ def format_position(board: Array, turn: int) -> str:
     return "".join(MARKS[stone] for stone in board.tolist()) + (".0" if turn == 1 else ".1")
 
 
-def parse_position(game: Game, text: str) -> tuple[Array, int]:
-    """The board (1 for X, -1 for O) and the side to move."""
+def format_view(board: Array) -> str:
+    """An agent's board as a position. The side to move is X, unless it has fewer stones."""
+    turn = -1 if board.sum() < 0 else 1
+    return format_position(board * turn, turn)
+
+
+def split_game(text: str) -> tuple[Game | None, str]:
+    """The game that a position names before it, as a copied one does, and the position itself."""
     text = arguments.text("a position", text).strip("\ufeff\r\n").replace("\xa0", " ")
     if quoted := re.fullmatch(rf"\s*[{_QUOTES}]+(.*?)[{_QUOTES}]+\s*", text, re.DOTALL):
         text = quoted[1]
+    spec, _, position = text.lstrip().partition(" ")
+    if spec.partition(":")[0].lower() in PRESETS:
+        return load_game(spec), position
+    return None, text
+
+
+def parse_position(game: Game, text: str) -> tuple[Array, int]:
+    """The board (1 for X, -1 for O) and the side to move."""
+    named, text = split_game(text)
+    if named and named != game:
+        raise C3DError(f"that is a position of {named}, not of {game}")
     turn = 0
     if suffixed := re.fullmatch(r"(.*)\.(\d)\s*", text, re.DOTALL):
         text, digit = suffixed.groups()
@@ -44,7 +61,7 @@ def parse_position(game: Game, text: str) -> tuple[Array, int]:
         text = text[: game.cells]
     for cell, mark in enumerate(text):
         if mark.upper() not in _STONES:
-            raise C3DError(f"a position holds X, O and -, but cell {cell} is {mark!r}")
+            raise C3DError(f"a position holds X, O and -, but character {cell + 1} is {mark!r}")
     if len(text) != game.cells:
         raise C3DError(f"a position of {game} has {game.cells} cells, but this has {len(text)}")
     board = np.array([_STONES[mark.upper()] for mark in text], np.int8)
@@ -97,7 +114,16 @@ def _typed_axes(game: Game) -> list[int]:
 
 
 def format_cell(game: Game, cell: int) -> str:
-    return ",".join(str(n + 1) for n in coordinates(game)[cell])
+    """Its coordinates from 1: two on a flat board, and otherwise three."""
+    axes = [axis for axis in range(3) if game.shape[axis] > 1]
+    return ",".join(map(str, coordinates(game)[cell, axes if len(axes) == 2 else slice(3)] + 1))
+
+
+def format_move(game: Game, cell: int) -> str:
+    """As `format_cell`, but on an upright board just the column."""
+    axes = _typed_axes(game)
+    is_upright = game.gravity and len(axes) == 1
+    return str(coordinates(game)[cell, axes[0]] + 1) if is_upright else format_cell(game, cell)
 
 
 def move_format(game: Game) -> str:

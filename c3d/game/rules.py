@@ -63,6 +63,12 @@ class Game:
         """The most legal moves there can be. Without gravity, each cell is a column of its own."""
         return self.drop or self.cells
 
+    @property
+    def title(self) -> str:
+        """Its name for people."""
+        preset, _, changes = str(self).partition(":")
+        return _TITLES[preset] + f" ({changes})" * bool(changes)
+
     def __str__(self) -> str:
         """The spec of this game, as the fewest changes to a preset."""
         changes = {name: self._changes_from(preset) for name, preset in PRESETS.items()}
@@ -86,6 +92,14 @@ PRESETS = {
     "tictactoe": Game((3, 3, 1), 3, "first"),
     "connect4": Game((7, 1, 6), 4, "first", gravity=True),
     "gomoku": Game((15, 15, 1), 5, "first"),
+}
+_TITLES = {
+    "connect3d": "Connect3D",
+    "qubic": "Qubic",
+    "score-four": "Score Four",
+    "tictactoe": "Tic-tac-toe",
+    "connect4": "Connect Four",
+    "gomoku": "Gomoku",
 }
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from c3d.game.batch import Batch
 from c3d.game.lines import line_counts, line_table
-from c3d.game.notation import MARKS, format_position, parse_position
+from c3d.game.notation import MARKS, format_cell, format_position, parse_position
 from c3d.game.rules import Game
 from c3d.game.symmetry import flips
 from c3d.support.arrays import Array
-from c3d.support.errors import C3DError
+from c3d.support.errors import C3DError, unknown
 
 FLIP_CHANCE = 0.1
 
@@ -84,19 +84,30 @@ class GameState:
         return words if self.game.first_line_wins else f"{words}, {max(x, o)} to {min(x, o)}"
 
     def after(self, cell: int) -> "GameState":
-        if not 0 <= cell < self.game.cells or not self.legal[cell]:
-            raise C3DError(f"cell {cell} is not a legal move")
+        if not 0 <= cell < self.game.cells:
+            raise C3DError("that move is off the board")
+        if not self.legal[cell]:
+            raise C3DError(f"{format_cell(self.game, cell)} is not a legal move")
         board = self.board.copy()
         board[cell] = self.turn
         return GameState(self.game, board, -self.turn, cell)
 
-    def maybe_flipped(
-        self, chance: float, rng: np.random.Generator
-    ) -> tuple["GameState", str | None]:
-        """By chance, this position mirrored and the axes of the mirror; otherwise itself."""
+    def random_flip(self, chance: float, rng: np.random.Generator) -> str | None:
+        """By chance, the axes of a mirror to apply to this position."""
         mirrors = flips(self.game)
         if self.done or not mirrors or rng.random() >= chance:
-            return self, None
-        axes = list(mirrors)[rng.integers(len(mirrors))]
-        last = None if self.last is None else int(mirrors[axes][self.last])
-        return replace(self, board=self.board[mirrors[axes]], last=last), axes
+            return None
+        return list(mirrors)[rng.integers(len(mirrors))]
+
+    def flipped(self, axes: str | None) -> "GameState":
+        if axes is None:
+            return self
+        if (mirror := flips(self.game).get(axes)) is None:
+            raise unknown("flip", axes, flips(self.game))
+        last = None if self.last is None else int(mirror[self.last])
+        return replace(self, board=self.board[mirror], last=last)
+
+    @property
+    def view_before_last(self) -> Array:
+        """The board as the last mover saw it, under any flip since."""
+        return np.where(np.arange(self.game.cells) == self.last, np.int8(0), -self.view)

@@ -29,7 +29,7 @@ def _preserves(game: Game, permutation: Array) -> bool:
 
 def _reorder(game: Game, axes: list[int], order: Array) -> Array:
     """Put the layers along each of `axes`, which have one size, in the given order."""
-    points = coordinates(game)
+    points = coordinates(game).copy()
     points[:, axes] = order[points[:, axes]]
     return cell_numbers(game, points)
 
@@ -58,7 +58,7 @@ def _candidates(game: Game) -> Iterator[Array]:
         yield _mirror(game, axis)
     for a, b in itertools.combinations(range(3), 2):
         if game.shape[a] == game.shape[b]:
-            points = coordinates(game)
+            points = coordinates(game).copy()
             points[:, [a, b]] = points[:, [b, a]]
             yield cell_numbers(game, points)
     for axis, size in enumerate(game.shape):
@@ -97,6 +97,7 @@ def symmetries(game: Game) -> Array:
     return np.array(group)
 
 
+@functools.cache
 def flips(game: Game) -> dict[str, Array]:
     """The mirrors that play may apply between turns, by the axes that they reverse."""
     mirrors = {

@@ -7,7 +7,7 @@ from c3d.game.lines import LineTable, coordinates, line_counts, line_table
 from c3d.game.rules import Game
 from c3d.support import arguments
 from c3d.support.arrays import Array
-from c3d.support.errors import C3DError
+from c3d.support.errors import C3DError, blaming
 from c3d.support.jit import kernel
 
 
@@ -38,7 +38,7 @@ def _check_one_winning_move(game: Game, boards: Array) -> None:
             raise C3DError(f"{impossible} no one move made all of its lines")
 
 
-def unfinished_boards(game: Game, given: ArrayLike) -> Array:
+def unfinished_boards(game: Game, given: ArrayLike, first_number: int = 0) -> Array:
     """`checked_boards`, where each must also have a move. Agents call this at every move."""
     table, boards = line_table(game), given
     is_plain = isinstance(boards, np.ndarray) and boards.dtype == np.int8 and boards.flags.carray
@@ -46,9 +46,11 @@ def unfinished_boards(game: Game, given: ArrayLike) -> Array:
         boards = checked_boards(game, given).copy()  # kernels are compiled for writable arrays
     assert isinstance(boards, np.ndarray)
     if (faulty := _first_with_no_move(table, boards)) >= 0:
-        checked_boards(game, boards)
+        name = f"board {first_number + faulty}"
+        with blaming(name):
+            checked_boards(game, boards[faulty, None])
         cause = "is full" if boards[faulty].all() else "has a complete line"
-        raise C3DError(f"board {faulty} {cause}, so its game is over; pass only unfinished games")
+        raise C3DError(f"{name} {cause}, so its game is over; pass only unfinished games")
     return boards
 
 

@@ -15,6 +15,11 @@ def margin_value(margin: Any) -> Any:
     return margin / (abs(margin) + 1)
 
 
+def value_margin(value: float) -> int:
+    """The inverse of `margin_value`."""
+    return round(value / (1 - abs(value)))
+
+
 def final_values(game: Game, margins: Array) -> Array:
     """The values of finished games, from their point margins."""
     return np.asarray(

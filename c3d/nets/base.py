@@ -1,6 +1,7 @@
 """What every network is: boards and noise in, a policy and a value out."""
 
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -19,6 +20,13 @@ class Network(nn.Module):
     # On a CPU the learner gives threads this many boards each. That is safe only if a forward pass
     # changes nothing in the module, which batch normalisation does.
     _shard_size: int | None = None
+
+    _constructed_with: tuple[tuple[Any, ...], dict[str, Any]]  # for `save_agent`
+
+    def __new__(cls, *positional: Any, **named: Any) -> Self:
+        network = super().__new__(cls)
+        vars(network)["_constructed_with"] = positional, named
+        return network
 
     def __init__(self, game: Game) -> None:
         super().__init__()

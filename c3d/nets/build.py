@@ -1,6 +1,7 @@
 """From a spec, or an agent file, to a torch module."""
 
-import importlib
+import inspect
+from typing import Any
 
 import torch
 
@@ -13,27 +14,22 @@ from c3d.nets.mlp import MLP
 from c3d.nets.spec import NetworkSpec
 from c3d.support import limits
 from c3d.support.errors import C3DError
+from c3d.support.importing import import_class
 
 _BUILT_IN = {"mlp": MLP, "conv3d": Conv3D, "linenet": LineNet}
-
-
-def _import_class(name: str) -> type[Network]:
-    module, _, attribute = name.rpartition(".")
-    try:
-        found = getattr(importlib.import_module(module), attribute)
-    except (ImportError, AttributeError, ValueError, TypeError) as error:
-        raise C3DError(f"cannot import the network class {name}: {error}") from None
-    if not (isinstance(found, type) and issubclass(found, Network)):
-        raise C3DError(f"{name} is not a subclass of c3d.Network")
-    return found
 
 
 def _construct(game: Game, spec: NetworkSpec) -> Network:
     if not spec.is_custom:
         return _BUILT_IN[spec.kind](game, spec)
-    arguments = {"width": spec.width, "depth": spec.depth} | spec.options
+    own_class = import_class(spec.kind, Network)
+    parameters = list(inspect.signature(own_class.__init__).parameters.values())[1:]
+    takes_any = any(x.kind is x.VAR_KEYWORD for x in parameters)
+    sizes: dict[str, Any] = {"width": spec.width, "depth": spec.depth}
+    sizes = {k: x for k, x in sizes.items() if takes_any or k in (p.name for p in parameters)}
+    options: dict[str, Any] = spec.options
     try:
-        return _import_class(spec.kind)(game, **arguments)
+        return own_class(game, **sizes | options) if parameters else own_class(**options)
     except TypeError as error:
         raise C3DError(f"cannot build {spec.kind}: {error}") from None
 
@@ -56,6 +52,9 @@ def build_network(game: Game, spec: NetworkSpec, seed: int | None = 0) -> Networ
 def load_network(file: AgentFile, trusted_class: str | None = None) -> Network:
     """A file never gets code imported: the user names a custom class again."""
     spec = file.spec
+    module, _, class_name = spec.kind.rpartition(".")
+    if module == "__main__" and trusted_class and trusted_class.endswith(f".{class_name}"):
+        spec = spec.model_copy(update={"kind": trusted_class})  # the script, now by its own name
     if spec.is_custom and trusted_class != spec.kind:
         raise C3DError(
             f"it needs the class {spec.kind!r}. If you trust that code, add "

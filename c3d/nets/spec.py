@@ -48,6 +48,13 @@ class NetworkSpec(Schema):
     def is_custom(self) -> bool:
         return self.kind not in _SIZES
 
+    def completed(self, earlier: "NetworkSpec | None") -> "NetworkSpec":
+        """Left unsaid, `wide` is as in the weights to go on from. A new mlp has it if it can."""
+        if self.kind != "mlp" or "wide" in self.model_fields_set:
+            return self
+        wide = self.line_features and (earlier is None or earlier.wide)
+        return self.model_copy(update={"wide": wide})
+
     def check_suits(self, game: Game) -> None:
         if self.parity and not game.gravity:
             raise C3DError(f"network.parity is for a game with gravity, unlike {game}")

@@ -39,7 +39,6 @@ _NODES_PER_PROOF_NODE = 100  # `solve` gives this small part of its budget to qu
 _PLAIN_PLIES = 3  # a search of any depth sees the quickest end within these
 _SHORTENING_NODES = 100_000
 _QUICK_NODES = 300_000  # a search of fewer ends too soon to need watching
-_WATCH_SECONDS = 0.05  # between looks for Ctrl-C
 
 
 @dataclass(frozen=True)
@@ -194,7 +193,7 @@ class Solver:
         running = self._thread.submit(search, *arguments)
         try:
             while not running.done() and (left := deadline - time.perf_counter()) > 0:
-                wait([running], min(left, _WATCH_SECONDS))
+                wait([running], min(left, stopping.WATCH_SECONDS))
                 stopping.check()
             return running.done()
         finally:

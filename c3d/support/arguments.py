@@ -53,6 +53,11 @@ def by_name(name: str, value: Any) -> Mapping[str, Any]:
     return value
 
 
+def several(value: Any) -> list[Any]:
+    """A list of things, or one thing by itself."""
+    return list(value) if isinstance(value, list | tuple | set) else [value]
+
+
 def array(name: str, value: Any) -> Array:
     try:
         found = np.asarray(value)

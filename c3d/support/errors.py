@@ -9,6 +9,10 @@ class C3DError(ValueError):
     """Bad input, or a run that cannot go on. The message names the cause."""
 
 
+class GuestError(C3DError):
+    """The user's own player has failed. What was done before it did is sound."""
+
+
 def unknown(kind: str, name: str, choices: Iterable[str]) -> C3DError:
     """The error for a mistyped name, with the nearest right one."""
     known = list(choices)

@@ -48,6 +48,13 @@ def replacing(path: Path, keep_as: Path | None = None) -> Iterator[Path]:
             scratch.unlink()
 
 
+def check_writable(path: Path) -> None:
+    """Refuse now what would fail after long work."""
+    if os.path.isdir(path) or not os.path.isdir(path.parent):
+        cause = "it is a folder" if os.path.isdir(path) else f"there is no folder {path.parent}"
+        raise C3DError(f"cannot write {path}: {cause}")
+
+
 def write_bytes(path: Path, data: bytes) -> None:
     """Replace the file, unless it already holds just this."""
     if os.path.isfile(path) and path.stat().st_size == len(data) and path.read_bytes() == data:

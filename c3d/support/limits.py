@@ -14,3 +14,4 @@ LIFE_CELLS = 4_000_000
 BATCH_CELLS = 2**30  # over all the games of a batch
 SOLVED_POSITIONS = 100_000
 NODES = 10**12
+SWEEP_RUNS = 1000

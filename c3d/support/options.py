@@ -1,6 +1,7 @@
 """The `NAME:key=value,...` notation that game specs and agent specs share."""
 
 import re
+import tomllib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -15,19 +16,22 @@ def split_spec(spec: str) -> tuple[str, str]:
     return (found[1].strip(), found[2]) if found else (spec.strip(), "")
 
 
-def read_options(name: str, text: str, readers: Mapping[str, Reader]) -> dict[str, Any]:
+def read_options(
+    name: str, text: str, readers: Mapping[str, Reader], others: Reader | None = None
+) -> dict[str, Any]:
+    """`others` reads any key that `readers` lacks. Without it, such a key is refused."""
     options: dict[str, Any] = {}
     for item in filter(str.strip, text.split(",")):
         key, equals, value = (part.strip() for part in item.partition("="))
-        key = key.lower()
-        if key not in readers:
+        key = key if others and key.lower() not in readers else key.lower()
+        if not (read := readers.get(key, others)):
             raise unknown(f"{name} option", key, readers)
         if not equals:
             raise C3DError(f"{name}: {key} needs a value, as in {key}=VALUE")
         if key in options:
             raise C3DError(f"{name}: {key} is given twice")
         try:
-            options[key] = readers[key](value)
+            options[key] = read(value)
         except ValueError as error:
             raise C3DError(f"{name}: {key} must be {error}, not {value!r}") from None
     return options
@@ -45,6 +49,14 @@ def number(low: float, high: float, whole: bool = False) -> Reader:
         return int(value) if whole else value
 
     return read
+
+
+def parse_value(text: str) -> Any:
+    """A TOML value, or else a bare string."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text.strip()
 
 
 def switch(text: str) -> bool:

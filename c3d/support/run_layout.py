@@ -16,6 +16,15 @@ class RunLayout:
         return self.folder / f"agent{_AGENT_SUFFIX}"
 
     @property
+    def start(self) -> Path:
+        """The network before any learning."""
+        return self.folder / f"start{_AGENT_SUFFIX}"
+
+    @property
+    def metrics(self) -> Path:
+        return self.folder / "metrics.csv"
+
+    @property
     def config(self) -> Path:
         return self.folder / "config.toml"
 

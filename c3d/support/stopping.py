@@ -1,6 +1,8 @@
 """Stopping long work promptly, on request or at a deadline, whichever thread it runs in."""
 
 import math
+import signal
+import sys
 import threading
 import time
 from collections.abc import Collection, Iterator
@@ -11,7 +13,7 @@ from typing import Any
 
 _request: ContextVar[threading.Event | None] = ContextVar("request", default=None)
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
-_WATCH_SECONDS = 0.1
+WATCH_SECONDS = 0.05  # between a waiting thread's calls of `check`
 
 
 class Stopped(KeyboardInterrupt):
@@ -42,6 +44,16 @@ def within(seconds: float) -> Iterator[None]:
         _deadline.reset(token)
 
 
+def end_signals() -> set[signal.Signals]:
+    """Those that ask this process to end. Only the main thread may handle any."""
+    if threading.current_thread() is not threading.main_thread():
+        return set()
+    # Windows has no SIGHUP, and under nohup it is to be ignored.
+    if sys.platform == "win32" or signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        return {signal.SIGINT, signal.SIGTERM}
+    return {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+
+
 def is_out_of_time() -> bool:
     return time.monotonic() > _deadline.get()
 
@@ -60,5 +72,5 @@ def check() -> None:
 
 
 def wait_for(futures: Collection["Future[Any]"]) -> None:
-    while wait(futures, _WATCH_SECONDS).not_done:
+    while wait(futures, WATCH_SECONDS).not_done:
         check()

@@ -54,8 +54,11 @@ def share(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Res
     left = iter(list(enumerate(tasks)))
 
     def work() -> None:
-        for index, task in left:
-            results[index] = function(task)
+        try:
+            for index, task in left:
+                results[index] = function(task)
+        finally:
+            list(left)  # after an error, leave the others nothing to begin
 
     helping = []
     if helpers := _helpers.get():

@@ -4,13 +4,18 @@ from typing import Any
 
 import numpy as np
 
+from c3d.arena.review import review_record
+from c3d.game.description import describe
 from c3d.game.lines import line_counts, line_table
-from c3d.game.rules import Game
-from c3d.game.state import FLIP_CHANCE, GameState, default_flip
+from c3d.game.record import HUMAN, GameRecord, Move
+from c3d.game.rules import Game, load_game
+from c3d.game.state import FLIP_CHANCE, GameState
 from c3d.game.symmetry import flips
-from c3d.support.errors import C3DError, unknown
+from c3d.support.errors import C3DError
 from c3d.support.schema import Schema
 from c3d.web.roster import Roster
+
+_ADVISER = "level-5"  # gives hints, and values where an opponent has none
 
 
 class Question(Schema):
@@ -18,7 +23,9 @@ class Question(Schema):
     position: str | None = None  # None for the empty board
     cell: int | None = None  # a person's move
     agent: str | None = None  # an id from the roster
-    flips: bool = False
+    flips: bool = False  # whether a flip may follow the move by chance...
+    flip: str | None = None  # ...or the axes of one that does
+    moves: tuple[tuple[int, str | None], ...] = ()  # to review: each cell, and the flip after it
 
 
 def _landing(state: GameState) -> list[int]:
@@ -34,6 +41,7 @@ def _view(state: GameState) -> dict[str, Any]:
     x, o = line_counts(game, state.board)
     live = np.flatnonzero(x * o == 0)
     return {
+        "game": str(game),
         "position": str(state),
         "board": state.board.tolist(),
         "turn": state.turn,
@@ -62,17 +70,16 @@ class Api:
         return {
             "game": str(self._roster.game),
             "games": {name: self._describe(game) for name, game in self._roster.games.items()},
+            "adviser": _ADVISER,
+            "reviews": True,
         }
 
     def _describe(self, game: Game) -> dict[str, Any]:
-        return vars(game) | {
-            "flips": default_flip(game) > 0,
-            "opponents": self._roster.opponents(game),
-        }
+        return describe(game) | {"opponents": self._roster.opponents(game)}
 
     def _state(self, question: Question) -> GameState:
-        if (game := self._roster.games.get(question.game)) is None:
-            raise unknown("game", question.game, self._roster.games)
+        if (game := load_game(question.game)) not in self._roster.games.values():
+            raise C3DError(f"this server does not offer {game}; start c3d serve with --game {game}")
         if question.position is None:
             return GameState.start(game)
         return GameState.parse(game, question.position)
@@ -102,6 +109,16 @@ class Api:
             thought = self.think(question)
             cell = thought["cell"]
         state = self._state(question).after(cell)
-        state, axes = state.maybe_flipped(FLIP_CHANCE * question.flips, self._rng)
+        axes = question.flip or state.random_flip(FLIP_CHANCE * question.flips, self._rng)
+        state = state.flipped(axes)
+        if thought and axes:  # its reason must name the cells as they now lie
+            agent = self._roster.agent(state.game, question.agent or "")
+            thought["reason"] = agent.explain(state.view_before_last, state.last or 0)
         flip = axes and {"axes": axes, "from": flips(state.game)[axes].tolist()}
         return _view(state) | {"flip": flip, "thought": thought}
+
+    def review(self, question: Question) -> dict[str, Any]:
+        record = GameRecord((HUMAN, HUMAN), 0, (self._state(question),))
+        for cell, flip in question.moves:
+            record = record.after(Move(cell, flip))
+        return {"verdicts": review_record(record, None, self._rng)}

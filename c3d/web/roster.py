@@ -44,7 +44,8 @@ class Roster:
         return offers
 
     def opponents(self, game: Game) -> list[dict[str, str]]:
-        return [{"id": key, "label": label} for key, (label, _) in self._offers(game).items()]
+        offers = self._offers(game).items()
+        return [{"id": key, "label": label, "spec": str(spec)} for key, (label, spec) in offers]
 
     def _load(self, game: Game, key: str, version: int) -> Agent:
         return self._spec(game, key).load(game, MOST_MS)

@@ -70,6 +70,7 @@ def make_app(api: Api) -> Starlette:
         Route("/api/view", _answering(api.view), methods=["POST"]),
         Route("/api/think", _answering(api.think), methods=["POST"]),
         Route("/api/move", _answering(api.move), methods=["POST"]),
+        Route("/api/review", _answering(api.review), methods=["POST"]),
         Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
     ]
     return Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=_guard)])

@@ -88,7 +88,7 @@ class FusedLineNet:
         threads.share(run, range(len(shards)))
         self._d_shard_blocks.sum(axis=0, out=self._d_block)
         undo_look_ups(self._weights, self._d_weights)
-        return self._d_block.take(self._places)
+        return np.asarray(self._d_block.take(self._places))
 
 
 class _Differentiable(torch.autograd.Function):

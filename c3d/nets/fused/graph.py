@@ -106,7 +106,7 @@ def _list_cells(table: LineTable, board: Array, graph: Graph, empties: int) -> t
     return cells, stacked
 
 
-@helper
+@inline
 def _list_links(table: LineTable, graph: Graph, first_row: int, end_row: int, links: int) -> int:
     """Add those of these lines to the `links` so far, and return the new number."""
     for row in range(first_row, end_row):
@@ -127,6 +127,6 @@ def build_graph(table: LineTable, board: Array, graph: Graph) -> Sizes:
     open_lines, lead = _list_open_lines(table, board, graph)
     lines = _narrow_to_play(table, board, graph, open_lines) if graph.sparse else open_lines
     cells, stacked = _list_cells(table, board, graph, empties)
-    links = _list_links(table, graph, np.intp(0), lines, np.intp(0))
+    links = _list_links(table, graph, 0, lines, 0)
     first_links = _list_links(table, graph, lines, open_lines, links)
     return Sizes(cells, lines, links, first_links, stacked, empties, lead)

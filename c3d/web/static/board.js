@@ -6,6 +6,7 @@ import { add, onPress, pointList } from "./svg.js";
 const SIDES = { 1: "x", "-1": "o", 0: "" };
 const FLIP_MS = 900;
 
+// With no `onPlay` it is only a picture.
 export class Board {
   constructor(svg, game, onPlay) {
     this.layout = makeLayout(game.shape);
@@ -15,7 +16,8 @@ export class Board {
     svg.setAttribute("viewBox", `0 0 ${this.layout.size.join(" ")}`);
     svg.style.maxWidth = `${1.6 * this.layout.size[0]}px`;
     svg.classList.toggle("tall", this.layout.layers > 5);
-    this.#drawFrame(add(svg, "g", { "aria-hidden": true }));
+    this.isPicture = !onPlay;
+    if (onPlay) this.#drawFrame(add(svg, "g", { "aria-hidden": true }));
     const cells = add(svg, "g", { class: "cells" });
     this.marks = add(svg, "g", { "aria-hidden": true });
     this.overlay = add(svg, "g", { "aria-hidden": true });
@@ -43,18 +45,22 @@ export class Board {
   }
 
   #addCell(group, cell, onPlay) {
-    const element = add(group, "polygon", {
-      points: pointList(this.layout.corners(cell)), tabindex: cell ? -1 : 0, "data-cell": cell,
-    });
+    const points = pointList(this.layout.corners(cell));
+    if (this.isPicture) return add(group, "polygon", { points, class: "square" });
+    const element = add(group, "polygon", { points, tabindex: cell ? -1 : 0, "data-cell": cell });
     onPress(element, () => {
-      if (this.canPlay && this.view.landing[cell] >= 0) onPlay(this.view.landing[cell]);
+      if (!this.canPlay || this.view.landing[cell] < 0) return;
+      // The preview would now look like a move, whether or not this one gets played.
+      this.previews = false;
+      onPlay(this.view.landing[cell]);
     });
-    element.addEventListener("pointerenter", () => this.#point(cell));
+    // A finger has no hover: its preview would stay after the tap.
+    element.addEventListener("pointerenter", ({ pointerType }) => pointerType !== "touch" && this.#pointAnew(cell));
     element.addEventListener("pointerleave", () => this.#point(null));
     element.addEventListener("blur", () => this.#point(null));
     element.addEventListener("focus", () => {
       this.cells.forEach((other, index) => other.setAttribute("tabindex", index === cell ? 0 : -1));
-      this.#point(cell);
+      if (element.matches(":focus-visible")) this.#pointAnew(cell);
     });
     element.addEventListener("keydown", (event) => {
       const { columns, rows } = this.layout;
@@ -69,10 +75,11 @@ export class Board {
     return element;
   }
 
-  show(view, { last, canPlay, policy, hint }) {
+  show(view, { last = null, canPlay = false, policy = null, hint = null, blunder = null }) {
     Object.assign(this, { view, canPlay });
     this.marks.replaceChildren();
     this.cells.forEach((element, cell) => {
+      if (this.isPicture) return;
       const stone = view.board[cell];
       element.setAttribute("class", "cell");
       element.classList.toggle("playable", canPlay && view.landing[cell] >= 0);
@@ -83,6 +90,7 @@ export class Board {
     if (policy) this.#drawPolicy(policy);
     if (last !== null) this.#outline(this.marks, last, "");
     if (hint !== null) this.#outline(this.marks, hint, "hinted");
+    if (blunder !== null) this.#outline(this.marks, blunder, "blunder");
     this.stones = view.board.map((side, cell) => side && this.#drawStone(this.marks, cell, side, ""));
     this.lines = view.lines.filter((line) => line.complete).map((line) => this.#drawLine(this.marks, line, "complete"));
     this.#point(this.pointed);
@@ -100,6 +108,11 @@ export class Board {
     await new Promise((resolve) => setTimeout(resolve, FLIP_MS));
   }
 
+  #pointAnew(cell) {
+    this.previews = true;
+    this.#point(cell);
+  }
+
   #point(cell) {
     this.pointed = cell;
     this.overlay.replaceChildren();
@@ -113,8 +126,8 @@ export class Board {
         add(this.overlay, "circle", { class: `bead ${SIDES[line.side]}`, cx, cy, r: 3.5 });
       }
     }
-    this.#outline(this.overlay, cell, "");
-    if (this.canPlay && landing >= 0) this.#drawStone(this.overlay, landing, this.view.turn, "ghost");
+    this.#outline(this.overlay, cell, this.cells[cell].matches(":focus-visible") ? "focused" : "pointed");
+    if (this.previews && this.canPlay && landing >= 0) this.#drawStone(this.overlay, landing, this.view.turn, "ghost");
   }
 
   #outline(group, cell, style) {
@@ -134,8 +147,8 @@ export class Board {
 
   #drawStone(group, cell, side, style) {
     const [x, y] = this.layout.centre(cell);
-    const [rx, ry] = this.layout.flat ? [18, 18] : [17, 11.5];
-    const look = { class: `stone ${SIDES[side]} ${style}` };
+    const [rx, ry] = this.layout.stoneRadii;
+    const look = { class: `${this.isPicture ? "drawn" : "stone"} ${SIDES[side]} ${style}`, "stroke-width": 0.31 * rx };
     if (side < 0) return add(group, "ellipse", { ...look, cx: x, cy: y, rx, ry });
     const [dx, dy] = [0.85 * rx, 0.9 * ry];
     const d = `M${x - dx} ${y - dy}l${2 * dx} ${2 * dy}M${x + dx} ${y - dy}l${-2 * dx} ${2 * dy}`;
@@ -146,6 +159,6 @@ export class Board {
     // The pen lifts where a line wraps round an edge.
     const { adjacent, centre } = this.layout;
     const d = line.cells.map((cell, i) => `${i && adjacent(line.cells[i - 1], cell) ? "L" : "M"}${centre(cell)}l0,0`);
-    return add(group, "path", { class: `line ${style} ${SIDES[line.side]}`, d: d.join("") });
+    return add(group, "path", { class: `${this.isPicture ? "drawn" : "line"} ${style} ${SIDES[line.side]}`, d: d.join("") });
   }
 }

@@ -2,7 +2,8 @@
 
 import { add, onPress, pointList } from "./svg.js";
 
-export function drawGraph(svg, values, current, onPick) {
+// `marks` has the verdict on each position from which a review found a mistake played.
+export function drawGraph(svg, values, marks, current, onPick) {
   const focused = [...svg.querySelectorAll(".target")].indexOf(document.activeElement);
   const step = 336 / Math.max(values.length - 1, 16);
   const at = (value, move) => [12 + move * step, 60 - 48 * (value ?? 0)];
@@ -16,11 +17,17 @@ export function drawGraph(svg, values, current, onPick) {
     const [cx, cy] = at(value, move);
     const target = add(svg, "rect", {
       class: "target", x: cx - step / 2, y: 0, width: step, height: 120, tabindex: 0,
-      "aria-label": `Move ${move}: ${value === null ? "not valued yet" : value.toFixed(2)}`,
+      "aria-label": `${move ? `After move ${move}` : "The start"}: ${value?.toFixed(2) ?? "not valued yet"}`,
     });
     onPress(target, () => onPick(move));
     if (move === focused) target.focus();
     const look = move === current ? { class: "dot current", r: 4.5 } : { class: "dot", r: 2.5 };
     add(svg, "circle", { ...look, cx, cy, opacity: value === null ? 0.3 : 1 });
+  });
+  marks.forEach((mark, move) => {
+    if (!mark) return;
+    const [cx, cy] = at(values[move], move);
+    const style = `mistake ${mark.exact ? "proved" : "estimated"}`;
+    add(svg, "circle", { class: style, cx, cy, r: 6 }).addEventListener("click", () => onPick(move));
   });
 }

@@ -5,7 +5,8 @@ const MARGIN = 30;
 export function makeLayout([nx, ny, nz]) {
   const flat = ny === 1 || nz === 1;
   const [layers, rows] = flat ? [1, ny * nz] : [nz, ny];
-  const [width, height] = flat ? [64, 64] : [80, 40];
+  const side = Math.max(nx, rows) > 9 ? 32 : 64; // smaller squares leave the labels legible
+  const [width, height] = flat ? [side, side] : [80, 40];
   const slant = flat ? 0 : 17 * rows;
   const pitch = rows * height + 26;
 
@@ -22,7 +23,8 @@ export function makeLayout([nx, ny, nz]) {
     [[0, 0], [across, 0], [across, down], [0, down]].map(([x, y]) => project(layer, column + x, row + y));
 
   return {
-    flat, layers, rows, columns: nx, project, box,
+    flat, layers, rows, columns: nx, project, box, coordinates,
+    stoneRadii: flat ? [0.3 * side, 0.3 * side] : [17, 11.5],
     rowAxis: ny === 1 && nz > 1 ? "z" : "y",
     size: [project(0, nx, 0)[0] + (flat ? MARGIN : 8), MARGIN + layers * pitch - 12],
     corners: (cell) => box(...place(cell), 1, 1),
@@ -30,7 +32,7 @@ export function makeLayout([nx, ny, nz]) {
       const [layer, column, row] = place(cell);
       return project(layer, column + 0.5, row + 0.5);
     },
-    name: (cell) => coordinates(cell).join(","),
+    name: (cell) => coordinates(cell).filter((_, axis) => [nx, ny, nz][axis] > 1).join(","),
     adjacent: (a, b) => coordinates(a).every((n, axis) => Math.abs(n - coordinates(b)[axis]) <= 1),
   };
 }

@@ -13,10 +13,11 @@ export const pointList = (points) => points.map((point) => point.join(",")).join
 // Make an SVG element act as a button, for the mouse and the keyboard.
 export function onPress(element, action) {
   element.setAttribute("role", "button");
-  element.addEventListener("click", action);
+  // The second click of a double click, like a held key, would act for the next player.
+  element.addEventListener("click", (event) => event.detail > 1 || action());
   element.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" && event.key !== " ") return;
     event.preventDefault();
-    action();
+    if (!event.repeat) action();
   });
 }

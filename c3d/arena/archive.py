@@ -1,0 +1,27 @@
+"""Writing the games of matches as records, in one folder."""
+
+import functools
+import itertools
+from pathlib import Path
+
+from c3d.game.record import GameRecord, Move
+from c3d.game.rules import Game
+from c3d.game.state import GameState
+from c3d.support.errors import C3DError
+
+
+class Archive:
+    """Its files are numbered, and never take the place of one that is there."""
+
+    def __init__(self, folder: Path, game: Game) -> None:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise C3DError(f"cannot use {folder} as a folder for games: {error.strerror}") from None
+        paths = (folder / f"{number:04}.txt" for number in itertools.count(1))
+        self._free_paths = (path for path in paths if not path.exists())
+        self._start = GameState.start(game)
+
+    def add(self, first: str, second: str, first_is_x: bool, cells: list[int]) -> None:
+        record = GameRecord((first, second) if first_is_x else (second, first), 0, (self._start,))
+        functools.reduce(GameRecord.after, map(Move, cells), record).save(next(self._free_paths))

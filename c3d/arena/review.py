@@ -1,0 +1,125 @@
+"""Reviewing a game: what each move lost, by proof where one is quick, and else by an agent."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from c3d.agents.base import Agent
+from c3d.agents.levels import reviewer_spec
+from c3d.agents.specs import AgentOrSpec, as_agent
+from c3d.game.lines import legal_cells
+from c3d.game.record import GameRecord, read_record
+from c3d.game.state import GameState
+from c3d.game.values import final_values
+from c3d.solver.solver import Solver
+from c3d.solver.tie_breaks import preferred_moves
+from c3d.solver.utility import result_of
+from c3d.support import arguments, progress
+from c3d.support.errors import C3DError
+
+MARKED_LOSS = 0.25  # an estimate's smaller losses are mostly its own error
+# A points game can be proved only from some move on, so its proofs get longer, until some fail.
+_ENDGAME_MS, _ENDGAME_FAILURES = 1000, 2
+_FIRST_LINE_MS, _FIRST_LINE_GAME_MS = 300, 6000  # for one position, and for all
+
+
+class _Opinion(NamedTuple):
+    value: float  # for the side to move
+    move: int | None  # None once the game is over
+    exact: bool
+
+
+def review(
+    file: str | os.PathLike[str], agent: AgentOrSpec | None = None, *, seed: int | None = 0
+) -> list[dict[str, Any]]:
+    """What `c3d review --json` prints: a verdict on each move of a game record."""
+    record = read_record(Path(os.path.expanduser(arguments.path("file", file))))
+    return review_record(record, agent, arguments.seeded(seed))
+
+
+def review_record(
+    record: GameRecord, reviewer: AgentOrSpec | None, rng: np.random.Generator
+) -> list[dict[str, Any]]:
+    game, before = record.now.game, record.states[:-1]
+    agent = as_agent(reviewer_spec(game) if reviewer is None else reviewer, game)
+    with progress.step("Reviewing"):
+        opinions = _filled_in(_proofs(record), record.states, agent, rng)
+        # Where the better move's value is a guess, it is guessed in the same way as the played
+        # move's: from the position after it. Searches that end on different turns disagree.
+        doubtful = [
+            ply
+            for ply, (opinion, move) in enumerate(zip(opinions, record.moves, strict=False))
+            if not opinion.exact and opinion.move != move.cell
+        ]
+        others = [before[ply].after(opinions[ply].move or 0) for ply in doubtful]
+        replies = _filled_in([_result(state) for state in others], others, agent, rng)
+    alternatives = {ply: -reply.value for ply, reply in zip(doubtful, replies, strict=True)}
+    return [
+        _verdict(move.cell, opinions[ply], opinions[ply + 1], alternatives.get(ply))
+        for ply, move in enumerate(record.moves)
+    ]
+
+
+def _verdict(
+    cell: int, before: _Opinion, after: _Opinion, alternative: float | None
+) -> dict[str, Any]:
+    kept = 0.0 - after.value
+    offered = before.value if alternative is None else alternative
+    was_lost = before.exact and before.value == -1
+    is_proved_best = was_lost or (before.exact and before.move == cell)
+    loss = 0.0 if before.move == cell or was_lost else round(max(offered - kept, 0.0), 4)
+    exact = is_proved_best or (before.exact and after.exact)
+    return {
+        "move": cell,
+        "best": before.move if loss else cell,
+        "loss": loss,
+        "exact": exact,
+        "value": round(before.value if is_proved_best else kept, 4),
+        "marked": loss > 0 if exact else loss >= MARKED_LOSS,
+    }
+
+
+def _result(state: GameState) -> _Opinion | None:
+    return _Opinion(state.turn * state.value, None, exact=True) if state.done else None
+
+
+def _proofs(record: GameRecord) -> list[_Opinion | None]:
+    """From the end backwards, so that each proof finds the later ones in the solver's table."""
+    game, failures = record.now.game, 0
+    solver, proofs = Solver(game), [_result(state) for state in record.states]
+    first_line_ms = min(_FIRST_LINE_MS, _FIRST_LINE_GAME_MS / len(proofs))
+    for ply, state in reversed(list(enumerate(record.states))):
+        following = proofs[ply + 1] if ply < len(record.moves) else None
+        if following and following.value == -1:
+            proofs[ply] = _Opinion(1.0, record.moves[ply].cell, exact=True)
+        elif not state.done and (game.first_line_wins or failures < _ENDGAME_FAILURES):
+            found = solver.analyze(
+                state.view, first_line_ms if game.first_line_wins else _ENDGAME_MS
+            )
+            failures += not found.exact
+            if found.exact:
+                move = preferred_moves(game, state.view[None], found.utilities[None]).argmax()
+                value = final_values(game, result_of(game, found.utility))
+                proofs[ply] = _Opinion(float(value), int(move), exact=True)
+    return proofs
+
+
+def _filled_in(
+    known: Sequence[_Opinion | None],
+    states: Sequence[GameState],
+    agent: Agent,
+    rng: np.random.Generator,
+) -> list[_Opinion]:
+    """The agent's opinion of each state for which none is known."""
+    views = [state.view for state, opinion in zip(states, known, strict=True) if not opinion]
+    if not views:
+        return [opinion for opinion in known if opinion]
+    labels = agent.label(boards := np.array(views), rng)
+    if labels.values is None:
+        raise C3DError("that agent has no values, so it cannot review; try minimax or a network")
+    moves = labels.pick(legal_cells(agent.game, boards), rng)
+    guesses = zip(labels.values.tolist(), moves.tolist(), strict=True)
+    return [opinion or _Opinion(*next(guesses), exact=False) for opinion in known]

@@ -1,0 +1,20 @@
+"""A game as data for the page, so that its names and flips are worked out in one place."""
+
+import functools
+from typing import Any
+
+from c3d.game.notation import format_move
+from c3d.game.rules import Game
+from c3d.game.state import FLIP_CHANCE, default_flip
+from c3d.game.symmetry import flips
+
+
+@functools.cache
+def describe(game: Game) -> dict[str, Any]:
+    return vars(game) | {
+        "title": game.title,
+        "moveNames": [format_move(game, cell) for cell in range(game.cells)],
+        "flips": default_flip(game) > 0,
+        "flipChance": FLIP_CHANCE,
+        "mirrors": {axes: mirror.tolist() for axes, mirror in flips(game).items()},
+    }

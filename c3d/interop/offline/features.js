@@ -1,0 +1,28 @@
+// What networks are told about a board, as in c3d/nets/features.py.
+
+import { CELLS, EXPORTED, RULES, lineCounts, range, sum } from "./exported.js";
+
+export const { CLOSED, DEPTHS, IN_PLAY_STONES, LINE_KINDS, MOST_DEPTH, MOST_LACKING } = EXPORTED.constants;
+export const LINES_THROUGH = range(CELLS).map(() => []);
+EXPORTED.lines.forEach((cells, line) => cells.forEach((cell) => LINES_THROUGH[cell].push(line)));
+
+export function featuresOf(board) {
+  const { connect } = RULES;
+  const counts = lineCounts(board);
+  const kinds = counts.map(([own, other]) => {
+    if ((own && other) || own + other === connect) return CLOSED;
+    const owner = own ? 0 : other ? 1 : 2;
+    return owner * MOST_LACKING + Math.min(connect - own - other, MOST_LACKING) - 1;
+  });
+  const lead = sum(counts.map(([own, other]) => (own === connect) - (other === connect)));
+  const empties = board.filter((stone) => !stone).length;
+  const depthOf = (cell) => (EXPORTED.drop && board[cell + EXPORTED.drop] === 0 ? 1 + depthOf(cell + EXPORTED.drop) : 0);
+  return {
+    kinds, empties,
+    stones: counts.map(sum),
+    summary: [lead / 2, empties / CELLS, empties % 2],
+    depths: range(CELLS).map((cell) => Math.min(depthOf(cell), MOST_DEPTH)),
+    // The open lines of each kind through a cell.
+    planesAt: (cell) => range(LINE_KINDS).map((kind) => LINES_THROUGH[cell].filter((line) => kinds[line] === kind).length),
+  };
+}

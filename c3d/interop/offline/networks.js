@@ -1,0 +1,107 @@
+// The three networks. Each follows `heads` in its module under c3d/nets, for one board.
+
+import { CELLS, EXPORTED, RULES, isLegal, range, sum } from "./exported.js";
+import { CLOSED, DEPTHS, IN_PLAY_STONES, LINES_THROUGH, LINE_KINDS, MOST_LACKING, featuresOf } from "./features.js";
+import { linear, oneHot, plus, relu, scaledSum, tableRow, weightsOf } from "./layers.js";
+
+const SPEC = EXPORTED.network;
+const { BOARD_SCALE, MASKED, MESSAGE_SCALE, NOISE_LIMIT, OUT_OF_PLAY } = EXPORTED.constants;
+const ACTIVATIONS = { relu: (x) => Math.max(x, 0), tanh: Math.tanh, sigmoid: (x) => 1 / (1 + Math.exp(-x)) };
+export const NOISE_SIZE = SPEC.noise === "single" ? 1 : CELLS;
+
+function mlp(board, noise, { kinds, summary, depths, planesAt }) {
+  let hidden = [...board, ...noise];
+  if (SPEC.line_features) {
+    const owned = range(LINE_KINDS - MOST_LACKING).flatMap((kind) => kinds.map((each) => Number(each === kind)));
+    hidden = hidden.concat(owned, summary, RULES.gravity ? depths.map((depth) => depth / 2) : []);
+  }
+  for (const layer of range(SPEC.depth)) {
+    const activation = ACTIVATIONS[SPEC.activations[layer] ?? SPEC.activations.at(-1)];
+    hidden = linear(`hidden.${2 * layer}`, hidden).map(activation);
+  }
+  const outputs = linear("outputs", hidden);
+  const wide = (counts) => sum(linear("wide", counts).map((x, kind) => x * counts[kind]));
+  return { logitAt: (cell) => outputs[cell] + (SPEC.wide ? wide(planesAt(cell)) : 0), value: outputs[CELLS] };
+}
+
+// The cells under a convolution's kernel, in the order of its weights; -1 is off the board.
+function neighbours(cell) {
+  const [nx, ny, nz] = RULES.shape;
+  const along = (at, size, wraps) => (size === 1 ? [0] : [at - 1, at, at + 1]).map((n) => {
+    if (wraps) return (n + size) % size;
+    return n >= 0 && n < size ? n : -Infinity;
+  });
+  const xs = along(cell % nx, nx, RULES.wrap);
+  const ys = along(Math.floor(cell / nx) % ny, ny, RULES.wrap);
+  const zs = along(Math.floor(cell / (nx * ny)), nz, RULES.wrap && !RULES.gravity);
+  return zs.flatMap((z) => ys.flatMap((y) => xs.map((x) => Math.max(x + nx * (y + ny * z), -1))));
+}
+
+function conv3d(board, noise, { summary, depths, planesAt }) {
+  let cells = board.map((stone, cell) => {
+    const planes = planesAt(cell).map((count) => (stone ? 0 : count));
+    return relu(linear("stem", oneHot(stone + 1, 3), planes, RULES.gravity ? oneHot(depths[cell], DEPTHS) : []));
+  });
+  for (const block of range(SPEC.depth)) {
+    cells = cells.map((vector, cell, before) => {
+      const around = neighbours(cell);
+      const patch = range(SPEC.width).map((channel) => around.map((other) => before[other]?.[channel] ?? 0));
+      return relu(plus(vector, linear(`blocks.${block}.mix`, relu(linear(`blocks.${block}.spread`, ...patch)))));
+    });
+  }
+  const whole = relu(linear("whole", scaledSum(cells, 1 / CELLS), summary));
+  const context = linear("context", whole);
+  const logitAt = (cell) => linear("policy", relu(plus(linear("policy_hidden", cells[cell], noise[cell]), context)))[0];
+  return { logitAt, value: linear("value", whole)[0] };
+}
+
+function inPlay(board, { kinds, stones }) {
+  const isEmpty = board.map((stone) => !stone);
+  const lines = kinds.map((kind, line) => kind !== CLOSED && (!SPEC.sparse || stones[line] >= IN_PLAY_STONES));
+  if (!SPEC.sparse) return [isEmpty, lines];
+  const nearness = (line) => (lines[line] ? RULES.connect : (kinds[line] !== CLOSED) * stones[line]);
+  const near = isEmpty.map((empty, cell) => empty && sum(LINES_THROUGH[cell].map(nearness)) >= RULES.connect - 1);
+  return [near.includes(true) ? near : isEmpty, lines];
+}
+
+// A cell or a line that is out of play has null for its vector.
+function linenet(board, noise, features) {
+  const { kinds, summary, depths, empties } = features;
+  const { drop } = EXPORTED;
+  const [cellInPlay, lineInPlay] = inPlay(board, features);
+  const parity = (cell) => (SPEC.parity ? (empties - Math.floor(cell / drop)) & 1 : 0);
+  const openLines = kinds.map((kind) => (kind === CLOSED ? null : tableRow("line_start", kind)));
+  let cells = depths.map((depth, cell) => (cellInPlay[cell] ? tableRow("cell_start", depth + DEPTHS * parity(cell)) : null));
+  let lines = openLines.map((vector, line) => (lineInPlay[line] ? vector : null));
+
+  const messages = (vectors, senders) => scaledSum(senders.map((i) => vectors[i]).filter(Boolean), MESSAGE_SCALE);
+  const wholeBoard = () => [cells, lines].flatMap((all) => scaledSum(all.filter(Boolean), BOARD_SCALE)).concat(summary);
+  function cellLayer(step) {
+    const context = linear(`contexts.${step}`, wholeBoard());
+    return cells.map((vector, cell) => {
+      if (!vector) return null;
+      const column = [...(drop ? [cell - drop] : []), ...(SPEC.beneath ? [cell + drop] : [])];
+      const stacked = column.map((other) => cells[other] ?? scaledSum([], 0));
+      const heard = messages(step ? lines : openLines, LINES_THROUGH[cell]);
+      return plus(linear(`cell_steps.${step}`, vector, heard, ...stacked), context);
+    });
+  }
+
+  for (const step of range(SPEC.depth)) {
+    cells = cellLayer(step).map((sums, cell) => sums && plus(cells[cell], relu(sums)));
+    lines = lines.map((vector, line) =>
+      vector && plus(vector, relu(linear(`line_steps.${step}`, vector, messages(cells, EXPORTED.lines[line])))));
+  }
+  const hidden = cellLayer(SPEC.depth);
+  return {
+    logitAt: (cell) => (hidden[cell] ? linear("policy", relu(plus(hidden[cell], weightsOf("noise"), noise[cell])))[0] : OUT_OF_PLAY),
+    value: linear("value", relu(linear("value_hidden", wholeBoard())))[0],
+  };
+}
+
+// `board` has 1 for the side to move, and -1 for the other.
+export function predict(board, noise) {
+  const clipped = noise.map((x) => Math.min(Math.max(x, -NOISE_LIMIT), NOISE_LIMIT));
+  const { logitAt, value } = { mlp, conv3d, linenet }[SPEC.kind](board, clipped, featuresOf(board));
+  return { logits: range(CELLS).map((cell) => (isLegal(board, cell) ? logitAt(cell) : MASKED)), value: Math.tanh(value) };
+}

@@ -1,0 +1,36 @@
+// How to play: the rules in words, with pictures of some lines and of a flip on this game's board.
+
+import { Board } from "./board.js";
+
+export function describeRules({ title, shape, connect, win, gravity, wrap }) {
+  const sides = shape.filter((side) => side > 1);
+  const goal = win === "first" ? `The first line of ${connect} wins` : `Most lines of ${connect} on the full board wins`;
+  const ways = sides.length === 3 ? "across the layers and diagonally too" : "diagonally too";
+  return [`${title}, ${sides.join("×")}`, `${goal}, ${ways}`, gravity && "Stones fall", wrap && "Lines wrap around"]
+    .filter(Boolean).join(". ") + ".";
+}
+
+function drawPicture(svg, rules, stones, lines) {
+  const board = rules.moveNames.map((_, cell) => stones.get(cell) ?? 0);
+  new Board(svg, rules, null).show({ board, lines, landing: board.map((_, cell) => cell) }, {});
+}
+
+// `emptyView` has every line of the game.
+export function drawGuide(rules, emptyView) {
+  const [nx, ny] = rules.shape;
+  const step = ({ cells }) => Math.abs(cells[1] - cells[0]);
+  const steepest = emptyView.lines.reduce((a, b) => (step(b) > step(a) ? b : a));
+  const apart = emptyView.lines.filter(({ cells }) => !cells.some((cell) => steepest.cells.includes(cell)));
+  const other = apart.findLast((line) => step(line) === nx * ny) ?? apart.at(-1);
+  const lines = [steepest, other].filter(Boolean).map((line, i) => ({ ...line, side: 1 - 2 * i, complete: true }));
+  const stones = new Map(lines.flatMap(({ cells, side }) => cells.map((cell) => [cell, side])));
+  drawPicture(document.getElementById("picture-lines"), rules, stones, lines);
+
+  const [axes, from] = Object.entries(rules.mirrors)[0] ?? [];
+  document.getElementById("about-flips").hidden = !axes;
+  if (!axes) return;
+  document.getElementById("flip-axes").textContent = axes;
+  const mirrored = new Map([...stones].map(([cell, side]) => [from[cell], side]));
+  const mirroredLines = lines.map((line) => ({ ...line, cells: line.cells.map((cell) => from[cell]) }));
+  drawPicture(document.getElementById("picture-flip"), rules, mirrored, mirroredLines);
+}

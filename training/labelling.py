@@ -1,0 +1,84 @@
+"""Making a dataset: a teacher's games, labelled as the trainer would have them."""
+
+import math
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from c3d.agents.base import Agent
+from c3d.agents.own_class import OwnAgent
+from c3d.agents.specs import AgentOrSpec, AgentSpec, as_agent, common_game
+from c3d.game.rules import Game
+from c3d.support import arguments, limits, progress, stopping, threads
+from c3d.support.errors import C3DError
+from c3d.support.files import check_writable
+from c3d.training.config import OPENING, RANDOM_MOVES, Learning
+from c3d.training.dataset import write_dataset
+from c3d.training.examples import Examples
+from c3d.training.generate import Variety, play_games
+
+_JOBS = 16  # or more, if a job would otherwise have over...
+_MOST_JOB_CELLS = 2**19  # ...this many cells in all its positions
+
+
+def label(
+    teacher: AgentOrSpec,
+    games: int,
+    out: str | os.PathLike[str],
+    *,
+    game: Game | str | None = None,
+    opening: int = OPENING,
+    random_moves: float = RANDOM_MOVES,
+    seed: int | None = None,
+) -> int:
+    """Write the positions of `games` games as a dataset, and return how many there are."""
+    rules, path = common_game([teacher], game), Path(os.path.expanduser(arguments.path("out", out)))
+    games, rng = arguments.whole("games", games, 1), arguments.seeded(seed)
+    variety = Variety(
+        arguments.whole("opening", opening, 0, limits.CELLS),
+        arguments.real("random_moves", random_moves, 0, 1),
+    )
+    if path.suffix.lower() != ".npz":
+        raise C3DError(f"the file to write must end in .npz, unlike {path}")
+    check_writable(path)
+    most_games = (
+        psutil.virtual_memory().available // rules.cells // Examples.bytes_each(rules.cells)
+    )
+    if games > most_games:
+        raise C3DError(f"free memory is enough for {most_games:,} games, but not for {games:,}")
+
+    new_teacher, td_lambda = _teachers(teacher, rules), Learning().td_lambda
+    size = min(math.ceil(games / _JOBS), _MOST_JOB_CELLS // rules.cells**2)
+    counts = [min(size, games - done) for done in range(0, games, size)]
+    ending = threading.Event()
+
+    def play(job: tuple[int, np.random.Generator]) -> Examples:
+        examples, numbers = play_games(rules, new_teacher(), [], variety, td_lambda, *job)
+        advance()
+        return examples.take(np.argsort(numbers, kind="stable"))  # game by game
+
+    with (
+        progress.step("Playing batches of games", len(counts)) as advance,
+        stopping.stop_on(ending),
+        threads.sharing_among(threads.core_count()),
+    ):
+        try:
+            parts = threads.share(play, list(zip(counts, rng.spawn(len(counts)), strict=True)))
+        finally:
+            ending.set()
+    write_dataset(path, rules, parts)
+    return sum(part.size for part in parts)
+
+
+def _teachers(teacher: AgentOrSpec, game: Game) -> Callable[[], Agent]:
+    """Each job gets its own, so that they search side by side. All share a guest."""
+    agent = as_agent(teacher, game)
+    if isinstance(teacher, Agent):
+        agent = OwnAgent(type(teacher).__name__, teacher, math.inf)
+    elif not (spec := AgentSpec.parse(os.fspath(teacher))).is_guest:
+        return lambda: spec.load(game)
+    return lambda: agent

@@ -12,6 +12,8 @@ from hypothesis import settings
 import c3d
 from c3d.cli.main import main
 
+pytest_plugins = ["browsers"]
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=200
 )

@@ -1,36 +1,23 @@
-"""The page in real Chromium, against the real server."""
+"""The page in a real browser, against the real server."""
 
-import os
+import contextlib
 import re
 import shutil
 import subprocess
 import sys
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from browsers import click, downloaded_record, open_record, paste, stones
+from playwright.sync_api import expect
 
-expect.set_options(timeout=120_000)  # the first move may have kernels to compile
+from c3d.game.rules import PRESETS
 
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        names = (
-            "chromium",
-            "chromium-browser",
-            "google-chrome",
-            playwright.chromium.executable_path,
-        )
-        if not (path := next(filter(None, map(shutil.which, names)), None)):
-            (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
-        offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-quic"]
-        yield playwright.chromium.launch(executable_path=path, args=offline)
+RUN_NAME = "&lt;a run with a name that is much too long for its card"
 
 
-@pytest.fixture(scope="module")
-def url(tiny_run, tmp_path_factory):
-    run = shutil.copytree(tiny_run, tmp_path_factory.mktemp("served") / "&lt;run")
-    command = [sys.executable, "-m", "c3d", "serve", f"{run}:sims=0", "--port", "0", "--seed", "0"]
+@contextlib.contextmanager
+def serving(*arguments):
+    command = [sys.executable, "-m", "c3d", "serve", "--seed", "0", *arguments]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield re.search(r"http\S+", server.stdout.readline())[0]
@@ -38,36 +25,29 @@ def url(tiny_run, tmp_path_factory):
             server.kill()
 
 
+@pytest.fixture(scope="module")
+def url(tiny_run, tmp_path_factory):
+    run = shutil.copytree(tiny_run, tmp_path_factory.mktemp("served") / RUN_NAME)
+    with serving(f"{run}:sims=0", "--port", "0") as address:
+        yield address
+
+
 @pytest.fixture
-def page(browser, url):
-    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
-    page, faults = context.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda request: request.url.startswith(url) or faults.append(request))
-    page.goto(url)
-    page.uncheck("#flips")
-    expect(page.locator("#status")).to_have_text("Your move, as X.")
-    yield page
-    context.close()
-    assert not faults
-
-
-def stones(page):
-    return page.locator(".stone:not(.ghost)")
-
-
-def click(page, cell):
-    page.click(f'[data-cell="{cell}"].playable')
+def page(visit, url):
+    return visit(url)
 
 
 def two_people(page, game="connect3d"):
     page.select_option("#player-o", "human")
     page.select_option("#game", game)
+    expect(page.locator("#position")).to_have_value(re.compile(f"^{game} "))
     expect(page.locator("#status")).to_have_text("X to move.")
 
 
 def test_a_whole_game_by_clicks(page):
-    expect(page.locator("#side-o .name")).to_have_text("&lt;run, best")  # as text, not markup
+    name = page.locator("#side-o .name")
+    expect(name).to_have_text(f"{RUN_NAME}, best")  # as text, not markup
+    assert name.evaluate("(name) => name.scrollWidth <= name.clientWidth")
     for turn in range(32):
         page.locator(".cell.playable").first.click()
         expect(stones(page)).to_have_count(2 * turn + 2)
@@ -88,6 +68,8 @@ def test_hover_hint_undo_and_reload(page):
     expect(page.locator(".hinted")).to_have_count(1)
     page.click("#undo")
     expect(stones(page)).to_have_count(0)
+    expect(page.locator("#undo")).to_be_disabled()
+    expect(page.locator("#undo")).to_be_focused()
 
 
 def test_two_tabs_do_not_disturb_each_other(page, url):
@@ -98,7 +80,7 @@ def test_two_tabs_do_not_disturb_each_other(page, url):
     click(page, 5)
     expect(stones(page)).to_have_count(2)
     other.reload()
-    expect(other.locator("#position")).to_have_value("-" * 38 + "X---.1")  # it fell
+    expect(other.locator("#position")).to_have_value("connect4 " + "-" * 38 + "X---.1")  # it fell
 
 
 def test_keyboard_at_phone_width(page):
@@ -111,17 +93,92 @@ def test_keyboard_at_phone_width(page):
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
-def test_paste_and_copy(page):
-    two_people(page, "tictactoe")
-    expect(page.locator(".cell")).to_have_count(9)
-    page.fill("#position", "<b>")
-    page.click("#load")
-    expect(page.locator("#error")).to_contain_text("'<'")
-    page.fill("#position", "xx oo    ")
-    page.click("#load")
-    expect(stones(page)).to_have_count(4)
+def test_a_copied_position_is_the_same_game_in_another_tab(page, visit, url):
+    other = visit(url)
+    page.evaluate(
+        "() => { navigator.clipboard.writeText = async (text) => (window.copied = text); }"
+    )
+    for game in reversed(PRESETS):
+        two_people(page, game)
+        for status in ("Your move, as X.", "Paused, with O to move."):
+            paste(other, text := page.input_value("#position"))
+            expect(other.locator("#position")).to_have_value(text)
+            expect(other.locator("#game")).to_have_value(game)
+            expect(other.locator("#status")).to_have_text(status)
+            before = stones(page).count()
+            page.locator(".cell.playable").last.click()
+            expect(stones(page)).to_have_count(before + 1)
     page.click("#copy")
-    assert page.evaluate("navigator.clipboard.readText()") == "XX-OO----.0"
+    expect(page.locator("#copy")).to_have_text("Copied")
+    assert page.evaluate("window.copied") == page.input_value("#position")
+
+
+def test_a_bare_position_loads_in_the_game_that_is_shown(page):
+    two_people(page, "tictactoe")
+    paste(page, "<b>")
+    expect(page.locator("#error")).to_contain_text("character 1 is '<'")
+    paste(page, "xx oo    ")
+    expect(page.locator("#position")).to_have_value("tictactoe XX-OO----.0")
+
+
+def test_changing_the_game_loses_neither_the_game_nor_the_checkpoint(page):
+    checkpoint = page.locator("#player-o option").nth(2).get_attribute("value")
+    page.select_option("#player-o", checkpoint)
+    click(page, 0)
+    expect(stones(page)).to_have_count(2)
+    page.select_option("#game", label="Score Four")
+    expect(stones(page)).to_have_count(0)
+    page.reload()
+    page.select_option("#game", label="Connect3D")
+    expect(stones(page)).to_have_count(2)
+    expect(page.locator("#player-o")).to_have_value(checkpoint)
+    assert checkpoint.startswith("step-")
+
+
+def test_a_double_click_is_one_move(page):
+    two_people(page, "connect4")
+    page.dblclick('[data-cell="3"]', delay=100)
+    click(page, 0)
+    expect(page.locator("#position")).to_have_value("connect4 " + "-" * 35 + "O--X---.0")
+    expect(page.locator("#notice")).to_have_text("Last move: column 1.")
+
+
+def test_a_phone_is_told_of_an_outage_and_goes_on_after_it(visit):
+    with serving("planner", "--port", "0") as address:
+        page = visit(address, viewport={"width": 390, "height": 720}, has_touch=True)
+        page.tap('[data-cell="0"]')
+        expect(stones(page)).to_have_count(2)
+        expect(page.locator(".ghost")).to_have_count(0)
+    page.locator(".cell.playable").last.tap()
+    expect(page.locator("#error")).to_contain_text("does not answer")
+    expect(page.locator("#error")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".stone")).to_have_count(2)
+    with serving("--port", re.search(r":(\d+)", address)[1]):
+        expect(page.locator("#error")).to_be_hidden()
+        expect(page.locator("#notice")).to_contain_text("“planner” is no longer on the server")
+        page.locator(".cell.playable").last.tap()
+        expect(stones(page)).to_have_count(4)
+
+
+def test_a_record_opens_downloads_and_is_reviewed(page, root):
+    text = (root / "tests" / "fixtures" / "record-1.txt").read_text()
+    open_record(page, text.replace("X 1,1", "X 2,3"))
+    expect(page.locator("#error")).to_contain_text("line 11, move 3: 2,3 is not a legal move")
+    open_record(page, text)
+    expect(page.locator("#position")).to_have_value("tictactoe --X-X-OOX.1")
+    assert downloaded_record(page) == text
+    page.click("#review")
+    page.locator("#graph .mistake.proved").first.click()
+    expect(page.locator("#notice")).to_contain_text("Move 2, O at 2,1. Proved")
+    expect(page.locator(".hinted")).to_have_count(1)
+    expect(stones(page)).to_have_count(1)
+
+
+def test_two_flips_in_a_row_are_both_told(page):
+    open_record(page, "game: connect3d\nO: planner\n1,1,1 flip x\n2,2,2 flip xyz")
+    expect(page.locator("#notice")).to_contain_text(
+        re.compile("X's move.* in x\\..*O's move.* y and z")
+    )
 
 
 def test_thinking_and_going_back(page):
@@ -145,6 +202,16 @@ def test_a_saved_game_of_format_1_opens(page, root):
     saved = (root / "tests" / "fixtures" / "saved-game-1.json").read_text()
     page.evaluate("(saved) => sessionStorage.setItem('c3d', saved)", saved)
     page.reload()
-    expect(page.locator("#position")).to_have_value("O---X----.0")
+    expect(page.locator("#position")).to_have_value("tictactoe O---X----.0")
     page.click("#undo")
     expect(stones(page)).to_have_count(0)
+
+
+def test_the_flips_of_a_saved_game_of_format_1_are_recovered(page, root):
+    saved = (root / "tests" / "fixtures" / "saved-game-1.json").read_text()
+    saved = saved.replace("----X----", "X--------").replace('"last":4', '"last":0')
+    saved = saved.replace('"O---X----.0","last":0', '"--X--O---.0","last":5')
+    page.evaluate("(saved) => sessionStorage.setItem('c3d', saved)", saved)
+    page.reload()
+    expect(stones(page)).to_have_count(2)
+    assert downloaded_record(page).endswith("1. X 1,1\n2. O 1,2 flip x\n")

@@ -36,7 +36,8 @@ class Faulty(c3d.Agent):
         if self.fault == "raises" and boards[:, 0].any():
             raise KeyError("oops")
         moves = np.zeros(len(boards), int) if self.fault == "cheats" else None
-        return "hello" if self.fault == "babbles" else c3d.Labels(np.zeros(boards.shape), moves=moves)
+        labels = c3d.Labels(np.zeros(boards.shape), moves=moves)
+        return "hello" if self.fault == "babbles" else labels
 """
 PROGRAM = """
 import itertools, os, sys, time

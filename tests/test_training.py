@@ -82,9 +82,9 @@ def test_the_seed_decides_the_run(tiny_run, tmp_path):
 
 @pytest.mark.parametrize("kind", ["linenet", "conv3d", "mlp"])
 def test_the_number_of_workers_changes_nothing(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr(threads, "core_count", lambda: 16)
+    monkeypatch.setattr(threads, "core_count", lambda: 4)  # so a linenet plays in processes
     settings = {"network__kind": kind, "learning__batch": 600, "evaluation__points": 1}
-    one, many = (runs.train(tmp_path / str(n), workers=n, **settings).folder for n in (1, 16))
+    one, many = (runs.train(tmp_path / str(n), workers=n, **settings).folder for n in (1, 4))
     assert runs.weights(one) == runs.weights(many)
 
 

@@ -172,10 +172,14 @@ class Config(Schema):
     def network_spec(self) -> NetworkSpec:
         return self.network or NetworkSpec()
 
+    @property
+    def is_fused(self) -> bool:
+        """Whether its network plays through the kernels, with no need of torch."""
+        return self.network_spec.kind == "linenet" and self.device in ("auto", "cpu")
+
     def job_games(self, games: int) -> int:
         """Small jobs keep more cores busy, but large ones spend less of their time in Python."""
-        in_kernels = self.network_spec.kind == "linenet" and self.device in ("auto", "cpu")
-        is_small = in_kernels and self.learning.growth(games) == 1
+        is_small = self.is_fused and self.learning.growth(games) == 1
         return self.learning.job_games or (16 if is_small else 32)
 
     def flat(self) -> dict[str, Any]:

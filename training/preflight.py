@@ -97,7 +97,7 @@ def compile_kernels(
     learner.warm_up()
     batch = Batch(game, 0)
     batch.step(batch.random_moves(rng))
-    held_out_players = "minimax", "heuristic"
+    held_out_players = ("minimax", "heuristic") if config.evaluation.positions else ()
     for text in {*_players_ahead(config, progress).values(), *held_out_players} - guests.keys():
         spec = AgentSpec.parse(text)
         is_learner = spec.name == "self"

@@ -135,12 +135,11 @@ def _go(state: RunState, run: RunFolder, supplies: Supplies, shown: bool) -> Run
     learner = Learner(network, config.learning, device)
     learner.restore(state.learner)
     with ExitStack() as stack:
-        workers = stack.enter_context(closing(open_workers(config, supplies.guests)))
+        workers = stack.enter_context(closing(open_workers(config, supplies.guests, device.type)))
         stack.enter_context(_stop_on_signals())  # after Ray, which sets handlers of its own
         cores = threads.core_count() if device.type == "cpu" else 1
         stack.enter_context(threads.sharing_among(min(config.workers or cores, cores)))
-        if config.minutes is not None:
-            compile_kernels(config, state.progress, learner, supplies.guests)
+        compile_kernels(config, state.progress, learner, supplies.guests)
         curves = stack.enter_context(closing(Curves(run, state)))
         judge = stack.enter_context(closing(Judge(config, state.best, supplies.guests)))
         bar = stack.enter_context(closing(ProgressBar(state, shown)))

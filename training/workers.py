@@ -1,4 +1,4 @@
-"""Running jobs beside the learner: in threads of this process, or on Ray."""
+"""Running jobs beside the learner: in threads of this process, in other processes, or on Ray."""
 
 import threading
 from collections.abc import Mapping
@@ -10,6 +10,10 @@ from c3d.support import stopping, threads
 from c3d.support.errors import C3DError
 from c3d.training.config import Config
 from c3d.training.generate import Job, Played, run_job
+from c3d.training.process_workers import ProcessWorkers
+
+# With more threads than this, they wait for the GIL so often that the learner is held back.
+_MOST_THREADS = 3
 
 
 class Workers(Protocol):
@@ -24,7 +28,7 @@ class Workers(Protocol):
 
 
 class ThreadWorkers:
-    """Kernels and torch release the GIL, so threads use all the cores."""
+    """Kernels and torch release the GIL, so a few threads run side by side."""
 
     def __init__(self, count: int, guests: Mapping[str, Agent]) -> None:
         self._pool = ThreadPoolExecutor(count)
@@ -47,9 +51,14 @@ class ThreadWorkers:
         self._pool.shutdown(cancel_futures=True)
 
 
-def open_workers(config: Config, guests: Mapping[str, Agent]) -> Workers:
+def open_workers(config: Config, guests: Mapping[str, Agent], device: str) -> Workers:
     if config.ray_address is None:
-        return ThreadWorkers(config.workers or threads.core_count(), guests)
+        count = config.workers or threads.core_count()
+        # Processes could not share a guest or a GPU, and torch would take 250 MB in each.
+        suits_processes = config.is_fused and device == "cpu" and not guests
+        if suits_processes and (cores := min(count, threads.core_count())) > _MOST_THREADS:
+            return ProcessWorkers(cores)
+        return ThreadWorkers(count, guests)
     try:
         from c3d.training.ray_workers import RayWorkers
     except ImportError:

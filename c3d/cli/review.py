@@ -43,7 +43,7 @@ def run(path: Path, spec: str | None, as_json: bool, seed: int) -> None:
     print(f"{game.title}. X is {x}, O is {o}.\n")
     rows = [["move", "value for X", "verdict", ""]]
     for line, state, verdict in zip(record.move_lines(), record.states, verdicts, strict=False):
-        value = f"{state.turn * verdict['value'] + 0.0:+.2f}"
+        value = f"{round(state.turn * verdict['value'], 2) + 0.0:+.2f}"
         rows.append(
             [line, value, "proved" if verdict["exact"] else "estimate", _remark(game, verdict)]
         )

@@ -18,13 +18,13 @@ import c3d
 from c3d.agents.specs import AgentSpec
 from c3d.nets.build import load_network
 from c3d.support import threads
-from c3d.training.config import Config
 from c3d.training.config_file import find_config, read_config
 from c3d.training.examples import ReplayBuffer
 from c3d.training.generate import Job, Pupil, run_job
 from c3d.training.learner import Learner
 
 _LEARNER_CORES = 16
+_STEPS = 40  # two of the optimiser's refreshes
 _SHORT_RUN = {"stages.0.games": 256, "stages.1.games": 1152, "evaluation.points": 2}
 # The kernels that do a run's heavy work, by the names under which they are called.
 _KERNELS = (
@@ -47,55 +47,73 @@ def _timed(function: Callable[..., Any], seconds: list[float]) -> Callable[..., 
     return call
 
 
-def _run_on(cores: list[int], folder: str) -> tuple[float, float]:
-    """The seconds that a short run takes, and the share of its CPU time outside the kernels."""
+def _seconds_on(cores: list[int], folder: str) -> float:
     psutil.Process().cpu_affinity(cores)
+    c3d.train("tiny", f"{folder}/warm-up", progress=False)
+    start = time.perf_counter()
+    c3d.train("connect3d", folder, _SHORT_RUN, progress=False)
+    return time.perf_counter() - start
+
+
+def _share_outside_kernels(folder: str) -> float:
+    """Over the whole preset. With two workers, all of it runs in this process."""
     c3d.train("tiny", f"{folder}/warm-up", progress=False)
     in_kernels: list[float] = []
     with ExitStack() as patches:
         for name in _KERNELS:
             patches.enter_context(mock.patch(name, _timed(pkgutil.resolve_name(name), in_kernels)))
-        start, cpu_start = time.perf_counter(), time.process_time()
-        c3d.train("connect3d", folder, _SHORT_RUN, progress=False)
-        return time.perf_counter() - start, 1 - sum(in_kernels) / (time.process_time() - cpu_start)
+        start = time.process_time()
+        c3d.train("connect3d", folder, {"workers": 2}, progress=False)
+        return 1 - sum(in_kernels) / (time.process_time() - start)
 
 
-def _workers_per_learner(config: Config, trained: str) -> float:
-    """From one core's rates, if 16 cores share whatever the learner gives to threads."""
-    file, stage = AgentSpec.parse(trained).read_file(), config.stages[-1]
-    job = Job(Pupil(file), stage, config.learning.td_lambda, range(config.job_games(0)), (0,))
+def workers_per_learner(trained: str, games: int) -> tuple[float, float]:
+    """Those that the preset's learner keeps up with, once this many games are played.
+
+    First as measured on all cores, and then as estimated for 16 from one core's times.
+    """
+    config, file = read_config(find_config("connect3d")), AgentSpec.parse(trained).read_file()
+    stage, settings = config.stages[-1], config.learning.after(games)
+    job = Job(Pupil(file), stage, settings.td_lambda, range(config.job_games(games)), (0,))
     run_job(job, {})
     start = time.perf_counter()
     examples = run_job(job, {}).training
     samples_wanted = stage.reuse * examples.size / (time.perf_counter() - start)
 
+    learner = Learner(load_network(file), settings, torch.device("cpu"))
     saved_seconds = []
 
-    def share(function: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
+    def learning_seconds() -> float:
+        start = time.perf_counter()
+        learner.learn(ReplayBuffer.of(examples), _STEPS, lambda _: 1e-4, np.random.default_rng(0))
+        return time.perf_counter() - start
+
+    def share_in_theory(function: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
         seconds: list[float] = []
         results = threads.in_turn(_timed(function, seconds), tasks)
         saved_seconds.append(sum(seconds) - max(*seconds, sum(seconds) / _LEARNER_CORES))
         return results
 
-    learner = Learner(load_network(file), config.learning, torch.device("cpu"))
-    buffer, steps = ReplayBuffer.holding(examples, examples.size), 40
-    learner.learn(buffer, steps, lambda _: 1e-4, np.random.default_rng(0))
-    with mock.patch.object(threads, "share", share):
-        start = time.perf_counter()
-        learner.learn(buffer, steps, lambda _: 1e-4, np.random.default_rng(0))
-        seconds = time.perf_counter() - start - sum(saved_seconds)
-    return steps * config.learning.batch / seconds / samples_wanted
+    with threads.sharing_among(threads.core_count()):
+        _, measured = learning_seconds(), learning_seconds()
+    with mock.patch.object(threads, "share", share_in_theory):
+        estimated = learning_seconds() - sum(saved_seconds)
+    worker_seconds = _STEPS * settings.batch / samples_wanted
+    return worker_seconds / measured, worker_seconds / estimated
 
 
 def measure() -> dict[str, float]:
     cores, spawn = psutil.Process().cpu_affinity(), multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory() as folder:
         with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as fresh:
-            alone, _ = fresh.submit(_run_on, cores[:1], f"{folder}/one").result()
-            together, outside = fresh.submit(_run_on, cores, f"{folder}/all").result()
-        return {"all_cores_vs_one": alone / together, "share_outside_kernels": outside} | {
-            f"workers_per_learner_{name}": _workers_per_learner(
-                read_config(find_config(name)), f"{folder}/all"
-            )
-            for name in ("connect3d", "cluster")
+            alone = fresh.submit(_seconds_on, cores[:1], f"{folder}/one").result()
+            together = fresh.submit(_seconds_on, cores, f"{folder}/all").result()
+        figures = {
+            "all_cores_vs_one": alone / together,
+            "share_outside_kernels": _share_outside_kernels(f"{folder}/whole"),
         }
+        for name, games in (("at_first", 0), ("fully_grown", 10**6)):
+            measured, estimated = workers_per_learner(f"{folder}/whole", games)
+            figures[f"workers_per_learner_{name}"] = measured
+            figures[f"workers_per_16_core_learner_{name}"] = estimated
+        return figures

@@ -1,0 +1,82 @@
+"""Fixtures and helpers for the tests that drive a real browser."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+expect.set_options(timeout=120_000)  # the first move may have kernels to compile
+
+# Neither browser may reach beyond this machine.
+_CHROMIUM_ARGUMENTS = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-quic"]
+_FIREFOX_PREFERENCES = {"network.dns.disabled": True, "network.connectivity-service.enabled": False}
+
+
+def _find(*names):
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Chromium or, with C3D_BROWSER=firefox, the system's Firefox."""
+    with sync_playwright() as playwright:
+        if os.environ.get("C3D_BROWSER") == "firefox":
+            yield playwright.firefox.launch(
+                channel="moz-firefox",
+                executable_path=_find("firefox", "firefox-esr"),
+                firefox_user_prefs=_FIREFOX_PREFERENCES,
+            )
+            return
+        own = playwright.chromium.executable_path
+        if not (path := _find("chromium", "chromium-browser", "google-chrome", own)):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+        yield playwright.chromium.launch(executable_path=path, args=_CHROMIUM_ARGUMENTS)
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a page. The test fails if it throws, or asks for anything outside its own address."""
+    contexts, faults = [], []
+
+    def open_page(url, **options):
+        contexts.append(browser.new_context(**options))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(120_000)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda x: x.url.startswith((url, "data:", "blob:")) or faults.append(x))
+        page.goto(url)
+        expect(page.locator("#status")).to_have_text("Your move, as X.")
+        page.uncheck("#flips")
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not faults
+
+
+def stones(page):
+    return page.locator(".stone:not(.ghost)")
+
+
+def click(page, cell):
+    page.click(f'[data-cell="{cell}"].playable')
+
+
+def paste(page, text):
+    page.fill("#position", text)
+    page.click("#load")
+
+
+def open_record(page, text):
+    page.set_input_files(
+        "#record", {"name": "a.txt", "mimeType": "text/plain", "buffer": text.encode()}
+    )
+
+
+def downloaded_record(page):
+    page.evaluate("URL.createObjectURL = (blob) => ((window.saved = blob), '#')")
+    page.evaluate("HTMLAnchorElement.prototype.click = () => {}")
+    page.click("#download")
+    return page.evaluate("window.saved.text()")

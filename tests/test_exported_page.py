@@ -1,0 +1,112 @@
+"""The one-file page, opened from disk."""
+
+import dataclasses
+import re
+
+import numpy as np
+import pytest
+import torch
+from browsers import click, downloaded_record, open_record, paste, stones
+from playwright.sync_api import expect
+
+import c3d
+from c3d.agents.specs import AgentSpec, shipped
+from c3d.game.record import read_record
+from c3d.game.rules import PRESETS
+from c3d.game.state import GameState
+from c3d.interop.page import export_page
+from c3d.nets.build import build_network
+from c3d.nets.spec import NetworkSpec
+
+NETWORKS = [(game, {"kind": kind}) for game in PRESETS for kind in ("mlp", "conv3d", "linenet")] + [
+    ("connect4", {"kind": "mlp", "wide": True, "activations": ["tanh", "sigmoid"]}),
+    ("tictactoe", {"kind": "mlp", "line_features": False, "noise": "single"}),
+    ("score-four:wrap=true", {"kind": "conv3d"}),
+    ("connect3d:shape=5x3x2,connect=3,wrap=true", {"kind": "conv3d"}),
+    ("connect4", {"kind": "linenet", "parity": True, "beneath": True}),
+    ("gomoku", {"kind": "linenet", "sparse": True}),
+]
+
+
+def exported(agent, path):
+    export_page(AgentSpec.parse(str(agent)), path)
+    return path.as_uri()
+
+
+def test_logits_and_values_match_torchs(browser, tmp_path, rng):
+    page = browser.new_page()
+    for number, (game, options) in enumerate(NETWORKS):
+        network = build_network(c3d.load_game(game), NetworkSpec(width=6, depth=2, **options))
+        for weights in network.parameters():  # some start at 0
+            weights.data += torch.tensor(rng.normal(0, 0.02, weights.shape))
+        agent = c3d.save_agent(network, tmp_path / "agent.safetensors")
+        page.goto(exported(agent, tmp_path / f"{number}.html"))
+        batch, boards = c3d.Batch(game, 1), []
+        while not batch.done[0]:
+            boards.append(batch.observe()[0].tolist())
+            batch.step(batch.random_moves(rng))
+        boards = [boards[len(boards) * quarter // 4] for quarter in range(4)]
+        noise = (2 * rng.standard_normal((4, network.noise_size))).tolist()
+        found = page.evaluate("([b, n]) => b.map((x, i) => c3d.predict(x, n[i]))", [boards, noise])
+        expected = network(torch.tensor(boards).float(), torch.tensor(noise))
+        for key, tensor in zip(("logits", "value"), expected, strict=True):
+            ours = [each[key] for each in found]
+            np.testing.assert_allclose(
+                ours, tensor.detach(), 1e-4, 1e-4, err_msg=f"{game} {options}"
+            )
+    page.close()
+
+
+@pytest.mark.parametrize("name", shipped())
+def test_each_shipped_agent_fits_in_two_megabytes(name, cli, tmp_path):
+    cli("export", name, "page.html")
+    assert (tmp_path / "page.html").stat().st_size < 2_000_000
+
+
+def test_a_whole_game_by_clicks_follows_the_rules(visit, tmp_path):
+    page = visit(exported("connect3d", tmp_path / "page.html"))
+    page.check("#flips")
+    page.emulate_media(reduced_motion="reduce")
+    for turn in range(32):
+        page.locator(".cell.playable").first.click()
+        expect(stones(page)).to_have_count(2 * turn + 2)
+    (tmp_path / "game.txt").write_text(downloaded_record(page))
+    end = read_record(tmp_path / "game.txt").now
+    expect(page.locator("#position")).to_have_value(f"connect3d {end}")
+    expect(page.locator("#status")).to_have_text(f"{end.outcome}.")
+    assert end.points(-1) > end.points(1)
+
+
+def test_it_plays_as_the_agent_does_and_shows_its_thinking(visit, tmp_path, rng):
+    page = visit(exported("score-four:noise=0", tmp_path / "page.html"))
+    page.check("#thinking")
+    expect(page.locator(".heat").first).to_be_visible()
+    click(page, 5)
+    agent = c3d.load_agent("score-four:noise=0")
+    state = GameState.start(agent.game).after(53)
+    state = state.after(agent.moves(state.view[None], rng)[0])
+    expect(page.locator("#position")).to_have_value(f"score-four {state}")
+    page.click("#hint")
+    expect(page.locator(".hinted")).to_have_count(1)
+    expect(page.locator("#graph .target")).to_have_count(3)
+    expect(page.locator("#review")).to_be_hidden()
+    paste(page, "qubic " + "-" * 64)
+    expect(page.locator("#error")).to_contain_text("plays only Score Four")
+
+
+def test_names_stay_text_and_records_open(visit, tmp_path, root):
+    name = "<!--<script>&amp;$&" if tmp_path.drive == "" else "&amp;$&"
+    file = AgentSpec.parse("tictactoe").read_file()
+    dataclasses.replace(file, training={"config": "</script><b>"}).save(tmp_path / name)
+    page = visit(exported(tmp_path / name, tmp_path / "page.html"))
+    expect(page.locator("#side-o .name")).to_have_text(f"{name}, full strength")
+    assert str(tmp_path) not in (tmp_path / "page.html").read_text(encoding="utf-8")
+    open_record(page, (root / "tests" / "fixtures" / "record-1.txt").read_text())
+    expect(page.locator("#position")).to_have_value("tictactoe --X-X-OOX.1")
+
+
+def test_a_custom_network_is_pointed_to_onnx(cli, tmp_path):
+    file = AgentSpec.parse("tictactoe").read_file()
+    dataclasses.replace(file, spec=NetworkSpec(kind="my.Net")).save(tmp_path / "own")
+    assert re.search("my.Net.*ONNX", cli("export", "./own", "page.html").stderr)
+    assert not (tmp_path / "page.html").exists()

@@ -1,0 +1,61 @@
+"""Jobs in other processes of this machine, so that the learner has the GIL to itself.
+
+Loky starts them, since the standard library would run the user's main script again in each.
+"""
+
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+import loky
+import psutil
+
+from c3d.support import stopping
+from c3d.support.errors import C3DError
+from c3d.training.generate import Job, Played, run_job
+
+_NICENESS = 10  # the learner's short steps go first, since every game to come waits for them
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+def _end_with(trainer: psutil.Process) -> None:
+    with suppress(psutil.Error):
+        while trainer.is_running() and trainer.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(1)
+    os._exit(0)
+
+
+def _start_worker(trainer_id: int) -> None:
+    """Signals are for the trainer, which then ends us. If it is killed, we end ourselves."""
+    for number in stopping.end_signals():
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=(psutil.Process(trainer_id),), daemon=True).start()
+    if hasattr(os, "nice"):
+        os.nice(_NICENESS)
+
+
+class ProcessWorkers:
+    def __init__(self, count: int) -> None:
+        self._pool = loky.ProcessPoolExecutor(
+            count, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
+        )
+        self._pool.submit(int).result()  # they start now, before the run's clock does
+
+    def start(self, jobs: list[Job]) -> Any:
+        return [self._pool.submit(run_job, job, {}) for job in jobs]
+
+    def collect(self, handle: Any) -> list[Played]:
+        stopping.wait_for(handle)
+        try:
+            return [future.result() for future in handle]
+        except loky.BrokenProcessPool:
+            raise C3DError(
+                "a worker process died, perhaps for lack of memory. The last saved state is "
+                "intact; resume with fewer workers"
+            ) from None
+
+    def close(self) -> None:
+        self._pool.shutdown(kill_workers=True)

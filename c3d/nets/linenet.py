@@ -52,14 +52,11 @@ class LineNet(Network):
         def cell_layer(step: int, cells: Tensor, lines: Tensor) -> Tensor:
             is_heard = is_open[..., None] if step == 0 else line_in_play
             inputs = [cells, incidence.T @ (lines * is_heard) * MESSAGE_SCALE]
+            past_the_end = torch.zeros_like(cells[:, :drop])
             if drop:  # the cell above
-                inputs.append(torch.cat([torch.zeros_like(cells[:, :drop]), cells[:, :-drop]], 1))
+                inputs.append(torch.cat([past_the_end, cells[:, :-drop]], 1))
             if self.spec.beneath:
-                inputs.append(
-                    torch.cat(
-                        [(cells * cell_in_play)[:, drop:], torch.zeros_like(cells[:, :drop])], 1
-                    )
-                )
+                inputs.append(torch.cat([(cells * cell_in_play)[:, drop:], past_the_end], 1))
             context = self.contexts[step](whole_board(cells, lines))
             sums: Tensor = self.cell_steps[step](torch.cat(inputs, -1)) + context[:, None]
             return sums

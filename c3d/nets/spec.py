@@ -38,6 +38,7 @@ class NetworkSpec(Schema):
     noise: Annotated[Literal["cells", "single"], Lowered] = "cells"
     # linenet, under gravity: whether a cell is told who gets it if the other columns fill first
     parity: Switch = False
+    # linenet, under gravity: whether a cell hears the one beneath it, besides the one above
     beneath: Switch = False
     # linenet, without gravity: whether it keeps vectors only for what is near the stones
     sparse: Switch = False
@@ -56,8 +57,8 @@ class NetworkSpec(Schema):
         return self.model_copy(update={"wide": wide})
 
     def check_suits(self, game: Game) -> None:
-        if self.parity and not game.gravity:
-            raise C3DError(f"network.parity is for a game with gravity, unlike {game}")
+        if (self.parity or self.beneath) and not game.gravity:
+            raise C3DError(f"network.parity and beneath are for a game with gravity, unlike {game}")
         if self.sparse and game.gravity:
             raise C3DError(f"network.sparse is for a game without gravity, unlike {game}")
 

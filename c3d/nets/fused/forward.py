@@ -44,7 +44,7 @@ from c3d.support.jit import helper, inline, kernel
 class Activations(NamedTuple):
     """All that a pass works out for one board, which the backward pass then reads."""
 
-    cells: Array  # [round, OWN and MESSAGES and ABOVE, rows, width] the inputs of each layer
+    cells: Array  # [round, parts, rows, width] the inputs of each layer: OWN, MESSAGES and so on
     lines: Array  # [round, OWN and MESSAGES, rows, width]
     cell_sums: Array  # [round, rows, width] its outputs, before the relu
     line_sums: Array  # [round, rows, width]

@@ -4,31 +4,42 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 from environment import call, install, run
 
 
-def install_browser() -> None:
-    """In CI, get Chromium. Elsewhere the machine is not ours, and without it those tests skip."""
-    if any(map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))):
-        return
-    if not os.environ.get("CI"):
-        print("The browser tests need Chromium; `.venv/bin/playwright install chromium` gets one.")
-        return
-    if shutil.which("apt-get") and os.geteuid() == 0:
+def _has_browser() -> bool:
+    return any(map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+
+
+def install_debians_browser() -> None:
+    """Only in CI. Elsewhere the machine is not ours, and without Chromium those tests skip."""
+    is_ours = os.environ.get("CI") and shutil.which("apt-get") and os.geteuid() == 0
+    if is_ours and not _has_browser():
         subprocess.run(["apt-get", "update", "-qq"], check=False)
         subprocess.run(
             ["apt-get", "install", "-qqy", "--no-install-recommends", "chromium"], check=False
         )
-    if not shutil.which("chromium"):
+
+
+def install_browser() -> None:
+    """In CI, get Playwright's own Chromium if there is still none."""
+    if _has_browser():
+        return
+    if os.environ.get("CI"):
         call("playwright", "install", "chromium")
+    else:
+        print("The browser tests need Chromium; `.venv/bin/playwright install chromium` gets one.")
 
 
 if __name__ == "__main__":
-    install("[dev]")
+    with ThreadPoolExecutor() as background:
+        background.submit(install_debians_browser)
+        install("[dev]")
+        run("ruff", "check")
+        run("ruff", "format", "--check")
+        run("lint-imports")
+        run("mypy")
     install_browser()
-    run("ruff", "check")
-    run("ruff", "format", "--check")
-    run("lint-imports")
-    run("mypy")
     run("pytest", "-n", "2", "--dist", "worksteal", *sys.argv[1:])

@@ -8,6 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=120_000)  # the first move may have kernels to compile
 
+IN_FIREFOX = os.environ.get("C3D_BROWSER") == "firefox"
 # Neither browser may reach beyond this machine.
 _CHROMIUM_ARGUMENTS = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-quic"]
 _FIREFOX_PREFERENCES = {"network.dns.disabled": True, "network.connectivity-service.enabled": False}
@@ -21,7 +22,7 @@ def _find(*names):
 def browser():
     """Chromium or, with C3D_BROWSER=firefox, the system's Firefox."""
     with sync_playwright() as playwright:
-        if os.environ.get("C3D_BROWSER") == "firefox":
+        if IN_FIREFOX:
             yield playwright.firefox.launch(
                 channel="moz-firefox",
                 executable_path=_find("firefox", "firefox-esr"),

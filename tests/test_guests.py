@@ -25,6 +25,10 @@ class Leftmost(c3d.Agent):
     def label(self, boards, rng):
         return c3d.Labels(np.zeros(boards.shape) - self.sign * np.arange(self.game.cells))
 
+class WithNoGame(Leftmost):
+    def __init__(self, path="none"):
+        super().__init__("tictactoe", 1 if path == "none" else -1)
+
 class Faulty(c3d.Agent):
     def __init__(self, game, fault):
         super().__init__(game)
@@ -84,6 +88,12 @@ def test_a_guest_plays_in_every_command(spec, cli):
     ]
 
 
+@pytest.mark.parametrize(("options", "moves"), [("", [0, 2]), (":path=models/a.pt", [8, 8])])
+def test_a_class_may_fix_its_own_game(options, moves, rng):
+    agent = c3d.load_agent(f"my_players.WithNoGame{options}", "tictactoe")
+    assert agent.moves(BOARDS, rng).tolist() == moves
+
+
 def test_a_class_gets_its_options(rng):
     assert c3d.load_agent("my_players.Leftmost:sign=-1", "tictactoe").moves(
         BOARDS, rng
@@ -141,6 +151,7 @@ def test_a_failure_is_reported_by_name_with_the_position(spec, message, rng):
     ("spec", "message"),
     [
         ("my_players.Rightmost", "has no attribute 'Rightmost'"),
+        ("engine.pt", "no agent file"),  # and engine.py is not imported
         ("pathlib.Path", "not a subclass of c3d.Agent"),
         ("my_players.Leftmost:depth=2", "cannot build.*'depth'"),
         ("program:./none", "no program at ./none"),
@@ -156,6 +167,7 @@ def test_a_run_is_saved_before_its_teachers_death_is_reported(tmp_path):
     with pytest.raises(c3d.C3DError, match="ended with status 3"):
         runs.train(tmp_path / "run", stages__0__teacher="program:engine.py dies 2500", workers=1)
     assert runs.state(tmp_path / "run").progress.games == 32  # the two whole rounds, of 1,024 moves
+    assert len(started(tmp_path)) == 1
 
 
 def test_only_the_user_can_have_a_program_started(tmp_path, cli, monkeypatch):

@@ -53,6 +53,7 @@ def test_the_rate_warms_up(tmp_path, monkeypatch):
     runs.train(
         tmp_path, stages=[{"teacher": "random", "games": 16, "reuse": 4, "learning_rate": 0.01}]
     )
+    del rates[0]  # the step that has the kernels compiled
     assert [rates[n - 1] / rates[-1] for n in (3, 15, 30, 40)] == pytest.approx([0.1, 0.5, 1, 1])
 
 

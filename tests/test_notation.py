@@ -86,8 +86,10 @@ def test_game_specs():
 
 
 def test_a_windows_path_is_not_split_at_its_colon():
-    assert AgentSpec.parse(r"C:\runs\a") == AgentSpec(r"C:\runs\a", {})
-    assert AgentSpec.parse(r"C:\runs\a:sims=1e2") == AgentSpec(r"C:\runs\a", {"sims": 100})
+    assert AgentSpec.parse(r"C:\runs\a") == AgentSpec(r"C:\runs\a", {}, "network")
+    assert AgentSpec.parse(r"C:\runs\a:sims=1e2") == AgentSpec(
+        r"C:\runs\a", {"sims": 100}, "network"
+    )
 
 
 def soup(*pieces):

@@ -19,7 +19,7 @@ def sample(root):
 
 
 def random_game(game, rng, start=None, flip_chance=0.3):
-    record = GameRecord(("a: #b", "human"), flip_chance, (start or GameState.start(game, -1),))
+    record = GameRecord(("a:#b", "human"), flip_chance, (start or GameState.start(game, -1),))
     while not record.now.done:
         cell = int(rng.choice(record.now.legal.nonzero()[0]))
         record = record.after(Move(cell, record.now.after(cell).random_flip(flip_chance, rng)))
@@ -45,9 +45,8 @@ def test_a_record_reads_back(spec, rng, tmp_path):
 
 
 def test_a_record_as_people_edit_it(sample, tmp_path):
-    text = (
-        "Game = TicTacToe\r\n\r\n 2 2\r\n2) o (2, 1) FLIP Y  # oops\r\n0\r\n4.O 3.3\r\n1,3 flip x"
-    )
+    text = "Game = TicTacToe  # 3x3\r\n\r\n"
+    text += " 2 2\r\n2) o (2, 1) FLIP Y  # oops\r\n0\r\n4.O 3.3\r\n1,3 flip x"
     (tmp_path / "game.txt").write_bytes(text.encode("utf-16"))
     assert read_record(tmp_path / "game.txt").moves == read_record(sample).moves
 

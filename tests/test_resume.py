@@ -31,6 +31,7 @@ MANY_ROUNDS = {
     "stages__0__games": 48,
     "stages__1__games": 120,
     "evaluation__games": 4,
+    "evaluation__positions": 0,
     "evaluation__points": 8,
     "evaluation__keep": 4,
 }

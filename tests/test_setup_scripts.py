@@ -81,9 +81,10 @@ def test_a_machine_with_no_wheels_is_told_at_once(
 
 
 def test_outside_ci_no_browser_is_installed_unasked(environment, root, monkeypatch, capsys):
-    install_browser = runpy.run_path(root / "scripts" / "test.py")["install_browser"]
+    script = runpy.run_path(root / "scripts" / "test.py")
     monkeypatch.delenv("CI", raising=False)
     monkeypatch.setattr(shutil, "which", lambda name: name == "apt-get")
     monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: pytest.fail("it ran a program"))
-    install_browser()
+    script["install_debians_browser"]()
+    script["install_browser"]()
     assert "need Chromium" in capsys.readouterr().out

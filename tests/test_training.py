@@ -84,6 +84,7 @@ def test_the_seed_decides_the_run(tiny_run, tmp_path):
 def test_the_number_of_workers_changes_nothing(kind, tmp_path, monkeypatch):
     monkeypatch.setattr(threads, "core_count", lambda: 4)  # so a linenet plays in processes
     settings = {"network__kind": kind, "learning__batch": 600, "evaluation__points": 1}
+    settings |= {"stages__0__games": 32, "stages__1__games": 16, "evaluation__positions": 0}
     one, many = (runs.train(tmp_path / str(n), workers=n, **settings).folder for n in (1, 4))
     assert runs.weights(one) == runs.weights(many)
 

@@ -166,12 +166,20 @@ def _flat(report: dict[str, Any]) -> dict[str, Any]:
 
 
 def _agents(group: list[_Found], trusted: list[str]) -> list[Agent]:
-    network = group[0].config.network_spec
-    if network.is_custom and network.kind not in trusted:
-        log.warning("To rate %s, trust its class with --network %s", group[0].folder, network.kind)
+    """None of them, if any cannot be loaded."""
+    network, trust = group[0].config.network_spec, ""
+    if network.is_custom:
+        if not (names := [name for name in trusted if network.is_named_by(name)]):
+            log.warning(
+                "To rate %s, name its class %s with --network", group[0].folder, network.kind
+            )
+            return []
+        trust = f":network={names[0]}"
+    try:
+        return [load_agent(f"{RunLayout(run.folder.absolute()).best}{trust}") for run in group]
+    except C3DError as error:
+        log.warning("The group of %s is not rated: %s", group[0].folder, error)
         return []
-    trust = f":network={network.kind}" if network.is_custom else ""
-    return [load_agent(f"{RunLayout(run.folder.absolute()).best}{trust}") for run in group]
 
 
 def _ratings(

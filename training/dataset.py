@@ -125,7 +125,7 @@ def _check_shapes(headers: dict[str, _Header], game: Game) -> int:
     """Return the number of positions."""
     for name in ("boards", "policy", "value"):
         if name not in headers:
-            for misspelt in difflib.get_close_matches(name, headers, n=1):
+            for misspelt in difflib.get_close_matches(name, headers, n=1, cutoff=0.75):
                 raise C3DError(f"its array {misspelt!r} should be named {name!r}")
             if name != "value":
                 raise C3DError(f"it has no array named {name!r}")

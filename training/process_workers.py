@@ -7,7 +7,8 @@ import os
 import signal
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import loky
@@ -37,6 +38,17 @@ def _start_worker(trainer_id: int) -> None:
         os.nice(_NICENESS)
 
 
+@contextmanager
+def _explaining_a_death() -> Iterator[None]:
+    try:
+        yield
+    except loky.BrokenProcessPool:
+        raise C3DError(
+            "a worker process died, perhaps for lack of memory. The last saved state is intact; "
+            "resume with fewer workers"
+        ) from None
+
+
 class ProcessWorkers:
     def __init__(self, count: int) -> None:
         self._pool = loky.ProcessPoolExecutor(
@@ -45,17 +57,13 @@ class ProcessWorkers:
         self._pool.submit(int).result()  # they start now, before the run's clock does
 
     def start(self, jobs: list[Job]) -> Any:
-        return [self._pool.submit(run_job, job, {}) for job in jobs]
+        with _explaining_a_death():
+            return [self._pool.submit(run_job, job, {}) for job in jobs]
 
     def collect(self, handle: Any) -> list[Played]:
-        stopping.wait_for(handle)
-        try:
-            return [future.result() for future in handle]
-        except loky.BrokenProcessPool:
-            raise C3DError(
-                "a worker process died, perhaps for lack of memory. The last saved state is "
-                "intact; resume with fewer workers"
-            ) from None
+        with _explaining_a_death():
+            stopping.wait_for(handle)
+        return [future.result() for future in handle]
 
     def close(self) -> None:
         self._pool.shutdown(kill_workers=True)

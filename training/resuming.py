@@ -21,7 +21,22 @@ _INHERITED = ("optimiser", "job_games")
 def config_to_resume(
     state: RunState, given: Config, preset: str, overrides: Mapping[str, Any] | None
 ) -> Config:
-    """`given`, completed from the stored config. If its preset has changed, the stored one wins."""
+    """`given`, completed from the stored config. If its preset has changed, the stored one wins.
+
+    A run's folder may come from anyone, so it chooses no code to run and no cluster to join.
+    """
+    config = _merged(state, given, preset, overrides)
+    if unasked := config.code - given.code:
+        raise C3DError(
+            f"this run's stored config would run {unasked.pop()}, which your config does not name. "
+            "If you trust that, train the config.toml in the run's folder"
+        )
+    return config.model_copy(update={key: getattr(given, key) for key in _OF_THE_MACHINE})
+
+
+def _merged(
+    state: RunState, given: Config, preset: str, overrides: Mapping[str, Any] | None
+) -> Config:
     stored = state.config
     unstated = stored.network if given.init else NetworkSpec()
     inherited = {
@@ -48,11 +63,6 @@ def config_to_resume(
     if not is_retuned:
         return completed
     kept = with_overrides(stored.model_dump(mode="json"), overrides, "the run's stored config")
-    if unasked := kept.code - given.code:
-        raise C3DError(
-            f"this run's stored config would run {unasked.pop()}, which the preset does not name. "
-            "If you trust that, train the config.toml in the run's folder"
-        )
     if kept != completed:
         log.info(
             "The preset %s is not what this run began with, so it keeps its stored config. "

@@ -13,6 +13,7 @@ from c3d.training.gauntlet import play_in_parts
 from c3d.training.state import RunState
 
 _PREVIOUS_GAMES, _START_GAMES = 1000, 100
+_FEWEST_START_GAMES = 20  # to judge by, if time runs out
 _MATCH_SECONDS = 1.5  # for each of those matches, after a timed run
 _FEW_STEPS = 200
 _SOUND_RATES = (1e-4, 0.1)
@@ -49,7 +50,7 @@ def summarise(state: RunState, run: RunLayout) -> Run:
     if done.finished_at and (result := run.result(done.finished_at[-1])).exists():
         previous, against_previous = f"{result}{trust}", match_with(result, _PREVIOUS_GAMES)
     match = match_with(run.start, _START_GAMES) if run.start.exists() else None
-    if match and match.games == _START_GAMES and match.score - match.ci95 <= 0.5:
+    if match and match.games >= _FEWEST_START_GAMES and match.score - match.ci95 <= 0.5:
         warning = (
             f"This run has not beaten its {'untrained ' * (not config.init)}start: it scores "
             f"{match.score:.2f} +/- {match.ci95:.2f} against it. "

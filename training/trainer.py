@@ -131,7 +131,6 @@ class Trainer:
 
     def _held_out(self) -> HeldOut:
         stopping.wait_for([self._held_out_found])
-        self._held_out_found.result()
         return self._judge.held_out
 
     def _source(self, stage: int) -> Source:

@@ -54,8 +54,8 @@ class ThreadWorkers:
 def open_workers(config: Config, guests: Mapping[str, Agent], device: str) -> Workers:
     if config.ray_address is None:
         count = config.workers or threads.core_count()
-        # Processes could not share a guest or a GPU, and torch would take 250 MB in each.
-        suits_processes = config.is_fused and device == "cpu" and not guests
+        # Processes could not share the user's code or a GPU, and torch would take 250 MB in each.
+        suits_processes = config.is_fused and device == "cpu" and not (guests or config.code)
         if suits_processes and (cores := min(count, threads.core_count())) > _MOST_THREADS:
             return ProcessWorkers(cores)
         return ThreadWorkers(count, guests)

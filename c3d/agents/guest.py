@@ -9,7 +9,7 @@ import time
 import weakref
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from c3d.agents.base import Agent
 from c3d.game.notation import format_view
@@ -38,6 +38,7 @@ class Guest(Agent):
         super().__init__(game)
         self.name, self._timeout = name, timeout
         self._awaited: tuple[float, Array] | None = None  # since when, and for which board
+        self._failure: GuestError | None = None  # one after which it is asked no more
         self._requests: _Requests = queue.SimpleQueue()
         # Not a ThreadPoolExecutor, whose threads Python waits for at exit, stalled or not.
         threading.Thread(target=_serve, args=(self._requests,), daemon=True).start()
@@ -49,12 +50,19 @@ class Guest(Agent):
     def _fault(self, what: str, board: Array) -> GuestError:
         return GuestError(f"{self.name} {what}, in the position {format_view(board)}")
 
+    def _give_up(self, failure: GuestError) -> NoReturn:
+        self._failure = self._failure or failure
+        self.close()
+        raise self._failure
+
     def _awaiting(self, board: Array) -> None:
         """Work that is given to `_watch` calls this before each wait for an answer."""
         self._awaited = time.monotonic(), board
 
     def _watch(self, work: Callable[[], Result]) -> Result:
         def timed_work() -> Result:
+            if self._failure:
+                raise self._failure
             try:
                 return work()
             finally:
@@ -65,7 +73,6 @@ class Guest(Agent):
         while wait([answer], stopping.WATCH_SECONDS).not_done:
             stopping.check()
             if (awaited := self._awaited) and time.monotonic() - awaited[0] > self._timeout:
-                self.close()
                 limit = f"{self._timeout:g} seconds (the option timeout sets this limit)"
-                raise self._fault(f"gave no answer within {limit}", awaited[1])
+                self._give_up(self._fault(f"gave no answer within {limit}", awaited[1]))
         return answer.result()

@@ -12,7 +12,7 @@ from c3d.agents.guest import Guest
 from c3d.game.lines import legal_cells
 from c3d.game.rules import Game
 from c3d.support.arrays import Array
-from c3d.support.errors import C3DError, blaming
+from c3d.support.errors import C3DError
 from c3d.support.importing import import_class
 
 
@@ -23,12 +23,12 @@ def _described(error: BaseException) -> str:
 
 def construct(name: str, game: Game | None, options: Mapping[str, Any]) -> Agent:
     """The class is given the game, unless it takes none or has a default and none is asked for."""
-    with blaming(f"there is no agent file at {name}, so it is taken for a class"):
-        own_class = import_class(name, Agent)  # type: ignore[type-abstract]
-    first = next(iter(inspect.signature(own_class).parameters.values()), None)
-    takes_game = first is not None and first.name not in options
-    needs_game = first is not None and takes_game and first.default is first.empty
-    positional = [game or Game()] if needs_game or (takes_game and game) else []
+    own_class = import_class(name, Agent)  # type: ignore[type-abstract]
+    positional = []
+    for first in list(inspect.signature(own_class).parameters.values())[:1]:
+        is_positional = first.kind < first.KEYWORD_ONLY and first.name not in options
+        if is_positional and (first.default is first.empty or (first.name == "game" and game)):
+            positional.append(game or Game())
     try:
         agent = own_class(*positional, **options)
     except Exception as error:

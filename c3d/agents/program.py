@@ -4,6 +4,7 @@ import contextlib
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import weakref
@@ -55,6 +56,9 @@ def _end(process: "subprocess.Popen[bytes]") -> None:
     for child in children:
         with contextlib.suppress(psutil.Error):
             child.kill()
+    if sys.platform != "win32":  # its group also has those whose parent has already ended
+        with contextlib.suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
     process.kill()
     process.wait()
 
@@ -107,9 +111,8 @@ class Program(Guest):
                 with contextlib.suppress(OSError, ValueError):  # if it has ended, reading says so
                     process.stdin.write("".join(f"{format_view(x)}\n" for x in some).encode())
                 moves += [self._read_move(process, board) for board in some]
-        except GuestError:
-            self.close()
-            raise
+        except GuestError as failure:
+            self._give_up(failure)
         return np.array(moves, np.int64)
 
     def _read_move(self, process: "subprocess.Popen[bytes]", board: Array) -> int:

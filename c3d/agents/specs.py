@@ -45,10 +45,10 @@ _NETWORK_OPTIONS: dict[str, Reader] = {
 
 
 def _names_a_class(name: str) -> bool:
-    """A file of the same name wins."""
+    """Its capital tells it from a missing file, such as `train.pt`. One that exists wins."""
     parts = name.split(".")
     is_dotted = len(parts) > 1 and all(part.isidentifier() for part in parts)
-    return is_dotted and parts[-1] != "safetensors" and not os.path.exists(name)
+    return is_dotted and parts[-1].lstrip("_")[:1].isupper() and not os.path.exists(name)
 
 
 def shipped() -> dict[str, Path]:
@@ -68,16 +68,13 @@ class AgentSpec:
             command, *text = re.split(r":(?=timeout=[^:]*$)", spec.strip()[len(PROGRAM_PREFIX) :])
             name = PROGRAM_PREFIX + command.strip()
             return cls(name, read_options(name, "".join(text), _GUEST_OPTIONS), "program")
-        return cls._from_parts(
-            *(spec, "") if ":" in spec and os.path.exists(spec) else split_spec(spec)
-        )
-
-    @classmethod
-    def _from_parts(cls, name: str, text: str) -> "AgentSpec":
+        # A path may hold a colon of its own, and a class's options a path.
+        is_path, (name, _, text) = ":" in spec and os.path.exists(spec), spec.strip().partition(":")
+        if not is_path and _names_a_class(name):  # its own options stay text until it is built
+            return cls(name, read_options(name, text, _ANY_OPTIONS | _GUEST_OPTIONS, str), "class")
+        name, text = (spec, "") if is_path else split_spec(spec)
         if not name:
             raise C3DError("an agent's name cannot be empty")
-        if _names_a_class(name):  # its own options stay text until it is built
-            return cls(name, read_options(name, text, _ANY_OPTIONS | _GUEST_OPTIONS, str), "class")
         if name.lower() in (*BUILT_IN, *shipped(), "self"):
             name = name.lower()
         options = read_options(name, text, BUILT_IN.get(name, _NETWORK_OPTIONS) | _ANY_OPTIONS)

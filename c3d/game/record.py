@@ -87,7 +87,7 @@ def _split(text: str) -> tuple[dict[str, str], list[tuple[int, str]]]:
     move_lines = []
     for line_number, line in enumerate(map(str.strip, text.split("\n")), start=1):
         if found := _HEADER_LINE.fullmatch(line):
-            key, value = found[1].lower(), found[2]
+            key, value = found[1].lower(), re.split(r"(?:^|\s+)#", found[2])[0]
             if key == "format" and value != str(FORMAT):
                 raise C3DError(f"it is in record format {value[:20]}; this c3d reads {FORMAT}")
             with blaming(f"line {line_number}"):

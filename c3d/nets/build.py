@@ -52,10 +52,9 @@ def build_network(game: Game, spec: NetworkSpec, seed: int | None = 0) -> Networ
 def load_network(file: AgentFile, trusted_class: str | None = None) -> Network:
     """A file never gets code imported: the user names a custom class again."""
     spec = file.spec
-    module, _, class_name = spec.kind.rpartition(".")
-    if module == "__main__" and trusted_class and trusted_class.endswith(f".{class_name}"):
-        spec = spec.model_copy(update={"kind": trusted_class})  # the script, now by its own name
-    if spec.is_custom and trusted_class != spec.kind:
+    if trusted_class and spec.is_named_by(trusted_class):
+        spec = spec.model_copy(update={"kind": trusted_class})
+    elif spec.is_custom:
         raise C3DError(
             f"it needs the class {spec.kind!r}. If you trust that code, add "
             f":network={spec.kind} to the agent's name"

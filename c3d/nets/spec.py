@@ -49,6 +49,11 @@ class NetworkSpec(Schema):
     def is_custom(self) -> bool:
         return self.kind not in _SIZES
 
+    def is_named_by(self, name: str) -> bool:
+        """A class that was defined in a script may since have gained the script's name."""
+        module, _, class_name = self.kind.rpartition(".")
+        return name == self.kind or (module == "__main__" and name.endswith(f".{class_name}"))
+
     def completed(self, earlier: "NetworkSpec | None") -> "NetworkSpec":
         """Left unsaid, `wide` is as in the weights to go on from. A new mlp has it if it can."""
         if self.kind != "mlp" or "wide" in self.model_fields_set:

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Collection, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -72,5 +72,11 @@ def check() -> None:
 
 
 def wait_for(futures: Collection["Future[Any]"]) -> None:
-    while wait(futures, WATCH_SECONDS).not_done:
+    """Until all are done. If one fails, its error is raised at once."""
+    while True:
+        done, running = wait(futures, WATCH_SECONDS, FIRST_EXCEPTION)
+        for future in done:
+            future.result()
+        if not running:
+            return
         check()

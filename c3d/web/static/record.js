@@ -27,7 +27,7 @@ export function writeRecord({ game, players, flips, history }, rules) {
 function splitRecord(text) {
   const [header, moves] = [{}, []];
   text.split(/\r\n|\r|\n/).map((line) => line.trim()).forEach((line, index) => {
-    const [, key, value] = line.match(HEADER_LINE) ?? [];
+    const [, key, value] = line.replace(/\s+#.*/, "").match(HEADER_LINE) ?? [];
     const move = line.split("#")[0].trim();
     if (!key) return move && moves.push({ move, place: `line ${index + 1}, move ${moves.length + 1}` });
     const name = key.toLowerCase();

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 from environment import call, install, run
@@ -33,10 +34,19 @@ def install_browser() -> None:
         print("The browser tests need Chromium; `.venv/bin/playwright install chromium` gets one.")
 
 
+def compile_kernels() -> None:
+    """Now, on the core that mypy leaves idle, and not later in each of pytest's workers."""
+    with tempfile.TemporaryDirectory() as folder:
+        for game in ("connect3d", "qubic"):
+            training = f"c3d.train('tiny', {folder + '/' + game!r}, {{'game': {game!r}}})"
+            call("python", "-c", f"import c3d; {training}", quiet=True)
+
+
 if __name__ == "__main__":
-    with ThreadPoolExecutor() as background:
+    with ThreadPoolExecutor(2) as background:
         background.submit(install_debians_browser)
         install("[dev]")
+        background.submit(compile_kernels)
         run("ruff", "check")
         run("ruff", "format", "--check")
         run("lint-imports")

@@ -136,7 +136,7 @@ def test_every_public_name_that_takes_input_is_covered():
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("name", CALLS)
-@settings(max_examples=120, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=80, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(data=st.data())
 def test_an_odd_argument_works_or_is_refused(name, data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -1,5 +1,6 @@
 """Nothing is lost: not to a kill, a signal, a full disk, a NaN or a careless command."""
 
+import contextlib
 import csv
 import errno
 import functools
@@ -15,6 +16,7 @@ import sys
 import time
 import tracemalloc
 
+import psutil
 import pytest
 import runs
 
@@ -301,3 +303,26 @@ def test_a_retuned_preset_does_not_strand_its_runs(tmp_path, monkeypatch, caplog
     with caplog.at_level("INFO", "c3d"):
         assert runs.train(tmp_path / "run", stages__1__games=48).games == 112
     assert "keeps its stored config" in caplog.text
+
+
+@posix_only
+@pytest.mark.parametrize("number", [signal.SIGINT, getattr(signal, "SIGKILL", None)])
+def test_worker_processes_end_with_the_trainer(number, tmp_path):
+    four_cores = "from c3d.support import threads; threads.core_count = lambda: 4"
+    command = [sys.executable, "-c", f"{four_cores}; from c3d.cli.main import main; main()"]
+    command += ["train", "tiny", "--out", tmp_path, "--set", "stages.0.games=1e9"]
+    with psutil.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as trainer_process:
+        try:
+            shown = b""
+            while b"heuristic" not in shown:  # in the progress bar
+                assert trainer_process.poll() is None, shown
+                shown += os.read(trainer_process.stderr.fileno(), 1000)
+            assert len(trainer_process.children()) >= 4
+            # Ctrl-C reaches the whole group, and a kill only the trainer.
+            (os.killpg if number == signal.SIGINT else os.kill)(trainer_process.pid, number)
+            message = trainer_process.communicate(timeout=120)[1]  # until all have closed the pipe
+        finally:
+            with contextlib.suppress(OSError):
+                os.killpg(trainer_process.pid, signal.SIGKILL)
+    assert b"Traceback" not in message
+    assert (b"Stopped and saved" in message) == (number == signal.SIGINT)

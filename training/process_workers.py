@@ -38,6 +38,11 @@ def _start_worker(trainer_id: int) -> None:
         os.nice(_NICENESS)
 
 
+def _answer_roll() -> int:
+    time.sleep(stopping.WATCH_SECONDS)  # which leaves the other calls to the other workers
+    return os.getpid()
+
+
 @contextmanager
 def _explaining_a_death() -> Iterator[None]:
     try:
@@ -54,7 +59,10 @@ class ProcessWorkers:
         self._pool = loky.ProcessPoolExecutor(
             count, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
         )
-        self._pool.submit(int).result()  # they start now, before the run's clock does
+        # Wait until each has started, so that neither the clock nor a Ctrl-C finds one that has not.
+        ready: set[int] = set()
+        while len(ready) < count:
+            ready |= {x.result() for x in [self._pool.submit(_answer_roll) for _ in range(count)]}
 
     def start(self, jobs: list[Job]) -> Any:
         with _explaining_a_death():

@@ -1,5 +1,6 @@
 """Running jobs beside the learner: in threads of this process, in other processes, or on Ray."""
 
+import multiprocessing
 import threading
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -56,7 +57,9 @@ def open_workers(config: Config, guests: Mapping[str, Agent], device: str) -> Wo
         count = config.workers or threads.core_count()
         # Processes could not share the user's code or a GPU, and torch would take 250 MB in each.
         suits_processes = config.is_fused and device == "cpu" and not (guests or config.code)
-        if suits_processes and (cores := min(count, threads.core_count())) > _MOST_THREADS:
+        may_have_children = not multiprocessing.current_process().daemon  # as in a user's Pool
+        cores = min(count, threads.core_count())
+        if suits_processes and may_have_children and cores > _MOST_THREADS:
             return ProcessWorkers(cores)
         return ThreadWorkers(count, guests)
     try:

@@ -141,19 +141,19 @@ class Sitting:
         game, mark = self._now.game, MARKS[self._now.turn]
         axes = self._now.after(cell).random_flip(self.record.flip_chance, self._rng)
         self._go_on_from(self.record.after(Move(cell, axes)))
-        now_at = self._now.last or 0
+        now_at, news = self._now.last or 0, []
         if agent:
-            print(f"{mark} played {format_move(game, cell)}", end="\n" if axes else "")
+            news.append(f"{mark} played {format_move(game, cell)}")
         if axes:
-            print(
-                f"Flip! The board has been mirrored in {axes}, so that stone is now at "
-                f"{format_move(game, now_at)}",
-                end="",
+            place = format_move(game, now_at)
+            news.append(
+                f"Flip! The board has been mirrored in {axes}, so that stone is now at {place}"
             )
         # The reason names the cells as they now lie.
-        reason = agent and agent.explain(self._now.view_before_last, now_at)
-        if agent or axes:
-            print(f": {reason}" if reason else "." * bool(axes))
+        if agent and (reason := agent.explain(self._now.view_before_last, now_at)):
+            news[-1] += f": {reason}"
+        for line in news:
+            print(line)
 
     def _choose(self, agent: Agent) -> int:
         with progress.step("Thinking"):

@@ -59,7 +59,7 @@ class ProcessWorkers:
         self._pool = loky.ProcessPoolExecutor(
             count, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
         )
-        # Wait until each has started, so that neither the clock nor a Ctrl-C finds one that has not.
+        # Wait until each has started, so that the clock and Ctrl-C find them all ready.
         ready: set[int] = set()
         while len(ready) < count:
             ready |= {x.result() for x in [self._pool.submit(_answer_roll) for _ in range(count)]}

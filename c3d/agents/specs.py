@@ -65,9 +65,11 @@ class AgentSpec:
     def parse(cls, spec: str) -> "AgentSpec":
         if spec.strip().lower().startswith(PROGRAM_PREFIX):
             # Its path or its arguments may hold colons.
-            command, *text = re.split(r":(?=timeout=[^:]*$)", spec.strip()[len(PROGRAM_PREFIX) :])
+            command, *timeout = re.split(
+                r":(?=timeout=[^:]*$)", spec.strip()[len(PROGRAM_PREFIX) :]
+            )
             name = PROGRAM_PREFIX + command.strip()
-            return cls(name, read_options(name, "".join(text), _GUEST_OPTIONS), "program")
+            return cls(name, read_options(name, "".join(timeout), _GUEST_OPTIONS), "program")
         # A path may hold a colon of its own, and a class's options a path.
         is_path, (name, _, text) = ":" in spec and os.path.exists(spec), spec.strip().partition(":")
         if not is_path and _names_a_class(name):  # its own options stay text until it is built

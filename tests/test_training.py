@@ -97,6 +97,8 @@ def test_batches_and_rounds_grow_with_the_games(tmp_path):
     assert games.tolist() == [2, 4, 8, 12, 16, *range(24, 65, 8), 80, 88]
     assert np.diff(steps).max() == 2  # twice the games in batches of twice the size
     assert runs.state(tmp_path).buffer.size == 8 * 150
+    rates = dict(runs.curves(tmp_path)["schedule/learning_rate"])
+    assert rates[4] / rates[2] == pytest.approx(2**0.5, rel=0.01)
 
 
 def test_rounds_go_on_while_an_evaluation_is_stuck(tiny_run, tmp_path, monkeypatch):

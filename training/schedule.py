@@ -144,7 +144,9 @@ def learning_rate(config: Config, progress: Progress) -> float:
         middle = progress.seconds - progress.round_seconds / 2
         through = min(max((middle - start) / (end - start), 0), 1)
     fall = (1 + math.cos(math.pi * through)) / 2
-    rate = stage.learning_rate * (_FINAL_RATE + (1 - _FINAL_RATE) * fall)
+    # A larger batch has a less noisy gradient, and takes fewer steps, so each can be longer.
+    peak = stage.learning_rate * math.sqrt(config.learning.growth(progress.games))
+    rate = peak * (_FINAL_RATE + (1 - _FINAL_RATE) * fall)
     return min(rate, progress.rate_limit or rate)
 
 

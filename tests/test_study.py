@@ -122,6 +122,12 @@ def test_compare_groups_by_all_but_the_seed(study, cli, tmp_path):
     assert "learning.batch=4096" in (tmp_path / "p.svg").read_text()
 
 
+def test_a_kinds_own_options_are_not_listed_as_differences(tmp_path):
+    settings = QUICK | {"game": "tictactoe"}
+    c3d.sweep("tiny", {"network.kind": ["linenet", "mlp"]}, tmp_path, settings, progress=False)
+    assert [list(group["settings"]) for group in c3d.compare(tmp_path)] == [["network.kind"]] * 2
+
+
 def test_a_released_run_compares_too_and_is_left_as_it_was(tiny_run, root, cli, tmp_path):
     old = shutil.copytree(root / "tests" / "fixtures" / "run-1", tmp_path / "old")
     before = {path: path.read_bytes() for path in old.rglob("*.*")}

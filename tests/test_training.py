@@ -45,6 +45,7 @@ def test_each_network_learns_with_its_defaults(kind, tmp_path):
     stage = {"teacher": "heuristic", "games": 96}
     run = runs.train(tmp_path, network={"kind": kind}, stages=[stage], evaluation__points=1)
     assert has_learnt(run.agent)
+    assert run.scores["heuristic"] > 0.2
     assert not has_learnt(untrained(run))
 
 

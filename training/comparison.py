@@ -14,6 +14,7 @@ from c3d.agents.base import Agent
 from c3d.agents.specs import load_agent
 from c3d.arena.match import Z_95, Match, play_match
 from c3d.arena.ratings import fit_elo
+from c3d.nets.spec import OPTIONS_OF
 from c3d.support import arguments, limits, progress
 from c3d.support.errors import C3DError
 from c3d.support.files import check_writable
@@ -113,9 +114,15 @@ def _settings(run: _Found) -> dict[str, Any]:
 
 
 def _differing_settings(groups: list[list[_Found]]) -> list[dict[str, Any]]:
+    """An option of one kind of network counts only if it differs within that kind."""
     each = [_settings(group[0]) for group in groups]
-    keys = dict.fromkeys(key for settings in each for key in settings)
-    differing = [key for key in keys if any(x.get(key) != each[0].get(key) for x in each)]
+    owners = {f"network.{key}": kind for kind, keys in OPTIONS_OF.items() for key in keys}
+
+    def differs(key: str) -> bool:
+        values = [x.get(key) for x in each if owners.get(key) in (None, x["network.kind"])]
+        return any(value != values[0] for value in values)
+
+    differing = list(filter(differs, dict.fromkeys(key for settings in each for key in settings)))
     return [{key: settings.get(key) for key in differing} for settings in each]
 
 

@@ -21,7 +21,7 @@ def _show(groups: list[dict[str, Any]]) -> None:
     tags = [tag for tag in tags if tag != "strength/elo"]  # the round robin's is shown
     rows = [["group", "runs", "minutes", "games", *tags, "Elo"]]
     for group in groups:
-        spent = _cell(group["minutes"], ".1f", False), _cell(group["games"], ",.0f", False)
+        spent = _cell(group["minutes"], ".2f", False), _cell(group["games"], ",.0f", False)
         figures = [_cell(group.get(tag), ".3f") for tag in tags]
         rows.append(
             [group["name"], str(len(group["runs"])), *spent, *figures, _cell(group["elo"], "+.0f")]

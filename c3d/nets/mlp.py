@@ -2,10 +2,11 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from c3d.game.rules import Game
 from c3d.nets.base import Network
-from c3d.nets.encoding import LINE_KINDS, MOST_LACKING, SUMMARY_SIZE
+from c3d.nets.encoding import LINE_KINDS, MOST_LACKING, SUMMARY_SIZE, WIDE_GAIN
 from c3d.nets.features import one_hot
 from c3d.nets.spec import NetworkSpec
 
@@ -33,6 +34,7 @@ class MLP(Network):
         self.wide = nn.Linear(LINE_KINDS, LINE_KINDS) if spec.wide else None
         if self.wide:
             nn.init.zeros_(self.wide.weight)
+            nn.init.zeros_(self.wide.bias)
 
     def heads(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         inputs = [board, noise]
@@ -47,5 +49,6 @@ class MLP(Network):
             # The wide part of "wide and deep" (Cheng et al., 2016): a cell's logit is also linear
             # in the numbers of lines of each kind through it, and in their products.
             counts = self.features.planes(kinds).mT
-            logits = logits + (self.wide(counts) * counts).sum(2)
+            worths = functional.linear(counts, self.wide.weight, WIDE_GAIN * self.wide.bias)
+            logits = logits + (worths * counts).sum(2)
         return logits, outputs[:, -1]

@@ -11,7 +11,7 @@ from c3d.support.errors import C3DError, unknown
 from c3d.support.schema import Count, Lowered, Schema
 
 _SIZES = {"mlp": (256, 2), "conv3d": (16, 1), "linenet": (32, 3)}  # default width and depth
-_OPTIONS_OF = {
+OPTIONS_OF = {
     "mlp": ("activations", "line_features", "wide", "noise"),
     "linenet": ("parity", "beneath", "sparse"),
 }
@@ -81,7 +81,7 @@ class NetworkSpec(Schema):
 
     @model_validator(mode="after")
     def _options_fit_kind(self) -> "NetworkSpec":
-        for kind, keys in _OPTIONS_OF.items():
+        for kind, keys in OPTIONS_OF.items():
             for key in keys if kind != self.kind else ():
                 if getattr(self, key) != NetworkSpec.model_fields[key].default:
                     raise ValueError(f"{key} is an option of {kind}, not of {self.kind}")

@@ -5,7 +5,7 @@ import { CLOSED, DEPTHS, IN_PLAY_STONES, LINES_THROUGH, LINE_KINDS, MOST_LACKING
 import { linear, oneHot, plus, relu, scaledSum, tableRow, weightsOf } from "./layers.js";
 
 const SPEC = EXPORTED.network;
-const { BOARD_SCALE, MASKED, MESSAGE_SCALE, NOISE_LIMIT, OUT_OF_PLAY } = EXPORTED.constants;
+const { BOARD_SCALE, MASKED, MESSAGE_SCALE, NOISE_LIMIT, OUT_OF_PLAY, WIDE_GAIN } = EXPORTED.constants;
 const ACTIVATIONS = { relu: (x) => Math.max(x, 0), tanh: Math.tanh, sigmoid: (x) => 1 / (1 + Math.exp(-x)) };
 export const NOISE_SIZE = SPEC.noise === "single" ? 1 : CELLS;
 
@@ -20,7 +20,9 @@ function mlp(board, noise, { kinds, summary, depths, planesAt }) {
     hidden = linear(`hidden.${2 * layer}`, hidden).map(activation);
   }
   const outputs = linear("outputs", hidden);
-  const wide = (counts) => sum(linear("wide", counts).map((x, kind) => x * counts[kind]));
+  // `linear` has added the bias once already.
+  const worths = (counts) => plus(linear("wide", counts), weightsOf("wide.bias"), WIDE_GAIN - 1);
+  const wide = (counts) => sum(worths(counts).map((worth, kind) => worth * counts[kind]));
   return { logitAt: (cell) => outputs[cell] + (SPEC.wide ? wide(planesAt(cell)) : 0), value: outputs[CELLS] };
 }
 

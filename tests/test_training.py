@@ -45,8 +45,11 @@ def test_each_network_learns_with_its_defaults(kind, tmp_path):
     stage = {"teacher": "heuristic", "games": 96}
     run = runs.train(tmp_path, network={"kind": kind}, stages=[stage], evaluation__points=1)
     assert has_learnt(run.agent)
-    assert run.scores["heuristic"] > 0.2
     assert not has_learnt(untrained(run))
+
+
+def test_a_bare_mlp_holds_its_own_against_its_teacher_after_a_short_run(tmp_path):
+    assert runs.train(tmp_path, network__kind="mlp").scores["heuristic"] > 0.4
 
 
 def test_self_play_learns_with_no_teacher(tmp_path):

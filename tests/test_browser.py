@@ -143,7 +143,7 @@ def test_a_double_click_is_one_move(page):
     expect(page.locator("#notice")).to_have_text("Last move: column 1.")
 
 
-@pytest.mark.skipif(IN_FIREFOX, reason="Playwright cannot tap in the system's Firefox")
+@pytest.mark.skipif(IN_FIREFOX, reason="it fails in the system's Firefox, perhaps over touch")
 def test_a_phone_is_told_of_an_outage_and_goes_on_after_it(visit):
     with serving("planner", "--port", "0") as address:
         page = visit(address, viewport={"width": 390, "height": 720}, has_touch=True)

@@ -208,6 +208,16 @@ def test_a_saved_game_of_format_1_opens(page, root):
     expect(stones(page)).to_have_count(0)
 
 
+def test_a_saved_game_of_format_2_opens_with_its_flips_and_its_other_games(page, root):
+    saved = (root / "tests" / "fixtures" / "saved-game-2.json").read_text()
+    page.evaluate("(saved) => sessionStorage.setItem('c3d', saved)", saved)
+    page.reload()
+    expect(page.locator("#position")).to_have_value("tictactoe --X--O---.0")
+    assert downloaded_record(page).endswith("1. X 1,1\n2. O 1,2 flip x\n")
+    page.select_option("#game", "connect3d")
+    expect(stones(page)).to_have_count(1)
+
+
 def test_the_flips_of_a_saved_game_of_format_1_are_recovered(page, root):
     saved = (root / "tests" / "fixtures" / "saved-game-1.json").read_text()
     saved = saved.replace("----X----", "X--------").replace('"last":4', '"last":0')

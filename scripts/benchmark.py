@@ -9,7 +9,7 @@ import json
 
 import torch
 
-SECTIONS = ("engine", "search", "linenet", "cores", "scaling", "waiting")
+SECTIONS = ("engine", "search", "linenet", "boards", "cores", "scaling", "waiting")
 
 
 def main() -> None:

@@ -21,7 +21,7 @@ from c3d.nets.spec import NetworkSpec
 NETWORKS = [(game, {"kind": kind}) for game in PRESETS for kind in ("mlp", "conv3d", "linenet")] + [
     ("connect4", {"kind": "mlp", "wide": True, "activations": ["tanh", "sigmoid"]}),
     ("tictactoe", {"kind": "mlp", "line_features": False, "noise": "single"}),
-    ("score-four:wrap=true", {"kind": "conv3d"}),
+    ("score-four:wrap=true", {"kind": "conv3d", "wide": True, "line_pooling": True}),
     ("connect3d:shape=5x3x2,connect=3,wrap=true", {"kind": "conv3d"}),
     ("connect4", {"kind": "linenet", "parity": True, "beneath": True}),
     ("gomoku", {"kind": "linenet", "sparse": True}),

@@ -138,6 +138,22 @@ def test_the_convolutions_gradients_match_torchs_own(spec, rng):
     torch.testing.assert_close(ours, plain, atol=1e-4, rtol=1e-4)
 
 
+def test_line_pooling_joins_the_ends_of_a_line_only_while_it_is_open():
+    def far_corner_matters(stones, **options):
+        net, board = network("connect3d", "conv3d", depth=1, **options), torch.zeros(1, 64)
+        board[0, 1:3] = torch.tensor(stones)
+        inputs = []
+        net.blocks[0].register_forward_pre_hook(lambda _, given: inputs.extend(given))
+        net(board, torch.zeros(1, 64))
+        cells, lines = inputs
+        (gradient,) = torch.autograd.grad(net.blocks[0](cells, lines)[0, 0].sum(), cells)
+        return bool(gradient[0, 3].any())
+
+    assert far_corner_matters([1, 1], line_pooling=True)
+    assert not far_corner_matters([1, -1], line_pooling=True)
+    assert not far_corner_matters([1, 1])
+
+
 def test_the_fused_gradients_do_not_depend_on_the_threads(rng):
     net = network("connect3d", "linenet")
     boards, noise = inputs(net, rng)
@@ -155,11 +171,15 @@ def test_a_large_batch_is_answered_in_order(rng):
 
 
 @pytest.mark.parametrize(
-    ("kind", "spec"),
-    [("mlp", "connect3d"), ("conv3d", "score-four:wrap=true"), ("linenet", "connect4")],
+    ("kind", "spec", "options"),
+    [
+        ("mlp", "connect3d", {}),
+        ("conv3d", "score-four:wrap=true", {"wide": True, "line_pooling": True}),
+        ("linenet", "connect4", {}),
+    ],
 )
-def test_onnx_picks_the_same_moves_as_torch(kind, spec, rng, tmp_path):
-    net = network(spec, kind)
+def test_onnx_picks_the_same_moves_as_torch(kind, spec, options, rng, tmp_path):
+    net = network(spec, kind, **options)
     export_onnx(net, tmp_path / "net.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "net.onnx")
     cells = net.game.cells

@@ -48,8 +48,14 @@ def test_each_network_learns_with_its_defaults(kind, tmp_path):
     assert not has_learnt(untrained(run))
 
 
-def test_a_bare_mlp_holds_its_own_against_its_teacher_after_a_short_run(tmp_path):
-    assert runs.train(tmp_path, network__kind="mlp").scores["heuristic"] > 0.4
+@pytest.mark.parametrize("kind", ["mlp", "conv3d", "linenet"])
+def test_each_network_learns_its_teachers_play_with_nothing_but_defaults(tmp_path, kind):
+    config = tmp_path / "bare.toml"
+    config.write_text(
+        f'network = {{kind = "{kind}"}}\nstages = [{{teacher = "heuristic", games = 96}}]\n'
+        'evaluation = {points = 1, positions = 0, opponents = ["heuristic"]}'
+    )
+    assert c3d.train(config, tmp_path / "run", progress=False).scores["heuristic"] > 0.4
 
 
 def test_self_play_learns_with_no_teacher(tmp_path):

@@ -83,7 +83,7 @@ def compare(
 def _find_runs(folders: Iterable[Any]) -> list[_Found]:
     found: dict[Path, _Found] = {}
     for given in folders:
-        top = Path(os.path.expanduser(arguments.path("a folder", given)))
+        top = arguments.file("a folder", given)
         if not top.is_dir():
             raise C3DError(f"there is no folder at {top}")
         below = sorted(Path(folder) for folder, _, _ in os.walk(top))
@@ -114,12 +114,14 @@ def _settings(run: _Found) -> dict[str, Any]:
 
 
 def _differing_settings(groups: list[list[_Found]]) -> list[dict[str, Any]]:
-    """An option of one kind of network counts only if it differs within that kind."""
+    """A network's option counts only if it differs among the networks that take it."""
     each = [_settings(group[0]) for group in groups]
-    owners = {f"network.{key}": kind for kind, keys in OPTIONS_OF.items() for key in keys}
+    options = {f"network.{option}": option for some in OPTIONS_OF.values() for option in some}
 
     def differs(key: str) -> bool:
-        values = [x.get(key) for x in each if owners.get(key) in (None, x["network.kind"])]
+        if key not in options:
+            return any(x.get(key) != each[0].get(key) for x in each)
+        values = [x.get(key) for x in each if options[key] in OPTIONS_OF.get(x["network.kind"], ())]
         return any(value != values[0] for value in values)
 
     differing = list(filter(differs, dict.fromkeys(key for settings in each for key in settings)))

@@ -95,6 +95,6 @@ def with_overrides(
 
 def to_toml(config: Config) -> str:
     table = config.model_dump(mode="json", exclude_none=True)
-    if config.network and config.network.kind == "mlp":
+    if config.network and config.network.takes("wide"):
         table["network"]["wide"] = config.network.wide  # left out, a new run would turn it on
     return tomli_w.dumps(table)

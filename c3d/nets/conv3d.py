@@ -1,22 +1,50 @@
 """A residual 3D convolutional network."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
 from c3d.game.rules import Game
 from c3d.nets.base import Network
 from c3d.nets.convolution import Convolution
-from c3d.nets.encoding import DEPTHS, LINE_KINDS, SUMMARY_SIZE
+from c3d.nets.encoding import CLOSED, DEPTHS, LINE_KINDS, POOLING_SCALE, SUMMARY_SIZE
 from c3d.nets.features import one_hot
 from c3d.nets.spec import NetworkSpec
+from c3d.nets.wide import Wide
+
+
+class Lines(NamedTuple):
+    incidence: Tensor  # [lines, cells]
+    kinds: Tensor  # [B, lines, LINE_KINDS] one-hot
+    is_open: Tensor  # [B, lines, 1]
+    is_empty: Tensor  # [B, cells, 1]
+
+
+class LinePooling(nn.Module):
+    """Sums the empty cells of each open line, and hands the result back to those cells.
+
+    A kernel of 3 cannot reach from one end of a line to the other, and forks are made there.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.kinds = nn.Linear(LINE_KINDS, width, bias=False)
+        self.sums = nn.Linear(width, width, bias=False)
+        nn.init.normal_(self.kinds.weight, std=0.5)
+
+    def forward(self, cells: Tensor, lines: Lines) -> Tensor:
+        sums = lines.incidence @ (cells * lines.is_empty) * POOLING_SCALE
+        pooled: Tensor = (self.sums(sums) + self.kinds(lines.kinds)).relu() * lines.is_open
+        return lines.incidence.T @ pooled * POOLING_SCALE
 
 
 class Block(nn.Module):
     """A 3x3x3 convolution, then a 1x1x1 one, since a second full one costs too much on a CPU."""
 
-    def __init__(self, game: Game, width: int) -> None:
+    def __init__(self, game: Game, spec: NetworkSpec) -> None:
         super().__init__()
-        self.game = game
+        self.game, width = game, spec.width
         # Tensors are laid out z, y, x. An axis of one cell needs no kernel.
         self.reach = [min(size - 1, 1) for size in reversed(game.shape)]
         z, y, x = (2 * reach + 1 for reach in self.reach)
@@ -24,6 +52,7 @@ class Block(nn.Module):
             width, width, (z, y, x), padding=0 if game.wrap else (z // 2, y // 2, x // 2)
         )
         self.mix = nn.Linear(width, width)
+        self.pooling = LinePooling(width) if spec.line_pooling else None
 
     def _wrap(self, grid: Tensor) -> Tensor:
         for axis, reach in enumerate(self.reach, start=2):
@@ -34,7 +63,7 @@ class Block(nn.Module):
                 grid = torch.cat([last, grid, first], axis)
         return grid
 
-    def forward(self, cells: Tensor) -> Tensor:
+    def forward(self, cells: Tensor, lines: Lines) -> Tensor:
         """`[B, cells, width]` in and out."""
         grid = cells.unflatten(1, self.game.shape[::-1]).permute(0, 4, 1, 2, 3)
         grid, spread = self._wrap(grid) if self.game.wrap else grid, self.spread
@@ -42,7 +71,10 @@ class Block(nn.Module):
             grid = Convolution.apply(grid, spread.weight, spread.bias, spread.padding)  # type: ignore[no-untyped-call]
         else:
             grid = spread(grid)
-        return torch.relu(cells + self.mix(grid.permute(0, 2, 3, 4, 1).flatten(1, 3).relu()))
+        hidden = grid.permute(0, 2, 3, 4, 1).flatten(1, 3)
+        if self.pooling:
+            hidden = hidden + self.pooling(cells, lines)
+        return torch.relu(cells + self.mix(hidden.relu()))
 
 
 class Conv3D(Network):
@@ -52,22 +84,31 @@ class Conv3D(Network):
         super().__init__(game)
         width = spec.width
         self.stem = nn.Linear(3 + LINE_KINDS + DEPTHS * game.gravity, width)
-        self.blocks = nn.Sequential(*(Block(game, width) for _ in range(spec.depth)))
+        self.blocks = nn.ModuleList(Block(game, spec) for _ in range(spec.depth))
         self.whole = nn.Linear(width + SUMMARY_SIZE, 2 * width)
         self.context = nn.Linear(2 * width, width)
         self.policy_hidden = nn.Linear(width + 1, width)
         self.policy = nn.Linear(width, 1)
         self.value = nn.Linear(2 * width, 1)
+        self.wide = Wide() if spec.wide else None
 
     def heads(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         kinds, summary = self.features.lines(board)
-        empty = (board == 0).float()[:, None]
+        is_empty, kind_planes = (board == 0).float()[..., None], one_hot(kinds, LINE_KINDS)
+        lines = Lines(
+            self.features.incidence, kind_planes.mT, (kinds != CLOSED)[..., None], is_empty
+        )
         # Only empty cells count their lines, so the mean over cells measures what is left to play.
-        planes = [one_hot(board.long() + 1, 3), self.features.planes(kinds) * empty]
+        line_planes = kind_planes @ lines.incidence * is_empty.mT
+        planes = [one_hot(board.long() + 1, 3), line_planes]
         if self.game.gravity:
             planes.append(one_hot(self.features.depth(board), DEPTHS))
-        cells = self.blocks(self.stem(torch.cat(planes, 1).transpose(1, 2)).relu())
+        cells = self.stem(torch.cat(planes, 1).mT).relu()
+        for block in self.blocks:
+            cells = block(cells, lines)
         whole = self.whole(torch.cat([cells.mean(1), summary], 1)).relu()
         hidden = self.policy_hidden(torch.cat([cells, noise[..., None]], 2))
-        logits = self.policy((hidden + self.context(whole)[:, None]).relu())
-        return logits[..., 0], self.value(whole)[:, 0]
+        logits = self.policy((hidden + self.context(whole)[:, None]).relu())[..., 0]
+        if self.wide:
+            logits = logits + self.wide(line_planes)
+        return logits, self.value(whole)[:, 0]

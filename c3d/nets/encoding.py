@@ -13,10 +13,12 @@ MOST_DEPTH = 7  # a cell's depth is the number of empty cells beneath it, capped
 DEPTHS = MOST_DEPTH + 1
 SUMMARY_SIZE = 3  # half the mover's lead, the share of cells that are empty, and their parity
 
+POOLING_SCALE = 0.5  # keeps a sum along a line, or over a cell's lines, near the size of its terms
+
 # For a sparse line network; see `Features.in_play`.
 IN_PLAY_STONES = 2
 OUT_OF_PLAY = -10.0  # the logit of a legal cell that is not in play
 
 # A threat is worth many logits, and the optimiser moves a weight by about its rate in a step. So
-# the linear part of a wide mlp is multiplied by this, which lets a short run learn it.
+# a wide network's linear part is multiplied by this, which lets a short run learn it.
 WIDE_GAIN = 32.0

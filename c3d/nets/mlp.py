@@ -2,13 +2,13 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from c3d.game.rules import Game
 from c3d.nets.base import Network
-from c3d.nets.encoding import LINE_KINDS, MOST_LACKING, SUMMARY_SIZE, WIDE_GAIN
+from c3d.nets.encoding import LINE_KINDS, MOST_LACKING, SUMMARY_SIZE
 from c3d.nets.features import one_hot
 from c3d.nets.spec import NetworkSpec
+from c3d.nets.wide import Wide
 
 _ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid}
 _OWNED_KINDS = LINE_KINDS - MOST_LACKING
@@ -31,10 +31,7 @@ class MLP(Network):
             self.hidden.append(nn.Linear(spec.width if layer else inputs, spec.width))
             self.hidden.append(_ACTIVATIONS[activation]())
         self.outputs = nn.Linear(spec.width, game.cells + 1)
-        self.wide = nn.Linear(LINE_KINDS, LINE_KINDS) if spec.wide else None
-        if self.wide:
-            nn.init.zeros_(self.wide.weight)
-            nn.init.zeros_(self.wide.bias)
+        self.wide = Wide() if spec.wide else None
 
     def heads(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         inputs = [board, noise]
@@ -46,9 +43,5 @@ class MLP(Network):
         outputs = self.outputs(self.hidden(torch.cat(inputs, 1)))
         logits = outputs[:, :-1]
         if self.wide:
-            # The wide part of "wide and deep" (Cheng et al., 2016): a cell's logit is also linear
-            # in the numbers of lines of each kind through it, and in their products.
-            counts = self.features.planes(kinds).mT
-            worths = functional.linear(counts, self.wide.weight, WIDE_GAIN * self.wide.bias)
-            logits = logits + (worths * counts).sum(2)
+            logits = logits + self.wide(self.features.planes(kinds))
         return logits, outputs[:, -1]

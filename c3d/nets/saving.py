@@ -2,7 +2,6 @@
 
 import inspect
 import os
-from pathlib import Path
 
 import numpy as np
 
@@ -32,7 +31,7 @@ def save_agent(network: Network, path: str | os.PathLike[str]) -> str:
     """Write an agent file, and return the spec that loads it."""
     if not isinstance(network, Network):
         raise arguments.wrong("network", "a c3d.Network", network)
-    target, weights = Path(os.path.expanduser(arguments.path("path", path))), weights_of(network)
+    target, weights = arguments.file("path", path), weights_of(network)
     if target.suffix != ".safetensors":
         raise C3DError(f"an agent file's name ends in .safetensors, unlike {target}")
     if not all(np.isfinite(x).all() for x in weights.values()):

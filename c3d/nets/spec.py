@@ -13,6 +13,7 @@ from c3d.support.schema import Count, Lowered, Schema
 _SIZES = {"mlp": (256, 2), "conv3d": (16, 1), "linenet": (32, 3)}  # default width and depth
 OPTIONS_OF = {
     "mlp": ("activations", "line_features", "wide", "noise"),
+    "conv3d": ("wide", "line_pooling"),
     "linenet": ("parity", "beneath", "sparse"),
 }
 
@@ -32,10 +33,12 @@ class NetworkSpec(Schema):
     activations: tuple[Activation, ...] = Field(default=("relu",), min_length=1)
     # mlp: whether it is told the state of the lines, or only the stones
     line_features: bool = True
-    # mlp: whether the lines through each cell also reach its logit directly
+    # mlp and conv3d: whether the lines through each cell also reach its logit directly
     wide: Switch = False
     # mlp: a noise value for each cell, or a single one
     noise: Annotated[Literal["cells", "single"], Lowered] = "cells"
+    # conv3d: whether each block also pools along the open lines
+    line_pooling: Switch = False
     # linenet, under gravity: whether a cell is told who gets it if the other columns fill first
     parity: Switch = False
     # linenet, under gravity: whether a cell hears the one beneath it, besides the one above
@@ -49,14 +52,17 @@ class NetworkSpec(Schema):
     def is_custom(self) -> bool:
         return self.kind not in _SIZES
 
+    def takes(self, option: str) -> bool:
+        return option in OPTIONS_OF.get(self.kind, ())
+
     def is_named_by(self, name: str) -> bool:
         """A class that was defined in a script may since have gained the script's name."""
         module, _, class_name = self.kind.rpartition(".")
         return name == self.kind or (module == "__main__" and name.endswith(f".{class_name}"))
 
     def completed(self, earlier: "NetworkSpec | None") -> "NetworkSpec":
-        """Left unsaid, `wide` is as in the weights to go on from. A new mlp has it if it can."""
-        if self.kind != "mlp" or "wide" in self.model_fields_set:
+        """Left unsaid, `wide` is as in the weights to go on from. A new one has it if it can."""
+        if not self.takes("wide") or "wide" in self.model_fields_set:
             return self
         wide = self.line_features and (earlier is None or earlier.wide)
         return self.model_copy(update={"wide": wide})
@@ -82,8 +88,11 @@ class NetworkSpec(Schema):
     @model_validator(mode="after")
     def _options_fit_kind(self) -> "NetworkSpec":
         for kind, keys in OPTIONS_OF.items():
-            for key in keys if kind != self.kind else ():
-                if getattr(self, key) != NetworkSpec.model_fields[key].default:
+            for key in keys:
+                if (
+                    not self.takes(key)
+                    and getattr(self, key) != NetworkSpec.model_fields[key].default
+                ):
                     raise ValueError(f"{key} is an option of {kind}, not of {self.kind}")
         if self.wide and not self.line_features:
             raise ValueError("wide needs line_features")

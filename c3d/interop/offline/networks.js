@@ -5,9 +5,15 @@ import { CLOSED, DEPTHS, IN_PLAY_STONES, LINES_THROUGH, LINE_KINDS, MOST_LACKING
 import { linear, oneHot, plus, relu, scaledSum, tableRow, weightsOf } from "./layers.js";
 
 const SPEC = EXPORTED.network;
-const { BOARD_SCALE, MASKED, MESSAGE_SCALE, NOISE_LIMIT, OUT_OF_PLAY, WIDE_GAIN } = EXPORTED.constants;
+const { BOARD_SCALE, MASKED, MESSAGE_SCALE, NOISE_LIMIT, OUT_OF_PLAY, POOLING_SCALE, WIDE_GAIN } = EXPORTED.constants;
 const ACTIVATIONS = { relu: (x) => Math.max(x, 0), tanh: Math.tanh, sigmoid: (x) => 1 / (1 + Math.exp(-x)) };
 export const NOISE_SIZE = SPEC.noise === "single" ? 1 : CELLS;
+
+function wide(counts) {
+  if (!SPEC.wide) return 0;
+  const worths = plus(linear("wide", counts), weightsOf("wide.bias"), WIDE_GAIN - 1); // `linear` adds the bias once
+  return sum(worths.map((worth, kind) => worth * counts[kind]));
+}
 
 function mlp(board, noise, { kinds, summary, depths, planesAt }) {
   let hidden = [...board, ...noise];
@@ -20,10 +26,7 @@ function mlp(board, noise, { kinds, summary, depths, planesAt }) {
     hidden = linear(`hidden.${2 * layer}`, hidden).map(activation);
   }
   const outputs = linear("outputs", hidden);
-  // `linear` has added the bias once already.
-  const worths = (counts) => plus(linear("wide", counts), weightsOf("wide.bias"), WIDE_GAIN - 1);
-  const wide = (counts) => sum(worths(counts).map((worth, kind) => worth * counts[kind]));
-  return { logitAt: (cell) => outputs[cell] + (SPEC.wide ? wide(planesAt(cell)) : 0), value: outputs[CELLS] };
+  return { logitAt: (cell) => outputs[cell] + wide(planesAt(cell)), value: outputs[CELLS] };
 }
 
 // The cells under a convolution's kernel, in the order of its weights; -1 is off the board.
@@ -39,22 +42,34 @@ function neighbours(cell) {
   return zs.flatMap((z) => ys.flatMap((y) => xs.map((x) => Math.max(x + nx * (y + ny * z), -1))));
 }
 
-function conv3d(board, noise, { summary, depths, planesAt }) {
+// What each cell gets back from the open lines through it.
+function linePooling(name, board, kinds, cells) {
+  const pooled = EXPORTED.lines.map((members, line) => {
+    if (kinds[line] === CLOSED) return null;
+    const sums = scaledSum(members.filter((cell) => !board[cell]).map((cell) => cells[cell]), POOLING_SCALE);
+    return relu(plus(linear(`${name}.sums`, sums), linear(`${name}.kinds`, oneHot(kinds[line], LINE_KINDS))));
+  });
+  return LINES_THROUGH.map((lines) => scaledSum(lines.map((line) => pooled[line]).filter(Boolean), POOLING_SCALE));
+}
+
+function conv3d(board, noise, { kinds, summary, depths, planesAt }) {
   let cells = board.map((stone, cell) => {
     const planes = planesAt(cell).map((count) => (stone ? 0 : count));
     return relu(linear("stem", oneHot(stone + 1, 3), planes, RULES.gravity ? oneHot(depths[cell], DEPTHS) : []));
   });
   for (const block of range(SPEC.depth)) {
+    const pooled = SPEC.line_pooling && linePooling(`blocks.${block}.pooling`, board, kinds, cells);
     cells = cells.map((vector, cell, before) => {
       const around = neighbours(cell);
       const patch = range(SPEC.width).map((channel) => around.map((other) => before[other]?.[channel] ?? 0));
-      return relu(plus(vector, linear(`blocks.${block}.mix`, relu(linear(`blocks.${block}.spread`, ...patch)))));
+      const spread = linear(`blocks.${block}.spread`, ...patch);
+      return relu(plus(vector, linear(`blocks.${block}.mix`, relu(pooled ? plus(spread, pooled[cell]) : spread))));
     });
   }
   const whole = relu(linear("whole", scaledSum(cells, 1 / CELLS), summary));
   const context = linear("context", whole);
-  const logitAt = (cell) => linear("policy", relu(plus(linear("policy_hidden", cells[cell], noise[cell]), context)))[0];
-  return { logitAt, value: linear("value", whole)[0] };
+  const deep = (cell) => linear("policy", relu(plus(linear("policy_hidden", cells[cell], noise[cell]), context)))[0];
+  return { logitAt: (cell) => deep(cell) + wide(planesAt(cell)), value: linear("value", whole)[0] };
 }
 
 function inPlay(board, { kinds, stones }) {

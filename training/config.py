@@ -15,7 +15,7 @@ from c3d.support.schema import Count, Lowered, Schema
 FORMAT = 1
 OPENING, RANDOM_MOVES = 6, 0.05
 _SOURCES = ("games", "exhaustive")
-_GROWING, _GROWTH_MULTIPLES = ("batch", "buffer", "round_games"), (1, 4, 16)
+_GROWING, _GROWTH_MULTIPLES = ("batch", "buffer", "round_games"), (1, 4, 16, 64)
 
 
 def _untimed(text: str) -> str:
@@ -113,7 +113,7 @@ class Learning(Schema):
     round_games: Count = Field(default=128, ge=1, le=2**20)
     # games that one worker plays side by side, as one batch; left out, it suits the network
     job_games: Count | None = Field(default=None, ge=1, le=2**14)
-    # after this many games, batch, buffer and round_games double; and again at 4 and 16 times it
+    # after this many games, batch, buffer and round_games double; again at 4, 16 and 64 times it
     grow_after: Count | None = Field(default=None, ge=1, le=10**12)
 
     def growth(self, games: int) -> int:

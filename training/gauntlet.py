@@ -12,7 +12,7 @@ import numpy as np
 
 from c3d.agents.base import Agent
 from c3d.agents.neural import NeuralAgent
-from c3d.arena.match import Z_95, Match, play_match, play_out
+from c3d.arena.match import Match, play_match, play_out
 from c3d.arena.mistakes import mistaken
 from c3d.arena.ratings import fit_elo
 from c3d.game.batch import Batch
@@ -96,7 +96,7 @@ class Gauntlet:
     def passes_gate(self, network: Evaluator, best: Evaluator) -> bool:
         """Whether the network should replace the best so far: gating, as in AlphaGo Zero.
 
-        The newer one usually is better, so it gives way only to a result beyond one standard error.
+        The newer one usually is better, so it gives way only to a loss beyond the 95% interval.
         """
         match = self._match(NeuralAgent(network), NeuralAgent(best))
-        return match is None or match.score + match.ci95 / Z_95 >= 0.5
+        return match is None or match.score + match.ci95 >= 0.5

@@ -88,7 +88,9 @@ def test_a_file_as_people_make_it(arrays, labelled, tmp_path):
     np.savez_compressed(tmp_path / "own.npz", boards=arrays["boards"].astype(float), policy=counts)
     own, ours = (read_dataset(x, GAME).examples for x in (tmp_path / "own.npz", labelled))
     assert (own.boards == ours.boards).all()
-    assert own.policy(GAME) == pytest.approx(arrays["policy"], abs=0.005)
+    assert c3d.Labels(own.logits).policy(own.boards == 0) == pytest.approx(
+        arrays["policy"], abs=0.005
+    )
     curves = runs.curves(train(tmp_path / "run", tmp_path / "own.npz", 2).folder)
     assert "loss/policy_validation" in curves
     assert "loss/value_validation" not in curves

@@ -4,7 +4,7 @@ import difflib
 import math
 import zipfile
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,6 +32,14 @@ class Dataset(NamedTuple):
     has_values: bool  # if not, they are all 0
 
 
+class Part(NamedTuple):
+    """Some rows of a dataset, with the names and types that the file has."""
+
+    boards: Array  # int8
+    policy: Array  # float32
+    value: Array  # float32
+
+
 class _Header(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
@@ -41,23 +49,21 @@ class _Header(NamedTuple):
         return math.prod(self.shape) * self.dtype.itemsize
 
 
-def write_dataset(path: Path, game: Game, parts: Sequence[Examples]) -> None:
+def write_dataset(path: Path, game: Game, parts: Sequence[Part]) -> None:
     """It writes what `numpy.savez` would, but a part at a time."""
-    count = sum(part.size for part in parts)
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
 
-        def add(name: str, shape: tuple[int, ...], dtype: Any, pieces: Iterable[Array]) -> None:
+        def add(name: str, shape: tuple[int, ...], pieces: Sequence[Array]) -> None:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+                header = {"descr": pieces[0].dtype.str, "fortran_order": False, "shape": shape}
                 npy.write_array_header_1_0(member, header)
                 for piece in pieces:
-                    member.write(piece.tobytes())
+                    member.write(piece.data)
 
-        add("boards", (count, game.cells), np.int8, (part.boards for part in parts))
-        add("policy", (count, game.cells), np.float32, (part.policy(game) for part in parts))
-        add("value", (count,), np.float32, (part.values for part in parts))
-        for name, scalar in (("game", np.array(str(game))), ("format", np.array(FORMAT))):
-            add(name, (), scalar.dtype, [scalar])
+        for name, pieces in zip(Part._fields, zip(*parts, strict=True), strict=True):
+            add(name, (sum(map(len, pieces)), *pieces[0].shape[1:]), pieces)
+        add("game", (), [np.array([str(game)])])
+        add("format", (), [np.array([FORMAT])])
 
 
 def read_dataset(path: Path, game: Game) -> Dataset:

@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.game.lines import legal_cells
-from c3d.game.rules import Game
 from c3d.support.arrays import Array
 
 VALIDATE_ONE_IN = 20  # games
@@ -45,11 +43,6 @@ class Examples(NamedTuple):
 
     def take(self, rows: Array | slice) -> "Examples":
         return Examples(*(array[rows] for array in self))
-
-    def policy(self, game: Game) -> Array:
-        """`[N, cells]` float32: the logits as probabilities."""
-        weights = np.exp(self.logits.astype(np.float32)) * legal_cells(game, self.boards)
-        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
     def transformed(self, symmetries: Array) -> "Examples":
         """Each example under its own symmetry, `[N, cells]`: board and policy move together."""

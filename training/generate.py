@@ -74,6 +74,15 @@ class Played(NamedTuple):
     validation: Examples
 
 
+class Positions(NamedTuple):
+    """Those of some games, with the teacher's logits as it gave them, and the value targets."""
+
+    games: Array  # [N] the number of each one's game
+    boards: Array
+    logits: Array
+    values: Array
+
+
 class _Ply(NamedTuple):
     """One move of all the games still going."""
 
@@ -109,7 +118,10 @@ def run_job(job: Job, guests: Mapping[str, Agent]) -> Played:
     teacher, *others = _load_players(job, guests)
     variety, rng = Variety(stage.opening, stage.random_moves), np.random.default_rng(job.seed)
     with stopping.within(job.end_by - time.time()):
-        examples, numbers = play_games(game, teacher, others, variety, job.td_lambda, count, rng)
+        numbers, boards, logits, values = play_games(
+            game, teacher, others, variety, job.td_lambda, count, rng
+        )
+    examples = Examples.of(boards, logits, values, legal_cells(game, boards))
     validates = (job.games.start + numbers) % VALIDATE_ONE_IN == 1
     has_value = ~np.isnan(examples.values)
     training, validation = has_value & ~validates, has_value & validates
@@ -124,16 +136,20 @@ def play_games(
     td_lambda: float,
     count: int,
     rng: np.random.Generator,
-) -> tuple[Examples, Array]:
-    """Every position, and the number of its game. If time runs out, some values may be NaN."""
+) -> Positions:
+    """If time runs out, some values may be NaN."""
     batch = Batch(game, count)
     plies: list[_Ply] = []
     with contextlib.suppress(stopping.OutOfTime):
         _play(batch, teacher, others, variety, rng, plies)
     if not plies:
-        return Examples.blank(0, game.cells), np.zeros(0, int)
-    examples = _label(game, plies, np.where(batch.done, batch.values(), np.nan), td_lambda)
-    return examples, np.concatenate([ply.games for ply in plies])
+        return Positions(np.zeros(0, int), *Examples.blank(0, game.cells))
+    return Positions(
+        games=np.concatenate([ply.games for ply in plies]),
+        boards=np.concatenate([ply.boards for ply in plies]),
+        logits=np.concatenate([ply.labels.scores for ply in plies]),
+        values=_value_targets(plies, np.where(batch.done, batch.values(), np.nan), td_lambda),
+    )
 
 
 def _play(
@@ -168,7 +184,7 @@ def _play(
         batch.step(moves)
 
 
-def _label(game: Game, plies: list[_Ply], results: Array, td_lambda: float) -> Examples:
+def _value_targets(plies: list[_Ply], results: Array, td_lambda: float) -> Array:
     """`results` are for X, and NaN for a game that was cut short."""
     shape = (len(plies), len(results))
     values, may_correct, is_played = (
@@ -187,6 +203,4 @@ def _label(game: Game, plies: list[_Ply], results: Array, td_lambda: float) -> E
             )
     sides = 1 - 2 * (np.arange(len(plies))[:, None] % 2)
     targets = sides * lambda_returns(sides * values, td_lambda * may_correct, results)
-    boards = np.concatenate([ply.boards for ply in plies])
-    logits = np.concatenate([ply.labels.scores for ply in plies])
-    return Examples.of(boards, logits, targets[is_played], legal_cells(game, boards))
+    return np.asarray(targets[is_played])

@@ -4,25 +4,25 @@ import math
 import os
 import threading
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import psutil
 
-from c3d.agents.base import Agent
+from c3d.agents.base import Agent, Labels
 from c3d.agents.own_class import OwnAgent
 from c3d.agents.specs import AgentOrSpec, AgentSpec, as_agent, common_game
+from c3d.game.lines import legal_cells
 from c3d.game.rules import Game
 from c3d.support import arguments, limits, progress, stopping, threads
 from c3d.support.errors import C3DError
 from c3d.support.files import check_writable
 from c3d.training.config import OPENING, RANDOM_MOVES, Learning
-from c3d.training.dataset import write_dataset
-from c3d.training.examples import Examples
+from c3d.training.dataset import Part, write_dataset
 from c3d.training.generate import Variety, play_games
 
 _JOBS = 16  # or more, if a job would otherwise have over...
 _MOST_JOB_CELLS = 2**19  # ...this many cells in all its positions
+_BYTES_A_CELL, _BYTES_A_VALUE = 5, 4  # in a `Part`
 
 
 def label(
@@ -36,7 +36,7 @@ def label(
     seed: int | None = None,
 ) -> int:
     """Write the positions of `games` games as a dataset, and return how many there are."""
-    rules, path = common_game([teacher], game), Path(os.path.expanduser(arguments.path("out", out)))
+    rules, path = common_game([teacher], game), arguments.file("out", out)
     games, rng = arguments.whole("games", games, 1), arguments.seeded(seed)
     variety = Variety(
         arguments.whole("opening", opening, 0, limits.CELLS),
@@ -45,9 +45,8 @@ def label(
     if path.suffix.lower() != ".npz":
         raise C3DError(f"the file to write must end in .npz, unlike {path}")
     check_writable(path)
-    most_games = (
-        psutil.virtual_memory().available // rules.cells // Examples.bytes_each(rules.cells)
-    )
+    most_game_bytes = rules.cells * (_BYTES_A_CELL * rules.cells + _BYTES_A_VALUE)
+    most_games = psutil.virtual_memory().available // most_game_bytes
     if games > most_games:
         raise C3DError(f"free memory is enough for {most_games:,} games, but not for {games:,}")
 
@@ -56,10 +55,18 @@ def label(
     counts = [min(size, games - done) for done in range(0, games, size)]
     ending = threading.Event()
 
-    def play(job: tuple[int, np.random.Generator]) -> Examples:
-        examples, numbers = play_games(rules, new_teacher(), [], variety, td_lambda, *job)
+    def play(job: tuple[int, np.random.Generator]) -> Part:
+        numbers, boards, logits, values = play_games(
+            rules, new_teacher(), [], variety, td_lambda, *job
+        )
+        policy = Labels(logits).policy(legal_cells(rules, boards))
+        by_game = np.argsort(numbers, kind="stable")
         advance()
-        return examples.take(np.argsort(numbers, kind="stable"))  # game by game
+        return Part(
+            boards[by_game],
+            policy[by_game].astype(np.float32, copy=False),
+            values[by_game].astype(np.float32),
+        )
 
     with (
         progress.step("Playing batches of games", len(counts)) as advance,
@@ -71,7 +78,7 @@ def label(
         finally:
             ending.set()
     write_dataset(path, rules, parts)
-    return sum(part.size for part in parts)
+    return sum(len(part.value) for part in parts)
 
 
 def _teachers(teacher: AgentOrSpec, game: Game) -> Callable[[], Agent]:

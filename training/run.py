@@ -81,8 +81,8 @@ def train(
 
 
 def _folder(config: Path, out: object) -> Path:
-    if out is not None and (name := arguments.path("out", out)):
-        return Path(os.path.expanduser(name))
+    if out is not None and arguments.path("out", out):
+        return arguments.file("out", out)
     beside = RunLayout(config.parent)
     is_a_runs_own = config == beside.config and beside.has_state
     return beside.folder if is_a_runs_own else Path("runs", config.stem)

@@ -86,8 +86,7 @@ def sweep(
     combinations = _combinations(arguments.by_name("values", values))
     if both := {*map(plain_key, values)} & {*map(plain_key, fixed)}:
         raise C3DError(f"{both.pop()} is both set and swept")
-    name = f"runs/{path.stem}-sweep" if out is None else arguments.path("out", out)
-    folder = Path(os.path.expanduser(name))
+    folder = arguments.file("out", f"runs/{path.stem}-sweep" if out is None else out)
     if RunLayout(folder).has_state:
         raise C3DError(f"{folder} holds a run; a sweep needs a folder of its own")
     _check_any_can_be_read(path, [{**fixed, **each} for each in combinations.values()])

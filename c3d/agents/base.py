@@ -12,6 +12,8 @@ from c3d.support import arguments
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
 
+_LOWEST_LOGIT = np.float32(-1e30)  # finite, so that a row of -inf gives equal chances
+
 
 @dataclass(frozen=True)
 class Labels:
@@ -30,9 +32,12 @@ class Labels:
 
     def policy(self, legal: Array) -> Array:
         """`[B, cells]` the logits as probabilities."""
-        logits = self._legal_logits(legal)
-        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+        shares: Array = np.maximum(self._legal_logits(legal), _LOWEST_LOGIT)
+        shares -= shares.max(axis=1, keepdims=True)  # in place, since a dataset's are large
+        np.exp(shares, out=shares)
+        shares *= np.asarray(legal, bool)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return shares
 
     def pick(self, legal: Array, rng: np.random.Generator) -> Array:
         """`[B]` the cells to play."""

@@ -10,7 +10,7 @@ from c3d.support.jit import kernel
 
 _BLOCK_EARLY, _EXTEND, _COMPLETE, _BLOCK, _WIN = range(1, 6)  # the rules, the weakest first
 _RULE = 1 << 16  # a cell's rank is a multiple of this by its best rule, or else its open lines
-_PASSED_OVER = -8.0  # the logit of a move that the rules would not play
+_PASSED_OVER = np.float32(-8)  # the logit of a move that the rules would not play
 
 
 class Heuristic(Agent):
@@ -24,7 +24,7 @@ class Heuristic(Agent):
         table, boards = line_table(self.game), self._checked(boards, rng)
         shape = (len(boards), len(table.lines))
         seen = rng.random(shape, np.float32) >= self.miss if self.miss else np.ones(shape, bool)
-        ranks = np.zeros(boards.shape, np.int64)
+        ranks = np.zeros(boards.shape, np.int32)
         _rank_cells(table, boards, seen, ranks)
         return Labels(np.where(ranks == ranks.max(axis=1, keepdims=True), 0, _PASSED_OVER))
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +35,7 @@ def review(
     file: str | os.PathLike[str], agent: AgentOrSpec | None = None, *, seed: int | None = 0
 ) -> list[dict[str, Any]]:
     """What `c3d review --json` prints: a verdict on each move of a game record."""
-    record = read_record(Path(os.path.expanduser(arguments.path("file", file))))
+    record = read_record(arguments.file("file", file))
     return review_record(record, agent, arguments.seeded(seed))
 
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -49,7 +48,7 @@ def evaluate(
     else:
         if empty:
             raise C3DError("--empty picks generated positions, so it cannot go with a file")
-        data, source = read_positions(Path(arguments.path("file", file))), str(file)
+        data, source = read_positions(arguments.file("file", file)), str(file)
         if game is not None and load_game(game) != data.game:
             raise C3DError(f"{file} holds positions of {data.game}, not {game}")
         player = as_agent(agent, data.game)

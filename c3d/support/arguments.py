@@ -4,6 +4,7 @@ import math
 import numbers
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,11 @@ def path(name: str, value: Any) -> str:
     if not isinstance(found, str) or "\0" in found:
         raise wrong(name, "a name or a path", value)
     return found
+
+
+def file(name: str, value: Any) -> Path:
+    """The path of a file or a folder, in which `~` is the user's home."""
+    return Path(os.path.expanduser(path(name, value)))
 
 
 def by_name(name: str, value: Any) -> Mapping[str, Any]:

@@ -1,6 +1,7 @@
 """How well a run uses its cores, and how many more it could use."""
 
 import multiprocessing
+import os
 import pkgutil
 import tempfile
 import time
@@ -55,16 +56,27 @@ def _seconds_on(cores: list[int], folder: str) -> float:
     return time.perf_counter() - start
 
 
-def _share_outside_kernels(folder: str) -> float:
-    """Over the whole preset. With two workers, all of it runs in this process."""
+def _cpu_seconds() -> float:
+    """Of this process, and of its children that have ended."""
+    return sum(os.times()[:4])
+
+
+def _share_outside_kernels(folder: str, in_processes: bool) -> float:
+    """The part of the whole preset's CPU time that the trainer's process spends outside kernels.
+
+    With `in_processes` its games are played as on four cores or more, away from its GIL.
+    """
     c3d.train("tiny", f"{folder}/warm-up", progress=False)
     in_kernels: list[float] = []
     with ExitStack() as patches:
         for name in _KERNELS:
             patches.enter_context(mock.patch(name, _timed(pkgutil.resolve_name(name), in_kernels)))
-        start = time.process_time()
-        c3d.train("connect3d", folder, {"workers": 2}, progress=False)
-        return 1 - sum(in_kernels) / (time.process_time() - start)
+        most_threads = 0 if in_processes else threads.core_count()
+        patches.enter_context(mock.patch("c3d.training.workers._MOST_THREADS", most_threads))
+        own_before, all_before = time.process_time(), _cpu_seconds()
+        c3d.train("connect3d", folder, progress=False)
+        outside = time.process_time() - own_before - sum(in_kernels)
+        return outside / (_cpu_seconds() - all_before)
 
 
 def workers_per_learner(trained: str, games: int) -> tuple[float, float]:
@@ -110,7 +122,8 @@ def measure() -> dict[str, float]:
             together = fresh.submit(_seconds_on, cores, f"{folder}/all").result()
         figures = {
             "all_cores_vs_one": alone / together,
-            "share_outside_kernels": _share_outside_kernels(f"{folder}/whole"),
+            "share_outside_kernels": _share_outside_kernels(f"{folder}/whole", False),
+            "share_outside_kernels_with_processes": _share_outside_kernels(f"{folder}/apart", True),
         }
         for name, games in (("at_first", 0), ("fully_grown", 10**6)):
             measured, estimated = workers_per_learner(f"{folder}/whole", games)

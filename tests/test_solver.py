@@ -80,6 +80,24 @@ def test_forced_wins_stand_against_every_defence(spec, rng):
         assert wins(tuple(board.tolist()))
 
 
+def test_pruning_remote_moves_leaves_proofs_sound(rng):
+    game = load_game("gomoku:shape=10x10")
+    solver, boards = Solver(game), sensible_positions(game, 12, rng)
+    utilities = solver.to_depth(boards, np.full(len(boards), 2), slack=10**6)
+    lost = [(b, c) for b, c in np.argwhere((utilities <= -WIN) & (boards == 0))]
+    assert len(lost) > 100
+    afterwards = np.array([reference.after(tuple(boards[b]), c) for b, c in lost], np.int8)
+    # The prover searches threats alone, and shares nothing of the pruning.
+    assert (Solver(game).prove_positions(afterwards, 10**5) >= WIN).all()
+
+
+def test_remote_moves_are_all_labelled_alike_and_below_those_that_build():
+    game = load_game("gomoku")
+    board = reference.place(game, [112], [113])
+    utilities = Solver(game).to_depth(board, np.array([2]), slack=10**6)[0]
+    assert utilities[0] == utilities[14] == utilities[224] < utilities.max()
+
+
 def test_a_counter_threat_stops_a_fork():
     game = load_game("qubic")
     fork = reference.place(game, [1, 2, 4, 8], [62, 45, 27])

@@ -83,9 +83,11 @@ def label(
 
 def _teachers(teacher: AgentOrSpec, game: Game) -> Callable[[], Agent]:
     """Each job gets its own, so that they search side by side. All share a guest."""
-    agent = as_agent(teacher, game)
-    if isinstance(teacher, Agent):
-        agent = OwnAgent(type(teacher).__name__, teacher, math.inf)
-    elif not (spec := AgentSpec.parse(os.fspath(teacher))).is_guest:
-        return lambda: spec.load(game)
-    return lambda: agent
+    if not isinstance(teacher, Agent):
+        spec = AgentSpec.parse(arguments.path("an agent", teacher))
+        if not spec.is_guest:
+            return lambda: spec.load(game)
+        guest = spec.load(game)
+    else:
+        guest = OwnAgent(type(teacher).__name__, as_agent(teacher, game), math.inf)
+    return lambda: guest

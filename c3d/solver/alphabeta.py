@@ -4,13 +4,14 @@ It is exact when the depth reaches the end of the game. Short of that it has thr
 
 - a threat extension: the likeliest answer to a threat costs no depth;
 - quiescence search: past its depth it follows the likeliest move until no threat stands;
-- forward pruning: in a points game it tries only the likeliest few moves.
+- forward pruning: in a points game it tries only the likeliest few moves. In a first-line game on
+  a large board, one move far from the stones stands for all such, unless a proof hangs on them.
 """
 
 from c3d.solver.endgame import LineStack, final_margin, is_endgame
 from c3d.solver.evaluation import move_gain, static_evaluation
 from c3d.solver.memory import NODES_LEFT, Memory, exhausted
-from c3d.solver.open_lines import OpenLines, move_and_count, recount
+from c3d.solver.open_lines import FAR, OpenLines, move_and_count, recount
 from c3d.solver.ordering import next_move, prioritised
 from c3d.solver.position import EMPTIES, HASH, MAKE, UNMAKE, Position, lead, load, playable, threats
 from c3d.solver.threat_space import win_within
@@ -26,8 +27,19 @@ _ROOT_WIDTH = 5  # ...and at the root, this many for each ply of depth
 
 @inline
 def _full_width(position: Position, depth: int) -> bool:
-    """Whether a result can be a proof, so that every move must be tried."""
+    """Whether a result can be a proof, so that no fixed number of moves will do."""
     return bool(position.table.first_line_wins or depth >= position.state[EMPTIES])
+
+
+@inline
+def _is_remote(
+    position: Position, open_lines: OpenLines, player: int, cell: int, depth: int
+) -> bool:
+    """Whether the move is so far from the stones that the evaluation takes it for a pass."""
+    table = position.table
+    has_long_lines = table.first_line_wins and table.lines.shape[1] > FAR and not table.drop
+    may_prune = has_long_lines and depth < position.state[EMPTIES]
+    return bool(may_prune and move_gain(open_lines, player, cell) == 0)
 
 
 @inline
@@ -112,6 +124,9 @@ def _negamax(
             best, best_move = utility, cell
             if best >= beta:
                 break
+        # After the hash move they come in order of gain, so the rest are remote too.
+        if tried and best > -WIN and _is_remote(position, open_lines, player, cell, depth):
+            break
     if depth:
         store(entry, key, depth, best, best_move, alpha, beta)
     return best
@@ -146,11 +161,15 @@ def search_moves(
         width = count if _full_width(position, depth) else _ROOT_WIDTH * depth
         solves_endgame = depth >= position.state[EMPTIES] and is_endgame(position)
 
-        best = -INFINITY
+        best, of_remote_moves = -INFINITY, UNKNOWN
         for tried in range(count):
             cell = next_move(moves, tried, count)
             if tried >= width:  # pruned, so only estimated: one or two points below the best
                 found[cell] = best - 2 * POINT + min(move_gain(open_lines, 0, cell), POINT)
+                continue
+            is_remote = _is_remote(position, open_lines, 0, cell, depth)
+            if is_remote and of_remote_moves != UNKNOWN:
+                found[cell] = of_remote_moves
                 continue
             move_and_count(position, open_lines, 0, cell, MAKE)
             if position.table.first_line_wins and lead(position, 0):
@@ -166,3 +185,5 @@ def search_moves(
             if exhausted(memory.budget):
                 return
             best = max(best, found[cell])
+            if is_remote and abs(found[cell]) < WIN:
+                of_remote_moves = found[cell]

@@ -110,5 +110,5 @@ class Conv3D(Network):
         hidden = self.policy_hidden(torch.cat([cells, noise[..., None]], 2))
         logits = self.policy((hidden + self.context(whole)[:, None]).relu())[..., 0]
         if self.wide:
-            logits = logits + self.wide(line_planes)
+            logits = logits + self.wide(line_planes, noise)
         return logits, self.value(whole)[:, 0]

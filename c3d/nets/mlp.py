@@ -43,5 +43,5 @@ class MLP(Network):
         outputs = self.outputs(self.hidden(torch.cat(inputs, 1)))
         logits = outputs[:, :-1]
         if self.wide:
-            logits = logits + self.wide(self.features.planes(kinds))
+            logits = logits + self.wide(self.features.planes(kinds), noise)
         return logits, outputs[:, -1]

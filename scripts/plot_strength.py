@@ -8,7 +8,7 @@ from pathlib import Path
 
 import c3d
 
-_PRESETS = {"linenet": ("connect3d", 2), "conv3d": ("conv3d", 5), "mlp": ("mlp", 2)}  # and minutes
+_PRESETS = {"linenet": ("connect3d", 10), "conv3d": ("conv3d", 5), "mlp": ("mlp", 2)}  # and minutes
 _PICTURE = Path(__file__).parents[1] / "docs" / "images" / "strength.png"
 
 

@@ -85,9 +85,9 @@ def test_run_format_3_resumes_with_its_dataset_of_format_1(fixtures, tmp_path, m
     assert [row["games"] for row in runs.state(tmp_path / "run").metrics] == [0, 2, 3]
 
 
-@pytest.mark.parametrize("kind", ["mlp", "conv3d"])
-def test_a_run_from_before_wide_resumes_from_its_bare_config(tmp_path, kind):
+@pytest.mark.parametrize(("kind", "option"), [("mlp", "wide"), ("conv3d", "line_pooling")])
+def test_a_run_from_before_an_option_resumes_from_its_bare_config(tmp_path, kind, option):
     settings = {"game": "tictactoe", "evaluation__points": 1, "network__kind": kind}
-    runs.train(tmp_path, network__wide=False, **settings)
+    runs.train(tmp_path, **settings | {f"network__{option}": False})
     runs.train(tmp_path, stages__1__games=48, **settings)
-    assert not runs.state(tmp_path).config.network.wide
+    assert not getattr(runs.state(tmp_path).config.network, option)

@@ -9,6 +9,7 @@ from typing import Any
 
 import tomli_w
 
+from c3d.nets.spec import ON_WHEN_NEW
 from c3d.support.errors import C3DError, unknown
 from c3d.support.files import bundled
 from c3d.support.options import parse_value
@@ -95,6 +96,6 @@ def with_overrides(
 
 def to_toml(config: Config) -> str:
     table = config.model_dump(mode="json", exclude_none=True)
-    if config.network and config.network.takes("wide"):
-        table["network"]["wide"] = config.network.wide  # left out, a new run would turn it on
+    for key in filter(config.network.takes, ON_WHEN_NEW) if config.network else ():
+        table["network"][key] = getattr(config.network, key)  # left out, a new run would turn it on
     return tomli_w.dumps(table)

@@ -16,6 +16,8 @@ OPTIONS_OF = {
     "conv3d": ("wide", "line_pooling"),
     "linenet": ("parity", "beneath", "sparse"),
 }
+# A new network has these if it can. A file that does not name them is from before them.
+ON_WHEN_NEW = ("wide", "line_pooling")
 
 Activation = Annotated[Literal["relu", "tanh", "sigmoid"], Lowered]
 # A file leaves such an option out while it is off, so that releases from before it can read it.
@@ -61,11 +63,12 @@ class NetworkSpec(Schema):
         return name == self.kind or (module == "__main__" and name.endswith(f".{class_name}"))
 
     def completed(self, earlier: "NetworkSpec | None") -> "NetworkSpec":
-        """Left unsaid, `wide` is as in the weights to go on from. A new one has it if it can."""
-        if not self.takes("wide") or "wide" in self.model_fields_set:
-            return self
-        wide = self.line_features and (earlier is None or earlier.wide)
-        return self.model_copy(update={"wide": wide})
+        """Left unsaid, an option in `ON_WHEN_NEW` is as in the weights to go on from, or on."""
+        unsaid = [
+            key for key in ON_WHEN_NEW if self.takes(key) and key not in self.model_fields_set
+        ]
+        values = {key: self.line_features and getattr(earlier, key, True) for key in unsaid}
+        return self.model_copy(update=values)
 
     def check_suits(self, game: Game) -> None:
         if (self.parity or self.beneath) and not game.gravity:

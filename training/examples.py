@@ -18,7 +18,7 @@ class Examples(NamedTuple):
 
     @classmethod
     def of(cls, boards: Array, logits: Array, values: Array, legal: Array) -> "Examples":
-        logits = np.where(legal, np.maximum(logits, -1e30), -np.inf)
+        logits = np.where(legal, np.maximum(logits, np.float32(-1e30)), -np.inf)
         logits = np.maximum(logits - logits.max(axis=1, keepdims=True), _LOWEST_LOGIT)
         return cls(boards, logits.astype(np.float16), values.astype(np.float32))
 

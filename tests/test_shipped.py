@@ -11,7 +11,7 @@ from c3d.nets.agent_file import read_agent_file
 from c3d.training.config import Config
 from c3d.training.config_file import presets, read_config
 
-MADE_BY = {name: name for name in ("qubic", "score-four", "tictactoe")} | {
+MADE_BY = {name: name for name in ("qubic", "score-four", "tictactoe", "gomoku")} | {
     "connect3d": "connect3d-long"
 }
 
@@ -22,11 +22,14 @@ def test_each_is_small_and_made_by_its_preset(name, preset):
     assert shipped()[name].stat().st_size < 2_000_000
     assert str(file.game) == name
     made_with = Config.read(file.training["config"], name)
-    job_games = {"learning.job_games": made_with.learning.job_games}  # its default has changed
-    assert made_with == read_config(presets()[preset], job_games)
+    given = {
+        "minutes": made_with.minutes,
+        "learning.job_games": made_with.learning.job_games,  # its default has changed
+    }
+    assert made_with == read_config(presets()[preset], given)
 
 
-@pytest.mark.parametrize("name", ["connect3d", "qubic", "score-four"])
+@pytest.mark.parametrize("name", ["connect3d", "qubic", "score-four", "gomoku"])
 def test_each_beats_the_heuristic_with_no_search(name):
     assert c3d.play_match(name, "heuristic", 100, seed=0).score > 0.8
 

@@ -26,7 +26,6 @@ from c3d.training.learner import Learner
 
 _LEARNER_CORES = 16
 _STEPS = 40  # two of the optimiser's refreshes
-_SHORT_RUN = {"stages.0.games": 256, "stages.1.games": 1152, "evaluation.points": 2}
 # The kernels that do a run's heavy work, by the names under which they are called.
 _KERNELS = (
     "c3d.mcts.search.simulate",
@@ -52,7 +51,7 @@ def _seconds_on(cores: list[int], folder: str) -> float:
     psutil.Process().cpu_affinity(cores)
     c3d.train("tiny", f"{folder}/warm-up", progress=False)
     start = time.perf_counter()
-    c3d.train("connect3d", folder, _SHORT_RUN, progress=False)
+    c3d.train("connect3d", folder, progress=False)
     return time.perf_counter() - start
 
 

@@ -16,7 +16,7 @@ from c3d.training.examples import Examples, ReplayBuffer
 from c3d.training.learner import Learner
 
 SIMS = 32
-PRESET = read_config(find_config("connect3d"))
+LEARNING = read_config(find_config("connect3d")).learning.model_copy(update={"batch": 128})
 _STEPS = 40  # two of the optimiser's refreshes
 
 
@@ -32,9 +32,9 @@ def _evaluating(boards: Array, size: int, fused: bool) -> Work:
 
 
 def _learning(boards: Array) -> Work:
-    """With the connect3d preset's settings, and the optimiser's work included."""
+    """With the optimiser's work included."""
     learner, rng = (
-        Learner(_new_network(), PRESET.learning, torch.device("cpu")),
+        Learner(_new_network(), LEARNING, torch.device("cpu")),
         np.random.default_rng(),
     )
     legal = legal_cells(c3d.Game(), boards)

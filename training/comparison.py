@@ -14,7 +14,7 @@ from c3d.agents.base import Agent
 from c3d.agents.specs import load_agent
 from c3d.arena.match import Z_95, Match, play_match
 from c3d.arena.ratings import fit_elo
-from c3d.nets.spec import OPTIONS_OF
+from c3d.nets.spec import OPTIONS
 from c3d.support import arguments, limits, progress
 from c3d.support.errors import C3DError
 from c3d.support.files import check_writable
@@ -116,12 +116,10 @@ def _settings(run: _Found) -> dict[str, Any]:
 def _differing_settings(groups: list[list[_Found]]) -> list[dict[str, Any]]:
     """A network's option counts only if it differs among the networks that take it."""
     each = [_settings(group[0]) for group in groups]
-    options = {f"network.{option}": option for some in OPTIONS_OF.values() for option in some}
+    takers = {f"network.{option}": kinds for option, kinds in OPTIONS.items()}
 
     def differs(key: str) -> bool:
-        if key not in options:
-            return any(x.get(key) != each[0].get(key) for x in each)
-        values = [x.get(key) for x in each if options[key] in OPTIONS_OF.get(x["network.kind"], ())]
+        values = [x.get(key) for x in each if key not in takers or x["network.kind"] in takers[key]]
         return any(value != values[0] for value in values)
 
     differing = list(filter(differs, dict.fromkeys(key for settings in each for key in settings)))

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from c3d.agents.base import LOWEST_LOGIT
 from c3d.support.arrays import Array
 
 VALIDATE_ONE_IN = 20  # games
 VALIDATION_SIZE = 2000  # positions
-_LOWEST_LOGIT = -30.0  # a logit this far below the best is never played; keeps float16 accurate
+_LARGEST_GAP = 30.0  # a logit this far below the best is never played; keeps float16 accurate
 
 
 class Examples(NamedTuple):
@@ -18,8 +19,8 @@ class Examples(NamedTuple):
 
     @classmethod
     def of(cls, boards: Array, logits: Array, values: Array, legal: Array) -> "Examples":
-        logits = np.where(legal, np.maximum(logits, np.float32(-1e30)), -np.inf)
-        logits = np.maximum(logits - logits.max(axis=1, keepdims=True), _LOWEST_LOGIT)
+        logits = np.where(legal, np.maximum(logits, LOWEST_LOGIT), -np.inf)
+        logits = np.maximum(logits - logits.max(axis=1, keepdims=True), -_LARGEST_GAP)
         return cls(boards, logits.astype(np.float16), values.astype(np.float32))
 
     @classmethod

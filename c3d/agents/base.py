@@ -12,7 +12,7 @@ from c3d.support import arguments
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
 
-_LOWEST_LOGIT = np.float32(-1e30)  # finite, so that a row of -inf gives equal chances
+LOWEST_LOGIT = np.float32(-1e30)  # in place of -inf, so that a row of those gives equal chances
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Labels:
 
     def policy(self, legal: Array) -> Array:
         """`[B, cells]` the logits as probabilities."""
-        shares: Array = np.maximum(self._legal_logits(legal), _LOWEST_LOGIT)
+        shares: Array = np.maximum(self._legal_logits(legal), LOWEST_LOGIT)
         shares -= shares.max(axis=1, keepdims=True)  # in place, since a dataset's are large
         np.exp(shares, out=shares)
         shares *= np.asarray(legal, bool)

@@ -1,5 +1,6 @@
 """A match between two agents, from random openings that each plays with both colours."""
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -135,14 +136,15 @@ def run_match(
     opening_rng, rng = arguments.seeded(seed).spawn(2)
     margins, endings = [], set()
     for start in range(0, games // 2, _AT_ONCE):
-        openings: list[Array] = []
+        openings: list[Array] | None = [] if keep else None
         as_x = random_openings(
             game, min(_AT_ONCE, games // 2 - start), plies, opening_rng, openings
         )
         as_o = Batch.from_boards(game, as_x.boards, as_x.turn)
         for batch, x, o in ((as_x, a, b), (as_o, b, a)):
-            play_out(batch, x, o, rng, log := openings.copy())
-            if keep:
+            log = copy.copy(openings)
+            play_out(batch, x, o, rng, log)
+            if keep and log:
                 for moves in np.transpose(log):
                     keep(batch is as_x, moves[moves >= 0].tolist())
         margins.append([as_x.margin, -as_o.margin])

@@ -16,9 +16,8 @@ from c3d.nets.wide import Wide
 
 class Lines(NamedTuple):
     incidence: Tensor  # [lines, cells]
-    kinds: Tensor  # [B, lines, LINE_KINDS] one-hot
-    is_open: Tensor  # [B, lines, 1]
-    is_empty: Tensor  # [B, cells, 1]
+    kinds: Tensor  # [B, lines]
+    is_empty: Tensor  # [B, cells]
 
 
 class LinePooling(nn.Module):
@@ -34,8 +33,9 @@ class LinePooling(nn.Module):
         nn.init.normal_(self.kinds.weight, std=0.5)
 
     def forward(self, cells: Tensor, lines: Lines) -> Tensor:
-        sums = lines.incidence @ (cells * lines.is_empty) * POOLING_SCALE
-        pooled: Tensor = (self.sums(sums) + self.kinds(lines.kinds)).relu() * lines.is_open
+        sums = lines.incidence @ (cells * lines.is_empty[..., None]) * POOLING_SCALE
+        kinds, is_open = one_hot(lines.kinds, LINE_KINDS).mT, (lines.kinds != CLOSED)[..., None]
+        pooled: Tensor = (self.sums(sums) + self.kinds(kinds)).relu() * is_open
         return lines.incidence.T @ pooled * POOLING_SCALE
 
 
@@ -94,16 +94,14 @@ class Conv3D(Network):
 
     def heads(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         kinds, summary = self.features.lines(board)
-        is_empty, kind_planes = (board == 0).float()[..., None], one_hot(kinds, LINE_KINDS)
-        lines = Lines(
-            self.features.incidence, kind_planes.mT, (kinds != CLOSED)[..., None], is_empty
-        )
+        is_empty = (board == 0).float()
         # Only empty cells count their lines, so the mean over cells measures what is left to play.
-        line_planes = kind_planes @ lines.incidence * is_empty.mT
+        line_planes = self.features.planes(kinds) * is_empty[:, None]
         planes = [one_hot(board.long() + 1, 3), line_planes]
         if self.game.gravity:
             planes.append(one_hot(self.features.depth(board), DEPTHS))
         cells = self.stem(torch.cat(planes, 1).mT).relu()
+        lines = Lines(self.features.incidence, kinds, is_empty)
         for block in self.blocks:
             cells = block(cells, lines)
         whole = self.whole(torch.cat([cells.mean(1), summary], 1)).relu()

@@ -11,10 +11,15 @@ from c3d.support.errors import C3DError, unknown
 from c3d.support.schema import Count, Lowered, Schema
 
 _SIZES = {"mlp": (256, 2), "conv3d": (16, 1), "linenet": (32, 3)}  # default width and depth
-OPTIONS_OF = {
-    "mlp": ("activations", "line_features", "wide", "noise"),
-    "conv3d": ("wide", "line_pooling"),
-    "linenet": ("parity", "beneath", "sparse"),
+OPTIONS = {  # each with the kinds of network that take it
+    "activations": ("mlp",),
+    "line_features": ("mlp",),
+    "noise": ("mlp",),
+    "wide": ("mlp", "conv3d"),
+    "line_pooling": ("conv3d",),
+    "parity": ("linenet",),
+    "beneath": ("linenet",),
+    "sparse": ("linenet",),
 }
 # A new network has these if it can. A file that does not name them is from before them.
 ON_WHEN_NEW = ("wide", "line_pooling")
@@ -55,7 +60,7 @@ class NetworkSpec(Schema):
         return self.kind not in _SIZES
 
     def takes(self, option: str) -> bool:
-        return option in OPTIONS_OF.get(self.kind, ())
+        return self.kind in OPTIONS[option]
 
     def is_named_by(self, name: str) -> bool:
         """A class that was defined in a script may since have gained the script's name."""
@@ -90,13 +95,11 @@ class NetworkSpec(Schema):
 
     @model_validator(mode="after")
     def _options_fit_kind(self) -> "NetworkSpec":
-        for kind, keys in OPTIONS_OF.items():
-            for key in keys:
-                if (
-                    not self.takes(key)
-                    and getattr(self, key) != NetworkSpec.model_fields[key].default
-                ):
-                    raise ValueError(f"{key} is an option of {kind}, not of {self.kind}")
+        for option, kinds in OPTIONS.items():
+            is_default = getattr(self, option) == NetworkSpec.model_fields[option].default
+            if not (is_default or self.takes(option)):
+                takers = " and ".join(kinds)
+                raise ValueError(f"{option} is an option of {takers}, not of {self.kind}")
         if self.wide and not self.line_features:
             raise ValueError("wide needs line_features")
         if self.options and not self.is_custom:

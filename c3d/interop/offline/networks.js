@@ -9,10 +9,11 @@ const { BOARD_SCALE, MASKED, MESSAGE_SCALE, NOISE_LIMIT, OUT_OF_PLAY, POOLING_SC
 const ACTIVATIONS = { relu: (x) => Math.max(x, 0), tanh: Math.tanh, sigmoid: (x) => 1 / (1 + Math.exp(-x)) };
 export const NOISE_SIZE = SPEC.noise === "single" ? 1 : CELLS;
 
-function wide(counts, noise) {
+function wide(planesAt, noise, cell) {
   if (!SPEC.wide) return 0;
+  const counts = planesAt(cell);
   const worths = plus(linear("wide", counts), weightsOf("wide.bias"), WIDE_GAIN - 1); // `linear` adds the bias once
-  return sum(worths.map((worth, kind) => worth * counts[kind])) + weightsOf("wide.noise")[0] * noise;
+  return sum(worths.map((worth, kind) => worth * counts[kind])) + weightsOf("wide.noise")[0] * noise[cell % NOISE_SIZE];
 }
 
 function mlp(board, noise, { kinds, summary, depths, planesAt }) {
@@ -26,7 +27,7 @@ function mlp(board, noise, { kinds, summary, depths, planesAt }) {
     hidden = linear(`hidden.${2 * layer}`, hidden).map(activation);
   }
   const outputs = linear("outputs", hidden);
-  return { logitAt: (cell) => outputs[cell] + wide(planesAt(cell), noise[cell % NOISE_SIZE]), value: outputs[CELLS] };
+  return { logitAt: (cell) => outputs[cell] + wide(planesAt, noise, cell), value: outputs[CELLS] };
 }
 
 // The cells under a convolution's kernel, in the order of its weights; -1 is off the board.
@@ -69,7 +70,7 @@ function conv3d(board, noise, { kinds, summary, depths, planesAt }) {
   const whole = relu(linear("whole", scaledSum(cells, 1 / CELLS), summary));
   const context = linear("context", whole);
   const deep = (cell) => linear("policy", relu(plus(linear("policy_hidden", cells[cell], noise[cell]), context)))[0];
-  return { logitAt: (cell) => deep(cell) + wide(planesAt(cell), noise[cell % NOISE_SIZE]), value: linear("value", whole)[0] };
+  return { logitAt: (cell) => deep(cell) + wide(planesAt, noise, cell), value: linear("value", whole)[0] };
 }
 
 function inPlay(board, { kinds, stones }) {

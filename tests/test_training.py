@@ -1,4 +1,6 @@
+import contextlib
 import threading
+from concurrent.futures import Future
 from dataclasses import replace
 from unittest.mock import Mock
 
@@ -15,7 +17,9 @@ from c3d.nets.build import build_network
 from c3d.nets.spec import NetworkSpec
 from c3d.support import threads
 from c3d.training import devices, trainer, workers
+from c3d.training.backlog import Backlog
 from c3d.training.config import Config, Learning, Stage
+from c3d.training.config_file import presets, read_config
 from c3d.training.examples import Examples, ReplayBuffer
 from c3d.training.folder import RunFolder
 from c3d.training.gauntlet import Gauntlet
@@ -303,3 +307,42 @@ def test_auto_takes_a_gpu_only_where_it_pays_and_works(width, trial_works, devic
     config = Config(stages=[Stage(teacher="random", games=1)])
     network = build_network(c3d.Game(), NetworkSpec(width=width, depth=4))
     assert devices.pick_device(config, network).type == device
+
+
+@pytest.mark.parametrize(
+    ("cores", "settings", "in_processes"),
+    [
+        (1, {"minutes": 10}, False),
+        (2, {"minutes": 1}, False),
+        (2, {"minutes": 10}, True),
+        (2, {}, True),
+        (4, {"minutes": 0.1}, True),
+        (4, {"network.kind": "mlp"}, False),
+    ],
+)
+def test_processes_play_only_where_they_gain(cores, settings, in_processes, monkeypatch):
+    monkeypatch.setattr(threads, "core_count", lambda: cores)
+    monkeypatch.setattr(workers, "ProcessWorkers", Mock())
+    workers.open_workers(read_config(presets()["connect3d"], settings), {}, "cpu").close()
+    assert workers.ProcessWorkers.called == in_processes
+
+
+def test_the_learner_takes_helpers_only_while_a_worker_is_idle():
+    backlog, jobs = Backlog(2), [Future(), Future()]
+    for job in jobs:
+        backlog.added(job)
+
+    def threads_used(patience):
+        meeting = threading.Barrier(2)
+
+        def meet(_):
+            with contextlib.suppress(threading.BrokenBarrierError):
+                meeting.wait(patience)
+            return threading.get_ident()
+
+        return len(set(threads.share(meet, range(2))))
+
+    with threads.sharing_among(2, unless=backlog.occupies_all):
+        assert threads_used(patience=0.1) == 1
+        jobs[0].set_result(None)
+        assert threads_used(patience=60) == 2

@@ -16,6 +16,7 @@ import psutil
 
 from c3d.support import stopping
 from c3d.support.errors import C3DError
+from c3d.training.backlog import Backlog
 from c3d.training.generate import Job, Played, run_job
 
 _NICENESS = 10  # the learner's short steps go first, since every game to come waits for them
@@ -59,6 +60,7 @@ class ProcessWorkers:
         self._pool = loky.ProcessPoolExecutor(
             count, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
         )
+        self._backlog = Backlog(count)
         # Wait until each has started, so that the clock and Ctrl-C find them all ready.
         ready: set[int] = set()
         while len(ready) < count:
@@ -66,12 +68,15 @@ class ProcessWorkers:
 
     def start(self, jobs: list[Job]) -> Any:
         with _explaining_a_death():
-            return [self._pool.submit(run_job, job, {}) for job in jobs]
+            return [self._backlog.added(self._pool.submit(run_job, job, {})) for job in jobs]
 
     def collect(self, handle: Any) -> list[Played]:
         with _explaining_a_death():
             stopping.wait_for(handle)
         return [future.result() for future in handle]
+
+    def are_all_busy(self) -> bool:
+        return self._backlog.occupies_all()
 
     def close(self) -> None:
         self._pool.shutdown(kill_workers=True)

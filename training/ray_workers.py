@@ -76,6 +76,9 @@ class RayWorkers:
             log.info("Games are being played on the Ray node %s", node)
         return [played for each in done for played in each.played]
 
+    def are_all_busy(self) -> bool:
+        return False
+
     def close(self) -> None:
         for task in self._running:
             ray.cancel(task, force=True)

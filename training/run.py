@@ -138,7 +138,8 @@ def _go(state: RunState, run: RunFolder, supplies: Supplies, shown: bool) -> Run
         workers = stack.enter_context(closing(open_workers(config, supplies.guests, device.type)))
         stack.enter_context(_stop_on_signals())  # after Ray, which sets handlers of its own
         cores = threads.core_count() if device.type == "cpu" else 1
-        stack.enter_context(threads.sharing_among(min(config.workers or cores, cores)))
+        learner_threads = min(config.workers or cores, cores)
+        stack.enter_context(threads.sharing_among(learner_threads, unless=workers.are_all_busy))
         compile_kernels(config, state.progress, learner, supplies.guests)
         curves = stack.enter_context(closing(Curves(run, state)))
         judge = stack.enter_context(closing(Judge(config, state.best, supplies.guests)))

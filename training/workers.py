@@ -9,12 +9,15 @@ from typing import Any, Protocol
 from c3d.agents.base import Agent
 from c3d.support import stopping, threads
 from c3d.support.errors import C3DError
+from c3d.training.backlog import Backlog
 from c3d.training.config import Config
 from c3d.training.generate import Job, Played, run_job
 from c3d.training.process_workers import ProcessWorkers
 
 # With more threads than this, they wait for the GIL so often that the learner is held back.
 _MOST_THREADS = 3
+# Fewer threads lose only a few percent, which in a run of this length pays for starting processes.
+_LONG_RUN_MINUTES, _LONG_RUN_GAMES = 2, 5000
 
 
 class Workers(Protocol):
@@ -23,6 +26,9 @@ class Workers(Protocol):
 
     def collect(self, handle: Any) -> list[Played]:
         """Wait for the results, which come in the order of the jobs."""
+
+    def are_all_busy(self) -> bool:
+        """Whether they are on this machine, and each has a job."""
 
     def close(self) -> None:
         """Give up any work in hand."""
@@ -35,21 +41,33 @@ class ThreadWorkers:
         self._pool = ThreadPoolExecutor(count)
         self._guests = guests
         self._closing = threading.Event()
+        self._backlog = Backlog(count)
 
     def _run(self, job: Job) -> Played:
         with stopping.stop_on(self._closing):
             return run_job(job, self._guests)
 
     def start(self, jobs: list[Job]) -> Any:
-        return [self._pool.submit(self._run, job) for job in jobs]
+        return [self._backlog.added(self._pool.submit(self._run, job)) for job in jobs]
 
     def collect(self, handle: Any) -> list[Played]:
         stopping.wait_for(handle)
         return [future.result() for future in handle]
 
+    def are_all_busy(self) -> bool:
+        return self._backlog.occupies_all()
+
     def close(self) -> None:
         self._closing.set()
         self._pool.shutdown(cancel_futures=True)
+
+
+def _gains_from_processes(config: Config, cores: int) -> bool:
+    if config.minutes is None:
+        is_long = config.total_games >= _LONG_RUN_GAMES
+    else:
+        is_long = config.minutes >= _LONG_RUN_MINUTES
+    return cores > (1 if is_long else _MOST_THREADS)
 
 
 def open_workers(config: Config, guests: Mapping[str, Agent], device: str) -> Workers:
@@ -59,7 +77,7 @@ def open_workers(config: Config, guests: Mapping[str, Agent], device: str) -> Wo
         suits_processes = config.is_fused and device == "cpu" and not (guests or config.code)
         may_have_children = not multiprocessing.current_process().daemon  # as in a user's Pool
         cores = min(count, threads.core_count())
-        if suits_processes and may_have_children and cores > _MOST_THREADS:
+        if suits_processes and may_have_children and _gains_from_processes(config, cores):
             return ProcessWorkers(cores)
         return ThreadWorkers(count, guests)
     try:

@@ -14,6 +14,7 @@ Result = TypeVar("Result")
 class _Helpers(NamedTuple):
     pool: ThreadPoolExecutor
     number: int
+    have_no_core: Callable[[], bool]
 
 
 _helpers: ContextVar[_Helpers | None] = ContextVar("helpers", default=None)
@@ -25,10 +26,13 @@ def core_count() -> int:
 
 
 @contextmanager
-def sharing_among(count: int) -> Iterator[None]:
-    """Within this block, `share` uses this thread and up to `count - 1` more."""
+def sharing_among(count: int, unless: Callable[[], bool] = lambda: False) -> Iterator[None]:
+    """Within this block, `share` uses this thread and up to `count - 1` more.
+
+    `unless` says when other work fills the cores. Helpers would then only add to the switching.
+    """
     with ThreadPoolExecutor(count) as pool:
-        token = _helpers.set(_Helpers(pool, count - 1))
+        token = _helpers.set(_Helpers(pool, count - 1, unless))
         try:
             yield
         finally:
@@ -61,7 +65,7 @@ def share(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Res
             list(left)  # after an error, leave the others nothing to begin
 
     helping = []
-    if helpers := _helpers.get():
+    if (helpers := _helpers.get()) and not helpers.have_no_core():
         wanted = min(helpers.number, len(tasks) - 1)
         helping = [helpers.pool.submit(copy_context().run, work) for _ in range(wanted)]
     work()

@@ -47,35 +47,23 @@ def _timed(function: Callable[..., Any], seconds: list[float]) -> Callable[..., 
     return call
 
 
-def _seconds_on(cores: list[int], folder: str) -> float:
-    psutil.Process().cpu_affinity(cores)
-    c3d.train("tiny", f"{folder}/warm-up", progress=False)
-    start = time.perf_counter()
-    c3d.train("connect3d", folder, progress=False)
-    return time.perf_counter() - start
-
-
 def _cpu_seconds() -> float:
     """Of this process, and of its children that have ended."""
     return sum(os.times()[:4])
 
 
-def _share_outside_kernels(folder: str, in_processes: bool) -> float:
-    """The part of the whole preset's CPU time that the trainer's process spends outside kernels.
-
-    With `in_processes` its games are played as on four cores or more, away from its GIL.
-    """
+def _train_on(cores: list[int], folder: str) -> tuple[float, float]:
+    """The preset's seconds, and the share of its CPU time in this process and in no kernel."""
+    psutil.Process().cpu_affinity(cores)
     c3d.train("tiny", f"{folder}/warm-up", progress=False)
     in_kernels: list[float] = []
     with ExitStack() as patches:
         for name in _KERNELS:
             patches.enter_context(mock.patch(name, _timed(pkgutil.resolve_name(name), in_kernels)))
-        most_threads = 0 if in_processes else threads.core_count()
-        patches.enter_context(mock.patch("c3d.training.workers._MOST_THREADS", most_threads))
-        own_before, all_before = time.process_time(), _cpu_seconds()
+        start, own_before, all_before = time.perf_counter(), time.process_time(), _cpu_seconds()
         c3d.train("connect3d", folder, progress=False)
         outside = time.process_time() - own_before - sum(in_kernels)
-        return outside / (_cpu_seconds() - all_before)
+        return time.perf_counter() - start, outside / (_cpu_seconds() - all_before)
 
 
 def workers_per_learner(trained: str, games: int) -> tuple[float, float]:
@@ -117,15 +105,11 @@ def measure() -> dict[str, float]:
     cores, spawn = psutil.Process().cpu_affinity(), multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory() as folder:
         with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as fresh:
-            alone = fresh.submit(_seconds_on, cores[:1], f"{folder}/one").result()
-            together = fresh.submit(_seconds_on, cores, f"{folder}/all").result()
-        figures = {
-            "all_cores_vs_one": alone / together,
-            "share_outside_kernels": _share_outside_kernels(f"{folder}/whole", False),
-            "share_outside_kernels_with_processes": _share_outside_kernels(f"{folder}/apart", True),
-        }
+            alone, _ = fresh.submit(_train_on, cores[:1], f"{folder}/one").result()
+            together, share = fresh.submit(_train_on, cores, f"{folder}/all").result()
+        figures = {"all_cores_vs_one": alone / together, "share_outside_kernels": share}
         for name, games in (("at_first", 0), ("fully_grown", 10**6)):
-            measured, estimated = workers_per_learner(f"{folder}/whole", games)
+            measured, estimated = workers_per_learner(f"{folder}/all", games)
             figures[f"workers_per_learner_{name}"] = measured
             figures[f"workers_per_16_core_learner_{name}"] = estimated
         return figures

@@ -346,3 +346,10 @@ def test_the_learner_takes_helpers_only_while_a_worker_is_idle():
         assert threads_used(patience=0.1) == 1
         jobs[0].set_result(None)
         assert threads_used(patience=60) == 2
+
+
+def test_a_round_that_outnumbers_the_buffer_is_kept_whole(tmp_path):
+    stages = [{"teacher": "random", "games": 1, "opponents": []}]
+    runs.train(tmp_path, stages=stages, learning__buffer=10, evaluation__positions=0)
+    stones = (runs.state(tmp_path).buffer.contents().boards != 0).sum(axis=1)
+    assert stones.tolist() == list(range(64))

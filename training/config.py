@@ -98,7 +98,7 @@ class Learning(Schema):
     optimiser: Annotated[Literal["soap", "adamw"], Lowered] = "soap"
     # positions in one step of the optimiser
     batch: Count = Field(default=64, ge=1, le=2**16)
-    # positions that the replay buffer holds; the oldest give way
+    # positions that the replay buffer holds, or the last round's if more; the oldest give way
     buffer: Count = Field(default=100_000, ge=1, le=10**12)
     # logits that one unit of noise adds to a move's label: more gives more varied, weaker play
     noise: float = Field(default=0.3, ge=0, le=10)

@@ -27,7 +27,7 @@ def resumed_state(
     has_more_time = (config.minutes or 0) > (old.minutes or 0)
     if (has_more_games or has_more_time) and not is_finished(state, config):
         state = replace(state, progress=extended(old, state.progress, state.learner.steps))
-    return state.with_config(config)
+    return replace(state, config=config)
 
 
 def first_state(config: Config, preset: str) -> RunState:

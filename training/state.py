@@ -5,7 +5,7 @@ No random state is among it: each round's randomness derives from the seed and t
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -90,10 +90,6 @@ class RunState:
         now: Row = {"step": self.learner.steps, "games": self.progress.games}
         return self.best or Checkpoint.at(now, self.learner.weights)
 
-    def with_config(self, config: Config) -> "RunState":
-        buffer = self.buffer.resized(config.learning.after(self.progress.games).buffer)
-        return replace(self, config=config, buffer=buffer)
-
     def save(self, path: Path, previous: Path) -> None:
         """Write to `path`. What was there becomes `previous`, once the new file is whole."""
         groups = {
@@ -150,13 +146,14 @@ class RunState:
         fields: dict[str, Any] = {
             k: tuple(x) if isinstance(x, list) else x for k, x in header["progress"].items()
         }
-        progress = Progress(**fields)
+        progress, buffered = Progress(**fields), examples("buffer")
+        capacity = max(config.learning.after(progress.games).buffer, buffered.size)
         return cls(
             config,
             progress,
             LearnerState(header["steps"], group("weights"), group("optimiser")),
             header["best"] and Checkpoint(group("best"), header["best"]),
-            ReplayBuffer.holding(examples("buffer"), config.learning.after(progress.games).buffer),
+            ReplayBuffer.holding(buffered, capacity),
             ReplayBuffer.holding(examples("validation"), VALIDATION_SIZE),
             tuple(
                 Checkpoint.at(x, group(f"unjudged.{i}")) for i, x in enumerate(header["unjudged"])

@@ -109,13 +109,15 @@ class Trainer:
 
         played, held_out = self._workers.collect(playing), self._held_out()
         games, positions = sum(job.games for job in played), 0
-        capacity = self._config.learning.after(state.progress.games + games).buffer
-        buffer = state.buffer.resized(capacity)
+        buffer = state.buffer
         if self._config.stages[plan.stage].has_dataset:
             positions = games and games * self._source(plan.stage).training.size
         elif played:
-            # The buffers change in place, so only now, after the round's last chance to stop.
             fresh = held_out.dropped_from(Examples.join([x.training for x in played]))
+            # On a large board a round can outnumber the buffer, which would keep only endgames.
+            capacity = self._config.learning.after(state.progress.games + games).buffer
+            buffer = buffer.resized(max(capacity, fresh.size))
+            # The buffers change in place, so only now, after the round's last chance to stop.
             buffer.add(fresh)
             state.validation.add(Examples.join([x.validation for x in played]))
             positions = fresh.size

@@ -11,7 +11,7 @@ from c3d.nets.agent_file import read_agent_file
 from c3d.training.config import Config
 from c3d.training.config_file import presets, read_config
 
-MADE_BY = {name: name for name in ("qubic", "score-four", "tictactoe", "gomoku")} | {
+MADE_BY = {name: name for name in ("qubic", "score-four", "tictactoe", "connect4", "gomoku")} | {
     "connect3d": "connect3d-long"
 }
 
@@ -29,9 +29,15 @@ def test_each_is_small_and_made_by_its_preset(name, preset):
     assert made_with == read_config(presets()[preset], given)
 
 
-@pytest.mark.parametrize("name", ["connect3d", "qubic", "score-four", "gomoku"])
+@pytest.mark.parametrize("name", ["connect3d", "qubic", "score-four", "connect4", "gomoku"])
 def test_each_beats_the_heuristic_with_no_search(name):
     assert c3d.play_match(name, "heuristic", 100, seed=0).score > 0.8
+
+
+def test_connect4_seldom_errs_in_hard_openings_with_no_search(public_data):
+    figures = c3d.evaluate("connect4:noise=0", public_data / "connect4-moves" / "L1_R3")
+    assert figures["mistakes_of_all"]["positions"] == 1000
+    assert figures["mistakes_of_all"]["rate"] < 0.1
 
 
 def test_noise_alone_varies_play():

@@ -305,18 +305,38 @@ def test_a_retuned_preset_does_not_strand_its_runs(tmp_path, monkeypatch, caplog
     assert "keeps its stored config" in caplog.text
 
 
+def until_workers_import(trainer_process):
+    def is_well_begun(child):
+        return sum(child.cpu_times()[:2]) > 0.2
+
+    while sum(map(is_well_begun, trainer_process.children())) < 4:
+        assert trainer_process.poll() is None
+        time.sleep(0.01)
+
+
+def until_games_begin(trainer_process):
+    shown = b""
+    while b"heuristic" not in shown:  # in the progress bar
+        assert trainer_process.poll() is None, shown
+        shown += os.read(trainer_process.stderr.fileno(), 1000)
+
+
 @posix_only
-@pytest.mark.parametrize("number", [signal.SIGINT, getattr(signal, "SIGKILL", None)])
-def test_worker_processes_end_with_the_trainer(number, tmp_path):
+@pytest.mark.parametrize(
+    ("number", "wait"),
+    [
+        (signal.SIGINT, until_workers_import),
+        (signal.SIGINT, until_games_begin),
+        (getattr(signal, "SIGKILL", None), until_games_begin),
+    ],
+)
+def test_worker_processes_end_with_the_trainer(number, wait, tmp_path):
     four_cores = "from c3d.support import threads; threads.core_count = lambda: 4"
     command = [sys.executable, "-c", f"{four_cores}; from c3d.cli.main import main; main()"]
     command += ["train", "tiny", "--out", tmp_path, "--set", "stages.0.games=1e9"]
     with psutil.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as trainer_process:
         try:
-            shown = b""
-            while b"heuristic" not in shown:  # in the progress bar
-                assert trainer_process.poll() is None, shown
-                shown += os.read(trainer_process.stderr.fileno(), 1000)
+            wait(trainer_process)
             assert len(trainer_process.children()) >= 4
             # Ctrl-C reaches the whole group, and a kill only the trainer.
             (os.killpg if number == signal.SIGINT else os.kill)(trainer_process.pid, number)

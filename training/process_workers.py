@@ -61,7 +61,18 @@ class ProcessWorkers:
             count, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
         )
         self._backlog = Backlog(count)
-        # Wait until each has started, so that the clock and Ctrl-C find them all ready.
+        # The first call starts them all. They inherit this deafness, which lasts through their
+        # imports, where Ctrl-C would otherwise print a traceback for each.
+        with stopping.handling_end_signals(signal.SIG_IGN):
+            self._pool.submit(_answer_roll)
+        try:
+            self._wait_until_started(count)
+        except BaseException:
+            self.close()
+            raise
+
+    def _wait_until_started(self, count: int) -> None:
+        """So that the run's clock finds them all ready."""
         ready: set[int] = set()
         while len(ready) < count:
             ready |= {x.result() for x in [self._pool.submit(_answer_roll) for _ in range(count)]}

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
@@ -165,11 +164,5 @@ def _one_torch_thread() -> Iterator[None]:
 def _stop_on_signals() -> Iterator[None]:
     """Turn signals to stop into a request, so that they never land in the middle of a change."""
     request = threading.Event()
-    numbers = stopping.end_signals()
-    before = {number: signal.signal(number, lambda *_: request.set()) for number in numbers}
-    try:
-        with stopping.stop_on(request):
-            yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    with stopping.handling_end_signals(lambda *_: request.set()), stopping.stop_on(request):
+        yield

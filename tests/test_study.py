@@ -128,6 +128,13 @@ def test_a_kinds_own_options_are_not_listed_as_differences(tmp_path):
     assert [list(group["settings"]) for group in c3d.compare(tmp_path)] == [["network.kind"]] * 2
 
 
+def test_an_option_that_is_off_is_listed_as_false(tmp_path):
+    settings = QUICK | {"game": "connect4"}
+    c3d.sweep("tiny", {"network.parity": [False, True]}, tmp_path, settings, progress=False)
+    names = {group["name"] for group in c3d.compare(tmp_path)}
+    assert names == {"network.parity=False", "network.parity=True"}
+
+
 def test_a_released_run_compares_too_and_is_left_as_it_was(tiny_run, root, cli, tmp_path):
     old = shutil.copytree(root / "tests" / "fixtures" / "run-1", tmp_path / "old")
     before = {path: path.read_bytes() for path in old.rglob("*.*")}

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from c3d.agents.specs import AgentSpec
 from c3d.game.rules import Game, load_game
-from c3d.nets.spec import NetworkSpec
+from c3d.nets.spec import OPTIONS, NetworkSpec
 from c3d.support import limits
 from c3d.support.errors import C3DError, unknown
 from c3d.support.schema import Count, Lowered, Schema
@@ -154,9 +154,9 @@ class Config(Schema):
     device: Annotated[Literal["auto", "cpu", "cuda", "mps"], Lowered] = "auto"
     # an agent whose weights to start from
     init: str | None = None
-    # threads, or Ray workers; 0 is one for each core. Results do not depend on it.
+    # threads, processes or Ray workers; 0 is one for each core. Results do not depend on it.
     workers: Count = Field(default=0, ge=0, le=4096)
-    # "local" to start Ray here, or a cluster's address; left out, games are played in this process
+    # "local" to start Ray here, or a cluster's address; left out, this machine plays the games
     ray_address: str | None = None
     # left out, it is that of `init`, or else a linenet
     network: NetworkSpec | None = None
@@ -184,7 +184,12 @@ class Config(Schema):
 
     def flat(self) -> dict[str, Any]:
         """Every setting, by the key that `--set` takes."""
-        return _flatten(self.model_dump(mode="json"))
+        settings = self.model_dump(mode="json")
+        if network := self.network:  # a dump leaves out the switches that are off
+            settings["network"] |= {
+                key: False for key in OPTIONS if network.takes(key) and not getattr(network, key)
+            }
+        return _flatten(settings)
 
     @property
     def code(self) -> set[str]:

@@ -27,11 +27,7 @@ def _check_memory(config: Config) -> None:
     game, learning = config.rules, config.learning.after(config.total_games)
     round_positions = 0
     for stage in config.stages:
-        per_game = game.cells
-        if stage.source == "exhaustive":
-            per_game = label_all_positions(game).size
-            if per_game > learning.buffer:
-                raise C3DError(f"learning.buffer must hold all {per_game:,} positions of {game}")
+        per_game = label_all_positions(game).size if stage.source == "exhaustive" else game.cells
         round_positions = max(round_positions, per_game * min(learning.round_games, stage.games))
     positions = learning.buffer + round_positions
     needed, free = (

@@ -28,7 +28,7 @@ class Workers(Protocol):
         """Wait for the results, which come in the order of the jobs."""
 
     def are_all_busy(self) -> bool:
-        """Whether they are on this machine, and each has a job."""
+        """Whether they are on this machine, and each is at work."""
 
     def close(self) -> None:
         """Give up any work in hand."""
@@ -55,7 +55,8 @@ class ThreadWorkers:
         return [future.result() for future in handle]
 
     def are_all_busy(self) -> bool:
-        return self._backlog.occupies_all()
+        # A guest answers one call at a time, so the jobs that wait for it leave their cores idle.
+        return self._backlog.occupies_all() and not self._guests
 
     def close(self) -> None:
         self._closing.set()

@@ -79,7 +79,8 @@ def test_only_more_minutes_extend_a_finished_run(clock, tmp_path):
 
 def test_a_game_that_was_cut_short_ends_on_the_teachers_value():
     values = np.array([[0.2, np.nan], [0.6, np.nan], [np.nan, np.nan]])
-    targets = lambda_returns(values, np.full((3, 2), 0.5), results=np.full(2, np.nan))
+    traces, discounts = np.full((3, 2), 0.5), np.ones((3, 2))
+    targets = lambda_returns(values, traces, discounts, results=np.full(2, np.nan))
     assert targets[:2, 0] == pytest.approx([0.4, 0.6])
     assert np.isnan(targets[:, 1]).all()  # with no value and no result, there is no target
 

@@ -228,6 +228,19 @@ def test_value_targets_are_lambda_returns(td_lambda, proved, targets):
     assert played.training.values == pytest.approx(targets)
 
 
+@pytest.mark.parametrize(
+    ("proved", "targets"),
+    [
+        (None, [0.5**5, -(0.5**4), 0.5**3, -(0.5**2), 0.5]),  # the result, by its distance
+        (2, [-0.3 / 4, 0.3 / 2, -0.3, -(0.5**2), 0.5]),  # a proved value is kept whole
+    ],
+)
+def test_the_discount_shrinks_a_target_until_it_is_proved(proved, targets):
+    stage = {"opponents": [], "opening": 0, "random_moves": 0, "discount": 0.5}
+    played = play("mine", 1, td_lambda=1, agents={"mine": Scripted(proved)}, **stage)
+    assert played.training.values == pytest.approx(targets)
+
+
 def test_a_random_move_cuts_the_trace():
     played = play("mine", 1, agents={"mine": Scripted()}, opponents=[], random_moves=1).training
     assert played.boards[1, 0] == 0  # the first move was not the teacher's

@@ -63,6 +63,9 @@ class Stage(Schema):
     opening: Count = Field(default=OPENING, ge=0, le=limits.CELLS)
     # the chance that any later move is random
     random_moves: float = Field(default=RANDOM_MOVES, ge=0, le=1)
+    # multiplies the value target at each ply until the result is proved, so that a nearer win is
+    # worth more. Where one side nearly always wins, it is all that tells the other how to resist.
+    discount: float = Field(default=1.0, gt=0, le=1)
     # how many times each position is learnt from, on average
     reuse: float = Field(default=1.0, gt=0, le=1000)
     # the peak; it falls along a cosine to a fiftieth of this by the end of the stage

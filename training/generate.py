@@ -119,7 +119,7 @@ def run_job(job: Job, guests: Mapping[str, Agent]) -> Played:
     variety, rng = Variety(stage.opening, stage.random_moves), np.random.default_rng(job.seed)
     with stopping.within(job.end_by - time.time()):
         numbers, boards, logits, values = play_games(
-            game, teacher, others, variety, job.td_lambda, count, rng
+            game, teacher, others, variety, job.td_lambda, count, rng, stage.discount
         )
     examples = Examples.of(boards, logits, values, legal_cells(game, boards))
     validates = (job.games.start + numbers) % VALIDATE_ONE_IN == 1
@@ -136,6 +136,7 @@ def play_games(
     td_lambda: float,
     count: int,
     rng: np.random.Generator,
+    discount: float = 1.0,
 ) -> Positions:
     """If time runs out, some values may be NaN."""
     batch = Batch(game, count)
@@ -144,11 +145,12 @@ def play_games(
         _play(batch, teacher, others, variety, rng, plies)
     if not plies:
         return Positions(np.zeros(0, int), *Examples.blank(0, game.cells))
+    results = np.where(batch.done, batch.values(), np.nan)
     return Positions(
         games=np.concatenate([ply.games for ply in plies]),
         boards=np.concatenate([ply.boards for ply in plies]),
         logits=np.concatenate([ply.labels.scores for ply in plies]),
-        values=_value_targets(plies, np.where(batch.done, batch.values(), np.nan), td_lambda),
+        values=_value_targets(plies, results, td_lambda, discount),
     )
 
 
@@ -184,23 +186,20 @@ def _play(
         batch.step(moves)
 
 
-def _value_targets(plies: list[_Ply], results: Array, td_lambda: float) -> Array:
+def _value_targets(plies: list[_Ply], results: Array, td_lambda: float, discount: float) -> Array:
     """`results` are for X, and NaN for a game that was cut short."""
     shape = (len(plies), len(results))
-    values, may_correct, is_played = (
-        np.full(shape, np.nan),
-        np.zeros(shape, bool),
-        np.zeros(shape, bool),
-    )
+    values, traces, discounts = np.full(shape, np.nan), np.zeros(shape), np.ones(shape)
+    is_played = np.zeros(shape, bool)
     for number, (games, _, labels, followed) in enumerate(plies):
+        is_proved = np.zeros(len(games), bool) if labels.exact is None else labels.exact
         is_played[number, games] = True
+        discounts[number, games] = np.where(is_proved, 1, discount)
         if labels.values is not None:
             values[number, games] = labels.values
             # As in Watkins's Q(λ), the trace is cut at any move but the teacher's: the rest of the
             # game then says little about this position. A proved value needs no correcting.
-            may_correct[number, games] = (
-                followed if labels.exact is None else followed > labels.exact
-            )
+            traces[number, games] = td_lambda * (followed > is_proved)
     sides = 1 - 2 * (np.arange(len(plies))[:, None] % 2)
-    targets = sides * lambda_returns(sides * values, td_lambda * may_correct, results)
+    targets = sides * lambda_returns(sides * values, traces, discounts, results)
     return np.asarray(targets[is_played])

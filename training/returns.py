@@ -5,10 +5,11 @@ import numpy as np
 from c3d.support.arrays import Array
 
 
-def lambda_returns(values: Array, traces: Array, results: Array) -> Array:
+def lambda_returns(values: Array, traces: Array, discounts: Array, results: Array) -> Array:
     """A target is `trace` times the next position's target, and the rest the position's own value.
 
-    `values` and `traces` are `[plies, games]`, and `results` is `[games]`. All values are for X.
+    That blend is then multiplied by the position's discount.
+    `results` is `[games]`, and the others are `[plies, games]`. All values are for X.
     A position with a value of NaN gets the next target whole, and one that is followed by a target
     of NaN, as at the end of a game that was cut short, keeps its own value.
     """
@@ -17,5 +18,6 @@ def lambda_returns(values: Array, traces: Array, results: Array) -> Array:
     targets, following = np.empty_like(values), results
     for ply in reversed(range(len(values))):
         blended = own_parts[ply] + traces[ply] * following
-        targets[ply] = following = np.where(np.isnan(following), values[ply], blended)
+        blended = np.where(np.isnan(following), values[ply], blended)
+        targets[ply] = following = discounts[ply] * blended
     return targets

@@ -104,21 +104,29 @@ def test_a_sweep_goes_on_past_a_failure_and_resumes(cli, tmp_path):
     assert "did you mean 'seed'" in cli("train", "tiny", "--sweep", "sead=0,1").stderr
 
 
+def best_checkpoints_loss(run):
+    step = runs.state(run).best.record["step"]
+    (row,) = (row for row in rows_of(run / "metrics.csv") if int(row["step"]) == step)
+    return float(row["loss/policy_validation"])
+
+
 def test_compare_groups_by_all_but_the_seed(study, cli, tmp_path):
     folder, results = study
     done = cli("compare", folder, *folder.iterdir(), "--json", "--csv", "t.csv", "--plot", "p.svg")
     small, large = json.loads(done.stdout)
     assert [small["settings"], large["settings"]] == [{"learning.batch": x} for x in (32, 4096)]
     assert small["runs"] == [str(folder / f"learning.batch=32,seed={seed}") for seed in (0, 1)]
-    a, b = (results[f"learning.batch=32,seed={seed}"].scores["heuristic"] for seed in (0, 1))
+    names = [f"learning.batch=32,seed={seed}" for seed in (0, 1)]
+    score = statistics.mean(results[name].scores["heuristic"] for name in names)
+    assert small["score/heuristic"]["mean"] == pytest.approx(score)
+    # Two seeds can tie on a score, but not on a loss.
+    a, b = (best_checkpoints_loss(folder / name) for name in names)
     assert a != b
     expected = {"mean": statistics.mean([a, b]), "ci95": 12.706 * abs(a - b) / 2}
-    assert small["score/heuristic"] == pytest.approx(expected)
+    assert small["loss/policy_validation"] == pytest.approx(expected)
     assert small["games"]["mean"] == 96
     assert large["elo"]["mean"] + large["elo"]["ci95"] < small["elo"]["mean"] == 0
-    assert float(rows_of(tmp_path / "t.csv")[0]["score/heuristic"]) == pytest.approx(
-        expected["mean"]
-    )
+    assert float(rows_of(tmp_path / "t.csv")[0]["score/heuristic"]) == pytest.approx(score)
     assert "learning.batch=4096" in (tmp_path / "p.svg").read_text()
 
 

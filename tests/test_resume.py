@@ -306,10 +306,10 @@ def test_a_retuned_preset_does_not_strand_its_runs(tmp_path, monkeypatch, caplog
 
 
 def until_workers_import(trainer_process):
-    def is_well_begun(child):
-        return sum(child.cpu_times()[:2]) > 0.2
+    def is_importing(child):
+        return "--process-name" in child.cmdline() and sum(child.cpu_times()[:2]) > 0.04
 
-    while sum(map(is_well_begun, trainer_process.children())) < 4:
+    while sum(map(is_importing, trainer_process.children())) < 4:
         assert trainer_process.poll() is None
         time.sleep(0.01)
 

@@ -60,6 +60,15 @@ def line_table(game: Game) -> LineTable:
     return LineTable(lines, through, degree, game.drop, game.columns, game.first_line_wins)
 
 
+@functools.cache
+def incidence(game: Game) -> Array:
+    """`[lines, cells]` 1 where a line holds a cell."""
+    lines = line_table(game).lines
+    holds = np.zeros((len(lines), game.cells), np.float32)
+    np.put_along_axis(holds, lines, 1, axis=1)
+    return holds
+
+
 class LineCounts(NamedTuple):
     own: Array  # [..., lines] the stones in each line that are 1...
     other: Array  # ...and those that are -1

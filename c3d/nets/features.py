@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from c3d.game.lines import line_table
+from c3d.game.lines import incidence
 from c3d.game.rules import Game
 from c3d.nets.encoding import CLOSED, IN_PLAY_STONES, LINE_KINDS, MOST_DEPTH, MOST_LACKING
 
@@ -16,13 +16,10 @@ class Features(nn.Module):
     def __init__(self, game: Game) -> None:
         super().__init__()
         self.game = game
-        lines = line_table(game).lines
-        incidence = np.zeros((len(lines), game.cells), np.float32)
-        np.put_along_axis(incidence, lines, 1, axis=1)
         beneath = np.zeros((game.cells, game.cells), np.float32)
         for distance in range(game.drop, game.cells, game.drop) if game.drop else ():
             beneath += np.eye(game.cells, k=-distance, dtype=np.float32)
-        self.register_buffer("incidence", torch.from_numpy(incidence), persistent=False)
+        self.register_buffer("incidence", torch.tensor(incidence(game)), persistent=False)
         self.register_buffer("beneath", torch.from_numpy(beneath), persistent=False)
 
     def depth(self, board: Tensor) -> Tensor:

@@ -120,7 +120,15 @@ CALLS = {
     ),
     "train": (train, {"config": "tiny", "out": "run", "overrides": {}, "agents": {}}),
 }
-for spec in ("random", "heuristic", "minimax", "planner", "tictactoe", "tictactoe:sims=2"):
+for spec in (
+    "random",
+    "heuristic",
+    "minimax",
+    "planner",
+    "builder",
+    "tictactoe",
+    "tictactoe:sims=2",
+):
     for method in ("label", "moves"):
         CALLS[f"{spec}.{method}"] = (
             lambda spec=spec, method=method, **given: getattr(c3d.load_agent(spec, GAME), method)(

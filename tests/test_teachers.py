@@ -29,7 +29,8 @@ def test_heuristic_rules_in_order(spec, own, other, expected, rng):
 
 
 @pytest.mark.parametrize(
-    "name", ["random", "heuristic", "minimax", "planner", "tictactoe", "tictactoe:sims=8"]
+    "name",
+    ["random", "heuristic", "minimax", "planner", "builder", "tictactoe", "tictactoe:sims=8"],
 )
 def test_bad_boards_never_reach_a_kernel(name, rng):
     agent = load_agent(name, "tictactoe")
@@ -71,7 +72,9 @@ def test_minimax_is_perfect_at_tictactoe(rng):
         assert reference.move_results(game, board)[move] == reference.result(game, board) == value
 
 
-@pytest.mark.parametrize("name", ["random", "heuristic:miss=0.5", "minimax:depth=2", "planner"])
+@pytest.mark.parametrize(
+    "name", ["random", "heuristic:miss=0.5", "minimax:depth=2", "planner", "builder"]
+)
 @pytest.mark.parametrize("spec", reference.GAMES)
 def test_teachers_play_and_label_legal_cells(name, spec, rng):
     agent = load_agent(name, spec)
@@ -94,6 +97,32 @@ def test_teachers_play_and_label_legal_cells(name, spec, rng):
 )
 def test_teachers_rank_as_expected(stronger, weaker, least):
     assert play_match(stronger, weaker, 40, seed=0).score >= least
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "expected"),
+    [
+        ([0, 1, 2, 3, 4], [210, 211, 212, 213, 214], {5}),  # it completes before it blocks
+        ([1, 2, 3, 4, 6, 12, 18, 24], [210, 211, 212, 213, 214], {215}),  # blocks before it forks
+        ([1, 2, 3, 4, 6, 12, 18, 24], [210, 211, 212, 213], {0}),
+    ],
+)
+def test_the_builders_tactics_in_order(own, other, expected, rng):
+    game = load_game("connect3d:size=6")
+    assert choices("builder", game, place(game, own, other), rng) == expected
+
+
+def test_the_builder_holds_back_a_line_that_would_only_be_blocked(rng):
+    game = load_game("connect3d:size=6")
+    assert not choices("builder", game, place(game, [7, 8, 9], []), rng) & {6, 10, 11}
+
+
+def test_the_builder_beats_the_heuristic_on_a_cube_where_minimax_cannot():
+    builder, minimax = (
+        play_match(name, "heuristic", 20, game="connect3d:size=7", seed=0).score
+        for name in ("builder", "minimax:depth=2")
+    )
+    assert builder >= 0.75 > minimax
 
 
 @pytest.mark.parametrize(

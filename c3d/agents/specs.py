@@ -34,6 +34,7 @@ BUILT_IN: dict[str, dict[str, Reader]] = {
     "heuristic": {"miss": number(0, 1)},
     "minimax": {"depth": number(1, limits.CELLS, whole=True), "ms": _MS},
     "planner": {},
+    "builder": {},
 }
 _NETWORK_OPTIONS: dict[str, Reader] = {
     "sims": number(0, limits.SIMULATIONS, whole=True),
@@ -199,6 +200,10 @@ class AgentSpec:
             from c3d.agents.planner import Planner
 
             return Planner(game)
+        if self.name == "builder":
+            from c3d.agents.builder import Builder
+
+            return Builder(game)
         return RandomAgent(game)
 
 

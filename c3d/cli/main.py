@@ -18,9 +18,9 @@ from c3d.support.errors import C3DError
 
 app = typer.Typer(
     help="Train, play and measure neural agents for 3D noughts and crosses.",
-    epilog="An agent is random, heuristic, minimax, planner, a shipped agent (named after its "
-    "game), a run folder, an agent file, your own module.Class or program:PATH, with options as in "
-    "minimax:depth=4 or runs/a:sims=64.",
+    epilog="An agent is random, heuristic, minimax, planner, builder, a shipped agent (named after "
+    "its game), a run folder, an agent file, your own module.Class or program:PATH, with options "
+    "as in minimax:depth=4 or runs/a:sims=64.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,

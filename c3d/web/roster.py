@@ -12,7 +12,7 @@ from c3d.support.errors import C3DError
 from c3d.support.run_layout import RunLayout
 
 MOST_MS = 2000
-_TEACHERS = ("heuristic", "planner", "minimax", "random")
+_TEACHERS = ("heuristic", "planner", "builder", "minimax", "random")
 
 
 class Roster:

@@ -1,0 +1,42 @@
+"""An attacking player for long lines, where minimax's evaluation sees nothing to aim for.
+
+A line that is pushed on alone is only blocked. So this player starts lines that cross its own, and
+brings them all to within three stones of complete. From there one move can advance two at once,
+which is more than one reply can spoil, and the surplus ends in a fork.
+"""
+
+import numpy as np
+
+from c3d.agents.base import Agent, Labels
+from c3d.game.lines import incidence, line_counts
+from c3d.support.arrays import Array
+
+# What an open line adds to the logit of each of its cells, by the stones that it lacks: 0, 1, 2
+# and so on. The last entry stands for any more.
+_OWN_LINE = np.float32([0, 200, -1, 0.4, 3, 4])
+_OTHER_LINE = np.float32([0, 100, 12, 6, 3.4])
+_EMPTY_LINE = 0.6
+_CROSSING_STONE = 0.35  # more for an empty line, for each stone in the own lines that cross it
+_FORK = 60
+
+
+class Builder(Agent):
+    def label(self, boards: Array, rng: np.random.Generator) -> Labels:
+        boards, cells_of = self._checked(boards, rng), incidence(self.game)
+        own, other = line_counts(self.game, boards)
+        lacking = self.game.connect - own - other
+        is_own, is_other = (own > 0) & (other == 0), (other > 0) & (own == 0)
+
+        stones_through = np.float32(own * is_own) @ cells_of
+        crossing_stones = stones_through @ cells_of.T
+        line_logits = np.select(
+            [is_own, is_other, own + other == 0],
+            [
+                _OWN_LINE.take(lacking, mode="clip"),
+                _OTHER_LINE.take(lacking, mode="clip"),
+                _EMPTY_LINE + _CROSSING_STONE * crossing_stones,
+            ],
+        )
+        threats_made = np.float32(is_own & (lacking == 2)) @ cells_of
+        logits = line_logits @ cells_of + _FORK * (threats_made > 1)
+        return Labels(logits.round(3))  # so that cells which are alike tie exactly

@@ -78,6 +78,56 @@ def test_settings_override_and_add(tmp_path):
     assert (config.network.width, config.network.depth) == (8, 2)
 
 
+CASES = f"""{PLAIN}
+[[when]]
+game = ["connect4", "Gomoku"]
+Network.Width = 8
+[[when.stages]]
+teacher = "minimax"
+games = 7
+[[when]]
+game = "gomoku"
+seed = 1
+"""
+
+
+def test_a_case_counts_only_for_its_games(tmp_path):
+    assert read(tmp_path, CASES) == read(tmp_path, PLAIN)
+    assert read(tmp_path, CASES, game="tictactoe") == read(tmp_path, PLAIN, game="tictactoe")
+
+
+@pytest.mark.parametrize("game", ["gomoku", "qubic:shape=15x15,connect=5"])
+def test_the_first_case_for_a_game_merges_tables_and_replaces_stages(game, tmp_path):
+    config = read(tmp_path, CASES, Game=game)
+    assert (config.network.kind, config.network.width, config.seed) == ("mlp", 8, 0)
+    assert [(stage.teacher, stage.games) for stage in config.stages] == [("minimax", 7)]
+    assert read(tmp_path, CASES.replace('"qubic"', f'"{game}"')) == config
+    assert read(tmp_path, to_toml(config)) == config
+
+
+def test_settings_override_a_case(tmp_path):
+    config = read(tmp_path, CASES, **{"network.width": 4, "game": "connect4", "stages.0.games": 9})
+    assert config.network.width == 4
+    assert [(stage.teacher, stage.games) for stage in config.stages] == [("minimax", 9)]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CASES.replace("seed", "sead"), "when.1: unknown key 'sead': did you mean 'seed'"),
+        (CASES.replace("= 7", "= 0"), "when.0: stages.0.games: "),
+        (CASES.replace("Gomoku", "gomoko"), "when.0: .*did you mean 'gomoku'"),
+        (CASES.replace('"Gomoku"', "5"), "when.0: a game must be"),
+        (CASES.replace('game = "gomoku"', ""), "when.1: it needs a game"),
+        (PLAIN + '[when]\ngame = "qubic"', r"when must be a list of tables.*\[\[when\]\]"),
+        (CASES.replace("mlp", "mpl"), "network: .*did you mean 'mlp'"),
+    ],
+)
+def test_a_mistake_is_placed_in_its_case_whichever_game_is_trained(text, message, tmp_path):
+    with pytest.raises(C3DError, match=f"my café.toml: {message}"):
+        read(tmp_path, text)
+
+
 @pytest.mark.parametrize(
     ("preset", "overrides", "message"),
     [
@@ -101,3 +151,12 @@ def test_what_cannot_run_is_refused_before_it_starts(preset, overrides, message,
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
 def test_even_a_very_short_file_is_decoded_as_it_was_written(text, encoding):
     assert decode(text.encode(encoding)) == text
+
+
+def test_the_connect3d_preset_has_a_teacher_for_each_larger_cube():
+    def teachers(size):
+        config = read_config(presets()["connect3d"], {"game": f"connect3d:size={size}"})
+        return {stage.teacher.partition(":")[0] for stage in config.stages}
+
+    assert teachers(4) == teachers(5) == {"minimax", "self"}
+    assert teachers(6) == teachers(7) == teachers(8) == {"builder"}

@@ -16,6 +16,7 @@ from c3d.support.options import parse_value
 from c3d.support.schema import plain_key, plain_keys
 from c3d.support.text import read_text
 from c3d.training.config import FORMAT, Config
+from c3d.training.config_cases import for_game
 
 
 def presets() -> dict[str, Path]:
@@ -83,7 +84,9 @@ def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
         raise C3DError(f"{path} is not valid TOML: {error}{hint}") from None
     if isinstance(version := table.get("format"), int) and version > FORMAT:
         raise C3DError(f"{path} is in config format {version}, newer than this c3d reads: upgrade")
-    return with_overrides(table, overrides, str(path))
+    settings = table | {plain_key(name): value for name, value in (overrides or {}).items()}
+    game = settings.get("game", Config.model_fields["game"].default)
+    return with_overrides(for_game(table, game, str(path)), overrides, str(path))
 
 
 def with_overrides(

@@ -13,8 +13,8 @@ from c3d.support.arrays import Array
 
 # What an open line adds to the logit of each of its cells, by the stones that it lacks: 0, 1, 2
 # and so on. The last entry stands for any more.
-_OWN_LINE = np.float32([0, 200, -1, 0.4, 3, 4])
-_OTHER_LINE = np.float32([0, 100, 12, 6, 3.4])
+_OWN_LINE = np.array([0, 200, -1, 0.4, 3, 4], np.float32)
+_OTHER_LINE = np.array([0, 100, 12, 6, 3.4], np.float32)
 _EMPTY_LINE = 0.6
 _CROSSING_STONE = 0.35  # more for an empty line, for each stone in the own lines that cross it
 _FORK = 60
@@ -27,7 +27,7 @@ class Builder(Agent):
         lacking = self.game.connect - own - other
         is_own, is_other = (own > 0) & (other == 0), (other > 0) & (own == 0)
 
-        stones_through = np.float32(own * is_own) @ cells_of
+        stones_through = (own * is_own).astype(np.float32) @ cells_of
         crossing_stones = stones_through @ cells_of.T
         line_logits = np.select(
             [is_own, is_other, own + other == 0],
@@ -37,6 +37,6 @@ class Builder(Agent):
                 _EMPTY_LINE + _CROSSING_STONE * crossing_stones,
             ],
         )
-        threats_made = np.float32(is_own & (lacking == 2)) @ cells_of
+        threats_made = (is_own & (lacking == 2)) @ cells_of
         logits = line_logits @ cells_of + _FORK * (threats_made > 1)
         return Labels(logits.round(3))  # so that cells which are alike tie exactly

@@ -80,10 +80,12 @@ class RayWorkers:
         return False
 
     def close(self) -> None:
-        for task in self._running:
-            ray.cancel(task, force=True)
         if self._started_here:
+            # This ends the tasks too. Cancelling one just as it starts can crash Ray.
             ray.shutdown()
+        else:
+            for task in self._running:
+                ray.cancel(task, force=True)
 
 
 def _cluster_cores() -> int:

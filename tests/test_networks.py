@@ -4,6 +4,7 @@ import pytest
 import reference
 import torch
 
+import c3d
 from c3d import Batch, load_game
 from c3d.agents.neural import NeuralAgent
 from c3d.game.lines import legal_cells, line_table
@@ -105,6 +106,38 @@ def test_the_fused_kernel_matches_the_plain_module(spec, options, width, rng):
         net.evaluator()(boards, noise), forward(net, boards, noise), strict=True
     ):
         np.testing.assert_allclose(fused, plain, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("width", [12, 40])
+@pytest.mark.parametrize(("spec", "options"), LINENETS)
+def test_the_quantised_kernel_is_close_to_the_plain_module(spec, options, width, rng):
+    net = network(spec, "linenet", width=width, **options)
+    boards, noise = inputs(net, rng)
+    quantised = net.evaluator().for_search
+    assert quantised.compiled.activations.cells.dtype == np.int16
+    for ours, plain in zip(quantised(boards, noise), forward(net, boards, noise), strict=True):
+        np.testing.assert_allclose(ours, plain, atol=0.03, rtol=0.03)
+
+
+@pytest.mark.parametrize("name", ["connect3d", "connect4", "gomoku", "qubic", "score-four"])
+def test_quantising_keeps_a_trained_networks_opinions(name, rng):
+    """Its activations grow a hundredfold over the rounds, as those of fresh weights do not."""
+    net, agent, batch, seen = c3d.load_network(name), c3d.load_agent(name), c3d.Batch(name, 1), []
+    while len(seen) < 100:
+        batch = c3d.Batch(name, 1) if batch.done.all() else batch
+        seen.append(batch.observe()[0])
+        batch.step(agent.moves(batch.observe(), rng))
+    boards = np.array(seen)
+    noise = rng.standard_normal(boards.shape, np.float32)
+    ours, (logits, values) = net.evaluator().for_search(boards, noise), forward(net, boards, noise)
+    assert abs(ours.values - values).mean() < 0.01
+    assert (ours.logits.argmax(axis=1) == logits.argmax(axis=1)).mean() > 0.9
+
+
+def test_weights_too_large_for_16_bits_stay_floats():
+    net = network("qubic", "linenet")
+    net.cell_steps[1].weight.data[0, 0] = 9
+    assert net.evaluator().for_search.compiled.activations.cells.dtype == np.float32
 
 
 def gradients(net, boards, noise, fused):

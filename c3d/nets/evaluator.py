@@ -26,6 +26,11 @@ class Evaluator(ABC):
         self.game, self.noise_size = game, noise_size
 
     @property
+    def for_search(self) -> "Evaluator":
+        """A form that gives up a little precision for speed, if it has one."""
+        return self
+
+    @property
     def compiled(self) -> CompiledNetwork | None:
         """For this thread, the form in which a kernel can call it, if it has one."""
         return None

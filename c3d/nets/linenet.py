@@ -77,7 +77,8 @@ class LineNet(Network):
     def evaluator(self) -> Evaluator:
         if not self.noise.is_cpu:
             return super().evaluator()
-        return FusedEvaluator(self.game, layout(self.game, self.spec), weights_of(self))
+        fitting = layout(self.game, self.spec)
+        return FusedEvaluator(self.game, fitting, fitting.pack(weights_of(self)))
 
 
 def _look_up(table: Tensor, rows: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ def load_evaluator(
             raise file.misfit()  # now, before memory is spent on a size that it only claims
         fitting = layout(file.game, file.spec)
         file.check_shapes({name: places.shape for name, places in fitting.places.items()})
-        return FusedEvaluator(file.game, fitting, file.weights)
+        return FusedEvaluator(file.game, fitting, fitting.pack(file.weights))
     from c3d.nets.build import load_network
 
     return load_network(file, trusted_class).to(device).evaluator()

@@ -16,7 +16,6 @@ from typing import Any
 
 import numba
 import platformdirs
-from llvmlite import binding
 from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
@@ -28,10 +27,8 @@ _CHECKSUM_BYTES = 32
 
 @functools.cache
 def cache_folder() -> Path:
-    """It is named after all that the machine code depends on: sources, versions and processor."""
-    # The host's own features set the width of our vectors, even if Numba is told to target others.
-    features = binding.get_host_cpu_features().flatten()
-    digest = hashlib.sha256(f"{sys.version} {numba.__version__} {features}".encode())
+    """It is named after the sources and versions. Each file in it is named after the processor."""
+    digest = hashlib.sha256(f"{sys.version} {numba.__version__}".encode())
     for package in _KERNEL_PACKAGES:
         for path in sorted((_PACKAGE / package).rglob("*.py")):
             digest.update(path.read_bytes())

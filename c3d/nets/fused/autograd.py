@@ -22,9 +22,9 @@ from c3d.nets.fused.backward import (
     transpose,
     undo_look_ups,
 )
-from c3d.nets.fused.forward import CompiledNetwork, fill_look_ups, forward, new_compiled_network
+from c3d.nets.fused.forward import CompiledNetwork, forward, new_compiled_network
 from c3d.nets.fused.rows import aligned_zeros
-from c3d.nets.fused.weights import Layout, Weights
+from c3d.nets.fused.weights import Layout, Weights, fill_look_ups
 from c3d.support import threads
 from c3d.support.arrays import Array
 
@@ -42,6 +42,7 @@ class FusedLineNet:
     def __init__(self, game: Game, layout: Layout, names: Iterable[str]) -> None:
         self._table, self._layout = line_table(game), layout
         self._places = np.concatenate([layout.places[name].ravel() for name in names])
+        self._scales = layout.scales[self._places]
         self._block, self._d_block = aligned_zeros(2, layout.size)
         self._weights, self._d_weights = layout.view(self._block), layout.view(self._d_block)
         self._transposed = new_transposed(self._weights)
@@ -54,13 +55,15 @@ class FusedLineNet:
 
     def _working_memory(self) -> tuple[CompiledNetwork, Gradients]:
         if not hasattr(self._of_thread, "memory"):
-            network = new_compiled_network(self._table, self._layout, self._weights)
+            network = new_compiled_network(
+                self._table, self._layout, self._weights, keeps_rounds=True
+            )
             self._of_thread.memory = network, new_gradients(network)
         memory: tuple[CompiledNetwork, Gradients] = self._of_thread.memory
         return memory
 
     def forward(self, weights: Array, boards: Array, noise: Array) -> tuple[Array, Array]:
-        self._block[self._places] = weights
+        self._block[self._places] = weights * self._scales
         fill_look_ups(self._weights)
         logits, values = np.empty(boards.shape, np.float32), np.empty(len(boards), np.float32)
 
@@ -88,7 +91,7 @@ class FusedLineNet:
         threads.share(run, range(len(shards)))
         self._d_shard_blocks.sum(axis=0, out=self._d_block)
         undo_look_ups(self._weights, self._d_weights)
-        return np.asarray(self._d_block.take(self._places))
+        return np.asarray(self._d_block.take(self._places) * self._scales)
 
 
 class _Differentiable(torch.autograd.Function):

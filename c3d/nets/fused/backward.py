@@ -17,16 +17,15 @@ from c3d.nets.fused.rows import (
     aligned_zeros,
     clear,
     send,
+    send_copies,
     through_relu,
 )
 from c3d.nets.fused.simd import LANES, add_scaled, read, relu, where_positive, write, zeros
 from c3d.nets.fused.weights import (
     ABOVE,
     BENEATH,
-    BOARD_SCALE,
     CELLS,
     LINES,
-    MESSAGE_SCALE,
     MESSAGES,
     NOISE,
     OWN,
@@ -112,7 +111,7 @@ def _head(
 ) -> None:
     for j in range(0, hidden.shape[1], LANES):
         sums = add_scaled(read(hidden, row, j), noise, read(heads, NOISE, j))
-        d_sums = where_positive(sums, add_scaled(zeros(), d_output, read(heads, head, j)))
+        d_sums = where_positive(sums, add_scaled(zeros(heads), d_output, read(heads, head, j)))
         write(d_heads, head, j, add_scaled(read(d_heads, head, j), d_output, relu(sums)))
         write(d_heads, NOISE, j, add_scaled(read(d_heads, NOISE, j), noise, d_sums))
         write(d_hidden, row, j, d_sums)
@@ -127,10 +126,10 @@ def _context(
     matrices, d_matrices = back.contexts[step], d_weights.contexts[step]
     clear(d.inputs, 1)
     _linear(whole[CELLS], 1, matrices[CELLS], d.context, d_matrices[CELLS], d.inputs)
-    add_broadcast(d.inputs, sizes.cells, BOARD_SCALE, d.cells)
+    add_broadcast(d.inputs, sizes.cells, 1.0, d.cells)
     clear(d.inputs, 1)
     _linear(whole[LINES], 1, matrices[LINES], d.context, d_matrices[LINES], d.inputs)
-    add_broadcast(d.inputs, sizes.lines, BOARD_SCALE, d.lines)
+    add_broadcast(d.inputs, sizes.lines, 1.0, d.lines)
 
 
 @inline
@@ -145,24 +144,27 @@ def _cell_layer(
     graph, inputs, count = network.graph, network.activations.cells[step], sizes.cells
     matrices, d_matrices = back.cell_steps[step], d_weights.cell_steps[step]
     if step == 0:
-        send(d.sums, graph.rows, count, 1.0, d_weights.first_cells, graph.cell_kinds)
+        send(d.sums, graph.rows, count, d_weights.first_cells, graph.cell_kinds)
         d_messages, links = d_weights.first_messages, sizes.first_links
-        send(d.sums, graph.link_cells, links, MESSAGE_SCALE, d_messages, graph.link_kinds)
+        send_copies(
+            d.sums, graph.link_cells, graph.link_copies, links, d_messages, graph.link_kinds
+        )
     else:
         _linear(inputs[OWN], count, matrices[OWN], d.sums, d_matrices[OWN], d.cells)
-        clear(d.inputs, count)
-        _linear(inputs[MESSAGES], count, matrices[MESSAGES], d.sums, d_matrices[MESSAGES], d.inputs)
-        send(d.inputs, graph.link_cells, sizes.links, MESSAGE_SCALE, d.lines, graph.link_lines)
+        lines, d_from_lines = network.activations.lines[step, OWN], d.inputs
+        clear(d_from_lines, sizes.lines)
+        send(d.sums, graph.link_cells, sizes.links, d_from_lines, graph.link_lines)
+        _linear(lines, sizes.lines, matrices[MESSAGES], d_from_lines, d_matrices[MESSAGES], d.lines)
     if len(matrices) > ABOVE:
         clear(d.inputs, count)
         _linear(inputs[ABOVE], count, matrices[ABOVE], d.sums, d_matrices[ABOVE], d.inputs)
-        send(d.inputs, graph.lowers, sizes.stacked, 1.0, d.cells, graph.uppers)
+        send(d.inputs, graph.lowers, sizes.stacked, d.cells, graph.uppers)
     if len(matrices) > BENEATH:
         clear(d.inputs, count)
         _linear(inputs[BENEATH], count, matrices[BENEATH], d.sums, d_matrices[BENEATH], d.inputs)
-        send(d.inputs, graph.uppers, sizes.stacked, 1.0, d.cells, graph.lowers)
+        send(d.inputs, graph.uppers, sizes.stacked, d.cells, graph.lowers)
     clear(d.context, 1)
-    add_sum(d.sums, count, 1.0, d.context)
+    add_sum(d.sums, count, d.context)
     _context(network.activations.wholes[step], back, sizes, step, d, d_weights)
 
 
@@ -177,14 +179,14 @@ def _line_layer(
 ) -> None:
     graph, inputs, count = network.graph, network.activations.lines[step], sizes.lines
     matrices, d_matrices = back.line_steps[step], d_weights.line_steps[step]
-    add_sum(d.sums, count, 1.0, d_weights.line_biases[step])
+    add_sum(d.sums, count, d_weights.line_biases[step])
     if step == 0:
-        send(d.sums, graph.rows, count, 1.0, d_weights.first_lines, graph.line_kinds)
+        send(d.sums, graph.rows, count, d_weights.first_lines, graph.line_kinds)
     else:
         _linear(inputs[OWN], count, matrices[OWN], d.sums, d_matrices[OWN], d.lines)
     clear(d.inputs, count)
     _linear(inputs[MESSAGES], count, matrices[MESSAGES], d.sums, d_matrices[MESSAGES], d.inputs)
-    send(d.inputs, graph.link_lines, sizes.links, MESSAGE_SCALE, d.cells, graph.link_cells)
+    send(d.inputs, graph.link_lines, sizes.links, d.cells, graph.link_cells)
 
 
 @kernel
@@ -213,9 +215,9 @@ def backward(
         _head(heads, VALUE, kept.context, 0, 0.0, d_values[b], d_weights.heads, d.context)
         _context(kept.wholes[rounds], back, sizes, rounds + 1, d, d_weights)
         clear(d.sums, sizes.cells)
-        for cell in range(len(board)):
-            if graph.in_play[cell] and is_legal(board, network.table.drop, cell):
-                row = graph.row_of[cell]
+        for row in range(sizes.cells):
+            cell = graph.row_cells[row]
+            if is_legal(board, network.table.drop, cell):
                 hidden, draw = kept.cell_sums[rounds], clipped(noise[b, cell])
                 _head(heads, POLICY, hidden, row, draw, d_logits[b, cell], d_weights.heads, d.sums)
 
@@ -225,5 +227,5 @@ def backward(
                 _line_layer(network, back, sizes, step, d, d_weights)
                 through_relu(kept.cell_sums[step], d.cells, sizes.cells, d.sums)
             _cell_layer(network, back, sizes, step, d, d_weights)
-        send(d.cells, graph.rows, sizes.cells, 1.0, d_weights.cell_start, graph.cell_kinds)
-        send(d.lines, graph.rows, sizes.lines, 1.0, d_weights.line_start, graph.line_kinds)
+        send(d.cells, graph.rows, sizes.cells, d_weights.cell_start, graph.cell_kinds)
+        send(d.lines, graph.rows, sizes.lines, d_weights.line_start, graph.line_kinds)

@@ -1,22 +1,23 @@
 """The kernel as an evaluator. It needs no torch."""
 
+import functools
 import threading
-from collections.abc import Mapping
 
 import numpy as np
 
 from c3d.game.lines import line_table
 from c3d.game.rules import Game
 from c3d.nets.evaluator import Evaluator, Prediction
-from c3d.nets.fused.forward import CompiledNetwork, fill_look_ups, forward, new_compiled_network
-from c3d.nets.fused.weights import Layout
+from c3d.nets.fused.forward import CompiledNetwork, forward, new_compiled_network
+from c3d.nets.fused.quantise import quantised
+from c3d.nets.fused.weights import Layout, Weights
 from c3d.support.arrays import Array
 
 
 class FusedEvaluator(Evaluator):
-    def __init__(self, game: Game, layout: Layout, weights: Mapping[str, Array]) -> None:
+    def __init__(self, game: Game, layout: Layout, weights: Weights) -> None:
         super().__init__(game, game.cells)
-        self._layout, self._weights = layout, fill_look_ups(layout.pack(weights))
+        self._layout, self._weights = layout, weights
         self._of_thread = threading.local()
 
     def __getstate__(self) -> dict[str, object]:
@@ -24,6 +25,11 @@ class FusedEvaluator(Evaluator):
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state, _of_thread=threading.local())
+
+    @functools.cached_property
+    def for_search(self) -> Evaluator:
+        integers = quantised(self._weights)
+        return self if integers is None else FusedEvaluator(self.game, self._layout, integers)
 
     @property
     def compiled(self) -> CompiledNetwork:

@@ -1,4 +1,4 @@
-"""The forward pass."""
+"""The forward pass, in floats or in integers, as its weights are."""
 
 import math
 from typing import NamedTuple
@@ -8,6 +8,7 @@ import numpy as np
 from c3d.game.lines import LineTable, is_legal
 from c3d.nets.encoding import MASKED, NOISE_LIMIT, OUT_OF_PLAY, SUMMARY_SIZE
 from c3d.nets.fused.graph import Graph, Sizes, build_graph, new_graph
+from c3d.nets.fused.quantise import make_room
 from c3d.nets.fused.rows import (
     add_broadcast,
     add_product,
@@ -18,15 +19,14 @@ from c3d.nets.fused.rows import (
     gather,
     residual,
     send,
+    send_copies,
 )
-from c3d.nets.fused.simd import LANES, add_scaled, dot, read, relu
+from c3d.nets.fused.simd import LANES, add_scaled, converted, dot, read, relu
 from c3d.nets.fused.weights import (
     ABOVE,
     BENEATH,
-    BOARD_SCALE,
     CELLS,
     LINES,
-    MESSAGE_SCALE,
     MESSAGES,
     NOISE,
     OWN,
@@ -42,12 +42,19 @@ from c3d.support.jit import helper, inline, kernel
 
 
 class Activations(NamedTuple):
-    """All that a pass works out for one board, which the backward pass then reads."""
+    """All that a pass works out for one board.
 
-    cells: Array  # [round, parts, rows, width] the inputs of each layer: OWN, MESSAGES and so on
+    The backward pass reads every round's. Without one, each round writes over the last, and so
+    they all stay in the processor's first cache.
+    """
+
+    cells: Array  # [round, parts, rows, width] the inputs of each layer: OWN, ABOVE and BENEATH
     lines: Array  # [round, OWN and MESSAGES, rows, width]
     cell_sums: Array  # [round, rows, width] its outputs, before the relu
     line_sums: Array  # [round, rows, width]
+    from_lines: Array  # [rows, width] what each line adds to the sums of its cells
+    # The rest are floats in any case.
+    unit: Array  # [1] what stands for 1 in the latest round
     wholes: Array  # [round, CELLS and LINES and SUMMARY, 1, width] the view of the whole board
     context: Array  # [1, width] in the end, the value head's hidden layer
 
@@ -61,29 +68,24 @@ class CompiledNetwork(NamedTuple):
     activations: Activations
 
 
-def new_activations(table: LineTable, weights: Weights) -> Activations:
+def new_compiled_network(
+    table: LineTable, layout: Layout, weights: Weights, keeps_rounds: bool = False
+) -> CompiledNetwork:
     steps, parts, _, width = weights.cell_steps.shape
-    cells, lines = len(table.degree), len(table.lines)
-    return Activations(
-        cells=aligned_zeros(steps, parts, cells, width),
-        lines=aligned_zeros(steps, 2, lines, width),
-        cell_sums=aligned_zeros(steps, cells, width),
-        line_sums=aligned_zeros(steps, lines, width),
-        wholes=aligned_zeros(steps, 3, 1, width),
+    cells, lines, dtype = len(table.degree), len(table.lines), weights.cell_start.dtype
+    rounds = steps if keeps_rounds else 1
+    activations = Activations(
+        cells=aligned_zeros(rounds, parts, cells, width, dtype=dtype),
+        lines=aligned_zeros(rounds, 2, lines, width, dtype=dtype),
+        cell_sums=aligned_zeros(rounds, cells, width, dtype=dtype),
+        line_sums=aligned_zeros(rounds, lines, width, dtype=dtype),
+        from_lines=aligned_zeros(lines, width, dtype=dtype),
+        unit=np.ones(1, np.float32),
+        wholes=aligned_zeros(rounds, 3, 1, width),
         context=aligned_zeros(1, width),
     )
-
-
-def new_compiled_network(table: LineTable, layout: Layout, weights: Weights) -> CompiledNetwork:
     graph = new_graph(table, layout.parity, layout.sparse)
-    return CompiledNetwork(table, weights, graph, new_activations(table, weights))
-
-
-def fill_look_ups(weights: Weights) -> Weights:
-    np.matmul(weights.cell_start, weights.cell_steps[0, OWN], out=weights.first_cells)
-    np.matmul(weights.line_start, weights.cell_steps[0, MESSAGES], out=weights.first_messages)
-    np.matmul(weights.line_start, weights.line_steps[0, OWN], out=weights.first_lines)
-    return weights
+    return CompiledNetwork(table, weights, graph, activations)
 
 
 @helper
@@ -95,57 +97,65 @@ def _context(weights: Weights, step: int, whole: Array, out: Array) -> None:
 
 
 @inline
+def _slot(kept: Activations, step: int) -> int:
+    """Where this round's activations are."""
+    return min(step, len(kept.cells) - 1)
+
+
+@inline
 def _view_whole_board(kept: Activations, sizes: Sizes, step: int, board_cells: int) -> None:
-    whole = kept.wholes[step]
+    slot = _slot(kept, step)
+    whole = kept.wholes[slot]
     clear(whole[CELLS], 1)
     clear(whole[LINES], 1)
-    add_sum(kept.cells[step, OWN], sizes.cells, BOARD_SCALE, whole[CELLS])
-    add_sum(kept.lines[step, OWN], sizes.lines, BOARD_SCALE, whole[LINES])
-    summary, empties = whole[SUMMARY, 0], sizes.empties
-    summary[0], summary[1], summary[2] = sizes.lead / 2, empties / board_cells, empties % 2
-    summary[SUMMARY_SIZE] = 1  # for the bias
+    add_sum(kept.cells[slot, OWN], sizes.cells, whole[CELLS])
+    add_sum(kept.lines[slot, OWN], sizes.lines, whole[LINES])
+    summary, empties, unit = whole[SUMMARY, 0], sizes.empties, kept.unit[0]
+    for i, fact in enumerate((sizes.lead / 2, empties / board_cells, float(empties % 2))):
+        summary[i] = unit * fact
+    summary[SUMMARY_SIZE] = unit  # for the bias
 
 
 @inline
 def _cell_layer(weights: Weights, graph: Graph, kept: Activations, sizes: Sizes, step: int) -> None:
-    inputs, matrices, sums = kept.cells[step], weights.cell_steps[step], kept.cell_sums[step]
-    _context(weights, step, kept.wholes[step], kept.context)
+    slot = _slot(kept, step)
+    inputs, matrices, sums = kept.cells[slot], weights.cell_steps[step], kept.cell_sums[slot]
+    _context(weights, step, kept.wholes[slot], kept.context)
     if step == 0:
         gather(weights.first_cells, graph.cell_kinds, sizes.cells, sums)
         add_broadcast(kept.context, sizes.cells, 1.0, sums)
         messages, links = weights.first_messages, sizes.first_links
-        send(messages, graph.link_kinds, links, MESSAGE_SCALE, sums, graph.link_cells)
+        send_copies(messages, graph.link_kinds, graph.link_copies, links, sums, graph.link_cells)
     else:
-        lines = kept.lines[step, OWN]
-        clear(inputs[MESSAGES], sizes.cells)
-        send(
-            lines, graph.link_lines, sizes.links, MESSAGE_SCALE, inputs[MESSAGES], graph.link_cells
-        )
-        broadcast(kept.context, sizes.cells, sums)
+        broadcast(kept.context, sizes.cells, 1.0, sums)
         add_product(inputs[OWN], sizes.cells, matrices[OWN], sums)
-        add_product(inputs[MESSAGES], sizes.cells, matrices[MESSAGES], sums)
+        # The product comes before the sum, since there are seldom more lines in play than cells.
+        clear(kept.from_lines, sizes.lines)
+        add_product(kept.lines[slot, OWN], sizes.lines, matrices[MESSAGES], kept.from_lines)
+        send(kept.from_lines, graph.link_lines, sizes.links, sums, graph.link_cells)
     if len(matrices) > ABOVE:
         clear(inputs[ABOVE], sizes.cells)
-        send(inputs[OWN], graph.uppers, sizes.stacked, 1.0, inputs[ABOVE], graph.lowers)
+        send(inputs[OWN], graph.uppers, sizes.stacked, inputs[ABOVE], graph.lowers)
         add_product(inputs[ABOVE], sizes.cells, matrices[ABOVE], sums)
     if len(matrices) > BENEATH:
         clear(inputs[BENEATH], sizes.cells)
-        send(inputs[OWN], graph.lowers, sizes.stacked, 1.0, inputs[BENEATH], graph.uppers)
+        send(inputs[OWN], graph.lowers, sizes.stacked, inputs[BENEATH], graph.uppers)
         add_product(inputs[BENEATH], sizes.cells, matrices[BENEATH], sums)
 
 
 @inline
 def _line_layer(weights: Weights, graph: Graph, kept: Activations, sizes: Sizes, step: int) -> None:
-    inputs, matrices, sums = kept.lines[step], weights.line_steps[step], kept.line_sums[step]
+    slot = _slot(kept, step)
+    inputs, matrices, sums = kept.lines[slot], weights.line_steps[step], kept.line_sums[slot]
     if step == 0:
         gather(weights.first_lines, graph.line_kinds, sizes.lines, sums)
-        add_broadcast(weights.line_biases[step], sizes.lines, 1.0, sums)
+        add_broadcast(weights.line_biases[step], sizes.lines, kept.unit[0], sums)
     else:
-        broadcast(weights.line_biases[step], sizes.lines, sums)
+        broadcast(weights.line_biases[step], sizes.lines, kept.unit[0], sums)
         add_product(inputs[OWN], sizes.lines, matrices[OWN], sums)
-    cells = kept.cells[step + 1, OWN]
+    cells = kept.cells[_slot(kept, step + 1), OWN]
     clear(inputs[MESSAGES], sizes.lines)
-    send(cells, graph.link_cells, sizes.links, MESSAGE_SCALE, inputs[MESSAGES], graph.link_lines)
+    send(cells, graph.link_cells, sizes.links, inputs[MESSAGES], graph.link_lines)
     add_product(inputs[MESSAGES], sizes.lines, matrices[MESSAGES], sums)
 
 
@@ -154,17 +164,21 @@ def pass_messages(network: CompiledNetwork, board: Array) -> Sizes:
     """Fill in the activations, up to the hidden layers of both heads."""
     table, weights, graph, kept = network
     sizes, rounds = build_graph(table, board, graph), len(weights.line_steps)
-    gather(weights.cell_start, graph.cell_kinds, sizes.cells, kept.cells[0, OWN])
-    gather(weights.line_start, graph.line_kinds, sizes.lines, kept.lines[0, OWN])
+    cells, lines = kept.cells, kept.lines
+    kept.unit[0] = weights.first_unit
+    gather(weights.cell_start, graph.cell_kinds, sizes.cells, cells[0, OWN])
+    gather(weights.line_start, graph.line_kinds, sizes.lines, lines[0, OWN])
     for step in range(rounds + 1):
         _view_whole_board(kept, sizes, step, len(board))
         _cell_layer(weights, graph, kept, sizes, step)
         if step < rounds:
-            cells, lines = kept.cells[step, OWN], kept.lines[step, OWN]
-            residual(cells, kept.cell_sums[step], sizes.cells, kept.cells[step + 1, OWN])
+            now, then = _slot(kept, step), _slot(kept, step + 1)
+            residual(cells[now, OWN], kept.cell_sums[now], sizes.cells, cells[then, OWN])
             _line_layer(weights, graph, kept, sizes, step)
-            residual(lines, kept.line_sums[step], sizes.lines, kept.lines[step + 1, OWN])
-    _context(weights, rounds + 1, kept.wholes[rounds], kept.context)
+            residual(lines[now, OWN], kept.line_sums[now], sizes.lines, lines[then, OWN])
+            rows = cells[then, OWN], sizes.cells, lines[then, OWN], sizes.lines
+            kept.unit[0] /= 1 << make_room(weights, *rows)
+    _context(weights, rounds + 1, kept.wholes[-1], kept.context)
     return sizes
 
 
@@ -178,7 +192,8 @@ def _head(heads: Array, head: int, hidden: Array, row: int, noise: float) -> flo
     """`relu(hidden[row] + noise * heads[NOISE]) @ heads[head]`"""
     total = 0.0
     for j in range(0, hidden.shape[1], LANES):
-        active = relu(add_scaled(read(hidden, row, j), noise, read(heads, NOISE, j)))
+        sums = converted(read(hidden, row, j), heads)
+        active = relu(add_scaled(sums, noise, read(heads, NOISE, j)))
         total += dot(active, read(heads, head, j))
     return total
 
@@ -186,17 +201,18 @@ def _head(heads: Array, head: int, hidden: Array, row: int, noise: float) -> flo
 @helper
 def predict(network: CompiledNetwork, board: Array, noise: Array, logits: Array) -> float:
     """Fill in one board's `logits`, and return its value."""
-    pass_messages(network, board)
+    sizes = pass_messages(network, board)
     heads, graph, kept = network.weights.heads, network.graph, network.activations
-    hidden = kept.cell_sums[-1]
+    hidden, unit = kept.cell_sums[-1], kept.unit[0]
     for cell in range(len(board)):
-        if not is_legal(board, network.table.drop, cell):
-            logits[cell] = MASKED
-        elif graph.in_play[cell]:
-            logits[cell] = _head(heads, POLICY, hidden, graph.row_of[cell], clipped(noise[cell]))
+        logits[cell] = MASKED if board[cell] else OUT_OF_PLAY
+    for row in range(sizes.cells):
+        cell = graph.row_cells[row]
+        if is_legal(board, network.table.drop, cell):
+            logits[cell] = _head(heads, POLICY, hidden, row, unit * clipped(noise[cell])) / unit
         else:
-            logits[cell] = OUT_OF_PLAY
-    return math.tanh(_head(heads, VALUE, kept.context, 0, 0.0) + heads[VALUE_BIAS, 0])
+            logits[cell] = MASKED
+    return math.tanh(_head(heads, VALUE, kept.context, 0, 0.0) / unit + heads[VALUE_BIAS, 0])
 
 
 @kernel

@@ -8,26 +8,36 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.game.lines import LineTable
-from c3d.nets.encoding import CLOSED, DEPTHS, IN_PLAY_STONES, MOST_DEPTH, MOST_LACKING
+from c3d.nets.encoding import DEPTHS, IN_PLAY_STONES, MOST_DEPTH, MOST_LACKING
 from c3d.support.arrays import Array
 from c3d.support.jit import helper, inline
+
+_MOVER, _OTHER, _NOBODY = range(3)  # who owns a line
+# A line with stones is *idle* if it is open but has too few to be in play. The first two rows of
+# the tallies count those, by owner.
+_IN_PLAY, _SHUT = 2, 3
+_OTHERS_SHIFT = (
+    16  # a line's count of stones has the mover's in its low bits, and the other's above
+)
+_OWN_MASK = (1 << _OTHERS_SHIFT) - 1
 
 
 class Graph(NamedTuple):
     parity: bool  # the network's options of these names
     sparse: bool
+    tallies: Array  # [4, cells] of the lines with stones through each cell
     rows: Array  # 0, 1, 2 and so on
     in_play: Array  # [cells] 1 for each cell that has a row...
     row_of: Array  # [cells] ...and that row
-    cell_kinds: Array  # by row
-    own_stones: Array  # [lines] the mover's in each line...
-    all_stones: Array  # [lines] ...and both sides'
-    idle_kinds: Array  # [lines] the kind of each line that is open but not in play, or else CLOSED
-    open_lines: Array  # by row: each line in play...
+    row_cells: Array  # by row: each cell in play...
+    cell_kinds: Array  # ...and its kind
+    stones: Array  # [lines]
+    row_lines: Array  # by row: each line in play...
     line_kinds: Array  # ...and its kind
     link_cells: Array  # for each link, the row of a cell...
     link_lines: Array  # ...the row of a line that holds it...
-    link_kinds: Array  # ...and that line's kind
+    link_kinds: Array  # ...that line's kind...
+    link_copies: Array  # ...and how many such lines the link stands for
     uppers: Array  # under gravity, the rows of each empty cell...
     lowers: Array  # ...and of the empty cell beneath it
 
@@ -43,78 +53,95 @@ class Sizes(NamedTuple):
 
 
 def new_graph(table: LineTable, parity: bool, sparse: bool) -> Graph:
+    cells = len(table.degree)
     # One length suits them all. It has room for the entry that is written past the last link.
-    length = max(table.lines.size, len(table.degree)) + 1
-    rows = np.arange(length, dtype=np.uint32)
-    return Graph(parity, sparse, rows, *np.zeros((13, length), np.uint32))
+    length = table.lines.size + 3 * cells + 1
+    tallies, rows = np.zeros((4, cells), np.uint32), np.arange(length, dtype=np.uint32)
+    return Graph(parity, sparse, tallies, rows, *np.zeros((13, length), np.uint32))
 
 
 @inline
-def _count_stones(table: LineTable, board: Array, graph: Graph) -> None:
-    """It goes by the stones, so that the empty parts of a large board cost little."""
-    for line in range(len(table.lines)):
-        graph.own_stones[line] = graph.all_stones[line] = 0
+def _line_kind(owner: int, lacking: int) -> int:
+    return owner * MOST_LACKING + min(lacking, MOST_LACKING) - 1
+
+
+@inline
+def _count_stones(table: LineTable, board: Array, graph: Graph) -> tuple[int, int]:
+    """List the lines with stones in `row_lines`. Return their number, and that of empty cells.
+
+    It goes by the stones, so that the empty parts of a large board cost little.
+    """
+    filled_cells, filled, listed = graph.row_cells, 0, 0  # not yet in use
     for cell in range(len(board)):
-        for k in range(table.degree[cell] if board[cell] else 0):
+        filled_cells[filled] = cell
+        filled += board[cell] != 0
+    for line in range(len(table.lines)):
+        graph.stones[line] = 0
+    for cell in filled_cells[:filled]:
+        stone = 1 if board[cell] > 0 else 1 << _OTHERS_SHIFT
+        for k in range(table.degree[cell]):
             line = table.through[cell, k]
-            graph.own_stones[line] += board[cell] > 0
-            graph.all_stones[line] += 1
+            before = graph.stones[line]
+            graph.stones[line], graph.row_lines[np.uint64(listed)] = before + stone, line
+            listed += before == 0
+    return listed, len(board) - filled
 
 
 @inline
-def _list_open_lines(table: LineTable, graph: Graph) -> tuple[int, int]:
-    """Return their number, and the mover's lead. A sparse graph leaves out those with no stone."""
+def _list_lines(table: LineTable, graph: Graph, with_stones: int) -> tuple[int, int]:
+    """Those in play. Return their number and the mover's lead. A sparse graph tallies the rest."""
     connect, count, lead = table.lines.shape[1], 0, 0
-    for line in range(len(table.lines)):
-        own, stones = np.int64(graph.own_stones[line]), np.int64(graph.all_stones[line])
-        lead += (own == connect) - (stones - own == connect)
-        owner = (own == 0) + (stones == 0)
-        kind = owner * MOST_LACKING + min(connect - stones, MOST_LACKING) - 1
-        is_open = ((own == 0) | (own == stones)) & (stones < connect)
-        graph.idle_kinds[line] = kind if is_open & (stones < IN_PLAY_STONES) else CLOSED
-        graph.open_lines[count], graph.line_kinds[count] = line, kind
-        count += is_open & ((stones > 0) | (not graph.sparse))
+    for i in range(with_stones if graph.sparse else len(table.lines)):
+        line = graph.row_lines[i] if graph.sparse else graph.rows[i]
+        both = np.int64(graph.stones[line])
+        own, other = both & _OWN_MASK, both >> _OTHERS_SHIFT
+        lead += (own == connect) - (other == connect)
+        owner, stones = (own == 0) + (both == 0), own + other
+        is_open = ((own == 0) | (other == 0)) & (stones < connect)
+        is_in_play = is_open & ((stones >= IN_PLAY_STONES) | (not graph.sparse))
+        row = np.uint64(count)
+        graph.row_lines[row], graph.line_kinds[row] = line, _line_kind(owner, connect - stones)
+        count += is_in_play
+        if graph.sparse:
+            tally = np.uint64(_IN_PLAY if is_in_play else owner if is_open else _SHUT)
+            for k in range(connect):
+                graph.tallies[tally, table.lines[line, k]] += 1
     return count, lead
 
 
 @inline
-def _narrow_to_play(table: LineTable, board: Array, graph: Graph, open_lines: int) -> int:
-    """`Features.in_play`. It keeps the rows of the lines in play, and returns their number."""
-    connect, lines, nearness = table.lines.shape[1], 0, graph.row_of  # not yet in use
-    for cell in range(len(board)):
-        nearness[cell] = 0
-    for row in range(open_lines):
-        line = graph.open_lines[row]
-        is_in_play = graph.all_stones[line] >= IN_PLAY_STONES
-        weight = connect if is_in_play else 1
-        for k in range(connect):
-            nearness[table.lines[line, k]] += weight
-        graph.open_lines[lines], graph.line_kinds[lines] = line, graph.line_kinds[row]
-        lines += is_in_play
-    near_cells = 0
-    for cell in range(len(board)):
-        near_cells += graph.in_play[cell] & (nearness[cell] >= connect - 1)
-    for cell in range(len(board) if near_cells else 0):
-        graph.in_play[cell] &= nearness[cell] >= connect - 1
-    return lines
+def _mark_cells_in_play(table: LineTable, board: Array, graph: Graph) -> None:
+    """As `Features.in_play` does."""
+    connect, tallies, near_cells = table.lines.shape[1], graph.tallies, 0
+    for cell in range(len(board) if graph.sparse else 0):
+        idle = tallies[_MOVER, cell] + tallies[_OTHER, cell]
+        is_near = (board[cell] == 0) & ((tallies[_IN_PLAY, cell] > 0) | (idle >= connect - 1))
+        graph.in_play[cell] = is_near
+        near_cells += is_near
+    for cell in range(0 if near_cells else len(board)):
+        graph.in_play[cell] = board[cell] == 0
 
 
 @inline
 def _list_cells(table: LineTable, board: Array, graph: Graph, empties: int) -> tuple[int, int]:
     """Return the number of rows, and of stacked pairs."""
     cells = stacked = 0
-    for cell in range(len(board) - 1, -1, -1):  # from the bottom up
-        graph.row_of[cell], kind = cells, 0
-        beneath = cell + table.drop
-        if cell < beneath < len(board) and board[beneath] == 0:
+    for from_bottom in range(len(board)):
+        cell = np.uint64(len(board) - 1 - from_bottom)
+        graph.row_of[cell], graph.row_cells[np.uint64(cells)] = cells, cell
+        cells += graph.in_play[cell]
+    for row in range(cells):
+        upper, kind = np.int64(graph.row_cells[row]), 0
+        beneath = upper + table.drop
+        if upper < beneath < len(board) and board[beneath] == 0:
             lower = graph.row_of[beneath]
             kind = min(graph.cell_kinds[lower] % DEPTHS + 1, MOST_DEPTH)
-            graph.uppers[stacked], graph.lowers[stacked] = cells, lower
+            graph.uppers[stacked], graph.lowers[stacked] = row, lower
             stacked += 1
         if graph.parity:
-            kind += DEPTHS * ((empties - cell // table.columns) & 1)
-        graph.cell_kinds[cells] = kind
-        cells += graph.in_play[cell]
+            cells_above = np.uint32(upper) // np.uint32(table.columns)
+            kind += DEPTHS * ((empties - np.int64(cells_above)) & 1)
+        graph.cell_kinds[row] = kind
     return cells, stacked
 
 
@@ -123,36 +150,45 @@ def _list_links(table: LineTable, graph: Graph, lines: int) -> int:
     """Those of the lines in play. Return their number."""
     links = 0
     for row in range(lines):
+        line, kind = graph.row_lines[row], graph.line_kinds[row]
         for k in range(table.lines.shape[1]):
-            cell = table.lines[graph.open_lines[row], k]
-            graph.link_cells[links], graph.link_lines[links] = graph.row_of[cell], row
-            graph.link_kinds[links] = graph.line_kinds[row]
+            cell, link = table.lines[line, k], np.uint64(links)
+            graph.link_cells[link], graph.link_lines[link] = graph.row_of[cell], row
+            graph.link_kinds[link] = kind
             links += graph.in_play[cell]
+    for link in range(links):
+        graph.link_copies[link] = 1
     return links
 
 
 @inline
-def _add_idle_links(table: LineTable, graph: Graph, links: int) -> int:
-    """Link each cell in play to its open lines that are not, and return the new number."""
-    for cell in range(len(table.degree)):
-        row = graph.row_of[cell]
-        for k in range(table.degree[cell] if graph.in_play[cell] else 0):
-            kind = graph.idle_kinds[table.through[cell, k]]
-            graph.link_cells[links], graph.link_kinds[links] = row, kind
-            links += kind != CLOSED
+def _add_idle_links(table: LineTable, graph: Graph, cells: int, links: int) -> int:
+    """Give each cell one link for all its idle or empty lines of a kind. Return the new number."""
+    connect, tallies = table.lines.shape[1], graph.tallies
+    for owner in (_MOVER, _OTHER, _NOBODY):
+        kind = _line_kind(owner, connect - (owner != _NOBODY))
+        for row in range(cells):
+            cell, link = graph.row_cells[row], np.uint64(links + row)
+            copies = np.int64(tallies[owner, cell])
+            if owner == _NOBODY:
+                idle = tallies[_MOVER, cell] + tallies[_OTHER, cell]
+                with_stones = idle + tallies[_IN_PLAY, cell] + tallies[_SHUT, cell]
+                copies = np.int64(table.degree[cell] - with_stones)
+            graph.link_cells[link], graph.link_kinds[link] = row, kind
+            graph.link_copies[link] = copies
+        links += cells
     return links
 
 
 @helper
 def build_graph(table: LineTable, board: Array, graph: Graph) -> Sizes:
-    empties = 0
-    for cell in range(len(board)):
-        graph.in_play[cell] = board[cell] == 0
-        empties += board[cell] == 0
-    _count_stones(table, board, graph)
-    open_lines, lead = _list_open_lines(table, graph)
-    lines = _narrow_to_play(table, board, graph, open_lines) if graph.sparse else open_lines
+    for tally in range(len(graph.tallies) if graph.sparse else 0):
+        for cell in range(len(board)):
+            graph.tallies[tally, cell] = 0
+    with_stones, empties = _count_stones(table, board, graph)
+    lines, lead = _list_lines(table, graph, with_stones)
+    _mark_cells_in_play(table, board, graph)
     cells, stacked = _list_cells(table, board, graph, empties)
     links = _list_links(table, graph, lines)
-    first_links = _add_idle_links(table, graph, links) if graph.sparse else links
+    first_links = _add_idle_links(table, graph, cells, links) if graph.sparse else links
     return Sizes(cells, lines, links, first_links, stacked, empties, lead)

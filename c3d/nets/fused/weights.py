@@ -25,7 +25,10 @@ NOISE, POLICY, VALUE, VALUE_BIAS = range(4)  # the rows of `heads`
 
 
 class Weights(NamedTuple):
-    """Each matrix is `[inputs, width]`. A layer has one for each part of its input."""
+    """Each matrix is `[inputs, width]`. A layer has one for each part of its input.
+
+    MESSAGE_SCALE and BOARD_SCALE are folded into the matrices, so kernels take plain sums.
+    """
 
     cell_start: Array  # [kinds of cell, width]
     line_start: Array  # [KINDS, width]
@@ -40,6 +43,14 @@ class Weights(NamedTuple):
     first_cells: Array  # cell_start @ cell_steps[0, OWN]
     first_messages: Array  # line_start @ cell_steps[0, MESSAGES]
     first_lines: Array  # line_start @ line_steps[0, OWN]
+    first_unit: float = 1.0  # what stands for 1 in the starts and the look-ups; see `quantise.py`
+
+
+def fill_look_ups(weights: Weights) -> Weights:
+    np.matmul(weights.cell_start, weights.cell_steps[0, OWN], out=weights.first_cells)
+    np.matmul(weights.line_start, weights.cell_steps[0, MESSAGES], out=weights.first_messages)
+    np.matmul(weights.line_start, weights.line_steps[0, OWN], out=weights.first_lines)
+    return weights
 
 
 class Layout:
@@ -67,17 +78,22 @@ class Layout:
         self._ends = np.cumsum([math.prod(shape) for shape in self._shapes]).tolist()
         self.size = self._ends[-1]
         self.places = self._find_places(self.view(np.arange(self.size)))
+        self.scales = np.ones(self.size, np.float32)  # what `pack` multiplies each weight by
+        scales = self.view(self.scales)
+        scales.cell_steps[:, MESSAGES] = scales.line_steps[:, MESSAGES] = MESSAGE_SCALE
+        scales.contexts[:] = BOARD_SCALE
 
     def view(self, block: Array) -> Weights:
         spans = zip([0, *self._ends], self._ends, self._shapes, strict=False)
         return Weights(*[block[start:end].reshape(shape) for start, end, shape in spans])
 
     def pack(self, named: Mapping[str, Array]) -> Weights:
-        """From the module's weights. Padding and look-ups stay 0."""
+        """From the module's weights. Padding stays 0."""
         block = aligned_zeros(self.size)
         for name, places in self.places.items():
             block[places] = named[name]
-        return self.view(block)
+        block *= self.scales
+        return fill_look_ups(self.view(block))
 
     def _find_places(self, at: Weights) -> dict[str, Array]:
         """For each of the module's weights, by name and in its shape, the places in the block."""

@@ -1,4 +1,5 @@
 import contextlib
+import json
 import math
 
 import numpy as np
@@ -12,6 +13,7 @@ from c3d.arena.datasets import read_positions
 from c3d.arena.mistakes import Rate, agrees_up_to_symmetry, mistaken
 from c3d.arena.ratings import fit_elo
 from c3d.arena.solved import sample_positions, solve_positions
+from c3d.game.record import read_record
 
 
 def results(wins, losses):
@@ -22,8 +24,41 @@ def test_each_opening_is_played_with_both_colours(tiny_run):
     same = f"{tiny_run}:noise=0"
     match = play_match(same, same, 40, seed=1)
     assert (match.margins[0] == -match.margins[1]).all()
-    assert (match.score, match.distinct) == (0.5, 20)
+    assert match.score == 0.5
+    assert 1 < match.distinct <= 20  # two openings may lead to one ending
     assert match.as_x == match.as_o[::-1]
+
+
+OPENINGS = "# X wins, and then O does\r\nXX-OO----\r\n\r\nXX-/OO-/X--  # as rows\r\n"
+
+
+def test_a_match_starts_from_a_files_positions(cli, tmp_path):
+    (tmp_path / "book.txt").write_bytes(OPENINGS.encode("utf-16"))
+    arguments = "arena", "minimax", "minimax", "--game", "tictactoe", "--openings", "book.txt"
+    match = json.loads(cli(*arguments, "--json", "--save", "games").stdout)["matches"][0]
+    assert match["games"] == 4
+    assert match["as_x"] == match["as_o"] == {"wins": 1, "draws": 0, "losses": 1}
+    records = [read_record(path) for path in sorted((tmp_path / "games").iterdir())]
+    assert [str(x.states[0]) for x in records] == ["XX-OO----.0", "XX-OO-X--.1"] * 2
+    assert [x.moves[0].cell for x in records] == [2, 5] * 2
+    more = json.loads(cli(*arguments, "--json", "--games", 6).stdout)["matches"][0]
+    assert more["as_x"] == {"wins": 2, "draws": 0, "losses": 1}
+
+
+@pytest.mark.parametrize(
+    ("text", "more", "cause"),
+    [
+        ("---------\nXX-\n", (), "book.txt, line 2: a position of tictactoe has 9 cells"),
+        ("XXXOO----", (), "line 1: the game is already over"),
+        ("# none\n", (), "has no positions"),
+        (OPENINGS, ("--opening", 2), "not both"),
+    ],
+)
+def test_bad_openings_are_refused_by_cause(text, more, cause, cli, tmp_path):
+    (tmp_path / "book.txt").write_text(text)
+    done = cli("arena", "random", "random", "--game", "tictactoe", "--openings", "book.txt", *more)
+    assert done.returncode == 1
+    assert cause in done.stderr
 
 
 def test_a_seed_repeats_a_match():

@@ -114,7 +114,7 @@ def test_the_quantised_kernel_is_close_to_the_plain_module(spec, options, width,
     net = network(spec, "linenet", width=width, **options)
     boards, noise = inputs(net, rng)
     quantised = net.evaluator().for_search
-    assert quantised.compiled.activations.cells.dtype == np.int16
+    assert quantised.compiled.record.activations.cells.dtype == np.int16
     for ours, plain in zip(quantised(boards, noise), forward(net, boards, noise), strict=True):
         np.testing.assert_allclose(ours, plain, atol=0.03, rtol=0.03)
 
@@ -137,7 +137,7 @@ def test_quantising_keeps_a_trained_networks_opinions(name, rng):
 def test_weights_too_large_for_16_bits_stay_floats():
     net = network("qubic", "linenet")
     net.cell_steps[1].weight.data[0, 0] = 9
-    assert net.evaluator().for_search.compiled.activations.cells.dtype == np.float32
+    assert net.evaluator().for_search.compiled.record.activations.cells.dtype == np.float32
 
 
 def gradients(net, boards, noise, fused):

@@ -50,6 +50,28 @@ def test_noise_alone_varies_play():
     assert distinct(1) >= 90
 
 
+@pytest.mark.parametrize(
+    ("game", "name"),
+    [
+        ("gomoku:shape=20x20", "gomoku"),
+        ("connect4:shape=8x7", "connect4"),
+        ("score-four:shape=5x5x4", "score-four"),
+    ],
+)
+def test_a_line_network_plays_on_another_board_and_is_its_top_level(game, name):
+    assert c3d.play_match(name, "heuristic", 20, game=game, seed=0).score > 0.7
+    assert level_spec(c3d.load_game(game), 5) == f"{name}:ms=200"
+
+
+def test_other_rules_are_refused_and_get_no_network():
+    with pytest.raises(c3d.C3DError, match="needs the same connect, win and gravity"):
+        c3d.load_agent("gomoku", "gomoku:connect=6")
+    with pytest.raises(c3d.C3DError, match="plays tictactoe, not"):  # an mlp
+        c3d.load_agent("tictactoe", "tictactoe:shape=4x4")
+    for game in ("gomoku:connect=6", "tictactoe:shape=4x4"):
+        assert level_spec(c3d.load_game(game), 5) == "minimax:ms=200"
+
+
 def test_the_lower_levels_are_in_order():
     specs = [level_spec(c3d.Game(), level) for level in (1, 2, 3, 4)]
     for weaker, stronger in itertools.pairwise(specs):

@@ -98,7 +98,8 @@ def _load_players(job: Job, guests: Mapping[str, Agent]) -> list[Agent]:
     def load(text: str, teaches: bool) -> Agent:
         spec = AgentSpec.parse(text)
         if spec.name == "self":
-            return spec.with_evaluator(job.pupil.evaluator(), explore=teaches)
+            build = spec.as_self_play_teacher if teaches else spec.with_evaluator
+            return build(job.pupil.evaluator())
         return guests.get(text) or spec.load(job.pupil.file.game)
 
     return [load(job.stage.teacher, True), *(load(text, False) for text in job.stage.others)]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from c3d.arena.match import random_openings
+from c3d.arena.openings import random_openings
 from c3d.game.rules import Game
 from c3d.nets.evaluator import Evaluator
 from c3d.support.arrays import Array

@@ -94,8 +94,10 @@ def compile_kernels(
     batch = Batch(game, 0)
     batch.step(batch.random_moves(rng))
     held_out_players = ("minimax", "heuristic") if config.evaluation.positions else ()
-    for text in {*_players_ahead(config, progress).values(), *held_out_players} - guests.keys():
+    players = _players_ahead(config, progress)
+    roles = {(text, ".teacher " in key) for key, text in players.items() if text not in guests}
+    for text, teaches in roles | {(text, False) for text in held_out_players}:
         spec = AgentSpec.parse(text)
-        is_learner = spec.name == "self"
-        agent = spec.with_evaluator(learner.network.evaluator()) if is_learner else spec.load(game)
+        build = spec.as_self_play_teacher if teaches else spec.with_evaluator
+        agent = build(learner.network.evaluator()) if spec.name == "self" else spec.load(game)
         agent.label(batch.observe(), rng)

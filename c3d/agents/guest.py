@@ -34,6 +34,8 @@ def _serve(requests: _Requests) -> None:
 class Guest(Agent):
     """`timeout` is the seconds that it may take over one answer."""
 
+    plays_one_game = False  # whether it does best to finish one game before it sees another
+
     def __init__(self, name: str, game: Game, timeout: float) -> None:
         super().__init__(game)
         self.name, self._timeout = name, timeout

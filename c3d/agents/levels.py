@@ -1,19 +1,32 @@
 """The opponents that people are offered."""
 
-from dataclasses import replace
-
+from c3d.agents.base import Agent
 from c3d.agents.specs import AgentSpec, shipped
-from c3d.game.rules import Game
+from c3d.game.rules import PRESETS, Game
+from c3d.support.threads import core_count
 
 _THINKING_MS = 200
 LEVEL_NAMES = ("beginner", "casual", "club", "strong", "full strength")
 
 
+def shipped_for(game: Game) -> str | None:
+    """The shipped network that can play the game. Of two, that whose board has as many axes."""
+
+    def axes(board: Game) -> int:
+        return sum(side > 1 for side in board.shape)
+
+    if str(game) in shipped():
+        return str(game)
+    alike = [name for name in shipped() if PRESETS[name].is_like(game)]
+    able = [name for name in alike if AgentSpec.parse(name).read_file().spec.kind == "linenet"]
+    return min(able, key=lambda name: abs(axes(PRESETS[name]) - axes(game)), default=None)
+
+
 def level_spec(game: Game, level: int) -> str:
     """The agent for a level from 1 to 5. Where no network ships for the game, minimax steps in."""
     specs = ["heuristic:miss=0.6", "heuristic:miss=0.1", "minimax:depth=1"]
-    if str(game) in shipped():
-        specs += [f"{game}:sims=4", f"{game}:ms={_THINKING_MS}"]
+    if name := shipped_for(game):
+        specs += [f"{name}:sims=4", f"{name}:ms={_THINKING_MS}"]
     else:
         specs += ["minimax:depth=3", f"minimax:ms={_THINKING_MS}"]
     return specs[level - 1]
@@ -21,12 +34,20 @@ def level_spec(game: Game, level: int) -> str:
 
 def reviewer_spec(game: Game) -> str:
     """An agent that is strong, and quick enough for every position of a game."""
-    return f"{game}:sims=400,noise=0" if str(game) in shipped() else "minimax:ms=50"
+    name = shipped_for(game)
+    return f"{name}:sims=400,noise=0" if name else "minimax:ms=50"
 
 
 def as_opponent(text: str) -> AgentSpec:
     """Against people, a network searches unless its spec says otherwise."""
     spec = AgentSpec.parse(text)
-    if spec.is_network and not spec.options.keys() & {"sims", "ms"}:
-        return replace(spec, options=spec.options | {"ms": _THINKING_MS})
+    if spec.is_network and "sims" not in spec.options:
+        return spec.with_defaults(ms=_THINKING_MS)
     return spec
+
+
+def load_opponent(spec: AgentSpec, game: Game, most_ms: float | None = None) -> Agent:
+    """People get every core. A search of so many `sims` keeps to one, and so stays repeatable."""
+    if spec.searches and "sims" not in spec.options:
+        spec = spec.with_defaults(threads=core_count())
+    return spec.load(game, most_ms)

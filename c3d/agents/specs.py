@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from c3d.agents.base import Agent, RandomAgent
 from c3d.agents.sampling import SamplingAgent
-from c3d.game.rules import Game, load_game
+from c3d.game.rules import PRESETS, Game, load_game
 from c3d.support import arguments, limits
 from c3d.support.errors import C3DError, blaming, unknown
 from c3d.support.files import bundled
@@ -23,12 +23,12 @@ if TYPE_CHECKING:
 
 AgentOrSpec = Agent | str | os.PathLike[str]
 
-PROGRAM_PREFIX = "program:"
 _GUEST_SECONDS = 60.0  # for an answer, unless `timeout` says otherwise
 
 _MS = number(1, limits.MILLISECONDS)
 _ANY_OPTIONS = {"temperature": number(0, 1000)}
 _GUEST_OPTIONS = {"timeout": number(0.1, 10**6)}
+_PROTOCOLS = {"program": _GUEST_OPTIONS, "gomocup": _GUEST_OPTIONS | {"ms": _MS}}
 BUILT_IN: dict[str, dict[str, Reader]] = {
     "random": {},
     "heuristic": {"miss": number(0, 1)},
@@ -36,13 +36,14 @@ BUILT_IN: dict[str, dict[str, Reader]] = {
     "planner": {},
     "builder": {},
 }
-_NETWORK_OPTIONS: dict[str, Reader] = {
+_PLAYER_OPTIONS: dict[str, Reader] = {
     "sims": number(0, limits.SIMULATIONS, whole=True),
     "ms": _MS,
+    "threads": number(1, limits.THREADS, whole=True),
     "c_scale": number(0, 100),
     "noise": number(0, 100),
-    "network": str,
 }
+_NETWORK_OPTIONS = _PLAYER_OPTIONS | {"network": str}
 
 
 def _names_a_class(name: str) -> bool:
@@ -64,13 +65,12 @@ class AgentSpec:
 
     @classmethod
     def parse(cls, spec: str) -> "AgentSpec":
-        if spec.strip().lower().startswith(PROGRAM_PREFIX):
+        protocol, colon, rest = spec.strip().partition(":")
+        if colon and (readers := _PROTOCOLS.get(protocol.lower())):
             # Its path or its arguments may hold colons.
-            command, *timeout = re.split(
-                r":(?=timeout=[^:]*$)", spec.strip()[len(PROGRAM_PREFIX) :]
-            )
-            name = PROGRAM_PREFIX + command.strip()
-            return cls(name, read_options(name, "".join(timeout), _GUEST_OPTIONS), "program")
+            command, *options = re.split(rf":(?=(?:{'|'.join(readers)})=[^:]*$)", rest)
+            name = f"{protocol.lower()}:{command.strip()}"
+            return cls(name, read_options(name, "".join(options), readers), "program")
         # A path may hold a colon of its own, and a class's options a path.
         is_path, (name, _, text) = ":" in spec and os.path.exists(spec), spec.strip().partition(":")
         if not is_path and _names_a_class(name):  # its own options stay text until it is built
@@ -80,10 +80,10 @@ class AgentSpec:
             raise C3DError("an agent's name cannot be empty")
         if name.lower() in (*BUILT_IN, *shipped(), "self"):
             name = name.lower()
-        options = read_options(name, text, BUILT_IN.get(name, _NETWORK_OPTIONS) | _ANY_OPTIONS)
-        if options.get("sims") == 0 and "ms" in options:
+        given = read_options(name, text, BUILT_IN.get(name, _NETWORK_OPTIONS) | _ANY_OPTIONS)
+        if given.get("sims") == 0 and "ms" in given:
             raise C3DError(f"{name}: sims=0 means no search, so it cannot go with ms")
-        return cls(name, options, "built-in" if name in BUILT_IN else "network")
+        return cls(name, given, "built-in" if name in BUILT_IN else "network")
 
     def __str__(self) -> str:
         options = (
@@ -92,9 +92,18 @@ class AgentSpec:
         )
         return f"{self.name}:{','.join(options)}".removesuffix(":")
 
+    def with_defaults(self, **options: Any) -> "AgentSpec":
+        """With those of these options that it does not give itself."""
+        missing = {key: x for key, x in options.items() if key not in self.options}
+        return replace(self, options=self.options | missing)
+
     @property
     def is_network(self) -> bool:
         return self.kind == "network"
+
+    @property
+    def searches(self) -> bool:
+        return self.is_network and bool(self.options.get("sims") or "ms" in self.options)
 
     @property
     def is_guest(self) -> bool:
@@ -122,9 +131,16 @@ class AgentSpec:
         from c3d.nets.agent_file import read_agent_file
 
         file = read_agent_file(self.path())
-        if game is not None and game != file.game:
+        if game is None or game == file.game:
+            return file
+        if file.spec.kind != "linenet":
             raise C3DError(f"{self.name} plays {file.game}, not {game}")
-        return file
+        if not game.is_like(file.game):
+            raise C3DError(
+                f"{self.name} plays {file.game}, not {game}: another board needs the same "
+                "connect, win and gravity"
+            )
+        return replace(file, game=game)
 
     def load_evaluator(self, game: Game | None = None) -> "Evaluator":
         from c3d.nets.loading import load_evaluator
@@ -142,18 +158,23 @@ class AgentSpec:
         with blaming(self.path()):
             return load_network(file, self.options.get("network"))
 
-    def with_evaluator(self, evaluator: "Evaluator", explore: bool = False) -> Agent:
+    def with_evaluator(self, evaluator: "Evaluator") -> Agent:
         """The agent that these options make of a network."""
-        sims, ms = self.options.get("sims"), self.options.get("ms")
-        noise = self.options.get("noise", 0.0 if explore else 1.0)
-        if sims or ms:
-            from c3d.agents.searching import SearchingAgent
+        options = {key: x for key, x in self.options.items() if key in _PLAYER_OPTIONS}
+        if self.searches:
+            from c3d.agents.player import Player
 
-            c_scale = self.options.get("c_scale")
-            return self._sampling(SearchingAgent(evaluator, sims, ms, noise, explore, c_scale))
+            return self._sampling(Player(evaluator, **options))
         from c3d.agents.neural import NeuralAgent
 
-        return self._sampling(NeuralAgent(evaluator, noise))
+        return self._sampling(NeuralAgent(evaluator, options.get("noise", 1.0)))
+
+    def as_self_play_teacher(self, evaluator: "Evaluator") -> Agent:
+        """The teacher `self:sims=N`. Its variety comes from its search, and not from noise."""
+        from c3d.agents.self_play import SelfPlayTeacher
+
+        options = {k: x for k, x in self.options.items() if k in ("sims", "noise", "c_scale")}
+        return self._sampling(SelfPlayTeacher(evaluator, **options))
 
     def load(self, game: Game | None = None, most_ms: float | None = None) -> Agent:
         """`most_ms` cuts short any search that would take longer over a position."""
@@ -163,7 +184,7 @@ class AgentSpec:
         if not self.is_network:
             return self._sampling(self._load_built_in(game or Game(), most_ms))
         spec = self
-        if most_ms and (self.options.get("sims") or "ms" in self.options):
+        if most_ms and self.searches:
             ms = min(self.options.get("ms", most_ms), most_ms)
             spec = replace(self, options=self.options | {"ms": ms})
         return spec.with_evaluator(self.load_evaluator(game))
@@ -177,13 +198,15 @@ class AgentSpec:
         return {k: x for k, x in self.options.items() if k not in _ANY_OPTIONS | _GUEST_OPTIONS}
 
     def _load_guest(self, game: Game | None) -> Agent:
+        from c3d.agents.gomocup import GomocupEngine
         from c3d.agents.own_class import OwnAgent, construct
         from c3d.agents.program import Program
 
         timeout = self.options.get("timeout", _GUEST_SECONDS)
+        if self.name.startswith("gomocup:"):
+            return GomocupEngine(self.name, game or PRESETS["gomoku"], timeout, **self._own_options)
         if self.kind == "program":
-            command = self.name.removeprefix(PROGRAM_PREFIX)
-            return Program(self.name, command, game or Game(), timeout)
+            return Program(self.name, game or Game(), timeout)
         options = {key: parse_value(text) for key, text in self._own_options.items()}
         return OwnAgent(self.name, construct(self.name, game, options), timeout)
 
@@ -237,6 +260,6 @@ def common_game(agents: Sequence[AgentOrSpec], game: Game | str | None) -> Game:
             return agent.game
         if (spec := AgentSpec.parse(arguments.path("an agent", agent))).is_network:
             return spec.read_file().game
-        if spec.kind == "class" and (own_game := spec.load().game) != Game():
+        if spec.is_guest and (own_game := spec.load().game) != Game():
             return own_game
     return Game()

@@ -1,6 +1,5 @@
-"""A match between two agents, from random openings that each plays with both colours."""
+"""A match between two agents, from openings that each plays with both colours."""
 
-import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,16 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from c3d.agents.base import Agent
+from c3d.agents.guest import Guest
 from c3d.agents.specs import AgentOrSpec, as_agent, common_game
+from c3d.arena.openings import drawn_openings, listed_openings, moves_by_game, step
 from c3d.game.batch import Batch
 from c3d.game.rules import Game
+from c3d.game.state import GameState
 from c3d.support import arguments, limits, stopping
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
 
-OPENING = 4
 Z_95 = 1.96  # standard errors in half of a 95% interval
-_AT_ONCE = 2048  # games, to bound memory
 
 
 @dataclass(frozen=True)
@@ -66,22 +66,6 @@ def _wins_draws_losses(margins: Array) -> tuple[int, int, int]:
     return int((margins > 0).sum()), int((margins == 0).sum()), int((margins < 0).sum())
 
 
-def _step(batch: Batch, moves: Array, log: list[Array] | None) -> None:
-    """`log` gets the moves, with -1 for each game that is over."""
-    if log is not None:
-        log.append(np.where(batch.done, -1, moves))
-    batch.step(moves)
-
-
-def random_openings(
-    game: Game, count: int, plies: int, rng: np.random.Generator, log: list[Array] | None = None
-) -> Batch:
-    batch = Batch(game, count)
-    for _ in range(plies):
-        _step(batch, batch.random_moves(rng), log)
-    return batch
-
-
 def play_out(
     batch: Batch, x: Agent, o: Agent, rng: np.random.Generator, log: list[Array] | None = None
 ) -> None:
@@ -92,7 +76,7 @@ def play_out(
         for agent, side in ((x, 1), (o, -1)):
             if (waiting := ~batch.done & (batch.turn == side)).any():
                 moves[waiting] = agent.moves(boards[waiting], rng)
-        _step(batch, moves, log)
+        step(batch, moves, log)
 
 
 def play_match(
@@ -109,44 +93,47 @@ def play_match(
     By default that is 4, or fewer on a board so small that they would decide the game.
     """
     game = common_game([first, second], game)
-    return run_match(as_agent(first, game), as_agent(second, game), games, opening, seed)
+    plies = None if opening is None else arguments.whole("opening", opening, 0)
+    return run_match(as_agent(first, game), as_agent(second, game), games, plies, seed)
 
 
 def run_match(
     a: Agent,
     b: Agent,
     games: int,
-    opening: int | None,
+    opening: int | list[GameState] | None,
     seed: int | None,
-    keep: Callable[[bool, list[int]], None] | None = None,
+    keep: Callable[[bool, GameState, list[int]], None] | None = None,
 ) -> Match:
-    """`keep` is given each game: whether the first agent was X in it, and its moves."""
+    """`opening` is a number of random moves, or the positions to start from.
+
+    `keep` is given each game: whether the first agent was X in it, its start and its moves.
+    """
     game = a.game
     if arguments.whole("games", games, 0) % 2 or not 2 <= games <= limits.MATCH_GAMES:
         raise C3DError(
             f"games must be even, as each opening is played with both colours, and from 2 to "
             f"{limits.MATCH_GAMES:,}; not {games}"
         )
-    plies = (
-        min(OPENING, game.cells // 8) if opening is None else arguments.whole("opening", opening, 0)
-    )
-    if not 0 <= plies < game.cells:
-        raise C3DError(f"the opening must be from 0 to {game.cells - 1} moves, not {plies}")
     # The openings have their own stream, so that they depend on the seed and not on the agents.
     opening_rng, rng = arguments.seeded(seed).spawn(2)
-    margins, endings = [], set()
-    for start in range(0, games // 2, _AT_ONCE):
-        openings: list[Array] | None = [] if keep else None
-        as_x = random_openings(
-            game, min(_AT_ONCE, games // 2 - start), plies, opening_rng, openings
-        )
-        as_o = Batch.from_boards(game, as_x.boards, as_x.turn)
-        for batch, x, o in ((as_x, a, b), (as_o, b, a)):
-            log = copy.copy(openings)
-            play_out(batch, x, o, rng, log)
-            if keep and log:
-                for moves in np.transpose(log):
-                    keep(batch is as_x, moves[moves >= 0].tolist())
-        margins.append([as_x.margin, -as_o.margin])
-        endings |= {board.tobytes() for board in (*as_x.boards, *as_o.boards)}
-    return Match(np.concatenate(margins, axis=1), len(endings))
+    if isinstance(opening, list):
+        batches = listed_openings(opening, games // 2)
+    else:
+        batches = drawn_openings(game, games // 2, opening, opening_rng)
+    if any(isinstance(agent, Guest) and agent.plays_one_game for agent in (a, b)):
+        batches = ([one] for openings in batches for one in openings)
+    margins: tuple[list[Array], list[Array]] = [], []
+    endings = set()
+    for openings in batches:
+        _, _, boards, turns = zip(*openings, strict=True)
+        for is_x, found in zip((True, False), margins, strict=True):
+            batch = Batch.from_boards(game, np.array(boards), np.array(turns))
+            log: list[Array] = []
+            play_out(batch, *((a, b) if is_x else (b, a)), rng, log if keep else None)
+            if keep:
+                for begun, moves in zip(openings, moves_by_game(log, len(batch)), strict=True):
+                    keep(is_x, begun.start, begun.moves + moves)
+            found.append(batch.margin if is_x else -batch.margin)
+            endings |= {board.tobytes() for board in batch.boards}
+    return Match(np.array([np.concatenate(found) for found in margins]), len(endings))

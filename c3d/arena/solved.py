@@ -7,7 +7,7 @@ import numpy as np
 
 from c3d.agents.heuristic import Heuristic
 from c3d.agents.minimax import Minimax
-from c3d.arena.match import OPENING, random_openings
+from c3d.arena.openings import OPENING, random_openings
 from c3d.game.lines import legal_cells, line_table
 from c3d.game.rules import Game
 from c3d.solver.solver import Solver

@@ -2,25 +2,64 @@
 
 import itertools
 import json
+import shutil
 import sys
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
-from c3d.arena.analysis import Analyst
+from c3d.arena.analysis import Analyst, Report, Show
 from c3d.cli.stdin import waiting_lines
-from c3d.cli.terminal import wants_colour
+from c3d.cli.terminal import can_redraw, format_table, wants_colour
 from c3d.game.drawing import draw
 from c3d.game.notation import MARKS, format_move, split_game
+from c3d.game.rules import Game
 from c3d.game.state import GameState
+from c3d.support import progress
 from c3d.support.errors import C3DError
 
+_SHOWN_PLIES = 8  # of each line in the table
+_ERASE_LINE_ABOVE = "\x1b[F\x1b[K"
 
-def _describe(state: GameState, report: dict[str, Any]) -> str:
+
+def _cells(game: Game, numbers: list[int]) -> str:
+    return "  ".join(format_move(game, cell) for cell in numbers)
+
+
+def _table(game: Game, moves: list[Report]) -> list[str]:
+    rows = [["move", "value", "then"]]
+    for move in moves:
+        value = f"{move['value']:+} proved" if move["exact"] else f"{move['value']:+.2f}"
+        replies = _cells(game, move["line"][1:_SHOWN_PLIES])
+        rows.append([format_move(game, move["move"]), value, replies])
+    return format_table(rows).split("\n")
+
+
+@contextmanager
+def _showing(game: Game, is_live: bool) -> Iterator[Show | None]:
+    """Give a function that draws the leading moves over their last table, which goes at the end."""
+    if not is_live:
+        with progress.step("Analysing"):
+            yield None
+        return
+    drawn = 0
+
+    def draw_over(lines: list[str]) -> None:
+        nonlocal drawn
+        width = shutil.get_terminal_size().columns - 1  # a line that wrapped could not be erased
+        text = "".join(f"{line[:width]}\n" for line in lines)
+        print(_ERASE_LINE_ABOVE * drawn + text, end="", flush=True)
+        drawn = len(lines)
+
+    try:
+        yield lambda moves: draw_over(_table(game, moves))
+    finally:
+        draw_over([])
+
+
+def _describe(state: GameState, report: Report) -> str:
     game, mover, value = state.game, MARKS[state.turn], report["value"]
-
-    def cells(numbers: list[int]) -> str:
-        return "  ".join(format_move(game, cell) for cell in numbers)
 
     lines = [draw(state, wants_colour())]
     if state.done:
@@ -30,15 +69,18 @@ def _describe(state: GameState, report: dict[str, Any]) -> str:
         verdict += f" by {abs(value)}" if value and not game.first_line_wins else ""
         lines.append(f"{mover} to move. Value {value:+}, proved: {verdict}.")
     else:
-        estimate, depth = report["estimate"], report["depth"]
-        lines.append(f"{mover} to move. Value about {estimate:+.2f} at depth {depth}, not proved.")
-    lines += [f"Best moves: {cells(report['best'])}", f"Main line:  {cells(report['line'])}"]
+        lines.append(f"{mover} to move. Value about {report['estimate']:+.2f}, not proved.")
+    lines += [
+        f"Best moves: {_cells(game, report['best'])}",
+        f"Main line:  {_cells(game, report['line'])}",
+    ]
+    lines += ["", *_table(game, report["moves"])]
     if view := report.get("agent"):
         reason = f": {view['reason']}" if view["reason"] else ""
-        lines.append(f"The agent plays {cells([view['move']])}{reason}")
+        lines.append(f"\nThe agent plays {_cells(game, [view['move']])}{reason}")
         if view["value"] is not None:
             lines.append(f"Its value:  {view['value']:+.2f}, on the scale from -1 to 1")
-        shares = (f"{cells([cell])} ({share:.0%})" for cell, share in view["policy"].items())
+        shares = (f"{_cells(game, [cell])} ({share:.0%})" for cell, share in view["policy"].items())
         lines.append(f"Its policy: {'  '.join(shares)}")
     return "\n".join(lines) + "\n"
 
@@ -66,6 +108,7 @@ def run(
             if as_json:
                 print(json.dumps({"error": str(error)}), flush=True)
             continue
-        report = analyst.report(state)
+        with _showing(analyst.game, can_redraw() and not as_json) as show:
+            report = analyst.report(state, show)
         print(json.dumps(report) if as_json else _describe(state, report), flush=True)
     return all_read

@@ -10,10 +10,13 @@ from typing import Any
 from c3d.agents.specs import common_game, load_agent
 from c3d.arena.archive import Archive
 from c3d.arena.match import Match, run_match
+from c3d.arena.openings import read_openings
 from c3d.arena.ratings import fit_elo
 from c3d.cli.terminal import format_table
 from c3d.support import progress
 from c3d.support.errors import C3DError
+
+_GAMES = 200
 
 
 def _summary(first: str, second: str, match: Match) -> dict[str, Any]:
@@ -49,23 +52,29 @@ def _show(report: dict[str, Any], games: int) -> None:
 def run(
     specs: list[str],
     game_spec: str | None,
-    games: int,
+    games: int | None,
     opening: int | None,
+    openings: Path | None,
     save: Path | None,
     as_json: bool,
     seed: int | None,
 ) -> None:
     if len(specs) < 2:
         raise C3DError("the arena needs at least two agents")
+    if openings and opening is not None:
+        raise C3DError("give --opening or --openings, not both")
     game = common_game(specs, game_spec)
+    listed = read_openings(openings, game) if openings else None
+    if games is None:
+        games = 2 * len(listed) if listed else _GAMES
     agents = [load_agent(spec, game) for spec in specs]
     seed = secrets.randbelow(10**6) if seed is None else seed  # every pair gets the same openings
     pairs = list(itertools.combinations(range(len(specs)), 2))
-    matches, archive = {}, Archive(save, game) if save else None
+    matches, archive = {}, Archive(save) if save else None
     with progress.step("Playing matches", len(pairs)) as advance:
         for a, b in pairs:
             keep = functools.partial(archive.add, specs[a], specs[b]) if archive else None
-            matches[a, b] = run_match(agents[a], agents[b], games, opening, seed, keep)
+            matches[a, b] = run_match(agents[a], agents[b], games, listed or opening, seed, keep)
             advance()
     report = {
         "game": str(game),

@@ -19,8 +19,8 @@ from c3d.support.errors import C3DError
 app = typer.Typer(
     help="Train, play and measure neural agents for 3D noughts and crosses.",
     epilog="An agent is random, heuristic, minimax, planner, builder, a shipped agent (named after "
-    "its game), a run folder, an agent file, your own module.Class or program:PATH, with options "
-    "as in minimax:depth=4 or runs/a:sims=64.",
+    "its game), a run folder, an agent file, your own module.Class, program:PATH or gomocup:PATH, "
+    "with options as in minimax:depth=4 or runs/a:sims=64.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -184,17 +184,29 @@ def move(
 
 
 @app.command()
+def brain(
+    agent: Annotated[str, Argument(help="Who chooses the moves.")] = "gomoku", seed: Seed = None
+) -> None:
+    """For gomoku managers: be an engine, in Gomocup's protocol."""
+    from c3d.cli.brain import run
+
+    run(agent, seed)
+
+
+@app.command()
 def analyze(
     position: Annotated[str | None, Argument(help="By default, one a line from stdin.")] = None,
     game: GameSpec = None,
     ms: Annotated[
         int, Option(min=1, max=limits.MILLISECONDS, help="The most time for each position.")
     ] = 10_000,
-    agent: Annotated[str | None, Option(help="Show this agent's view too.")] = None,
+    agent: Annotated[
+        str | None, Option(help="Search with this network, and show this agent's view.")
+    ] = None,
     as_json: Json = False,
     seed: Seed = None,
 ) -> None:
-    """Show a position's value, best moves and main line."""
+    """Show a position's value, and its leading moves with their lines."""
     from c3d.cli.analyze import run
 
     raise typer.Exit(0 if run(position, game, ms, agent, as_json, seed) else 1)
@@ -204,8 +216,13 @@ def analyze(
 def arena(
     agents: Annotated[list[str], Argument(help="Two or more.")],
     game: GameSpec = None,
-    games: Annotated[int, Option(help="For each pair; an even number.")] = 200,
+    games: Annotated[
+        int | None, Option(help="For each pair; an even number. Usually 200, or 2 an opening.")
+    ] = None,
     opening: Annotated[int | None, Option(help="Random moves to begin with; usually 4.")] = None,
+    openings: Annotated[
+        Path | None, Option(metavar="FILE", help="Positions to begin from, one a line.")
+    ] = None,
     save: Annotated[
         Path | None, Option(metavar="FOLDER", help="Write each game there as a record.")
     ] = None,
@@ -215,7 +232,7 @@ def arena(
     """Play a round robin and rate the agents."""
     from c3d.cli.arena import run
 
-    run(agents, game, games, opening, save, as_json, seed)
+    run(agents, game, games, opening, openings, save, as_json, seed)
 
 
 @app.command()
@@ -278,6 +295,15 @@ def _quote_positions(arguments: list[str]) -> list[str]:
 
 
 def main() -> None:
+    _run(sys.argv[1:])
+
+
+def pbrain() -> None:
+    """`c3d brain`, under a name that Gomocup's managers take for an engine of this protocol."""
+    _run(["brain", *sys.argv[1:]])
+
+
+def _run(arguments: list[str]) -> None:
     log = logging.getLogger("c3d")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
@@ -290,7 +316,7 @@ def main() -> None:
     shown = progress.is_shown.set(True)
     try:
         try:
-            app(_quote_positions(sys.argv[1:]), prog_name="c3d")
+            app(_quote_positions(arguments), prog_name="c3d")
         finally:
             progress.is_shown.reset(shown)
             sys.stdout.flush()  # here, where a failure can be reported

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.agents.levels import as_opponent, level_spec
+from c3d.agents.levels import as_opponent, level_spec, load_opponent
 from c3d.agents.specs import AgentSpec, common_game
 from c3d.cli.sitting import Quit, Sitting
 from c3d.cli.terminal import command_line, printable
@@ -115,7 +115,7 @@ def run(asked: Request, save: Path | None, seed: int | None) -> None:
     if asked.flip is not None:
         record = replace(record, flip_chance=asked.flip)
     game, (x, o) = record.now.game, record.players
-    agents = [None if spec == HUMAN else as_opponent(spec).load(game) for spec in (x, o)]
+    agents = [None if spec == HUMAN else load_opponent(as_opponent(spec), game) for spec in (x, o)]
     sitting = Sitting(record, {1: agents[0], -1: agents[1]}, np.random.default_rng(seed))
     sitting.file = asked.load
     if save:

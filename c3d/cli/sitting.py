@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from c3d.agents.base import Agent
-from c3d.agents.levels import as_opponent, level_spec
+from c3d.agents.levels import as_opponent, level_spec, load_opponent
 from c3d.cli.terminal import wants_colour
 from c3d.game.drawing import draw
 from c3d.game.notation import MARKS, format_move, move_format, parse_move
@@ -165,7 +165,7 @@ class Sitting:
         if answer in _UNDO:
             self._undo()
         elif answer in ("h", "hint"):
-            self._adviser = self._adviser or as_opponent(level_spec(game, 5)).load(game)
+            self._adviser = self._adviser or load_opponent(as_opponent(level_spec(game, 5)), game)
             print(f"Hint: {format_move(game, self._choose(self._adviser))}")
         elif answer in ("", "?", "help"):
             print(f"Type {move_format(game)}, counting from 1. `save FILE` keeps the game.")

@@ -22,8 +22,12 @@ def prepare_streams() -> None:
         colorama.just_fix_windows_console()
 
 
+def can_redraw() -> bool:
+    return sys.stdout.isatty() and os.getenv("TERM") != "dumb"
+
+
 def wants_colour() -> bool:
-    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.getenv("TERM") != "dumb"
+    return can_redraw() and not os.environ.get("NO_COLOR")
 
 
 def command_line(program: str, *arguments: str) -> str:

@@ -63,6 +63,10 @@ class Game:
         """The most legal moves there can be. Without gravity, each cell is a column of its own."""
         return self.drop or self.cells
 
+    def is_like(self, other: "Game") -> bool:
+        """Whether the two differ only in their boards, so that one line network can play both."""
+        return (self.connect, self.win, self.gravity) == (other.connect, other.win, other.gravity)
+
     @property
     def title(self) -> str:
         """Its name for people."""

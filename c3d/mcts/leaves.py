@@ -1,129 +1,152 @@
-"""Expanding leaves as cheaply as possible: from the cache, by a proof, or by the network."""
+"""The leaves of a batch of simulations, from their making until the network has judged them."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from c3d.game.rules import Game
-from c3d.mcts.batch import Trees
-from c3d.mcts.tree import EDGE, backup, set_priors
-from c3d.solver.prover import Prover, prove_leaf
+from c3d.game.interface import Rules, exact_value, list_moves, position_key
+from c3d.mcts.backup import back_up, update
+from c3d.mcts.priors import list_likeliest
+from c3d.mcts.tree import SHORT_LIST, Tree, find_node, new_list, new_node, publish
+from c3d.support import atomic
 from c3d.support.arrays import Array
-from c3d.support.jit import inline
+from c3d.support.jit import helper, inline
 
-_CACHE_BYTES = 2**24
-_LEAST_SLOT_BYTES = 128
-_LEAST_SLOTS = 4096
-_CACHED_SEARCHES = 16
-BOARDS, LEAVES = 0, 1
-_EVALUATED = -1
+# The longest path is this many edges for each cell. Only where positions repeat is it reached.
+_DEPTH_PER_CELL = 2
 
-_CACHE_ENTRY = np.dtype(
+_PATH = np.dtype(
     [
-        ("key", "i8"),
-        ("value", "f4"),
-        ("row", "i4"),  # its board's place in the queue, or _EVALUATED
-        ("moves", "i4"),  # 0 if it is proved
-    ],
-    align=True,
+        ("root", "u4"),
+        ("start", "u4"),  # of its edges in `Queue.steps`...
+        ("end", "u4"),  # ...and their end
+        ("leaf", "u4"),  # 0 if it is another simulation's
+        ("twin", "u4"),  # the node whose judgement the leaf is to copy, or 0 if it has a board
+    ]
 )
-_WAITING_LEAF = np.dtype([("key", "i8"), ("tree", "i4"), ("node", "i4"), ("row", "i4")], align=True)
+_COUNTS = np.dtype([("boards", "i8"), ("paths", "i8"), ("steps", "i8")])
 
 
-class Cache(NamedTuple):
-    """Positions already evaluated, by Zobrist hash. It does the work of tree reuse too."""
-
-    entries: Array  # [slots]
-    edges: Array  # [slots, most moves]
+class Settings(NamedTuple):
+    proof_nodes: int  # for the rules to try for a proof in, at each leaf
+    temperature: float  # of the softmax that makes priors of the logits
+    # Whether a position that is reached again shares the earlier node, with all that is below it.
+    # Otherwise it copies only the network's judgement, and is searched as if it were new.
+    transposes: bool
 
 
 class Queue(NamedTuple):
-    """Leaves that wait for the network. Those with the same position share one board."""
+    """One thread's simulations that wait for the network."""
 
     boards: Array  # [capacity, cells]
-    noise: Array  # [cells] zeros: with no noise below the root, positions can be cached
+    moves: Array  # [capacity, cells] the legal moves on each board
+    noise: Array  # [capacity, cells] zeros: with none below the root, a position is judged once
     logits: Array  # [capacity, cells] the network's predictions...
     values: Array  # [capacity] ...once it has made them
-    leaves: Array  # [capacity]
-    sizes: Array  # [BOARDS, LEAVES] how many there are of each
+    paths: Array  # [capacity]
+    steps: Array  # the edges of the paths, end to end
+    counts: Array  # [1] how much of these is in use
 
 
-def cache_slots(game: Game, simulations: int) -> int:
-    """Enough for many moves' searches of this many simulations in all, up to a limit."""
-    slot_bytes = max(EDGE.itemsize * game.columns, _LEAST_SLOT_BYTES)
-    slots = min(max(_CACHED_SEARCHES * simulations, _LEAST_SLOTS), _CACHE_BYTES // slot_bytes)
-    return 1 << slots.bit_length() - 1
-
-
-def new_cache(game: Game, slots: int) -> Cache:
-    return Cache(np.zeros(slots, _CACHE_ENTRY), np.empty((slots, game.columns), EDGE))
-
-
-def new_queue(game: Game, capacity: int) -> Queue:
+def new_queue(cells: int, capacity: int) -> Queue:
     return Queue(
-        boards=np.empty((capacity, game.cells), np.int8),
-        noise=np.zeros(game.cells, np.float32),
-        logits=np.empty((capacity, game.cells), np.float32),
+        boards=np.empty((capacity, cells), np.int8),
+        moves=np.empty((capacity, cells), np.int16),
+        noise=np.zeros((capacity, cells), np.float32),
+        logits=np.empty((capacity, cells), np.float32),
         values=np.empty(capacity, np.float32),
-        leaves=np.empty(capacity, _WAITING_LEAF),
-        sizes=np.zeros(2, np.int64),
+        paths=np.empty(capacity, _PATH),
+        steps=np.empty(capacity * cells * _DEPTH_PER_CELL, np.uint32),
+        counts=np.zeros(1, _COUNTS),
     )
 
 
 @inline
-def _slot(cache: Cache, key: int) -> int:
-    return key & (len(cache.entries) - 1)
+def most_depth(queue: Queue) -> int:
+    return int(queue.boards.shape[1] * _DEPTH_PER_CELL)
+
+
+class Found(NamedTuple):
+    node: int
+    is_new: bool
+    twin: int  # an earlier node of the same position, which a new one is to copy
 
 
 @inline
-def is_cached(cache: Cache, key: int) -> bool:
-    return bool(cache.entries[_slot(cache, key)].key == key)
+def _set_exact(node: Any, value: float) -> None:
+    node.raw_value, node.exact, node.square = value, value, value**2
 
 
-@inline
-def add_to_cache(cache: Cache, queue: Queue, prover: Prover, key: int, proof_nodes: int) -> None:
-    """Cache the board in the queue's first free row: as proved, or else as waiting."""
-    slot = _slot(cache, key)
-    entry = cache.entries[slot]
-    leaf = prove_leaf(
-        prover, queue.boards[queue.sizes[BOARDS]], proof_nodes, cache.edges[slot].move
-    )
-    entry.key, entry.moves, entry.value, entry.row = key, leaf.moves, leaf.value, _EVALUATED
-    if leaf.moves:
-        entry.row = queue.sizes[BOARDS]
-        queue.sizes[BOARDS] += 1
+@helper
+def _copy_judgement(tree: Tree, twin: Any, node: Any) -> None:
+    """All that was known of the twin before any search below it."""
+    node.moves, node.list, node.listed = twin.moves, twin.list, min(twin.listed, SHORT_LIST)
+    if twin.moves == 0:
+        _set_exact(node, twin.raw_value)
+    elif twin.moves > 1:
+        node.raw_value = node.value = twin.raw_value
+        node.square, node.visits = twin.raw_value**2, 1
 
 
-@inline
-def expand(trees: Trees, cache: Cache, queue: Queue, tree: int, leaf: int, key: int) -> None:
-    """Fill in a leaf from the cache, and back its value up or leave it waiting for one."""
-    slot = _slot(cache, key)
-    entry, node = cache.entries[slot], trees.nodes[tree, leaf]
-    node.unvisited, node.proved = entry.moves, entry.moves == 0
-    for i in range(entry.moves):
-        trees.edges[tree, leaf, i] = cache.edges[slot, i]
-    if entry.row == _EVALUATED:
-        node.raw_value = node.value = entry.value
-        backup(trees.nodes[tree], leaf)
+@helper
+def node_for(tree: Tree, queue: Queue, rules: Rules, settings: Settings, salt: int) -> Found:
+    """The node of the queue's first free board. A new one may be left waiting for the network."""
+    row = queue.counts[0].boards
+    board, legal = queue.boards[row], queue.moves[row]
+    key = position_key(rules, board) ^ salt
+    twin = find_node(tree, key)
+    if twin and settings.transposes:
+        return Found(twin, False, 0)
+    index = new_node(tree, key)
+    node = tree.nodes[index]
+    if twin:
+        _copy_judgement(tree, tree.nodes[twin], node)
+        node.is_waiting = tree.nodes[twin].is_waiting
+        return Found(index, True, twin)
+
+    value = exact_value(rules, board, settings.proof_nodes)
+    if not math.isnan(value):
+        _set_exact(node, value)
     else:
-        waiting = queue.leaves[queue.sizes[LEAVES]]
-        waiting.key, waiting.tree, waiting.node, waiting.row = key, tree, leaf, entry.row
-        queue.sizes[LEAVES] += 1
+        node.moves = list_moves(rules, board, legal)
+        node.is_waiting = node.moves > 1
+        if node.moves == 1:  # the position after a forced move says more than the network could
+            node.list, node.listed = new_list(tree, 1), 1
+            tree.moves[node.list], tree.priors[node.list] = legal[0], 1
+    publish(tree, index)
+    return Found(index, True, 0)
 
 
 @inline
-def expand_waiting(trees: Trees, cache: Cache, queue: Queue) -> None:
-    """Put the network's predictions into the trees and the cache, and empty the queue."""
-    for i in range(queue.sizes[LEAVES]):
-        waiting = queue.leaves[i]
-        node = trees.nodes[waiting.tree, waiting.node]
-        edges = trees.edges[waiting.tree, waiting.node][: node.unvisited]
-        set_priors(edges, queue.logits[waiting.row])
-        node.raw_value = node.value = queue.values[waiting.row]
-        backup(trees.nodes[waiting.tree], waiting.node)
-        if is_cached(cache, waiting.key):  # another position may have taken the slot since
-            slot = _slot(cache, waiting.key)
-            cache.entries[slot].row, cache.entries[slot].value = _EVALUATED, node.raw_value
-            for k in range(len(edges)):
-                cache.edges[slot, k] = edges[k]
-    queue.sizes[BOARDS] = queue.sizes[LEAVES] = 0
+def enqueue(queue: Queue, root: int, depth: int, leaf: int, twin: int) -> None:
+    """Keep the simulation that has just ended, and its board if the network is to see that."""
+    counts = queue.counts[0]
+    path = queue.paths[counts.paths]
+    path.root, path.leaf, path.twin = root, leaf, twin
+    path.start, path.end = counts.steps, counts.steps + depth
+    counts.paths += 1
+    counts.steps += depth
+    counts.boards += leaf != 0 and twin == 0
+
+
+@helper
+def finish_simulations(tree: Tree, queue: Queue, settings: Settings) -> None:
+    """Put the network's predictions into the tree, back them up, and empty the queue."""
+    counts, row = queue.counts[0], 0
+    for path in queue.paths[: counts.paths]:
+        leaf = tree.nodes[path.leaf]
+        if path.twin:
+            _copy_judgement(tree, tree.nodes[path.twin], leaf)
+        elif path.leaf:
+            length = leaf.moves if leaf.listed else min(leaf.moves, SHORT_LIST)
+            legal, logits = queue.moves[row, : leaf.moves], queue.logits[row]
+            list_likeliest(tree, leaf, legal, length, logits, logits, settings.temperature)
+            if not leaf.visits:
+                leaf.raw_value = queue.values[row]
+            update(tree, leaf)
+            row += 1
+        if path.leaf:
+            atomic.store(leaf, "is_waiting", 0)
+        back_up(tree, path.root, queue.steps[path.start : path.end], path.leaf != 0)
+    counts.boards = counts.paths = counts.steps = 0

@@ -1,33 +1,16 @@
-"""Gumbel AlphaZero's Monte Carlo tree search (MCTS).
+"""Running the search's kernels from Python, with a compiled network or any other."""
 
-Danihelka, Guez, Schrittwieser and Silver (2022), "Policy improvement by planning with Gumbel".
-Unlike AlphaZero's PUCT, it improves the policy even with very few simulations.
-
-    root.py        samples candidate moves by Gumbel noise, and ranks them
-    halving.py     shares the simulations among the candidates
-    simulation.py  runs them: select (selection.py), expand (leaves.py) and back up (tree.py)
-"""
-
-import math
-import time
 from typing import NamedTuple
 
 import numpy as np
 
-from c3d.game.lines import line_table
-from c3d.mcts.batch import Trees, new_trees, tree_bytes
-from c3d.mcts.leaves import BOARDS, cache_slots, new_cache, new_queue
-from c3d.mcts.parameters import SearchParameters
-from c3d.mcts.root import expand_roots, finish_roots
-from c3d.mcts.simulation import simulate
-from c3d.nets.evaluator import Evaluator, Prediction
-from c3d.solver.prover import Prover
-from c3d.support import stopping, threads
+from c3d.game.interface import Rules
+from c3d.mcts.leaves import new_queue
+from c3d.mcts.selection import ROOT
+from c3d.mcts.simulation import MOST_NEW_EDGES, Search, simulate
+from c3d.mcts.tree import SHORT_LIST, Size
+from c3d.nets.evaluator import Evaluator
 from c3d.support.arrays import Array
-
-_MOST_TREE_BYTES = 2**26  # in all the trees that grow at once
-# One call of the kernel evaluates at most about this many lines in all, between looks for Ctrl-C.
-_LINES_PER_CALL = 400_000
 
 
 class SearchResult(NamedTuple):
@@ -36,74 +19,49 @@ class SearchResult(NamedTuple):
     moves: Array  # [B]
     proved: Array  # [B]
 
+    @classmethod
+    def joined(cls, parts: "list[SearchResult]") -> "SearchResult":
+        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-class TreeSearch:
-    """Searches with one evaluator, whose answers it keeps in a cache from move to move."""
 
-    def __init__(self, evaluator: Evaluator, prover: Prover) -> None:
-        self._evaluator, self._prover = evaluator, prover
-        self._cache = new_cache(evaluator.game, slots=1)
-        self._queue = new_queue(evaluator.game, capacity=0)
+def most_growth(cells: int, roots: int, simulations: int) -> Size:
+    """The most that so many simulations from each root can add to a tree."""
+    edges = roots * simulations * MOST_NEW_EDGES
+    full_lists = roots + edges // SHORT_LIST  # a short list must run out before it gets one
+    moves = edges + roots * simulations * SHORT_LIST + full_lists * cells
+    return Size(roots + edges, edges, moves)
 
-    def run(
-        self,
-        boards: Array,
-        roots: Prediction,
-        gumbel: Array,
-        parameters: SearchParameters,
-        seconds: float = math.inf,
-    ) -> SearchResult:
-        """Search unfinished `boards`, given the network's view of them. Zero `gumbel` is greedy."""
-        size = max(1, _MOST_TREE_BYTES // tree_bytes(self._evaluator.game, parameters.simulations))
-        if len(boards) > size:
-            parts = [
-                self.run(boards[i], roots.take(i), gumbel[i], parameters, seconds)
-                for i in threads.shards(len(boards), size)
-            ]
-            return SearchResult(*map(np.concatenate, zip(*parts, strict=True)))
-        trees, count = self.grow(boards, roots, gumbel, parameters, seconds), len(boards)
-        result = SearchResult(
-            np.empty(boards.shape),
-            np.empty(count, np.float32),
-            np.empty(count, int),
-            np.empty(count, bool),
-        )
-        finish_roots(trees, parameters, *result)
-        return result
 
-    def grow(
-        self,
-        boards: Array,
-        roots: Prediction,
-        gumbel: Array,
-        parameters: SearchParameters,
-        seconds: float = math.inf,
-    ) -> Trees:
-        """The trees, once the simulations or the seconds are spent."""
-        start, game = time.perf_counter(), self._evaluator.game
-        trees = new_trees(game, boards, parameters.simulations)
-        expand_roots(trees, self._prover, *roots, gumbel, parameters.candidates)
-        most_leaves = len(boards) * parameters.candidates
-        if most_leaves > len(self._queue.boards):
-            self._queue = new_queue(game, most_leaves)
-        slots = cache_slots(game, len(boards) * parameters.simulations)
-        if slots > len(self._cache.entries):
-            self._cache = new_cache(game, slots)
+def new_roots(count: int, simulations: int) -> Array:
+    roots = np.zeros(count, ROOT)
+    roots["limit"] = simulations
+    return roots
 
-        network, queue, time_used = self._evaluator.compiled, self._queue, 0.0
-        is_timed = seconds < math.inf
-        lines_in_batch = max(most_leaves, 1) * len(line_table(game).lines)
-        batches = 1 if is_timed else 1 + _LINES_PER_CALL // lines_in_batch
-        scratch = trees, self._cache, queue, self._prover
-        try:
-            while simulate(*scratch, network, parameters, time_used, batches):
-                if network is None and (waiting := queue.sizes[BOARDS]):
-                    predicted = self._evaluator(queue.boards[:waiting])
-                    queue.logits[:waiting], queue.values[:waiting] = predicted
-                stopping.check()
-                time_used = (time.perf_counter() - start) / seconds
-        except BaseException:
-            self._cache.entries.fill(0)  # some may wait for an answer that will never come
-            queue.sizes.fill(0)
-            raise
-        return trees
+
+class Worker:
+    """What one thread of a search has to itself."""
+
+    def __init__(self, evaluator: Evaluator, rules: Rules) -> None:
+        self._evaluator, self._rules = evaluator, rules
+        self._queue = new_queue(evaluator.game.cells, capacity=1)
+
+    def open(self, search: Search) -> None:
+        """Give the roots their nodes, which must be done before other threads join in."""
+        self.run(search, len(self._queue.paths), batches=0)
+
+    def run(self, search: Search, width: int, batches: int) -> bool:
+        """As the kernel `simulate`, with up to `width` paths in a batch. It leaves none waiting."""
+        if width != len(self._queue.paths):
+            self._queue = new_queue(self._evaluator.game.cells, width)
+        queue, network = self._queue, self._evaluator.compiled
+        arguments = search, queue, self._rules, network
+        if network is not None:
+            return simulate(*arguments, batches)
+        queue.counts.fill(0)  # in case the evaluator failed last time
+        for _ in range(batches):
+            if not simulate(*arguments, 1):
+                return False
+            if waiting := queue.counts["boards"][0]:
+                predicted = self._evaluator(queue.boards[:waiting])
+                queue.logits[:waiting], queue.values[:waiting] = predicted
+        return simulate(*arguments, 0)

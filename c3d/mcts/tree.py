@@ -1,108 +1,190 @@
-"""One search tree, held in arrays: adding a node, and backing a value up.
+"""The search tree, held in arrays that threads share without locks.
 
-Every value is for the side to move at its node, so a move's Q-value is minus its child's value.
-Node 0 is the root, so 0 also means "no node". Proofs back up as proofs, as in MCTS-Solver
-(Winands, Björnsson and Saito, 2008).
+Lines of play that transpose can share a node, so it is really a graph. That is why visits are
+counted on the edges (Czech, Korus and Kersting, 2021). Every value is for the side to move at its
+node. Node 0 and edge 0 are never used, so that 0 means "none".
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from c3d.support import atomic
 from c3d.support.arrays import Array
 from c3d.support.jit import helper, inline
 
+# A node lists only this many of its likeliest moves, until all of those have been tried.
+SHORT_LIST = 12
+
 NODE = np.dtype(
     [
-        ("parent", "i4"),
-        ("child", "i4"),  # the newest child; the rest follow by `sibling`
-        ("sibling", "i4"),
-        ("move", "i4"),
-        ("unvisited", "i4"),  # moves with no child yet
-        ("visits", "i4"),
-        ("prior", "f4"),  # of the move that leads here
+        ("key", "i8"),
+        ("next", "u4"),  # in its bucket of the hash table
+        ("edge", "u4"),  # the newest; the rest follow by their own `next`
+        ("list", "u4"),  # where its moves start in `Tree.moves`, likeliest first
+        ("visits", "i4"),  # 0 while it has no value
         ("raw_value", "f4"),  # the network's
-        ("value", "f4"),  # the mean over its visits, or the exact value once proved
-        ("proved", "?"),
+        ("value", "f4"),  # the mean over its visits...
+        ("square", "f4"),  # ...and the mean of the squares
+        ("open_prior", "f4"),  # that of the moves that are not proved
+        ("exact", "f4"),  # its value once it is proved, and until then NaN
+        ("proof_depth", "i2"),  # the most edges from here to the end of that proof
+        ("moves", "i2"),  # how many it has; 0 if the rules gave its exact value
+        ("listed", "i2"),  # how many of those are in its list
+        ("is_waiting", "i2"),  # for the network
     ],
     align=True,
 )
-# A node's row of edges starts with its unvisited moves, in any order.
-EDGE = np.dtype([("move", "i4"), ("prior", "f4")])
+EDGE = np.dtype(
+    [
+        ("child", "u4"),
+        ("next", "u4"),
+        ("visits", "i4"),
+        ("prior", "f4"),
+        ("pending", "i2"),  # simulations that have come down it and not yet gone back up
+        ("move", "i2"),
+        ("rank", "i2"),  # the move's place in its node's list; moves are tried in that order
+        ("sign", "i2"),  # -1, or 1 if the same side moves again
+    ],
+    align=True,
+)
+_BUCKET = np.dtype([("node", "u4")])
+_COUNTS = np.dtype([("nodes", "i8"), ("edges", "i8"), ("moves", "i8")])
+_USED, _ROOM = 0, 1
 
-_LEAST_PRIOR = 1e-20  # so that huge logits leave every move reachable
+
+class Size(NamedTuple):
+    nodes: int
+    edges: int
+    moves: int
+
+    @property
+    def bytes(self) -> int:
+        node_bytes, move_bytes = NODE.itemsize + _BUCKET.itemsize, 2 + 4
+        return self.nodes * node_bytes + self.edges * EDGE.itemsize + self.moves * move_bytes
+
+
+class Tree(NamedTuple):
+    nodes: Array
+    edges: Array
+    moves: Array  # the nodes' lists, end to end...
+    priors: Array  # ...and the prior of each move in them
+    buckets: Array  # a hash table of the nodes, by their keys
+    counts: Array  # [_USED, _ROOM]
+
+
+def new_tree(room: Size, margin: Size) -> Tree:
+    """It is full once `room` is used. The `margin` is for simulations that are then under way."""
+    nodes, edges, moves = np.add(room, margin) + 1
+    return Tree(
+        nodes=np.empty(nodes, NODE),
+        edges=np.empty(edges, EDGE),
+        moves=np.empty(moves, np.int16),
+        priors=np.empty(moves, np.float32),
+        buckets=np.zeros(1 << max(room.nodes.bit_length() - 1, 0), _BUCKET),
+        counts=np.array([(1, 1, 0), tuple(room)], _COUNTS),
+    )
+
+
+def used(tree: Tree) -> Size:
+    return Size(*tree.counts[_USED].item())
+
+
+def fullness(tree: Tree, more: Size | None = None) -> float:
+    """The share of its room that is used, or that would be with `more`."""
+    return float(np.divide(np.add(used(tree), more or 0), tree.counts[_ROOM].item()).max())
+
+
+def clear(tree: Tree) -> None:
+    tree.counts[_USED] = 1, 1, 0
+    tree.buckets["node"] = 0
 
 
 @inline
-def is_blunder(node: Any) -> bool:
-    """Whether the move that leads to this node is proved to lose outright."""
-    return bool(node.proved and node.value == 1)
+def is_full(tree: Tree) -> bool:
+    taken, room = tree.counts[_USED], tree.counts[_ROOM]
+    return bool(taken.nodes > room.nodes or taken.edges > room.edges or taken.moves > room.moves)
+
+
+@inline
+def _bucket(tree: Tree, key: int) -> Any:
+    return tree.buckets[key & (len(tree.buckets) - 1)]
+
+
+@inline
+def find_node(tree: Tree, key: int) -> int:
+    index = np.int64(atomic.load(_bucket(tree, key), "node"))
+    while index and tree.nodes[index].key != key:
+        index = tree.nodes[index].next
+    return int(index)
 
 
 @helper
-def set_priors(edges: Array, logits: Array) -> None:
-    """A softmax over these edges' moves."""
-    top, total = np.float32(-np.inf), 0.0
-    for edge in edges:
-        top = max(top, logits[edge.move])
-    for edge in edges:
-        edge.prior = max(math.exp(logits[edge.move] - top), _LEAST_PRIOR)
-        total += edge.prior
-    for edge in edges:
-        edge.prior /= total
+def new_node(tree: Tree, key: int) -> int:
+    """It has no moves and no value, and no other thread can find it yet."""
+    index = atomic.add(tree.counts[_USED], "nodes", 1)
+    node = tree.nodes[index]
+    node.key, node.exact, node.open_prior = key, math.nan, 1
+    node.edge = node.list = node.visits = node.proof_depth = 0
+    node.moves = node.listed = node.is_waiting = 0
+    node.raw_value = node.value = node.square = 0
+    return int(index)
 
 
 @inline
-def find_child(nodes: Array, parent: int, move: int) -> int:
-    child = nodes[parent].child
-    while child and nodes[child].move != move:
-        child = nodes[child].sibling
-    return int(child)
+def publish(tree: Tree, index: int) -> None:
+    """Put a node into the hash table."""
+    node = tree.nodes[index]
+    bucket = _bucket(tree, node.key)
+    node.next = atomic.load(bucket, "node")
+    while not atomic.replace(bucket, "node", node.next, index):
+        node.next = atomic.load(bucket, "node")
 
 
 @inline
-def add_child(nodes: Array, edges: Array, parent: int, move: int, child: int) -> None:
-    node, unvisited, index = nodes[child], edges[parent], 0
-    while unvisited[index].move != move:
-        index += 1
-    node.parent, node.move, node.prior = parent, move, unvisited[index].prior
-    node.sibling, nodes[parent].child = nodes[parent].child, child
-    nodes[parent].unvisited -= 1
-    unvisited[index] = unvisited[nodes[parent].unvisited]
+def new_list(tree: Tree, length: int) -> int:
+    return int(atomic.add(tree.counts[_USED], "moves", length))
 
 
 @inline
-def _try_to_prove(nodes: Array, parent: int) -> None:
-    """A node is proved by one move that wins outright, or by all its moves being proved."""
-    best, all_proved = -1.0, nodes[parent].unvisited == 0
-    child = nodes[parent].child
-    while child:
-        if nodes[child].proved:
-            best = max(best, -nodes[child].value)
-        else:
-            all_proved = False
-        child = nodes[child].sibling
-    if all_proved or best == 1:
-        nodes[parent].proved, nodes[parent].value = True, best
+def new_edge(tree: Tree) -> int:
+    return int(atomic.add(tree.counts[_USED], "edges", 1))
 
 
-@helper
-def backup(nodes: Array, leaf: int) -> None:
-    """Count a visit to the leaf, and average its value into each node on the way to the root."""
-    index, value = leaf, float(nodes[leaf].value)
-    while True:
-        node = nodes[index]
-        node.visits += 1
-        if node.proved:
-            value = node.value
-        else:
-            node.value += (value - node.value) / node.visits
-        if index == 0:
-            return
-        if node.proved:
-            _try_to_prove(nodes, node.parent)
-        # A blunder will not be played, so it says nothing about the position before it. Counting
-        # it would make a position with one good defence look as lost as one with none.
-        value = nodes[node.parent].value if is_blunder(node) else -value
-        index = node.parent
+@inline
+def newest_edge(node: Any) -> int:
+    return int(atomic.load(node, "edge"))
+
+
+@inline
+def tried_moves(tree: Tree, newest: int) -> int:
+    """How many of a node's moves have edges, given the newest."""
+    return int(tree.edges[newest].rank + 1) if newest else 0
+
+
+@inline
+def is_proved(node: Any) -> bool:
+    return not math.isnan(node.exact)
+
+
+@inline
+def has_value(node: Any) -> bool:
+    return bool(node.visits or is_proved(node))
+
+
+@inline
+def value_of(node: Any) -> float:
+    return float(node.exact if is_proved(node) else node.value)
+
+
+@inline
+def q_value(tree: Tree, edge: Any) -> float:
+    """The move's value, for the side that makes it."""
+    return float(edge.sign * value_of(tree.nodes[edge.child]))
+
+
+@inline
+def is_blunder(tree: Tree, edge: Any) -> bool:
+    """Whether the move is proved to lose outright."""
+    return bool(edge.sign * tree.nodes[edge.child].exact == -1)

@@ -1,12 +1,11 @@
 """A network as agents and searches use it: a function on NumPy arrays."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from c3d.game.rules import Game
-from c3d.nets.fused.forward import CompiledNetwork
 from c3d.support import threads
 from c3d.support.arrays import Array
 
@@ -21,6 +20,13 @@ class Prediction(NamedTuple):
         return Prediction(self.logits[rows], self.values[rows])
 
 
+class Compiled(NamedTuple):
+    """A network that kernels can call, as `kernel(record, boards, noise, logits, values)`."""
+
+    address: int  # of that kernel
+    record: Any
+
+
 class Evaluator(ABC):
     def __init__(self, game: Game, noise_size: int) -> None:
         self.game, self.noise_size = game, noise_size
@@ -31,7 +37,7 @@ class Evaluator(ABC):
         return self
 
     @property
-    def compiled(self) -> CompiledNetwork | None:
+    def compiled(self) -> Compiled | None:
         """For this thread, the form in which a kernel can call it, if it has one."""
         return None
 

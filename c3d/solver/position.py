@@ -12,7 +12,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from c3d.game.lines import LineTable, is_legal, line_table
 from c3d.game.packing import Packing, count_bits, lines_lacking, packing
 from c3d.game.rules import Game
-from c3d.game.zobrist import zobrist_hash, zobrist_keys
+from c3d.game.zobrist import zobrist_keys
 from c3d.support.arrays import Array
 from c3d.support.jit import helper, inline
 
@@ -40,7 +40,7 @@ def new_position(game: Game) -> Position:
         packing(game),
         board=np.zeros(game.cells, np.int8),
         counters=np.zeros((2, packing(game).increments.shape[1]), np.int64),
-        state=np.zeros(2, np.int64),
+        state=np.array([game.cells, 0]),
         zobrist_keys=zobrist_keys(game),
     )
 
@@ -48,16 +48,19 @@ def new_position(game: Game) -> Position:
 @helper
 def load(position: Position, board: Array) -> None:
     """Set the position to `board`, where 1 is the side to move."""
-    empties = 0
+    changes = empties = 0
     for cell in range(len(board)):
+        changes |= position.board[cell] ^ board[cell]
         position.board[cell] = board[cell]
         empties += board[cell] == 0
-    position.state[EMPTIES] = empties
-    position.state[HASH] = zobrist_hash(position.zobrist_keys, board)
+    if not changes:  # the tree search asks two questions of each new board
+        return
+    position.state[EMPTIES], position.state[HASH] = empties, 0
     increments, counters = position.packing.increments, position.counters
     counters.fill(0)
     for cell in range(len(board)):
         if board[cell]:
+            position.state[HASH] += board[cell] * position.zobrist_keys[cell]
             for word in range(counters.shape[1]):
                 counters[np.uint8(board[cell] < 0), word] += increments[cell, word]
 
@@ -109,16 +112,31 @@ def lines_through(position: Position, player: int, lacking: int, cell: int) -> i
 def lead(position: Position, player: int) -> int:
     """The player's complete lines less the other's."""
     count = 0
-    for word in range(position.counters.shape[1]):
+    for word in words_with(position, player, 0):
         count += count_bits(open_lines_in(position, player, 0, word))
+    for word in words_with(position, 1 - player, 0):
         count -= count_bits(open_lines_in(position, 1 - player, 0, word))
     return count
+
+
+@inline
+def words_with(position: Position, player: int, lacking: int) -> range:
+    """A span of words that holds all the player's open lines that lack so many stones.
+
+    It has no branches, so it compiles to vector instructions, and it is mostly short or empty.
+    """
+    words = position.counters.shape[1]
+    first, end = words, 0
+    for word in range(words):
+        has_any = open_lines_in(position, player, lacking, word) != 0
+        first, end = min(first, word if has_any else words), max(end, word + 1 if has_any else 0)
+    return range(first, end)
 
 
 @helper
 def threats(position: Position, player: int) -> Threats:
     found = -1
-    for word in range(position.counters.shape[1]):
+    for word in words_with(position, player, 1):
         lines = open_lines_in(position, player, 1, word)
         while lines:
             line = position.packing.line_at[word, trailing_zeros(lines)]

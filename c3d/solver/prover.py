@@ -1,12 +1,13 @@
 """Quick proofs on a fixed budget of nodes, for a search that is otherwise led by a network.
 
-This is the one door through which the tree search reaches the solver. It holds a `Prover`, never
-looks inside it, and calls `list_moves` and `prove_leaf`.
+A `Prover` is also a line game as the tree search takes it: see `game/interface.py`.
 """
 
 import math
 from typing import NamedTuple
 
+from c3d.game.interface import exact_value, list_moves, play, position_key
+from c3d.game.zobrist import zobrist_hash
 from c3d.solver.endgame import LineStack, final_margin, is_endgame
 from c3d.solver.memory import LENGTH_CUTOFFS, NODES_LEFT, Memory, exhausted
 from c3d.solver.position import (
@@ -24,7 +25,7 @@ from c3d.solver.position import (
 from c3d.solver.threat_space import ANY_LENGTH, win_within
 from c3d.solver.utility import POINT, UNKNOWN, WIN, utility_value
 from c3d.support.arrays import Array
-from c3d.support.jit import by_type, helper, inline, kernel
+from c3d.support.jit import helper, implements, inline, interface, kernel
 
 _LENGTHS = (1, 2, 3, 5, 8, ANY_LENGTH)  # of sequences of threats, for iterative deepening
 _FREE_EMPTIES = 10  # an endgame with this few empty cells is solved in about one node
@@ -47,11 +48,6 @@ class EndgameProver(NamedTuple):
 
 
 Prover = ThreatSpaceProver | EndgameProver
-
-
-class Leaf(NamedTuple):
-    moves: int  # how many are worth searching; 0 if it is proved...
-    value: float  # ...and then its exact value
 
 
 @inline
@@ -90,12 +86,24 @@ def _forced_result(position: Position, memory: Memory, player: int, shortest: bo
     return _forced_win(position, memory, player, shortest) or UNKNOWN
 
 
+@interface
+def _prove(prover: Prover, player: int, nodes: int, shortest: bool) -> int:
+    """The exact utility of the loaded position for `player`, to move, or else UNKNOWN.
+
+    It gives up after `nodes` nodes, but a finished game is always proved. With `shortest`, quick
+    wins are sought first.
+    """
+    raise NotImplementedError
+
+
+@implements(_prove, ThreatSpaceProver)
 @helper
 def _prove_by_threats(prover: ThreatSpaceProver, player: int, nodes: int, shortest: bool) -> int:
     prover.memory.budget[NODES_LEFT] = nodes
     return _forced_result(prover.position, prover.memory, player, shortest)
 
 
+@implements(_prove, EndgameProver)
 @helper
 def _prove_endgame(prover: EndgameProver, player: int, nodes: int, shortest: bool) -> int:
     position, memory = prover.position, prover.memory
@@ -108,13 +116,11 @@ def _prove_endgame(prover: EndgameProver, player: int, nodes: int, shortest: boo
     return UNKNOWN if exhausted(memory.budget) else POINT * margin
 
 
-# The exact utility of the loaded position for `player`, to move, or UNKNOWN if `nodes` nodes do
-# not settle it. A finished game is always proved. With `shortest`, quick wins are sought first.
-_prove = by_type({ThreatSpaceProver: _prove_by_threats, EndgameProver: _prove_endgame})
-
-
-@inline
-def _list_loaded_moves(position: Position, moves: Array) -> int:
+@implements(list_moves, ThreatSpaceProver, EndgameProver)
+@helper
+def _list_moves(prover: Prover, board: Array, moves: Array) -> int:
+    position = prover.position
+    load(position, board)
     if position.table.first_line_wins:  # a win must be taken, and a threat blocked
         for player in range(2):
             forced, cell = threats(position, player)
@@ -128,22 +134,27 @@ def _list_loaded_moves(position: Position, moves: Array) -> int:
     return count
 
 
+@implements(play, ThreatSpaceProver, EndgameProver)
 @inline
-def list_moves(prover: Prover, board: Array, moves: Array) -> int:
-    """Write the moves worth searching into `moves`, and return how many there are."""
+def _play(prover: Prover, board: Array, move: int) -> bool:
+    for cell in range(len(board)):
+        board[cell] = -board[cell]
+    board[move] = -1
+    return False
+
+
+@implements(exact_value, ThreatSpaceProver, EndgameProver)
+@inline
+def _exact_value(prover: Prover, board: Array, proof_nodes: int) -> float:
     load(prover.position, board)
-    return _list_loaded_moves(prover.position, moves)
+    utility = _prove(prover, 0, proof_nodes, False)
+    return math.nan if utility == UNKNOWN else utility_value(utility)
 
 
+@implements(position_key, ThreatSpaceProver, EndgameProver)
 @inline
-def prove_leaf(prover: Prover, board: Array, nodes: int, moves: Array) -> Leaf:
-    """Try for a proof within `nodes` nodes. Failing that, do as `list_moves` does."""
-    position = prover.position
-    load(position, board)
-    utility = _prove(prover, 0, nodes, False)
-    if utility != UNKNOWN:
-        return Leaf(0, utility_value(utility))
-    return Leaf(_list_loaded_moves(position, moves), 0.0)
+def _position_key(prover: Prover, board: Array) -> int:
+    return zobrist_hash(prover.position.zobrist_keys, board)
 
 
 @kernel

@@ -75,6 +75,10 @@ class Solver:
         )
         self._thread = ThreadPoolExecutor(1)
 
+    def forget(self) -> None:
+        """Empty the table."""
+        self._memory.transpositions.view(np.uint8).fill(0)
+
     def to_depth(self, boards: Array, depths: Array, slack: int = 0) -> Array:
         """`[B, cells]` each move's utility, accurate within `slack` of the best."""
         utilities = np.zeros(boards.shape, np.int64)
@@ -96,12 +100,12 @@ class Solver:
         self._run(deadline, prove_moves, *arguments, is_quick=len(boards) * nodes < _QUICK_NODES)
         return utilities
 
-    def prove_positions(self, boards: Array, nodes: int) -> Array:
+    def prove_positions(self, boards: Array, nodes: int, deadline: float) -> Array:
         """`[B]` as from the kernel of this name."""
         utilities = np.empty(len(boards), np.int64)
         arguments = self.prover, boards, nodes, utilities
         self._run(
-            math.inf, prove_positions, *arguments, is_quick=len(boards) * nodes < _QUICK_NODES
+            deadline, prove_positions, *arguments, is_quick=len(boards) * nodes < _QUICK_NODES
         )
         return utilities
 

@@ -19,6 +19,7 @@ from c3d.solver.position import (
     move,
     open_lines_in,
     threats,
+    words_with,
 )
 from c3d.solver.transposition import MOST_DEPTH, probe, store
 from c3d.solver.utility import WIN
@@ -41,13 +42,16 @@ def _may_threaten(position: Position, player: int, cell: int) -> bool:
 
 
 @inline
-def _add_threat(position: Position, player: int, cell: int, moves: Array, count: int) -> int:
-    """Add the cell to the `count` moves so far, unless it is among them; return their number."""
+def _add_threats(
+    position: Position, player: int, cell: int, threats_made: int, moves: Array, count: int
+) -> int:
+    """Add the cell to the `count` moves so far, or raise its priority. Return their number."""
     for i in range(count):
         if cell_of(moves[i]) == cell:
+            moves[i] += prioritised(_THREAT_PRIORITY * threats_made, 0)
             return count
-    priority = _THREAT_PRIORITY * lines_through(position, player, 2, cell)
-    moves[count] = prioritised(priority + lines_through(position, player, 3, cell), cell)
+    priority = _THREAT_PRIORITY * threats_made + lines_through(position, player, 3, cell)
+    moves[count] = prioritised(priority, cell)
     return count + 1
 
 
@@ -58,16 +62,19 @@ def _list_threats(position: Position, player: int, moves: Array) -> int:
     for column in range(position.table.drop):  # under gravity there are few moves to try
         cell = landing(position, column)
         if cell >= 0 and _may_threaten(position, player, cell):
-            count = _add_threat(position, player, cell, moves, count)
+            made = lines_through(position, player, 2, cell)
+            count = _add_threats(position, player, cell, made, moves, count)
+    if position.table.drop:
+        return count
     # Otherwise it is quicker to go by the lines, so that empty parts of the board cost nothing.
-    for word in range(0 if position.table.drop else position.counters.shape[1]):
+    for word in words_with(position, player, 2):
         lines = open_lines_in(position, player, 2, word)
         while lines:
             line = position.packing.line_at[word, trailing_zeros(lines)]
             lines &= lines - 1
             for cell in position.table.lines[line]:
                 if position.board[cell] == 0:
-                    count = _add_threat(position, player, cell, moves, count)
+                    count = _add_threats(position, player, cell, 1, moves, count)
     return count
 
 

@@ -6,14 +6,14 @@ compiled until a kernel is first called, so each command pays only for what it u
 
 import functools
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from numba.core import event
 from numba.core.registry import CPUDispatcher
 from tqdm import tqdm
 
-from c3d.support.jit_helpers import Choice, Helper
+from c3d.support.jit_helpers import Choice, Helper, KernelCompiler
 from c3d.support.kernel_cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,7 +31,8 @@ _HELPER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
 
 def kernel(function: F) -> F:
     """A kernel releases the GIL, so threads can run kernels side by side."""
-    dispatcher = CPUDispatcher(function, targetoptions=_OPTIONS | {"nogil": True})
+    options = _OPTIONS | {"nogil": True}
+    dispatcher = CPUDispatcher(function, targetoptions=options, pipeline_class=KernelCompiler)
     dispatcher._cache = KernelCache(function)
     return cast(F, dispatcher)
 
@@ -46,12 +47,22 @@ def inline(function: F) -> F:
     return cast(F, Helper(function, _HELPER_OPTIONS | {"forceinline": True}))
 
 
-def by_type(implementations: Mapping[type, Callable[..., Any]]) -> Callable[..., Any]:
+def interface(function: F) -> F:
     """A helper that is one of several, by the class of the record that is its first argument.
 
     The choice is made while compiling, so the others are not compiled at all.
     """
-    return Choice(implementations)
+    return cast(F, Choice(function, _HELPER_OPTIONS))
+
+
+def implements(choice: Callable[..., Any], *classes: type) -> Callable[[F], F]:
+    """Make a helper the one that an `interface` chooses for records of these classes."""
+
+    def register(function: F) -> F:
+        cast(Choice, choice).helpers.update(dict.fromkeys(classes, function))
+        return function
+
+    return register
 
 
 class _Progress(event.Listener):

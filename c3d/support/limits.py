@@ -2,6 +2,8 @@
 
 CELLS = 512
 SIMULATIONS = 100_000
+THREADS = 256
+TREE_BYTES = 400 * 2**20  # that a search keeps; pruning it briefly takes a fifth as much again
 MILLISECONDS = 3_600_000
 MATCH_GAMES = 1_000_000
 NETWORK_WIDTH = 4096

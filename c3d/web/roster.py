@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from c3d.agents.base import Agent
-from c3d.agents.levels import LEVEL_NAMES, as_opponent, level_spec
+from c3d.agents.levels import LEVEL_NAMES, as_opponent, level_spec, load_opponent
 from c3d.agents.specs import AgentSpec
 from c3d.game.rules import PRESETS, Game
 from c3d.support.errors import C3DError
@@ -48,7 +48,7 @@ class Roster:
         return [{"id": key, "label": label, "spec": str(spec)} for key, (label, spec) in offers]
 
     def _load(self, game: Game, key: str, version: int) -> Agent:
-        return self._spec(game, key).load(game, MOST_MS)
+        return load_opponent(self._spec(game, key), game, MOST_MS)
 
     def _spec(self, game: Game, key: str) -> AgentSpec:
         if offer := self._offers(game).get(key):

@@ -5,7 +5,7 @@ import numpy as np
 import c3d
 from benchmarks.timing import Work, median_rates
 from c3d.agents.neural import NeuralAgent
-from c3d.agents.searching import SearchingAgent
+from c3d.agents.self_play import SelfPlayTeacher
 from c3d.nets.build import build_network
 from c3d.nets.spec import NetworkSpec
 from c3d.support.arrays import Array
@@ -34,9 +34,7 @@ def _rivals(size: int) -> dict[str, Work]:
     # Each turn has a new agent, whose cache has not seen these positions.
     return {
         f"network_move_ms_size_{size}": lambda: labelled_by(NeuralAgent(network)),
-        f"self_play_move_ms_size_{size}": lambda: labelled_by(
-            SearchingAgent(network, _SIMS, noise=0, explore=True)
-        ),
+        f"self_play_move_ms_size_{size}": lambda: labelled_by(SelfPlayTeacher(network, _SIMS)),
         f"minimax_move_ms_size_{size}": lambda: labelled_by(
             c3d.load_agent("minimax:depth=2", game)
         ),

@@ -3,7 +3,7 @@
 import numpy as np
 
 import c3d
-from c3d.agents.searching import SearchingAgent
+from c3d.agents.self_play import SelfPlayTeacher
 from c3d.arena.match import play_out
 from c3d.nets.evaluator import Evaluator
 from c3d.support.arrays import Array
@@ -11,7 +11,7 @@ from c3d.support.arrays import Array
 
 def self_play(network: Evaluator, games: int, sims: int) -> Array:
     """The final boards of whole games, from a new agent with an empty cache."""
-    agent = SearchingAgent(network, sims, noise=0, explore=True)
+    agent = SelfPlayTeacher(network, sims)
     batch = c3d.Batch(network.game, games)
     play_out(batch, agent, agent, np.random.default_rng())
     return batch.boards

@@ -7,11 +7,12 @@ import numpy as np
 
 from c3d.game.lines import line_table
 from c3d.game.rules import Game
-from c3d.nets.evaluator import Evaluator, Prediction
-from c3d.nets.fused.forward import CompiledNetwork, forward, new_compiled_network
+from c3d.nets.evaluator import Compiled, Evaluator, Prediction
+from c3d.nets.fused.forward import forward, new_compiled_network
 from c3d.nets.fused.quantise import quantised
 from c3d.nets.fused.weights import Layout, Weights
 from c3d.support.arrays import Array
+from c3d.support.linking import address_of
 
 
 class FusedEvaluator(Evaluator):
@@ -32,14 +33,16 @@ class FusedEvaluator(Evaluator):
         return self if integers is None else FusedEvaluator(self.game, self._layout, integers)
 
     @property
-    def compiled(self) -> CompiledNetwork:
-        if not hasattr(self._of_thread, "network"):
-            table = line_table(self.game)
-            self._of_thread.network = new_compiled_network(table, self._layout, self._weights)
-        network: CompiledNetwork = self._of_thread.network
-        return network
+    def compiled(self) -> Compiled:
+        if not hasattr(self._of_thread, "compiled"):
+            network = new_compiled_network(line_table(self.game), self._layout, self._weights)
+            boards, floats = np.empty((1, 1), np.int8), np.empty((1, 1), np.float32)
+            address = address_of(forward, network, boards, floats, floats, floats[0])
+            self._of_thread.compiled = Compiled(address, network)
+        compiled: Compiled = self._of_thread.compiled
+        return compiled
 
     def _predict(self, boards: Array, noise: Array) -> Prediction:
         found = Prediction(np.empty(boards.shape, np.float32), np.empty(len(boards), np.float32))
-        forward(self.compiled, boards, noise, *found)
+        forward(self.compiled.record, boards, noise, *found)
         return found

@@ -198,8 +198,8 @@ def _head(heads: Array, head: int, hidden: Array, row: int, noise: float) -> flo
     return total
 
 
-@helper
-def predict(network: CompiledNetwork, board: Array, noise: Array, logits: Array) -> float:
+@inline
+def _predict(network: CompiledNetwork, board: Array, noise: Array, logits: Array) -> float:
     """Fill in one board's `logits`, and return its value."""
     sizes = pass_messages(network, board)
     heads, graph, kept = network.weights.heads, network.graph, network.activations
@@ -220,4 +220,4 @@ def forward(
     network: CompiledNetwork, boards: Array, noise: Array, logits: Array, values: Array
 ) -> None:
     for b in range(len(boards)):
-        values[b] = predict(network, boards[b], noise[b], logits[b])
+        values[b] = _predict(network, boards[b], noise[b], logits[b])

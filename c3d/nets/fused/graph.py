@@ -139,8 +139,7 @@ def _list_cells(table: LineTable, board: Array, graph: Graph, empties: int) -> t
             graph.uppers[stacked], graph.lowers[stacked] = row, lower
             stacked += 1
         if graph.parity:
-            cells_above = np.uint32(upper) // np.uint32(table.columns)
-            kind += DEPTHS * ((empties - np.int64(cells_above)) & 1)
+            kind += DEPTHS * ((empties - int(upper) // table.columns) & 1)
         graph.cell_kinds[row] = kind
     return cells, stacked
 
@@ -156,8 +155,7 @@ def _list_links(table: LineTable, graph: Graph, lines: int) -> int:
             graph.link_cells[link], graph.link_lines[link] = graph.row_of[cell], row
             graph.link_kinds[link] = kind
             links += graph.in_play[cell]
-    for link in range(links):
-        graph.link_copies[link] = 1
+    graph.link_copies[:links] = 1
     return links
 
 

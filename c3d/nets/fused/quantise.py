@@ -12,7 +12,7 @@ from c3d.nets.fused.rows import aligned_zeros, halve, peak
 from c3d.nets.fused.simd import WEIGHT_BITS
 from c3d.nets.fused.weights import Weights
 from c3d.support.arrays import Array
-from c3d.support.jit import by_type, inline
+from c3d.support.jit import implements, inline, interface
 
 _SHORT_LIMIT = np.iinfo(np.int16).max
 # The largest activation that a round starts with. The rest of the range is room for its sums.
@@ -56,13 +56,21 @@ def quantised(weights: Weights) -> QuantisedWeights | None:
     )
 
 
+@interface
+def make_room(weights: Weights, cells: Array, cell_rows: int, lines: Array, line_rows: int) -> int:
+    """Halve the activations until the next round has room for its sums. Return how many times."""
+    raise NotImplementedError
+
+
+@implements(make_room, Weights)
 @inline
-def _floats_need_none(
+def _floats_have_room(
     _: Weights, cells: Array, cell_rows: int, lines: Array, line_rows: int
 ) -> int:
     return 0
 
 
+@implements(make_room, QuantisedWeights)
 @inline
 def _halve_to_fit(_: Weights, cells: Array, cell_rows: int, lines: Array, line_rows: int) -> int:
     largest, halvings = max(peak(cells, cell_rows), peak(lines, line_rows)), 0
@@ -72,7 +80,3 @@ def _halve_to_fit(_: Weights, cells: Array, cell_rows: int, lines: Array, line_r
         halve(cells, cell_rows, halvings)
         halve(lines, line_rows, halvings)
     return halvings
-
-
-# Halve the activations until the next round has room for its sums, and return how often that was.
-make_room = by_type({Weights: _floats_need_none, QuantisedWeights: _halve_to_fit})

@@ -43,7 +43,7 @@ class Weights(NamedTuple):
     first_cells: Array  # cell_start @ cell_steps[0, OWN]
     first_messages: Array  # line_start @ cell_steps[0, MESSAGES]
     first_lines: Array  # line_start @ line_steps[0, OWN]
-    first_unit: float = 1.0  # what stands for 1 in the starts and the look-ups; see `quantise.py`
+    first_unit: float  # what stands for 1 in the starts and the look-ups; see `quantise.py`
 
 
 def fill_look_ups(weights: Weights) -> Weights:
@@ -85,7 +85,9 @@ class Layout:
 
     def view(self, block: Array) -> Weights:
         spans = zip([0, *self._ends], self._ends, self._shapes, strict=False)
-        return Weights(*[block[start:end].reshape(shape) for start, end, shape in spans])
+        return Weights._make(
+            [*(block[start:end].reshape(shape) for start, end, shape in spans), 1.0]
+        )
 
     def pack(self, named: Mapping[str, Array]) -> Weights:
         """From the module's weights. Padding stays 0."""

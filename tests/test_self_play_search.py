@@ -1,59 +1,32 @@
-"""The tree search with stand-ins for the network, so that the search alone is on trial."""
+"""Gumbel AlphaZero's search, with stand-ins for the network."""
 
 import itertools
 
 import numpy as np
 import pytest
 import reference
-import torch
+from stand_ins import Blind, Function, blind
 
 import c3d
-from c3d.agents.searching import SearchingAgent
-from c3d.agents.swindle import swindle_move
+from c3d.agents.self_play import SelfPlayTeacher
 from c3d.game.state import GameState
+from c3d.mcts.choosing import read_moves
+from c3d.mcts.gumbel import Sigma, most_lagging
 from c3d.mcts.halving import candidates_in_phase, next_phase
-from c3d.mcts.parameters import SearchParameters
-from c3d.mcts.search import TreeSearch
-from c3d.mcts.selection import select_move
-from c3d.mcts.tree import EDGE, NODE
-from c3d.nets.evaluator import Evaluator, Prediction
+from c3d.mcts.self_play import GumbelSearch, candidates_for
+from c3d.mcts.tree import Size, new_tree
 from c3d.solver.solver import Solver
+from c3d.support import atomic
 
 
-class Blind(c3d.Network):
-    """Fixed logits of the given size, and a value of 0."""
-
-    def __init__(self, game, scale=0.0):
-        super().__init__(c3d.load_game(game))
-        self.logits = scale * torch.linspace(-1, 1, self.game.cells)
-        self.asked = 0
-
-    def heads(self, board, noise):
-        self.asked += len(board)
-        return self.logits.expand(len(board), -1), torch.zeros(len(board))
+def gumbel_search(evaluator, sims, *sigma):
+    return GumbelSearch(evaluator, Solver(evaluator.game).prover, sims, Sigma(*sigma), 40)
 
 
-class Function(Evaluator):
-    def __init__(self, game, function):
-        super().__init__(c3d.load_game(game), 1)
-        self.function = function
-
-    def _predict(self, boards, noise):
-        return Prediction(*self.function(boards))
-
-
-def blind(game, scale=0.0):
-    return Blind(game, scale).evaluator()
-
-
-def tree_search(evaluator):
-    return TreeSearch(evaluator, Solver(evaluator.game).prover)
-
-
-def bare_search(evaluator, boards, sims):
-    """Without the agent's proof at the root."""
-    arguments = boards, evaluator(boards), np.zeros(boards.shape), SearchParameters(sims)
-    return tree_search(evaluator).run(*arguments)
+def bare_search(evaluator, boards, sims, *sigma):
+    """Without the agent's proof at the root, or any noise."""
+    search = gumbel_search(evaluator, sims, *sigma)
+    return search.run(boards, evaluator(boards), np.zeros(boards.shape))
 
 
 @pytest.mark.parametrize("sims", [1, 16])
@@ -68,7 +41,7 @@ def bare_search(evaluator, boards, sims):
 )
 def test_both_colours_take_wins_and_block(position, move, value, sims, rng):
     boards = GameState.parse(c3d.load_game("tictactoe"), position).view[None]
-    agent = SearchingAgent(blind("tictactoe"), sims, explore=True)
+    agent = SelfPlayTeacher(blind("tictactoe"), sims)
     labels, searched = agent.label(boards, rng), bare_search(blind("tictactoe"), boards, sims)
     for found, logits in ((labels, labels.scores), (searched, searched.logits)):
         assert found.moves[0] == logits[0].argmax() == move
@@ -88,16 +61,6 @@ def test_enough_simulations_prove_the_true_value():
         assert not proved or value == reference.result(game, board)
 
 
-def test_a_points_game_is_valued_by_its_exact_margin(rng):
-    game = c3d.Game()
-    boards = reference.positions(game, 6, 10)
-    labels = SearchingAgent(blind(game), 32).label(np.array(boards, np.int8), rng)
-    margins = np.array([reference.result(game, board) for board in boards])
-    assert labels.values == pytest.approx(margins / (abs(margins) + 1))
-    for board, move, margin in zip(boards, labels.moves, margins, strict=True):
-        assert reference.move_results(game, board)[move] == margin
-
-
 def test_the_target_leans_to_the_move_that_the_values_favour():
     def evaluate(boards):  # whoever holds cell 2 is winning
         logits = np.where(np.arange(64) < 4, 0, -5) + np.where(boards == 0, 0, -1e9)
@@ -111,7 +74,7 @@ def test_the_target_leans_to_the_move_that_the_values_favour():
 @pytest.mark.parametrize("spec", ["connect3d", "connect4", "connect3d:gravity=true"])
 @pytest.mark.parametrize(("sims", "scale"), [(1, 0), (3, 1e30), (40, 1e6)])
 def test_it_stays_finite_and_legal_to_the_last_move(spec, sims, scale, rng):
-    agent, batch = SearchingAgent(blind(spec, scale), sims, explore=True), c3d.Batch(spec, 4)
+    agent, batch = SelfPlayTeacher(blind(spec, scale), sims), c3d.Batch(spec, 4)
     while (live := ~batch.done).any():
         labels = agent.label(batch.observe()[live], rng)
         policy = labels.policy(batch.legal[live])
@@ -122,14 +85,14 @@ def test_it_stays_finite_and_legal_to_the_last_move(spec, sims, scale, rng):
         batch.step(moves)  # refuses an illegal one
 
 
-def test_the_network_is_not_asked_twice(rng):
-    network, boards = Blind("connect3d"), np.zeros((1, 64), np.int8)
-    agent = SearchingAgent(network.evaluator(), 50)
-    first = agent.label(boards, rng)
+def test_the_network_is_not_asked_twice_and_its_memory_changes_nothing():
+    network, boards = Blind("connect3d", 1.0), np.zeros((1, 64), np.int8)
+    teacher = SelfPlayTeacher(network.evaluator(), 50)
+    first = teacher.label(boards, np.random.default_rng(0))
     assert 1 < network.asked <= 51
     network.asked = 0
-    assert (agent.label(boards, rng).scores == first.scores).all()
-    assert network.asked == 1  # the root, which takes fresh noise
+    assert (teacher.label(boards, np.random.default_rng(0)).scores == first.scores).all()
+    assert network.asked == 1  # the root, which may take noise
 
 
 def test_games_that_reach_one_position_share_the_question_and_the_answer():
@@ -153,29 +116,12 @@ def test_a_search_that_was_cut_off_leaves_nothing_behind():
             raise KeyboardInterrupt
         return fixed(boards).logits, boards[:, 60:].sum(axis=1, dtype=np.float32) / 5
 
-    search = tree_search(Function(game, evaluate))
-    arguments = boards, fixed(boards), np.zeros(boards.shape), SearchParameters(32)
+    search = gumbel_search(Function(game, evaluate), 32)
+    arguments = boards, fixed(boards), np.zeros(boards.shape)
     with pytest.raises(KeyboardInterrupt):
         search.run(*arguments)
-    fresh = tree_search(Function(game, evaluate)).run(*arguments)
+    fresh = gumbel_search(Function(game, evaluate), 32).run(*arguments)
     assert (search.run(*arguments).logits == fresh.logits).all()
-
-
-def test_in_a_lost_position_it_still_stops_the_fork_and_keeps_its_threats():
-    game = c3d.load_game("qubic")
-    board = reference.place(game, [61, 62, 27, 37], [1, 2, 4, 8])[0]
-    tempting = np.isin(np.arange(64), [60, 63]) * 9.0  # its own forcing moves
-    assert swindle_move(Solver(game), board, tempting) in (0, 3, 12)
-
-
-def test_a_timed_search_takes_wins_and_plays_on(rng):
-    game = c3d.load_game("qubic")
-    boards = np.concatenate(
-        [reference.place(game, [0, 1, 2], [9, 20, 40]), reference.place(game, [0])]
-    )
-    moves = SearchingAgent(blind(game), ms=5).moves(boards, rng)
-    assert moves[0] == 3
-    assert moves[1] != 0
 
 
 def one_ply_world(logits, q_values):
@@ -192,15 +138,6 @@ def one_ply_world(logits, q_values):
         return np.where(boards == 0, chosen, -1e9).astype("f4"), values.astype("f4")
 
     return Function("connect3d", evaluate)
-
-
-def root_visits(evaluator, parameters):
-    boards = np.zeros((1, 64), np.int8)
-    trees = tree_search(evaluator).grow(boards, evaluator(boards), np.zeros((1, 64)), parameters)
-    nodes, visits = trees.nodes[0, 1 : trees.roots["nodes_used"][0]], np.zeros(64, int)
-    children = nodes[nodes["parent"] == 0]
-    visits[children["move"]] = children["visits"]
-    return visits
 
 
 @pytest.mark.parametrize(
@@ -222,21 +159,22 @@ def test_the_halving_schedule(candidates, sims, widths):
 
 def test_halving_gives_its_visits_to_the_best_moves():
     world = one_ply_world(np.zeros(8), np.linspace(-0.4, 0.3, 8))
-    visits = root_visits(world, SearchParameters(24, simulations_per_candidate=3))
-    assert visits.tolist() == [1, 1, 1, 1, 3, 3, 7, 7] + [0] * 56
+    boards = np.zeros((1, 64), np.int8)
+    search = gumbel_search(world, 32).grow(boards, world(boards), np.zeros((1, 64)))
+    visits = read_moves(search.tree, search.roots["node"], 64)[0]["visits"]
+    assert visits.tolist() == [2, 2, 2, 2, 4, 4, 8, 8] + [0] * 56
 
 
 @pytest.mark.parametrize(("sims", "candidates"), [(1, 2), (8, 2), (32, 8), (64, 16), (800, 16)])
 def test_the_number_of_candidates(sims, candidates):
-    assert SearchParameters(sims).candidates == candidates
+    assert candidates_for(sims) == candidates
 
 
 @pytest.mark.parametrize(("c_visit", "c_scale"), [(50.0, 0.4), (5.0, 1.0)])
 def test_the_improved_policy_follows_the_papers_formula(c_visit, c_scale):
     logits, q = np.linspace(0, -2, 8), np.array([0.05, -0.1, 0.2, 0.15, 0.9, 0.9, 0.9, 0.9])
     world, boards = one_ply_world(logits, q), np.zeros((1, 64), np.int8)
-    parameters = SearchParameters(16, c_visit, c_scale)
-    found = tree_search(world).run(boards, world(boards), np.zeros((1, 64)), parameters)
+    found = bare_search(world, boards, 16, c_visit, c_scale)
 
     visits = np.array([2, 2, 6, 6, 0, 0, 0, 0])  # 4 candidates twice, and the best 2 four times
     prior, visited = np.exp(logits), visits > 0
@@ -248,28 +186,31 @@ def test_the_improved_policy_follows_the_papers_formula(c_visit, c_scale):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_below_the_root_it_picks_the_move_that_lags_the_improved_policy(seed):
+def test_below_the_root_it_picks_the_move_that_lags_the_improved_policy(seed, monkeypatch):
+    monkeypatch.setattr(atomic, "load", getattr)  # it runs as plain Python here
     rng = np.random.default_rng(seed)
     prior, q = rng.dirichlet(np.ones(5)), rng.uniform(-0.1, 0.1, 5)
+    prior[3:] = sorted(prior[3:], reverse=True)
     visits = np.array([*rng.integers(1, 6, 3), 0, 0])
-    nodes, edges = np.zeros(4, NODE), np.zeros((4, 5), EDGE)
-    nodes[0] = 0, 1, 0, 0, 2, 1 + visits.sum(), 1, 0.02, 0, False
-    for move in range(3):
-        nodes[move + 1] = 0, 0, (move + 2) % 4, move, 0, visits[move], prior[move], 0, -q[move], 0
-    edges[0, :2] = [(3, prior[3]), (4, prior[4])]
+    tree = new_tree(Size(5, 4, 5), Size(0, 0, 0))
+    tree = tree._replace(nodes=tree.nodes.view(np.recarray), edges=tree.edges.view(np.recarray))
+    tree.nodes[:], tree.priors[:5] = 0, prior
+    tree.nodes.exact, tree.nodes.visits[1:4], tree.nodes.value[1:4] = np.nan, visits[:3], -q[:3]
+    for move in range(3):  # edge 1 leads to node 1, and so on
+        tree.edges[move + 1] = move + 1, move, visits[move], prior[move], 0, move, move, -1
+    node = tree.nodes[4]
+    node.edge, node.moves, node.listed, node.visits, node.raw_value = 3, 5, 5, 1 + sum(visits), 0.02
 
     mean_q = (prior * q)[:3].sum() / prior[:3].sum()
     completed = np.where(visits, q, (0.02 + visits.sum() * mean_q) / (1 + visits.sum()))
     improved = prior * np.exp((50 + visits.max()) * 0.4 * completed)
     lag = improved / improved.sum() - visits / (1 + visits.sum())
-    records = nodes.view(np.recarray), edges.view(np.recarray)
-    assert select_move(*records, 0, SearchParameters(32)) == lag.argmax()
+    assert most_lagging(tree, node, Sigma()) == (lag.argmax() + 1) % 4
 
 
 def test_gumbel_noise_samples_from_the_policy(rng):
     """With equal Q-values the search adds nothing, and the Gumbel-max trick is left."""
     logits = np.log([0.4, 0.25, 0.15, 0.1, 0.04, 0.03, 0.02, 0.01])
     world, boards = one_ply_world(logits, np.full(8, 0.1)), np.zeros((4000, 64), np.int8)
-    moves = SearchingAgent(world, 8, explore=True).moves(boards, rng)
+    moves = SelfPlayTeacher(world, 8).moves(boards, rng)
     assert np.bincount(moves) / len(moves) == pytest.approx(np.exp(logits), abs=0.02)
-    assert not SearchingAgent(world, 8).moves(boards[:50], rng).any()

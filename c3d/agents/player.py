@@ -1,0 +1,131 @@
+"""A network that thinks before it moves: proofs where they are quick, and tree search elsewhere."""
+
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from c3d.agents.base import Labels
+from c3d.agents.searching import (
+    LEAF_PROOF_NODES,
+    ROOT_PROOF_NODES_PER_SIMULATION,
+    SearchingAgent,
+    proved_or_searched,
+)
+from c3d.agents.swindle import HOPELESS, latest_loss, swindle_move
+from c3d.mcts.choosing import Reading
+from c3d.mcts.gumbel import Sigma
+from c3d.mcts.leaves import Settings
+from c3d.mcts.puct import Puct
+from c3d.mcts.search import SearchResult
+from c3d.mcts.thinking import Budget, PuctSearch
+from c3d.nets.evaluator import Evaluator
+from c3d.solver.solver import Solver
+from c3d.solver.utility import UNKNOWN
+from c3d.support import limits
+from c3d.support.arrays import Array
+
+_SIMULATIONS_PER_MS = 200  # more than any network reaches
+_PROOF_SHARE = 1 / 3  # of the time, for a proof at the root
+_SWINDLE_SHARE, _MOST_SWINDLE_SECONDS = 0.1, 0.02  # past the deadline, in a game that looks lost
+_TREE_BYTES_PER_MS = 2**19  # of each thread's thinking: room for the moves of a game or two
+_LEAF_TABLE_NODES = 2**10  # sizes each thread's table of proofs so that it stays in the cache
+# Self-play leaves a network far surer of its moves than a long search should be.
+_TEMPERATURE = 2.7
+_C_SCALE_FLOOR = 0.004  # keeps the exploration finite
+
+
+class Player(SearchingAgent):
+    """Searches for `sims` simulations, or `ms` milliseconds a position, or until either is spent.
+
+    With `ms` alone it keeps its tree for the positions that follow.
+    """
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        sims: int | None = None,
+        ms: float | None = None,
+        noise: float = 1.0,
+        c_scale: float | None = None,
+        threads: int = 1,
+    ) -> None:
+        super().__init__(evaluator, noise)
+        self._sims, self._ms = sims, ms
+        self._solver = Solver(self.game, self._root_nodes((ms or 0) / 1000))
+        self._leaf_solvers = [Solver(self.game, _LEAF_TABLE_NODES) for _ in range(threads)]
+        rule = Puct()
+        if c_scale is not None:  # as in self-play, more means more trust in the values
+            trust = max(c_scale, _C_SCALE_FLOOR) / Sigma().c_scale
+            rule = rule._replace(exploration=rule.exploration / trust)
+        memory = 0 if sims else int((ms or 0) * threads * _TREE_BYTES_PER_MS)
+        self.search = PuctSearch(
+            self.evaluator,
+            [solver.prover for solver in self._leaf_solvers],
+            rule,
+            Settings(LEAF_PROOF_NODES, _TEMPERATURE, transposes=True),
+            min(memory, limits.TREE_BYTES),
+        )
+        if ms is not None:  # a search of no boards compiles every kernel now, off the clock
+            no_boards = np.zeros((0, self.game.cells), np.int8)
+            self.think(no_boards, np.random.default_rng(0), Budget(1))
+            if memory > limits.TREE_BYTES:  # a smaller tree is emptied between moves, not pruned
+                self.search.compile()
+            if self.game.first_line_wins:  # for swindle_move
+                self._solver.prove_positions(no_boards, 0, math.inf)
+
+    def label(self, boards: Array, rng: np.random.Generator) -> Labels:
+        boards = self._checked(boards, rng)
+        with self._lock:
+            if self._ms is None or not len(boards):
+                return Labels(*self.think(boards, rng, Budget(self._sims or 1)))
+            each = [
+                self.think(
+                    board[None], rng, Budget(self._sims, time.perf_counter() + self._ms / 1000)
+                )
+                for board in boards
+            ]
+        return Labels(*SearchResult.joined(each))
+
+    def _root_nodes(self, seconds: float) -> int:
+        simulations = self._sims or math.ceil(1000 * seconds * _SIMULATIONS_PER_MS)
+        return ROOT_PROOF_NODES_PER_SIMULATION * simulations
+
+    def think(
+        self,
+        boards: Array,
+        rng: np.random.Generator,
+        budget: Budget,
+    ) -> SearchResult:
+        """`label` on any budget, for one caller at a time. With a deadline, one board at most."""
+        start, predicted = time.perf_counter(), self._predict(boards, rng)
+        seconds = max(budget.deadline - start, 0)
+        for solver in (self._solver, *self._leaf_solvers) if budget.simulations else ():
+            solver.forget()  # or what it proves would depend on what it was asked before
+        nodes = self._root_nodes(seconds if len(boards) else 0)
+        utilities = self._solver.prove_moves(boards, nodes, start + _PROOF_SHARE * seconds)
+
+        def search(rows: Array | slice) -> SearchResult:
+            return self.search.run(boards[rows], predicted.take(rows), budget)
+
+        result = proved_or_searched(
+            self.game, boards, utilities, predicted, predicted.logits, search
+        )
+        if self.game.first_line_wins:
+            # A proof at the root has already chosen the move that loses latest.
+            looks_lost = (result.values < HOPELESS) & (utilities.max(axis=1) == UNKNOWN)
+            deadline = budget.deadline + min(_SWINDLE_SHARE * seconds, _MOST_SWINDLE_SECONDS)
+            for row in np.flatnonzero(looks_lost):
+                choose = latest_loss if result.proved[row] else swindle_move
+                move = choose(self._solver, boards[row], predicted.logits[row], deadline)
+                if move is not None and time.perf_counter() < deadline:
+                    result.moves[row] = move
+        return result
+
+    def analyse(
+        self, board: Array, ms: float, count: int, watch: Callable[[Callable[[int], Reading]], bool]
+    ) -> Reading:
+        """As `PuctSearch.analyse`."""
+        deadline = time.perf_counter() + ms / 1000
+        return self.search.analyse(board, self.evaluator(board[None]), deadline, count, watch)

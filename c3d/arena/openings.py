@@ -1,0 +1,82 @@
+"""The positions that the games of a match start from."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from c3d.game.batch import Batch
+from c3d.game.rules import Game
+from c3d.game.state import GameState
+from c3d.support import threads
+from c3d.support.arrays import Array
+from c3d.support.errors import C3DError, blaming
+from c3d.support.text import read_text
+
+OPENING = 4
+_AT_ONCE = 2048  # games, to bound memory
+
+
+class Opening(NamedTuple):
+    start: GameState
+    moves: list[int]  # from there...
+    board: Array  # ...to this, with 1 for X
+    turn: int
+
+
+def step(batch: Batch, moves: Array, log: list[Array] | None) -> None:
+    """`log` gets the moves, with -1 for each game that is over."""
+    if log is not None:
+        log.append(np.where(batch.done, -1, moves))
+    batch.step(moves)
+
+
+def moves_by_game(log: list[Array], games: int) -> list[list[int]]:
+    return [moves[moves >= 0].tolist() for moves in np.reshape(log, (len(log), games)).T]
+
+
+def random_openings(
+    game: Game, count: int, plies: int, rng: np.random.Generator, log: list[Array] | None = None
+) -> Batch:
+    batch = Batch(game, count)
+    for _ in range(plies):
+        step(batch, batch.random_moves(rng), log)
+    return batch
+
+
+def drawn_openings(
+    game: Game, count: int, plies: int | None, rng: np.random.Generator
+) -> Iterator[list[Opening]]:
+    """Random ones, in batches. With no `plies` given, few enough not to decide the game."""
+    if plies is None:
+        plies = min(OPENING, game.cells // 8)
+    if not 0 <= plies < game.cells:
+        raise C3DError(f"the opening must be from 0 to {game.cells - 1} moves, not {plies}")
+    start = GameState.start(game)
+    for first in range(0, count, _AT_ONCE):
+        log: list[Array] = []
+        batch = random_openings(game, min(_AT_ONCE, count - first), plies, rng, log)
+        each = zip(moves_by_game(log, len(batch)), batch.boards, batch.turn.tolist(), strict=True)
+        yield [Opening(start, *opening) for opening in each]
+
+
+def listed_openings(states: list[GameState], count: int) -> Iterator[list[Opening]]:
+    """The states in turn, and then again from the first, in batches."""
+    openings = [Opening(state, [], state.board, state.turn) for state in states]
+    for numbers in threads.shards(count, _AT_ONCE):
+        yield [openings[number % len(openings)] for number in range(count)[numbers]]
+
+
+def read_openings(path: Path, game: Game) -> list[GameState]:
+    """One position a line. Blank lines are passed over, and so is anything after a `#`."""
+    states = []
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
+        if (text := line.partition("#")[0]).strip():
+            with blaming(f"{path}, line {number}"):
+                states.append(GameState.parse(game, text))
+                if states[-1].done:
+                    raise C3DError("the game is already over")
+    if not states:
+        raise C3DError(f"{path} has no positions; it needs one on each line")
+    return states

@@ -1,0 +1,63 @@
+"""Atomic operations on a field of a record, for kernels whose threads share it.
+
+Each also orders memory: what a thread wrote before one is seen by any thread that sees its effect.
+"""
+
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    record, field = signature.args[0], signature.args[1].literal_value
+    number = context.get_data_type(record.typeof(field))
+    return cgutils.get_record_member(builder, arguments[0], record.offset(field), number)
+
+
+@intrinsic(prefer_literal=True)
+def load(typing: Any, record: Any, field: Any) -> Any:
+    number = record.typeof(field.literal_value)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        return builder.load_atomic(address, "acquire", number.bitwidth // 8)
+
+    return number(record, field), build
+
+
+@intrinsic(prefer_literal=True)
+def store(typing: Any, record: Any, field: Any, value: Any) -> Any:
+    number = record.typeof(field.literal_value)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments)
+        builder.store_atomic(arguments[2], address, "release", number.bitwidth // 8)
+
+    return types.void(record, field, number), build
+
+
+@intrinsic(prefer_literal=True)
+def add(typing: Any, record: Any, field: Any, amount: Any) -> Any:
+    """Return what the field held before."""
+    number = record.typeof(field.literal_value)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        return builder.atomic_rmw("add", address, arguments[2], "acq_rel")
+
+    return number(record, field, number), build
+
+
+@intrinsic(prefer_literal=True)
+def replace(typing: Any, record: Any, field: Any, old: Any, new: Any) -> Any:
+    """Compare and swap: store `new` only if the field holds `old`, and return whether it did."""
+    number = record.typeof(field.literal_value)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        outcome = builder.cmpxchg(address, *arguments[2:], "acq_rel", "acquire")
+        return builder.extract_value(outcome, 1)
+
+    return types.boolean(record, field, number, number), build

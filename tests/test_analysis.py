@@ -1,0 +1,59 @@
+"""The leading moves of `c3d analyze`."""
+
+import numpy as np
+import pytest
+import reference
+
+import c3d
+from c3d.arena import analysis
+from c3d.cli import analyze
+from c3d.game.notation import format_view
+from c3d.game.state import GameState
+
+
+@pytest.mark.parametrize(("spec", "empties"), [("tictactoe", 7), ("connect3d", 6)])
+def test_proved_moves_have_their_true_results_best_first(spec, empties):
+    game = c3d.load_game(spec)
+    for board in reference.positions(game, empties, 4):
+        report = c3d.analyze(format_view(np.array(board)), game)
+        results, moves = reference.move_results(game, board), report["moves"]
+        assert [move["value"] for move in moves] == sorted(results.values(), reverse=True)[:5]
+        assert all(x["exact"] and x["value"] == results[x["move"]] for x in moves)
+        assert (moves[0]["value"], moves[0]["line"]) == (report["value"], report["line"])
+
+
+@pytest.mark.parametrize("spec", ["gomoku:shape=9x9", "gomoku:shape=9x9,connect=6"])
+def test_an_open_position_gets_estimates_and_legal_lines_with_a_network_or_none(spec):
+    start = GameState.start(c3d.load_game(spec))
+    report = c3d.analyze(str(start), spec, ms=200)
+    assert not report["exact"]
+    assert report["moves"][0]["move"] in report["best"]
+    assert report["estimate"] == pytest.approx(report["moves"][0]["value"], abs=0.006)
+    for move in report["moves"]:
+        assert (move["line"][0], move["exact"]) == (move["move"], False)
+        assert -1 < move["value"] < 1
+        state = start
+        for cell in move["line"]:
+            state = state.after(cell)  # refuses an illegal one
+
+
+def test_the_network_finds_connect_fours_only_winning_start():
+    assert c3d.analyze("-" * 42, "connect4", ms=200)["best"] == [38]
+
+
+def test_a_terminal_is_shown_the_moves_as_the_search_goes(cli, monkeypatch):
+    monkeypatch.setattr(analyze, "can_redraw", lambda: True)
+    monkeypatch.setattr(analysis, "_SHOW_SECONDS", 0)
+    monkeypatch.setattr(analysis.Player, "analyse", _watched_at_least_once(analysis.Player.analyse))
+    live, _, final = cli("analyze", "-" * 64, "--ms", 100).stdout.rpartition("\x1b[K")
+    assert live.startswith("move ")
+    assert "Best moves" in final
+
+
+def _watched_at_least_once(analyse):
+    def watched(player, board, ms, count, watch):
+        reading = analyse(player, board, ms, count, watch)
+        watch(lambda _: reading)
+        return reading
+
+    return watched

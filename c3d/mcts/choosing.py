@@ -80,7 +80,7 @@ def _policy_logits(moves: Array) -> Array:
 
 
 def _best(moves: Array, logits: Array) -> Array:
-    """Of the moves that are proved or have many visits, that with the highest lower confidence bound."""
+    """The highest lower confidence bound, among the moves that are proved or have many visits."""
     contends = logits >= logits.max(axis=1, keepdims=True) + math.log(_CONTENDING_SHARE)
     contends |= moves["is_exact"] & ~is_refuted(moves)
     visits = np.maximum(moves["visits"], 1)

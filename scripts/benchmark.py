@@ -9,7 +9,7 @@ import json
 
 import torch
 
-SECTIONS = ("engine", "search", "linenet", "boards", "cores", "scaling", "waiting")
+SECTIONS = ("engine", "search", "thinking", "linenet", "boards", "cores", "scaling", "waiting")
 
 
 def main() -> None:

@@ -53,6 +53,7 @@ def test_configs_as_people_save_them(data, tmp_path):
         ('"qubic"', "“qubic”", "curly quotes"),
         ("games =", "Games = 5\ngames =", "games is given twice"),
         ("heuristic", "minimax:ms=5", "stages.0.teacher: ms="),
+        ("heuristic", "connect3d:sims=8,threads=2", "stages.0.teacher: threads="),
         ("heuristic", "self", "needs search"),
         ('"mlp"', '"linenet"\nnoise = "single"', "option of mlp"),
         ("game =", "format = 2\ngame =", "newer"),

@@ -22,6 +22,8 @@ def _untimed(text: str) -> str:
     spec = AgentSpec.parse(text)
     if "ms" in spec.options and not spec.is_guest:
         raise C3DError("ms= would make the run depend on the machine's speed; use depth or sims")
+    if "threads" in spec.options and not spec.is_guest:
+        raise C3DError("threads= would make the run unrepeatable; its workers share the cores")
     return str(spec)
 
 

@@ -16,7 +16,8 @@ from c3d.solver.tie_breaks import preferred_moves
 from c3d.solver.utility import POINT, UNKNOWN, result_of, utility_value
 
 SHOWN_MOVES = 5
-_NODES_FOR_EVERY_MOVE = 100_000  # a proof of the position says little of its worse moves
+# For trying to solve every move, since a proof of the position says little of its worse ones.
+_NODES_PER_MS, _MOST_NODES = 200, 100_000
 _LARGEST_VALUE = 0.95  # of an estimate, since at 1 its margin would be infinite
 
 
@@ -40,7 +41,8 @@ def solver_moves(
     game, deadline = solver.game, time.perf_counter() + ms / 1000
     utilities = np.where(found.utilities == found.utility, found.utility, UNKNOWN)
     preferred = preferred_moves(game, state.view[None], utilities[None])[0]
-    if found.exact and (every := solver.solve(state.view, _NODES_FOR_EVERY_MOVE)) is not None:
+    nodes = min(int(ms * _NODES_PER_MS), _MOST_NODES)
+    if found.exact and (every := solver.solve(state.view, nodes)) is not None:
         utilities = np.where(utilities == UNKNOWN, every, utilities)
     order = np.lexsort((-utilities, ~preferred))
     entries = []

@@ -80,6 +80,7 @@ class Brain:
             raise C3DError(f"each side of the board must be from {_SIDES[0]} to {_SIDES[-1]}")
         game = replace(PRESETS["gomoku"], shape=(width, height, 1))
         if self._competitor is None or self._competitor.game != game:
+            self._competitor = None  # so that its memory is free before the next measures its own
             self._competitor = Competitor(self._spec, game, self._rng)
         self._board = np.zeros(game.cells, np.int8)
         return "OK"

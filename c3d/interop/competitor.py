@@ -16,6 +16,7 @@ from c3d.game.rules import Game
 from c3d.mcts.thinking import Budget
 from c3d.support import limits
 from c3d.support.arrays import Array
+from c3d.support.errors import C3DError
 
 MOST_BYTES = 350_000_000  # Gomocup's usual limit
 _SPARE_BYTES = 20_000_000  # for the solver's tables and whatever else grows
@@ -61,8 +62,10 @@ class Competitor:
     """A network thinks for as long as it is allowed, unless its spec says less."""
 
     def __init__(self, spec: AgentSpec, game: Game, rng: np.random.Generator) -> None:
-        if spec.is_network and "sims" not in spec.options:
+        if spec.is_network and spec.options.get("sims") != 0:
             spec = spec.with_defaults(ms=limits.MILLISECONDS, noise=0.0)
+        if spec.searches and spec.options.get("temperature"):
+            raise C3DError("a search on a match's clock takes no temperature; vary it by noise")
         self.game, self._spec, self._rng = game, spec, rng
         # Minimax takes its limit when it is made.
         self._agent_within = functools.lru_cache(1)(functools.partial(spec.load, game))
@@ -84,6 +87,6 @@ class Competitor:
             deadline = asked_at + ms / 1000
             budget = Budget(self._spec.options.get("sims"), deadline, given.match_clock_binds)
             return int(agent.think(board[None], self._rng, budget).moves[0])
-        if self._spec.searches or self._spec.name == "minimax":
+        if self._spec.name == "minimax":
             agent = self._agent_within(max(ms, 1))
         return int(agent.moves(board[None], self._rng)[0])

@@ -9,7 +9,7 @@ from c3d.game.lines import line_table
 from c3d.game.rules import Game
 from c3d.nets.evaluator import Compiled, Evaluator, Prediction
 from c3d.nets.fused.forward import forward, new_compiled_network
-from c3d.nets.fused.quantise import quantised
+from c3d.nets.fused.quantise import QuantisedWeights, quantised
 from c3d.nets.fused.weights import Layout, Weights
 from c3d.support.arrays import Array
 from c3d.support.linking import address_of
@@ -29,7 +29,8 @@ class FusedEvaluator(Evaluator):
 
     @functools.cached_property
     def for_search(self) -> Evaluator:
-        integers = quantised(self._weights)
+        is_quantised = isinstance(self._weights, QuantisedWeights)
+        integers = None if is_quantised else quantised(self._weights)
         return self if integers is None else FusedEvaluator(self.game, self._layout, integers)
 
     @property

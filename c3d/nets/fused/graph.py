@@ -131,7 +131,7 @@ def _list_cells(table: LineTable, board: Array, graph: Graph, empties: int) -> t
         graph.row_of[cell], graph.row_cells[np.uint64(cells)] = cells, cell
         cells += graph.in_play[cell]
     for row in range(cells):
-        upper, kind = np.int64(graph.row_cells[row]), 0
+        upper, kind = graph.row_cells[row], 0
         beneath = upper + table.drop
         if upper < beneath < len(board) and board[beneath] == 0:
             lower = graph.row_of[beneath]
@@ -139,7 +139,7 @@ def _list_cells(table: LineTable, board: Array, graph: Graph, empties: int) -> t
             graph.uppers[stacked], graph.lowers[stacked] = row, lower
             stacked += 1
         if graph.parity:
-            kind += DEPTHS * ((empties - int(upper) // table.columns) & 1)
+            kind += DEPTHS * ((empties - upper // table.columns) & 1)
         graph.cell_kinds[row] = kind
     return cells, stacked
 

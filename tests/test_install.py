@@ -7,7 +7,6 @@ import zipfile
 
 import numpy as np
 import pytest
-from llvmlite import binding
 
 from c3d.game.stepping import find_illegal
 from c3d.support import kernel_cache
@@ -121,8 +120,11 @@ def test_a_damaged_kernel_is_compiled_again(damage, tmp_path, monkeypatch):
     assert [compilations(), compilations()] == [1, 0]
 
 
-def test_another_vector_width_gives_a_new_cache(monkeypatch):
-    here, features = kernel_cache.cache_folder.__wrapped__(), binding.get_host_cpu_features()
-    features["avx512f"] = not features.get("avx512f")
-    monkeypatch.setattr(binding, "get_host_cpu_features", lambda: features)
-    assert kernel_cache.cache_folder.__wrapped__() != here
+def test_the_vector_width_follows_the_processor_that_numba_compiles_for():
+    """The cached kernels are named after that processor, so they must depend on no other."""
+    command = [sys.executable, "-c", "from c3d.nets.fused.simd import LANES; print(LANES)"]
+    widths = [
+        int(subprocess.check_output(command, env=os.environ | {"NUMBA_CPU_FEATURES": features}))
+        for features in ("+avx2,-avx512f", "+avx2,+avx512f")
+    ]
+    assert widths == [16, 32]

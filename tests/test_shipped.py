@@ -55,7 +55,6 @@ def test_noise_alone_varies_play():
     [
         ("gomoku:shape=20x20", "gomoku"),
         ("connect4:shape=8x7", "connect4"),
-        ("score-four:shape=5x5x4", "score-four"),
     ],
 )
 def test_a_line_network_plays_on_another_board_and_is_its_top_level(game, name):
@@ -68,7 +67,7 @@ def test_other_rules_are_refused_and_get_no_network():
         c3d.load_agent("gomoku", "gomoku:connect=6")
     with pytest.raises(c3d.C3DError, match="plays tictactoe, not"):  # an mlp
         c3d.load_agent("tictactoe", "tictactoe:shape=4x4")
-    for game in ("gomoku:connect=6", "tictactoe:shape=4x4"):
+    for game in ("gomoku:connect=6", "tictactoe:shape=4x4", "score-four:shape=5x5x4"):
         assert level_spec(c3d.load_game(game), 5) == "minimax:ms=200"
 
 

@@ -6,20 +6,17 @@ from c3d.game.rules import PRESETS, Game
 from c3d.support.threads import core_count
 
 _THINKING_MS = 200
+_FLAT_LINE_NETWORKS = ("gomoku", "connect4")
 LEVEL_NAMES = ("beginner", "casual", "club", "strong", "full strength")
 
 
 def shipped_for(game: Game) -> str | None:
-    """The shipped network that can play the game. Of two, that whose board has as many axes."""
-
-    def axes(board: Game) -> int:
-        return sum(side > 1 for side in board.shape)
-
+    """The shipped network that plays the game well: its own, or one of another flat board."""
     if str(game) in shipped():
         return str(game)
-    alike = [name for name in shipped() if PRESETS[name].is_like(game)]
-    able = [name for name in alike if AgentSpec.parse(name).read_file().spec.kind == "linenet"]
-    return min(able, key=lambda name: abs(axes(PRESETS[name]) - axes(game)), default=None)
+    # The networks of cubes play on other cubes too, but worse than minimax does.
+    alike = (name for name in _FLAT_LINE_NETWORKS if PRESETS[name].is_like(game))
+    return next(alike, None) if min(game.shape) == 1 else None
 
 
 def level_spec(game: Game, level: int) -> str:

@@ -29,7 +29,7 @@ from c3d.support.arrays import Array
 _SIMULATIONS_PER_MS = 200  # more than any network reaches
 _PROOF_SHARE = 1 / 3  # of the time, for a proof at the root
 _SWINDLE_SHARE, _MOST_SWINDLE_SECONDS = 0.1, 0.02  # past the deadline, in a game that looks lost
-_TREE_BYTES_PER_MS = 2**19  # of each thread's thinking: room for the moves of a game or two
+_TREE_BYTES_PER_MS = 2**20  # of each thread's thinking: room for a move in each of a match's games
 _LEAF_TABLE_NODES = 2**10  # sizes each thread's table of proofs so that it stays in the cache
 # Self-play leaves a network far surer of its moves than a long search should be.
 _TEMPERATURE = 2.7
@@ -52,7 +52,7 @@ class Player(SearchingAgent):
         threads: int = 1,
     ) -> None:
         super().__init__(evaluator, noise)
-        self._sims, self._ms = sims, ms
+        self.sims, self.ms = sims, ms
         self._solver = Solver(self.game, self._root_nodes((ms or 0) / 1000))
         self._leaf_solvers = [Solver(self.game, _LEAF_TABLE_NODES) for _ in range(threads)]
         rule = Puct()
@@ -70,26 +70,25 @@ class Player(SearchingAgent):
         if ms is not None:  # a search of no boards compiles every kernel now, off the clock
             no_boards = np.zeros((0, self.game.cells), np.int8)
             self.think(no_boards, np.random.default_rng(0), Budget(1))
-            if memory > limits.TREE_BYTES:  # a smaller tree is emptied between moves, not pruned
-                self.search.compile()
+            self.search.prepare_to_prune(ms / 1000)
             if self.game.first_line_wins:  # for swindle_move
-                self._solver.prove_positions(no_boards, 0, math.inf)
+                self._solver.prove_positions(no_boards, 0)
 
     def label(self, boards: Array, rng: np.random.Generator) -> Labels:
         boards = self._checked(boards, rng)
         with self._lock:
-            if self._ms is None or not len(boards):
-                return Labels(*self.think(boards, rng, Budget(self._sims or 1)))
+            if self.ms is None or not len(boards):
+                return Labels(*self.think(boards, rng, Budget(self.sims or 1)))
             each = [
                 self.think(
-                    board[None], rng, Budget(self._sims, time.perf_counter() + self._ms / 1000)
+                    board[None], rng, Budget(self.sims, time.perf_counter() + self.ms / 1000)
                 )
                 for board in boards
             ]
         return Labels(*SearchResult.joined(each))
 
     def _root_nodes(self, seconds: float) -> int:
-        simulations = self._sims or math.ceil(1000 * seconds * _SIMULATIONS_PER_MS)
+        simulations = self.sims or math.ceil(1000 * seconds * _SIMULATIONS_PER_MS)
         return ROOT_PROOF_NODES_PER_SIMULATION * simulations
 
     def think(

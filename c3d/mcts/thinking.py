@@ -32,6 +32,7 @@ _LONGEST_SLICE = 0.01  # seconds between looks at the clock
 _SLICES_LEFT = 6  # a slice is at most this part of the time that is left
 _LEAST_BYTES = 2**20
 _NEARLY_FULL = 0.9
+_PRUNING_SECONDS = 1.0  # a shorter search never fills its tree by itself
 _PRUNING_SECONDS_PER_NODE = 5e-7  # a few times what it takes
 
 
@@ -106,9 +107,10 @@ class PuctSearch:
         if memory != self._memory:
             self._memory, self._kept = memory, self._new_tree(memory)
 
-    def compile(self) -> None:
-        """Compile now what a search first needs when its tree is full."""
-        copy_busiest(self._kept, new_roots(0, 0), 0, self._new_tree(0))
+    def prepare_to_prune(self, seconds: float) -> None:
+        """Compile that now, off the clock, if searches this long may need it."""
+        if seconds > _PRUNING_SECONDS:
+            copy_busiest(self._kept, new_roots(0, 0), 0, self._new_tree(0))
 
     def _new_tree(self, memory: int) -> Tree:
         each = Size(nodes=2, edges=3, moves=2 * SHORT_LIST)  # transpositions make the spare edge

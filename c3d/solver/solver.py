@@ -100,7 +100,7 @@ class Solver:
         self._run(deadline, prove_moves, *arguments, is_quick=len(boards) * nodes < _QUICK_NODES)
         return utilities
 
-    def prove_positions(self, boards: Array, nodes: int, deadline: float) -> Array:
+    def prove_positions(self, boards: Array, nodes: int, deadline: float = math.inf) -> Array:
         """`[B]` as from the kernel of this name."""
         utilities = np.empty(len(boards), np.int64)
         arguments = self.prover, boards, nodes, utilities

@@ -11,7 +11,7 @@ import reference
 import c3d
 from c3d.agents.specs import AgentSpec
 from c3d.interop.brain import Brain
-from c3d.interop.competitor import Limits
+from c3d.interop.competitor import Competitor, Limits
 from c3d.mcts.thinking import PuctSearch
 
 OWN_FOUR = ["BOARD", *(f"{x},2,1" for x in (1, 2, 3, 4)), "0,2,2", "1,0,2", "3,4,2", "DONE"]
@@ -105,6 +105,19 @@ def test_a_whole_game_fits_a_match_clock_that_is_never_updated():
         spent += limits.thinking_ms
         limits = limits.after(limits.thinking_ms / 1000)
     assert 55_000 < spent < 60_000
+
+
+def test_a_new_game_starts_with_the_whole_match_clock(monkeypatch):
+    brain, allowed = Brain(AgentSpec.parse("heuristic"), np.random.default_rng(0)), []
+    brain.answer("START 9")
+    monkeypatch.setattr(
+        Competitor,
+        "move",
+        lambda _, board, limits, __: allowed.append(limits) or int((board == 0).argmax()),
+    )
+    for line in ("INFO timeout_match 3000", "BEGIN", "TURN 5,5", "RESTART", "BEGIN"):
+        brain.answer(line)
+    assert allowed[0].time_left == allowed[2].time_left == 3000 > allowed[1].time_left
 
 
 def test_the_managers_limits_reach_the_search(monkeypatch):

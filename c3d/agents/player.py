@@ -100,7 +100,9 @@ class Player(SearchingAgent):
         """`label` on any budget, for one caller at a time. With a deadline, one board at most."""
         start, predicted = time.perf_counter(), self._predict(boards, rng)
         seconds = max(budget.deadline - start, 0)
-        for solver in (self._solver, *self._leaf_solvers) if budget.simulations else ():
+        for solver in (
+            (self._solver, *self._leaf_solvers) if budget.simulations and len(boards) else ()
+        ):
             solver.forget()  # or what it proves would depend on what it was asked before
         nodes = self._root_nodes(seconds if len(boards) else 0)
         utilities = self._solver.prove_moves(boards, nodes, start + _PROOF_SHARE * seconds)

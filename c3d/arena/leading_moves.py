@@ -10,6 +10,7 @@ import numpy as np
 
 from c3d.game.rules import Game
 from c3d.game.state import GameState
+from c3d.game.values import value_margin
 from c3d.mcts.choosing import Variation
 from c3d.solver.solver import Analysis, Solver
 from c3d.solver.tie_breaks import preferred_moves
@@ -28,8 +29,11 @@ def _entry(line: list[int], value: float, exact: bool) -> dict[str, Any]:
 
 def searched_moves(game: Game, variations: list[Variation]) -> list[dict[str, Any]]:
     def result(x: Variation) -> float:
-        size = abs(x.value) if x.exact else min(abs(x.value), _LARGEST_VALUE)
-        return x.value if game.first_line_wins else x.value / (1 - size)  # undoes `margin_value`
+        if game.first_line_wins:
+            return x.value
+        return value_margin(
+            x.value if x.exact else min(max(x.value, -_LARGEST_VALUE), _LARGEST_VALUE)
+        )
 
     return [_entry(x.line, result(x), x.exact) for x in variations]
 

@@ -19,7 +19,7 @@ def _in_words(game: Game, value: float) -> str:
     """An exact value as a result."""
     if not round(value, 3):
         return "a draw"
-    margin = "" if game.first_line_wins else f" by {abs(value_margin(value))}"
+    margin = "" if game.first_line_wins else f" by {abs(round(value_margin(value)))}"
     return f"a {'win' if value > 0 else 'loss'}{margin}"
 
 

@@ -15,9 +15,9 @@ def margin_value(margin: Any) -> Any:
     return margin / (abs(margin) + 1)
 
 
-def value_margin(value: float) -> int:
+def value_margin(value: float) -> float:
     """The inverse of `margin_value`."""
-    return round(value / (1 - abs(value)))
+    return value / (1 - abs(value))
 
 
 def final_values(game: Game, margins: Array) -> Array:

@@ -40,6 +40,7 @@ class Brain:
         self._limits, self._rule = Limits(), str(_FREESTYLE)
         self._listed: list[str] | None = None  # the lines between BOARD and DONE
         self._asked_at = 0.0
+        self._spent = 0.0  # seconds in this game, since the manager last said what time is left
         self.has_ended = False
         self._commands: dict[str, Callable[[str], str | None]] = {
             "START": lambda text: self._start(*2 * _numbers(text, "size")),
@@ -82,7 +83,7 @@ class Brain:
         if self._competitor is None or self._competitor.game != game:
             self._competitor = None  # so that its memory is free before the next measures its own
             self._competitor = Competitor(self._spec, game, self._rng)
-        self._board = np.zeros(game.cells, np.int8)
+        self._board, self._spent = np.zeros(game.cells, np.int8), 0.0
         return "OK"
 
     def _note(self, text: str) -> None:
@@ -92,6 +93,8 @@ class Brain:
             self._rule = value.strip()
         elif key in Limits._fields and re.fullmatch(_NUMBER, value):
             self._limits = self._limits._replace(**{key: int(value)})
+            if key == "time_left":
+                self._spent = 0.0
 
     def _cell(self, game: Game, text: str) -> int:
         (x, y), (width, height, _) = _numbers(text, "x", "y"), game.shape
@@ -138,8 +141,8 @@ class Brain:
             unfinished_boards(competitor.game, board[None])
         except C3DError:
             raise C3DError("the game is over in that position") from None
-        cell = competitor.move(board, self._limits, self._asked_at)
-        self._limits = self._limits.after(time.perf_counter() - self._asked_at)
+        cell = competitor.move(board, self._limits.after(self._spent), self._asked_at)
+        self._spent += time.perf_counter() - self._asked_at
         self._board = board
         self._board[cell] = 1
         y, x = divmod(cell, competitor.game.shape[0])

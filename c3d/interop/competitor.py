@@ -38,10 +38,13 @@ class Limits(NamedTuple):
     max_memory: int = 0
 
     @property
+    def _match_ms(self) -> float:
+        """What is left on the match clock."""
+        return self.time_left if self.time_left < math.inf else self.timeout_match or math.inf
+
+    @property
     def _share_of_match(self) -> float:
-        left = self.timeout_match if self.time_left == math.inf else self.time_left
-        is_limited = self.time_left < math.inf or self.timeout_match > 0
-        return left / _MOVES_TO_GO if is_limited else math.inf
+        return self._match_ms / _MOVES_TO_GO
 
     @property
     def match_clock_binds(self) -> bool:
@@ -55,7 +58,7 @@ class Limits(NamedTuple):
 
     def after(self, seconds: float) -> "Limits":
         """With so much taken off the match clock, in case the manager does not say what is left."""
-        return self._replace(time_left=self._share_of_match * _MOVES_TO_GO - 1000 * seconds)
+        return self._replace(time_left=self._match_ms - 1000 * seconds)
 
 
 class Competitor:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.mcts.backup import proving_edge
-from c3d.mcts.search import SearchResult
+from c3d.mcts.search import PROOF_LOGITS, SearchResult
 from c3d.mcts.tree import Tree, has_value, is_proved, newest_edge, q_value
 from c3d.support.arrays import Array
 from c3d.support.jit import kernel
@@ -14,7 +14,6 @@ from c3d.support.jit import kernel
 _CONTENDING_SHARE = 0.15  # of the most visits; a move with fewer has too uncertain a value
 _STANDARD_ERRORS = 2.0  # below its mean is a move's lower confidence bound
 _LEAST_SQUARES = 0.1  # added to a move's sum of squared deviations, since one visit shows none
-_PROOF_MERIT = 1e4
 
 _MOVE = np.dtype(
     [
@@ -76,7 +75,7 @@ def _policy_logits(moves: Array) -> Array:
     """By the visits. The prior, which is worth less than one, orders moves that have as many."""
     with np.errstate(divide="ignore"):
         logits = np.log(moves["visits"] + moves["prior"], dtype=np.float64)
-    return np.asarray(logits + _PROOF_MERIT * (moves["is_proof"].astype(int) - is_refuted(moves)))
+    return np.asarray(logits + PROOF_LOGITS * (moves["is_proof"].astype(int) - is_refuted(moves)))
 
 
 def _best(moves: Array, logits: Array) -> Array:

@@ -67,9 +67,7 @@ def most_lagging(tree: Tree, node: Any, sigma: Sigma) -> int:
 
     # The improved policy before it is normalised. Less `top_q`, exp cannot overflow.
     likeliest = total = 0.0
-    if (
-        tried < node.moves
-    ):  # untried moves share one Q-value, so only the likeliest is in the running
+    if tried < node.moves:  # untried moves share one Q-value, so only the likeliest can lead
         factor = math.exp(slope * (mixed_value - top_q))
         total = likeliest = factor * next_prior(tree, node, node.edge)
         for rank in range(tried + 1, node.listed):

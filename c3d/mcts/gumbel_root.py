@@ -12,12 +12,12 @@ import numpy as np
 from c3d.mcts.backup import proving_edge
 from c3d.mcts.gumbel import Sigma, complete_q_values, completed_q, most_lagging
 from c3d.mcts.halving import candidates_in_phase, next_phase
+from c3d.mcts.search import PROOF_LOGITS
 from c3d.mcts.selection import UNTRIED, plan_visits, select, select_at_root
 from c3d.mcts.tree import Tree, has_value, is_blunder, is_proved, q_value
 from c3d.support.arrays import Array
 from c3d.support.jit import helper, implements, inline, kernel
 
-_PROOF_LOGITS = 1e4  # added for a proved win, and taken away for a proved loss
 _LOWEST_LOGIT = -50.0  # below the best, so that no prior outweighs a proof
 
 
@@ -66,7 +66,7 @@ def _update_sigma_q(rule: Gumbel, tree: Tree, node: Any, number: int) -> None:
         q = completed_q(tree, edge, mixed_value)
         is_decisive = abs(tree.nodes[edge.child].exact) == 1
         rule.edges[number, edge.move] = index
-        sigma_q[edge.move] = (slope + _PROOF_LOGITS * is_decisive) * q
+        sigma_q[edge.move] = (slope + PROOF_LOGITS * is_decisive) * q
         index = edge.next
 
 

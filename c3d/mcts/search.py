@@ -10,7 +10,11 @@ from c3d.mcts.selection import ROOT
 from c3d.mcts.simulation import MOST_NEW_EDGES, Search, simulate
 from c3d.mcts.tree import SHORT_LIST, Size
 from c3d.nets.evaluator import Evaluator
+from c3d.support import threads
 from c3d.support.arrays import Array
+
+PROOF_LOGITS = 1e4  # added for a move that is proved best, and taken away for a proved loss
+_MOST_SIMULATIONS = 2**17  # over all the boards that are searched together, to bound memory
 
 
 class SearchResult(NamedTuple):
@@ -30,6 +34,18 @@ def most_growth(cells: int, roots: int, simulations: int) -> Size:
     full_lists = roots + edges // SHORT_LIST  # a short list must run out before it gets one
     moves = edges + roots * simulations * SHORT_LIST + full_lists * cells
     return Size(roots + edges, edges, moves)
+
+
+def searched_together(boards: int, simulations: int) -> list[slice]:
+    """The boards in groups. No boards make one group too, which has the kernels compiled."""
+    return threads.shards(max(boards, 1), max(_MOST_SIMULATIONS // simulations, 1))
+
+
+def limit_forced_roots(search: Search, simulations: int) -> None:
+    """A root with one move needs only a value."""
+    limits = search.roots["limit"]
+    is_forced = search.tree.nodes["moves"][search.roots["node"]] == 1
+    limits[is_forced] = np.minimum(limits[is_forced], simulations)
 
 
 def new_roots(count: int, simulations: int) -> Array:

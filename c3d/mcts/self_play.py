@@ -10,17 +10,23 @@ from c3d.game.interface import Rules
 from c3d.mcts.gumbel import Sigma
 from c3d.mcts.gumbel_root import finish_roots, new_gumbel
 from c3d.mcts.leaves import Settings
-from c3d.mcts.search import SearchResult, Worker, most_growth, new_roots
+from c3d.mcts.search import (
+    SearchResult,
+    Worker,
+    limit_forced_roots,
+    most_growth,
+    new_roots,
+    searched_together,
+)
 from c3d.mcts.simulation import Search
 from c3d.mcts.tree import Size, clear, fullness, new_tree
 from c3d.nets.evaluator import Evaluator, Prediction
-from c3d.support import stopping, threads
+from c3d.support import stopping
 from c3d.support.arrays import Array
 
 # There is one candidate for every few simulations, so that the survivors get more than a glance.
 _SIMULATIONS_PER_CANDIDATE = 4
 _MOST_CANDIDATES = 16
-_MOST_SIMULATIONS = 2**17  # over all the boards that are searched together, to bound memory
 _REMEMBERED_SEARCHES = 8  # as many at their largest; about three times as many as they mostly are
 _MOST_REMEMBERED_BYTES = 2**26
 _CELLS_PER_CALL = 2**18  # over the leaves of one call of the kernel, which cannot be interrupted
@@ -43,8 +49,8 @@ class GumbelSearch:
 
     def run(self, boards: Array, predicted: Prediction, gumbel: Array) -> SearchResult:
         """Search unfinished `boards`, given the network's view of them. Zero `gumbel` is greedy."""
-        size, parts = max(1, _MOST_SIMULATIONS // self._simulations), []
-        for rows in threads.shards(max(len(boards), 1), size):
+        parts = []
+        for rows in searched_together(len(boards), self._simulations):
             search = self.grow(boards[rows], predicted.take(rows), gumbel[rows])
             count = len(search.roots)
             found = SearchResult(
@@ -66,7 +72,7 @@ class GumbelSearch:
         view = rule.logits, predicted.values, rule.gumbel_logits
         search = Search(self._tree, roots, boards, *view, self._settings, rule)
         self._worker.open(search)
-        roots["limit"][self._tree.nodes["moves"][roots["node"]] == 1] = 1  # for its value
+        limit_forced_roots(search, 1)
         width = max(len(boards), 1) * candidates
         try:
             while self._worker.run(search, width, 1 + _CELLS_PER_CALL // (width * self._cells)):

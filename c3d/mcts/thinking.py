@@ -15,18 +15,24 @@ from c3d.mcts.choosing import Reading, choose, is_refuted, read_moves, read_root
 from c3d.mcts.leaves import Settings
 from c3d.mcts.pruning import copy_busiest, least_visits_to_keep
 from c3d.mcts.puct import Puct
-from c3d.mcts.search import SearchResult, Worker, most_growth, new_roots
+from c3d.mcts.search import (
+    SearchResult,
+    Worker,
+    limit_forced_roots,
+    most_growth,
+    new_roots,
+    searched_together,
+)
 from c3d.mcts.simulation import MOST_NEW_EDGES, Search
 from c3d.mcts.tree import SHORT_LIST, Size, Tree, clear, fullness, new_tree, used
 from c3d.nets.evaluator import Evaluator, Prediction
-from c3d.support import stopping, threads
+from c3d.support import stopping
 from c3d.support.arrays import Array
 
 _UNLIMITED = 2**62
-_MOST_SIMULATIONS = 2**17  # over all the boards that are searched together, to bound memory
 _TORCH_BATCH = 16  # leaves that a network in torch is asked about at once
 _COLLISIONS = 4  # that a batch of one root has room for
-_FORCED_SIMULATIONS = 16  # a forced move needs only a value
+_FORCED_SIMULATIONS = 16
 
 _LONGEST_SLICE = 0.01  # seconds between looks at the clock
 _SLICES_LEFT = 6  # a slice is at most this part of the time that is left
@@ -70,17 +76,14 @@ class PuctSearch:
 
     def run(self, boards: Array, predicted: Prediction, budget: Budget) -> SearchResult:
         """Search unfinished `boards`, given the network's view. With a deadline, one at most."""
-        size, parts = max(1, _MOST_SIMULATIONS // (budget.simulations or 1)), []
-        start = time.perf_counter()
+        parts, start = [], time.perf_counter()
 
         def is_open(search: Search) -> bool:
             return bool(budget.simulations) or not self._is_settled(search, budget, start)
 
-        for rows in threads.shards(max(len(boards), 1), size):
+        for rows in searched_together(len(boards), budget.simulations or 1):
             search = self._open(boards[rows], predicted.take(rows), budget)
-            limits = search.roots["limit"]
-            is_forced = search.tree.nodes["moves"][search.roots["node"]] == 1
-            limits[is_forced] = np.minimum(limits[is_forced], _FORCED_SIMULATIONS)
+            limit_forced_roots(search, _FORCED_SIMULATIONS)
             search = self._grow(search, budget, is_open)
             parts.append(choose(read_moves(search.tree, search.roots["node"], self._cells)))
         return SearchResult.joined(parts)

@@ -16,9 +16,8 @@ _MOVER, _OTHER, _NOBODY = range(3)  # who owns a line
 # A line with stones is *idle* if it is open but has too few to be in play. The first two rows of
 # the tallies count those, by owner.
 _IN_PLAY, _SHUT = 2, 3
-_OTHERS_SHIFT = (
-    16  # a line's count of stones has the mover's in its low bits, and the other's above
-)
+# A line's count of stones has the mover's in its low bits, and the other's above.
+_OTHERS_SHIFT = 16
 _OWN_MASK = (1 << _OTHERS_SHIFT) - 1
 
 

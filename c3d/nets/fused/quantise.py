@@ -9,15 +9,14 @@ unit is halved as often as each board needs, which is called block floating poin
 import numpy as np
 
 from c3d.nets.fused.rows import aligned_zeros, halve, peak
-from c3d.nets.fused.simd import WEIGHT_BITS
+from c3d.nets.fused.simd import SHORT_LIMIT, WEIGHT_BITS
 from c3d.nets.fused.weights import Weights
 from c3d.support.arrays import Array
 from c3d.support.jit import implements, inline, interface
 
-_SHORT_LIMIT = np.iinfo(np.int16).max
 # The largest activation that a round starts with. The rest of the range is room for its sums.
-_ROUND_PEAK = _SHORT_LIMIT // 12
-_START_PEAK = _SHORT_LIMIT // 32  # the first round grows most
+_ROUND_PEAK = SHORT_LIMIT // 12
+_START_PEAK = SHORT_LIMIT // 32  # the first round grows most
 
 
 class QuantisedWeights(Weights):
@@ -46,7 +45,7 @@ def quantised(weights: Weights) -> QuantisedWeights | None:
         for name in ("cell_start", "line_start", "first_cells", "first_messages", "first_lines")
     }
     scaled = *look_ups.values(), w.cell_steps * 2**WEIGHT_BITS, w.line_steps * 2**WEIGHT_BITS
-    if not all(abs(x).max() <= _SHORT_LIMIT for x in scaled):
+    if not all(abs(x).max() <= SHORT_LIMIT for x in scaled):
         return None
     return QuantisedWeights(*w)._replace(
         **{name: _shorts(values) for name, values in look_ups.items()},

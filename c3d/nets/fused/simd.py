@@ -19,7 +19,7 @@ from c3d.support.processor import features
 # Kernels keep four vectors of sums, and without AVX-512 four of 32 floats leave no register free.
 LANES = 32 if "avx512f" in features() else 16
 WEIGHT_BITS = 12  # those after the binary point, in a quantised matrix
-_SHORT_LIMIT = 2**15 - 1
+SHORT_LIMIT = 2**15 - 1
 _INDEX = ir.IntType(32)
 
 
@@ -81,8 +81,8 @@ def _add(builder: Any, vector: VectorType, left: Any, right: Any) -> Any:
 
 
 def _saturated(builder: Any, words: Any) -> Any:
-    words = _call(builder, "smin", words.type, words, _constant(_WORDS, _SHORT_LIMIT))
-    words = _call(builder, "smax", words.type, words, _constant(_WORDS, -_SHORT_LIMIT - 1))
+    words = _call(builder, "smin", words.type, words, _constant(_WORDS, SHORT_LIMIT))
+    words = _call(builder, "smax", words.type, words, _constant(_WORDS, -SHORT_LIMIT - 1))
     return builder.trunc(words, _SHORTS.in_llvm)
 
 

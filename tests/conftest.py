@@ -1,5 +1,7 @@
+import contextlib
 import io
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +13,7 @@ from hypothesis import settings
 
 import c3d
 from c3d.cli.main import main
+from c3d.support import stopping
 
 pytest_plugins = ["browsers"]
 
@@ -46,8 +49,17 @@ def tiny_run(tmp_path_factory):
     return c3d.train("tiny", tmp_path_factory.mktemp("runs") / "tiny", progress=False).folder
 
 
+@contextlib.contextmanager
+def signals_and_output_put_back():
+    output = os.dup(1)
+    with stopping.handling_end_signals(signal.SIG_DFL), contextlib.redirect_stdout(sys.stdout):
+        yield
+    os.dup2(output, 1)
+    os.close(output)
+
+
 @pytest.fixture
-def cli(monkeypatch, capsys, tmp_path):
+def cli(monkeypatch, capfd, tmp_path):
     """Run the command line in this process, in an empty folder."""
 
     def run(*arguments, stdin=""):
@@ -56,10 +68,14 @@ def cli(monkeypatch, capsys, tmp_path):
         monkeypatch.chdir(tmp_path)
         monkeypatch.setattr(sys, "argv", ["c3d", *map(str, arguments)])
         monkeypatch.setattr(sys, "path", sys.path.copy())
-        with io.TextIOWrapper(source.open("rb")) as stream, pytest.raises(SystemExit) as ended:
+        with (
+            io.TextIOWrapper(source.open("rb")) as stream,
+            signals_and_output_put_back(),
+            pytest.raises(SystemExit) as ended,
+        ):
             monkeypatch.setattr(sys, "stdin", stream)
             main()
-        out, err = capsys.readouterr()
+        out, err = capfd.readouterr()
         code = ended.value.code
         if isinstance(code, str):  # Python would print it and exit with 1
             code, err = 1, err + code

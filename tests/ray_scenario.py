@@ -15,6 +15,7 @@ from pathlib import Path
 
 import psutil
 import runs
+from processes import survivors
 
 from c3d.training.ray_workers import RayWorkers
 
@@ -27,15 +28,6 @@ def enter_loopback_only():
         sys.exit("this is not a new network namespace")
     with socket.socket() as control:
         fcntl.ioctl(control, SET_FLAGS, struct.pack("16sH14x", b"lo", UP))
-
-
-def survivors(processes):
-    deadline = time.monotonic() + 30
-    while True:
-        left = [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
-        if not left or time.monotonic() > deadline:
-            return left
-        time.sleep(0.1)
 
 
 def before_each_round(interfere):

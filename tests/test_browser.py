@@ -9,6 +9,7 @@ import sys
 import pytest
 from browsers import IN_FIREFOX, click, downloaded_record, open_record, paste, stones
 from playwright.sync_api import expect
+from typed import TYPED_RECORDS
 
 from c3d.game.rules import PRESETS
 
@@ -173,6 +174,16 @@ def test_a_record_opens_downloads_and_is_reviewed(page, root):
     expect(page.locator("#notice")).to_contain_text("Move 2, O at 2,1. Proved")
     expect(page.locator(".hinted")).to_have_count(1)
     expect(stones(page)).to_have_count(1)
+
+
+def test_the_page_reads_moves_as_people_type_them(page):
+    for game, lines, cells in TYPED_RECORDS:
+        open_record(page, f"game: {game}\n{lines}")
+        board = ["-"] * PRESETS[game].cells
+        for ply, cell in enumerate(cells):
+            board[cell] = "XO"[ply % 2]
+        position = f"{game} {''.join(board)}.{len(cells) % 2}"
+        expect(page.locator("#position")).to_have_value(position)
 
 
 def test_two_flips_in_a_row_are_both_told(page):

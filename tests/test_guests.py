@@ -1,19 +1,23 @@
 """The user's own classes and outside programs as players."""
 
+import functools
 import gc
 import json
+import subprocess
 import sys
 
 import numpy as np
 import psutil
 import pytest
 import runs
+from processes import posix_only, survivors
 
 import c3d
+from c3d.agents import launching
 from c3d.training import config_file
 
 CLASSES = """
-import time
+import os, time
 import numpy as np
 import c3d
 
@@ -28,6 +32,12 @@ class Leftmost(c3d.Agent):
 class WithNoGame(Leftmost):
     def __init__(self, path="none"):
         super().__init__("tictactoe", 1 if path == "none" else -1)
+
+class Chatty(Leftmost):
+    def label(self, boards, rng):
+        print("thinking")
+        os.write(1, b"from a library")
+        return c3d.Labels(super().label(boards, rng).scores, np.zeros(len(boards)))
 
 class Faulty(c3d.Agent):
     def __init__(self, game, fault):
@@ -92,6 +102,75 @@ def test_a_guest_plays_in_every_command(spec, cli):
 def test_a_class_may_fix_its_own_game(options, moves, rng):
     agent = c3d.load_agent(f"my_players.WithNoGame{options}", "tictactoe")
     assert agent.moves(BOARDS, rng).tolist() == moves
+
+
+def test_what_a_class_prints_stays_out_of_the_answers(cli, tmp_path):
+    chatty, game = "my_players.Chatty", ["--game", "tictactoe"]
+    done = cli("move", "--agent", chatty, *game, stdin="XO--X----\n")
+    assert (done.stdout, "thinking" in done.stderr) == ("2\n", True)
+    assert cli("brain", chatty, stdin="START 9\nBEGIN\n").stdout == "OK\n0,0\n"
+    (tmp_path / "game.txt").write_text("game: connect3d\n0")
+    for command in (
+        ["arena", chatty, "random", *game],
+        ["evaluate", chatty, *game, "--positions", 10],
+        ["analyze", "start", "--agent", chatty, *game],
+        ["review", "game.txt", "--agent", chatty],
+    ):
+        assert json.loads(cli(*command, "--json").stdout)
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("bot.sh", "#!/bin/sh\r\necho 0\r\n", "lines end in CRLF"),
+        ("bot.sh", "echo 0\n", "must begin with a line such as #!/bin/sh"),
+        ("bot.sh", "#!/no/such/shell\n", "names /no/such/shell, which is missing"),
+        ("bot.py", "#!/usr/bin/env python3\r\nprint(0)\r\n", None),
+        ("bot.py", "print(0)\n", None),
+    ],
+)
+def test_a_script_that_the_system_cannot_start(name, text, cause, tmp_path, rng):
+    (tmp_path / name).write_bytes(text.encode())
+    (tmp_path / name).chmod(0o755)
+    agent = c3d.load_agent(f"program:{name}", "tictactoe")
+    if cause:
+        with pytest.raises(c3d.C3DError, match=cause):
+            agent.moves(BOARDS[:1], rng)
+    else:
+        assert agent.moves(BOARDS[:1], rng).tolist() == [0]
+
+
+def test_a_command_as_it_is_typed_on_windows(tmp_path, monkeypatch):
+    monkeypatch.setattr(launching, "_IS_WINDOWS", True)
+    (bot := tmp_path / "my bot.py").write_text("#!/usr/bin/python\n")
+    bot.chmod(0o755)  # there, every file is executable
+    command = launching.find_command(r"""program:"my bot.py" --book "C:\Al s\b.txt" O'Neil\x""")
+    assert command == [sys.executable, "-u", str(bot), "--book", r"C:\Al s\b.txt", "O'Neil\\x"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it sets the size of Linux's pipes")
+def test_a_program_cannot_deadlock_on_small_pipes(tmp_path, rng, monkeypatch):
+    monkeypatch.setattr(subprocess, "Popen", functools.partial(subprocess.Popen, pipesize=4096))
+    padding = "import sys\nfor line in sys.stdin: print(str(line.index('-')).rjust(50))"
+    (tmp_path / "wide.py").write_text(padding)
+    agent = c3d.load_agent("program:wide.py:timeout=30", "tictactoe")
+    assert agent.moves(np.tile(BOARDS, (1000, 1)), rng).tolist() == [0, 2] * 1000
+
+
+@posix_only
+def test_a_programs_children_end_when_c3d_is_killed(tmp_path):
+    (tmp_path / "bot").write_text("#!/bin/sh\nsleep 1000 &\nread position; echo 0; wait\n")
+    (tmp_path / "bot").chmod(0o755)
+    command = [sys.executable, "-m", "c3d", "move", "--agent", "program:bot"]
+    with psutil.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write(b"start\n")
+        process.stdin.flush()
+        assert process.stdout.readline() == b"0\n"
+        family = process.children(recursive=True)
+        assert "sleep" in [child.name() for child in family]
+        process.kill()
+    assert not survivors(family)
 
 
 def test_a_class_gets_its_options(rng):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from c3d import C3DError, Game, load_agent, load_game
 from c3d.agents.specs import AgentSpec
-from c3d.game.notation import parse_move
+from c3d.game.notation import parse_move, parse_position
 from c3d.game.state import GameState
 
 SAVED = "X  OOX X OXO   O  O XXOX OO   O XO  XXO  OX    XO   XXXXOO  O  X.1"
@@ -180,3 +180,29 @@ def test_what_cannot_be_a_position_is_refused_by_cause(game, text, cause):
 def test_a_shape_of_two_sizes_is_flat_or_upright():
     assert load_game("qubic:shape=8x7").shape == (8, 7, 1)
     assert load_game("connect4:shape=8x7").shape == (8, 1, 7)
+
+
+@pytest.mark.parametrize(
+    ("spec", "title"),
+    [
+        ("connect4:shape=6x5", "Connect Four (shape=6x5)"),
+        ("gomoku:size=8", "Gomoku (size=8)"),
+        ("score-four:shape=6x1x5", "Score Four (shape=6x5)"),
+        ("qubic:gravity=true", "Score Four"),
+    ],
+)
+def test_a_game_keeps_the_name_that_it_was_given(spec, title):
+    game = load_game(spec)
+    assert game.title == title
+    assert load_game(str(game)) == game
+
+
+def test_a_cube_of_a_flat_game_says_how_to_get_the_flat_board(caplog):
+    assert load_game("gomoku:size=7") == load_game("qubic:size=7")
+    assert "use gomoku:shape=7x7" in caplog.text
+
+
+@pytest.mark.parametrize("text", ["start", "Empty", "tictactoe"])
+def test_the_empty_board_has_a_name(text):
+    board, turn = parse_position(load_game("tictactoe"), text)
+    assert (board.tolist(), turn) == ([0] * 9, 1)

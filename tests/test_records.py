@@ -4,6 +4,7 @@ import json
 
 import pytest
 import reference
+from typed import TYPED_RECORDS
 
 import c3d
 from c3d.game.record import GameRecord, Move, read_record
@@ -49,6 +50,32 @@ def test_a_record_as_people_edit_it(sample, tmp_path):
     text += " 2 2\r\n2) o (2, 1) FLIP Y  # oops\r\n0\r\n4.O 3.3\r\n1,3 flip x"
     (tmp_path / "game.txt").write_bytes(text.encode("utf-16"))
     assert read_record(tmp_path / "game.txt").moves == read_record(sample).moves
+
+
+@pytest.mark.parametrize(("game", "lines", "cells"), TYPED_RECORDS)
+def test_moves_as_people_type_them(game, lines, cells, tmp_path):
+    (tmp_path / "game.txt").write_text(f"game: {game}\n{lines}")
+    assert [move.cell for move in read_record(tmp_path / "game.txt").moves] == cells
+
+
+def test_a_player_whose_name_is_a_number_keeps_it(tmp_path):
+    GameRecord(("4", "1,2"), 0, (GameState.start(PRESETS["connect4"]),)).save(tmp_path / "a.txt")
+    assert read_record(tmp_path / "a.txt").players == ("4", "1,2")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("game: connect4:shape=6x2\n4\n9", "move 2: the columns run from 1 to 6, so not 9"),
+        ("game: connect4:shape=6x2\n1\n0", "the columns run from 1 to 6, so not 0"),
+        ("game: gomoku\n1,8,8", "that is 3 numbers: type x,y"),
+        ("game: gomoku\ndate: 2020", r"unknown key 'date' \(choose from"),
+    ],
+)
+def test_a_slip_is_not_taken_for_something_else(text, cause, tmp_path):
+    (tmp_path / "game.txt").write_text(text)
+    with pytest.raises(c3d.C3DError, match=cause):
+        read_record(tmp_path / "game.txt")
 
 
 @pytest.mark.parametrize(

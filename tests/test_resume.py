@@ -19,12 +19,12 @@ import tracemalloc
 import psutil
 import pytest
 import runs
+from processes import posix_only
 
 from c3d import C3DError
 from c3d.training import config_file, schedule, trainer
 from c3d.training.folder import RunFolder
 
-posix_only = pytest.mark.skipif(os.name != "posix", reason="it sends POSIX signals")
 MANY_ROUNDS = {
     "learning__round_games": 4,
     "learning__job_games": 2,
@@ -331,7 +331,7 @@ def until_games_begin(trainer_process):
     ],
 )
 def test_worker_processes_end_with_the_trainer(number, wait, tmp_path):
-    four_cores = "from c3d.support import threads; threads.core_count = lambda: 4"
+    four_cores = "from c3d.support import machine; machine.core_count = lambda: 4"
     command = [sys.executable, "-c", f"{four_cores}; from c3d.cli.main import main; main()"]
     command += ["train", "tiny", "--out", tmp_path, "--set", "stages.0.games=1e9"]
     with psutil.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as trainer_process:

@@ -4,7 +4,9 @@ import reference
 from reference import place
 
 from c3d import C3DError, load_agent, load_game, play_match
+from c3d.agents import player
 from c3d.agents.planner import Planner
+from c3d.agents.specs import AgentSpec
 
 
 def choices(spec, game, boards, rng):
@@ -151,3 +153,39 @@ def test_the_race_favours_the_quicker_side():
     planner = Planner("qubic")
     board = place(planner.game, [1, 2, 4, 8], [62, 45, 27, 23])[0]
     assert planner.vote(board).lead > 0 > planner.vote(-board).lead
+
+
+@pytest.mark.parametrize("name", ["builder", "heuristic"])
+def test_a_four_is_always_blocked(name, rng):
+    game, boards = load_game("gomoku"), []
+    for line in rng.choice(reference.lines(game), 150):
+        board, gap = np.zeros(game.cells, np.int8), rng.choice(line)
+        board[rng.choice(game.cells, 6, replace=False)] = 1
+        board[line], board[gap] = -1, 0
+        boards.append(board)
+    reported = reference.place(game, [5, 112, 144, 224], [1, 2, 3, 4])
+    moves = load_agent(name, game).moves(np.array([*boards, *reported]), rng)
+    for board, move in zip([*boards, *reported], moves, strict=True):
+        blocked = np.where(np.arange(game.cells) == move, -1, board)
+        assert reference.margin(game, blocked.tolist()) < 0  # it took a cell that completes a line
+
+
+def test_a_saved_network_teaches_its_best_moves(rng, monkeypatch):
+    def teacher(spec):
+        return AgentSpec.parse(spec).load(teaches=True)
+
+    boards = np.zeros((20, 64), np.int8)
+    assert len(set(teacher("connect3d").moves(boards, rng))) == 1
+    assert len(set(teacher("connect3d:noise=1").moves(boards, rng))) > 1
+    swindles = []
+    monkeypatch.setattr(player, "HOPELESS", 2)  # every game looks lost
+    monkeypatch.setattr(player, "swindle_move", lambda *_: swindles.append(True))
+    teacher("qubic:sims=4").label(boards[:1], rng)
+    assert not swindles
+    load_agent("qubic:sims=4").label(boards[:1], rng)
+    assert swindles
+
+
+def test_an_option_that_needs_search_says_so(caplog):
+    load_agent("tictactoe:c_scale=2")
+    assert "tictactoe has no search, so c_scale does nothing" in caplog.text

@@ -15,7 +15,7 @@ from c3d.nets.agent_file import AgentFile, read_agent_file
 from c3d.nets.base import weights_of
 from c3d.nets.build import build_network
 from c3d.nets.spec import NetworkSpec
-from c3d.support import threads
+from c3d.support import machine, threads
 from c3d.training import devices, trainer, workers
 from c3d.training.backlog import Backlog
 from c3d.training.config import Config, Learning, Stage
@@ -96,7 +96,7 @@ def test_the_seed_decides_the_run(tiny_run, tmp_path):
 
 @pytest.mark.parametrize("kind", ["linenet", "conv3d", "mlp"])
 def test_the_number_of_workers_changes_nothing(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr(threads, "core_count", lambda: 4)  # so a linenet plays in processes
+    monkeypatch.setattr(machine, "core_count", lambda: 4)  # so a linenet plays in processes
     settings = {"network__kind": kind, "learning__batch": 600, "evaluation__points": 1}
     settings |= {"stages__0__games": 32, "stages__1__games": 16, "evaluation__positions": 0}
     one, many = (runs.train(tmp_path / str(n), workers=n, **settings).folder for n in (1, 4))
@@ -334,7 +334,7 @@ def test_auto_takes_a_gpu_only_where_it_pays_and_works(width, trial_works, devic
     ],
 )
 def test_processes_play_only_where_they_gain(cores, settings, in_processes, monkeypatch):
-    monkeypatch.setattr(threads, "core_count", lambda: cores)
+    monkeypatch.setattr(machine, "core_count", lambda: cores)
     monkeypatch.setattr(workers, "ProcessWorkers", Mock())
     workers.open_workers(read_config(presets()["connect3d"], settings), {}, "cpu").close()
     assert workers.ProcessWorkers.called == in_processes

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 from c3d.agents.base import Agent
 from c3d.agents.specs import load_agent
-from c3d.arena.match import Z_95, Match, play_match
+from c3d.arena.intervals import capped, student_half_width
+from c3d.arena.match import Match, match_seeds, play_match
 from c3d.arena.ratings import fit_elo
 from c3d.nets.spec import OPTIONS
 from c3d.support import arguments, limits, progress
@@ -28,8 +29,6 @@ from c3d.training.state import Row
 
 log = logging.getLogger("c3d")
 NAMED_SETTINGS = 3  # a group is named by its settings if it has no more, and else by its folder
-# Student's t for a 95% interval, by degrees of freedom. Later ones are within 0.02 of the formula.
-_T_95 = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365, 8: 2.306}
 _Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
@@ -136,20 +135,21 @@ def _names(groups: list[list[_Found]], differing: list[dict[str, Any]]) -> list[
     return [folder.relative_to(top).as_posix() for folder in folders]
 
 
-def _over_seeds(figures: list[float]) -> dict[str, float | None]:
-    """The mean, and half the width of its 95% interval, which one seed cannot give."""
-    if not (freedom := len(figures) - 1):
-        return {"mean": figures[0], "ci95": None}
-    t = _T_95.get(freedom, Z_95 + 2.6 / freedom)
-    standard_error = statistics.stdev(figures) / math.sqrt(len(figures))
-    return {"mean": statistics.fmean(figures), "ci95": t * standard_error}
+def is_share(tag: str) -> bool:
+    return tag.startswith(("score/", "strength/mistake_rate", "teacher_agreement/", "variety/"))
+
+
+def _over_seeds(tag: str, group: list[_Found]) -> dict[str, float | None]:
+    figures = [run.final[tag] for run in group if tag in run.final]
+    mean, ci95 = statistics.fmean(figures), student_half_width(figures)
+    return {"mean": mean, "ci95": capped(mean, ci95) if ci95 and is_share(tag) else ci95}
 
 
 def _report(
     group: list[_Found], name: str, settings: dict[str, Any], elo: dict[str, float] | None
 ) -> dict[str, Any]:
     tags = dict.fromkeys(tag for run in group for tag in run.final)
-    figures = {tag: _over_seeds([x.final[tag] for x in group if tag in x.final]) for tag in tags}
+    figures = {tag: _over_seeds(tag, group) for tag in tags}
     return {
         "name": name,
         "runs": [str(run.folder) for run in group],
@@ -199,8 +199,8 @@ def _ratings(
         members = [index for index, team in enumerate(teams) if team and team[0].game == game]
         pairs, matches = list(itertools.combinations(range(len(members)), 2)), {}
         with progress.step("Playing matches", len(pairs)) as advance:
-            for a, b in pairs:
-                matches[a, b] = _team_match(teams[members[a]], teams[members[b]], games, seed)
+            for (a, b), own in zip(pairs, match_seeds(seed, len(pairs)), strict=True):
+                matches[a, b] = _team_match(teams[members[a]], teams[members[b]], games, own)
                 advance()
         elos, intervals = fit_elo(matches) if matches else ([0.0], [0.0])
         for index, elo, interval in zip(members, elos, intervals, strict=True):

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import psutil
 from numpy.lib import format as npy
 
 from c3d.game.lines import legal_cells
 from c3d.game.rules import Game, load_game
 from c3d.game.validation import unfinished_boards
-from c3d.support import threads
+from c3d.support import machine, threads
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError, blaming
 from c3d.support.files import replacing
@@ -85,7 +84,7 @@ def _read(arrays: Any, game: Game) -> Dataset:
     count = _check_shapes(headers, game)
     needed = sum(headers[name].bytes for name in headers.keys() & {"boards", "policy", "value"})
     needed += 2 * count * Examples.bytes_each(game.cells)  # converted, and then split
-    if needed > (free := psutil.virtual_memory().available):
+    if needed > (free := machine.free_memory()):
         raise C3DError(
             f"its {count:,} positions need {needed / 2**30:,.1f} GB, "
             f"but {free / 2**30:.1f} GB of memory is free"

@@ -100,7 +100,7 @@ def _load_players(job: Job, guests: Mapping[str, Agent]) -> list[Agent]:
         if spec.name == "self":
             build = spec.as_self_play_teacher if teaches else spec.with_evaluator
             return build(job.pupil.evaluator())
-        return guests.get(text) or spec.load(job.pupil.file.game)
+        return guests.get(text) or spec.load(job.pupil.file.game, teaches=teaches)
 
     return [load(job.stage.teacher, True), *(load(text, False) for text in job.stage.others)]
 

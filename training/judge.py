@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -34,7 +34,7 @@ class Judge:
         self._config, self._best = config, best
         self.held_out = HeldOut(config.rules, config.evaluation.positions)
         self._gauntlet = Gauntlet(config, self.held_out, guests)
-        self._thread, self._closing = ThreadPoolExecutor(1), threading.Event()
+        self._thread, self._closing = threads.pool(1), threading.Event()
         self._waiting: deque[Future[Verdict]] = deque()
         self.seconds = 0.0  # spent on evaluations, but for that of the start
 

@@ -6,14 +6,13 @@ import threading
 from collections.abc import Callable
 
 import numpy as np
-import psutil
 
 from c3d.agents.base import Agent, Labels
 from c3d.agents.own_class import OwnAgent
 from c3d.agents.specs import AgentOrSpec, AgentSpec, as_agent, common_game
 from c3d.game.lines import legal_cells
 from c3d.game.rules import Game
-from c3d.support import arguments, limits, progress, stopping, threads
+from c3d.support import arguments, limits, machine, progress, stopping, threads
 from c3d.support.errors import C3DError
 from c3d.support.files import check_writable
 from c3d.training.config import OPENING, RANDOM_MOVES, Learning
@@ -46,7 +45,7 @@ def label(
         raise C3DError(f"the file to write must end in .npz, unlike {path}")
     check_writable(path)
     most_game_bytes = rules.cells * (_BYTES_A_CELL * rules.cells + _BYTES_A_VALUE)
-    most_games = psutil.virtual_memory().available // most_game_bytes
+    most_games = machine.free_memory() // most_game_bytes
     if games > most_games:
         raise C3DError(f"free memory is enough for {most_games:,} games, but not for {games:,}")
 
@@ -71,7 +70,7 @@ def label(
     with (
         progress.step("Playing batches of games", len(counts)) as advance,
         stopping.stop_on(ending),
-        threads.sharing_among(threads.core_count()),
+        threads.sharing_among(machine.core_count()),
     ):
         try:
             parts = threads.share(play, list(zip(counts, rng.spawn(len(counts)), strict=True)))
@@ -86,7 +85,7 @@ def _teachers(teacher: AgentOrSpec, game: Game) -> Callable[[], Agent]:
     if not isinstance(teacher, Agent):
         spec = AgentSpec.parse(arguments.path("an agent", teacher))
         if not spec.is_guest:
-            return lambda: spec.load(game)
+            return lambda: spec.load(game, teaches=True)
         guest = spec.load(game)
     else:
         guest = OwnAgent(type(teacher).__name__, as_agent(teacher, game), math.inf)

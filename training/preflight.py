@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-import psutil
 
 from c3d.agents.base import Agent
 from c3d.agents.own_class import OwnAgent
 from c3d.agents.specs import AgentSpec
 from c3d.game.batch import Batch
+from c3d.support import machine
 from c3d.support.errors import C3DError, blaming
 from c3d.training.config import Config
 from c3d.training.devices import check_device
@@ -32,7 +32,7 @@ def _check_memory(config: Config) -> None:
     positions = learning.buffer + round_positions
     needed, free = (
         _COPIES * positions * Examples.bytes_each(game.cells),
-        psutil.virtual_memory().available,
+        machine.free_memory(),
     )
     if needed > free:
         raise C3DError(

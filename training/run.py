@@ -14,7 +14,7 @@ import torch
 from c3d.agents.base import Agent
 from c3d.agents.guest import Guest
 from c3d.nets.build import build_network
-from c3d.support import arguments, stopping, threads
+from c3d.support import arguments, machine, stopping, threads
 from c3d.support.errors import C3DError, blaming
 from c3d.support.run_layout import RunLayout
 from c3d.training.config import Config
@@ -136,7 +136,7 @@ def _go(state: RunState, run: RunFolder, supplies: Supplies, shown: bool) -> Run
     with ExitStack() as stack:
         workers = stack.enter_context(closing(open_workers(config, supplies.guests, device.type)))
         stack.enter_context(_stop_on_signals())  # after Ray, which sets handlers of its own
-        cores = threads.core_count() if device.type == "cpu" else 1
+        cores = machine.core_count() if device.type == "cpu" else 1
         learner_threads = min(config.workers or cores, cores)
         stack.enter_context(threads.sharing_among(learner_threads, unless=workers.are_all_busy))
         compile_kernels(config, state.progress, learner, supplies.guests)

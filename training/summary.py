@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from c3d.agents.specs import AgentSpec
+from c3d.arena.intervals import format_share
 from c3d.arena.match import Match
 from c3d.support import stopping
 from c3d.support.run_layout import RunLayout
@@ -53,7 +54,7 @@ def summarise(state: RunState, run: RunLayout) -> Run:
     if match and match.games >= _FEWEST_START_GAMES and match.score - match.ci95 <= 0.5:
         warning = (
             f"This run has not beaten its {'untrained ' * (not config.init)}start: it scores "
-            f"{match.score:.2f} +/- {match.ci95:.2f} against it. "
+            f"{format_share(match.score, match.ci95, 2)} against it. "
             f"The likeliest cause: {_likeliest_cause(state)}."
         )
     return Run(

@@ -3,11 +3,10 @@
 import multiprocessing
 import threading
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
 from c3d.agents.base import Agent
-from c3d.support import stopping, threads
+from c3d.support import machine, stopping, threads
 from c3d.support.errors import C3DError
 from c3d.training.backlog import Backlog
 from c3d.training.config import Config
@@ -38,7 +37,7 @@ class ThreadWorkers:
     """Kernels and torch release the GIL, so a few threads run side by side."""
 
     def __init__(self, count: int, guests: Mapping[str, Agent]) -> None:
-        self._pool = ThreadPoolExecutor(count)
+        self._pool = threads.pool(count)
         self._guests = guests
         self._closing = threading.Event()
         self._backlog = Backlog(count)
@@ -73,11 +72,11 @@ def _gains_from_processes(config: Config, cores: int) -> bool:
 
 def open_workers(config: Config, guests: Mapping[str, Agent], device: str) -> Workers:
     if config.ray_address is None:
-        count = config.workers or threads.core_count()
+        count = config.workers or machine.core_count()
         # Processes could not share the user's code or a GPU, and torch would take 250 MB in each.
         suits_processes = config.is_fused and device == "cpu" and not (guests or config.code)
         may_have_children = not multiprocessing.current_process().daemon  # as in a user's Pool
-        cores = min(count, threads.core_count())
+        cores = min(count, machine.core_count())
         if suits_processes and may_have_children and _gains_from_processes(config, cores):
             return ProcessWorkers(cores)
         return ThreadWorkers(count, guests)

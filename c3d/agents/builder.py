@@ -8,7 +8,7 @@ which is more than one reply can spoil, and the surplus ends in a fork.
 import numpy as np
 
 from c3d.agents.base import Agent, Labels
-from c3d.game.lines import incidence, line_counts
+from c3d.game.lines import incidence, legal_cells, line_counts
 from c3d.support.arrays import Array
 
 # What an open line adds to the logit of each of its cells, by the stones that it lacks: 0, 1, 2
@@ -18,6 +18,7 @@ _OTHER_LINE = np.array([0, 100, 12, 6, 3.4], np.float32)
 _EMPTY_LINE = 0.6
 _CROSSING_STONE = 0.35  # more for an empty line, for each stone in the own lines that cross it
 _FORK = 60
+_PASSED_OVER = 20  # logits, at the least, below a move that is forced
 
 
 class Builder(Agent):
@@ -39,4 +40,10 @@ class Builder(Agent):
         )
         threats_made = (is_own & (lacking == 2)) @ cells_of
         logits = line_logits @ cells_of + _FORK * (threats_made > 1)
+        # No sum of lesser lines may outweigh completing a line, or else blocking one.
+        completes, blocks = ((side & (lacking == 1)) @ cells_of > 0 for side in (is_own, is_other))
+        urgency = np.where(completes, 2, blocks) * legal_cells(self.game, boards)
+        is_most_urgent = urgency == urgency.max(axis=1, keepdims=True)
+        best = np.where(is_most_urgent, logits, -np.inf).max(axis=1, keepdims=True)
+        logits = np.where(is_most_urgent, logits, np.minimum(logits, best - _PASSED_OVER))
         return Labels(logits.round(3))  # so that cells which are alike tie exactly

@@ -14,7 +14,7 @@ from typing import Any, NoReturn, TypeVar
 from c3d.agents.base import Agent
 from c3d.game.notation import format_view
 from c3d.game.rules import Game
-from c3d.support import stopping
+from c3d.support import stopping, threads
 from c3d.support.arrays import Array
 from c3d.support.errors import GuestError
 
@@ -23,6 +23,7 @@ _Requests = queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
 
 
 def _serve(requests: _Requests) -> None:
+    threads.keep_to_torchs_thread_count()
     while request := requests.get():
         try:
             request[1].set_result(request[0]())

@@ -3,7 +3,7 @@
 from c3d.agents.base import Agent
 from c3d.agents.specs import AgentSpec, shipped
 from c3d.game.rules import PRESETS, Game
-from c3d.support.threads import core_count
+from c3d.support.machine import core_count
 
 _THINKING_MS = 200
 _FLAT_LINE_NETWORKS = ("gomoku", "connect4")

@@ -39,7 +39,8 @@ _C_SCALE_FLOOR = 0.004  # keeps the exploration finite
 class Player(SearchingAgent):
     """Searches for `sims` simulations, or `ms` milliseconds a position, or until either is spent.
 
-    With `ms` alone it keeps its tree for the positions that follow.
+    With `ms` alone it keeps its tree for the positions that follow. One that `teaches` gives its
+    best move also where it would otherwise swindle.
     """
 
     def __init__(
@@ -50,9 +51,10 @@ class Player(SearchingAgent):
         noise: float = 1.0,
         c_scale: float | None = None,
         threads: int = 1,
+        teaches: bool = False,
     ) -> None:
         super().__init__(evaluator, noise)
-        self.sims, self.ms = sims, ms
+        self.sims, self.ms, self._teaches = sims, ms, teaches
         self._solver = Solver(self.game, self._root_nodes((ms or 0) / 1000))
         self._leaf_solvers = [Solver(self.game, _LEAF_TABLE_NODES) for _ in range(threads)]
         rule = Puct()
@@ -116,6 +118,8 @@ class Player(SearchingAgent):
         if self.game.first_line_wins:
             # A proof at the root has already chosen the move that loses latest.
             looks_lost = (result.values < HOPELESS) & (utilities.max(axis=1) == UNKNOWN)
+            if self._teaches:
+                looks_lost &= result.proved
             deadline = budget.deadline + min(_SWINDLE_SHARE * seconds, _MOST_SWINDLE_SECONDS)
             for row in np.flatnonzero(looks_lost):
                 choose = latest_loss if result.proved[row] else swindle_move

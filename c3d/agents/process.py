@@ -1,64 +1,18 @@
-"""An outside program as a player: starting it, talking to it in lines, and ending it."""
+"""An outside program as a player: talking to it in lines, and reporting its faults."""
 
-import contextlib
-import os
-import shlex
-import shutil
-import signal
-import subprocess
-import sys
+import threading
 import weakref
 from abc import abstractmethod
 
 import numpy as np
-import psutil
 
 from c3d.agents.base import Labels
 from c3d.agents.guest import Guest
+from c3d.agents.launching import Launched, find_command, why_not_started
 from c3d.game.lines import legal_cells
 from c3d.game.rules import Game
 from c3d.support.arrays import Array
-from c3d.support.errors import C3DError, GuestError
-
-_GRACE_SECONDS = 0.5  # to end by itself
-
-
-def _command(name: str) -> list[str]:
-    """A file's path, or else a program and its arguments. No shell reads either."""
-    prefix, _, typed = name.partition(":")
-    text = os.path.expanduser(typed)
-    try:
-        words = [text] if os.path.isfile(text) else shlex.split(text, posix=os.name != "nt")
-        path, *rest = words
-    except ValueError:
-        raise C3DError(f"{name} must name a program, as in {prefix}:./engine") from None
-    if found := shutil.which(os.path.abspath(path)) or shutil.which(path):
-        return [found, *rest]
-    if not os.path.isfile(path):
-        raise C3DError(f"{name}: there is no program at {path}")
-    if not path.endswith(".py"):
-        raise C3DError(f"{name}: {path} is not executable")
-    return [sys.executable, "-u", os.path.abspath(path), *rest]
-
-
-def _end(process: "subprocess.Popen[bytes]", farewell: bytes) -> None:
-    """End its input, which lets it finish. Then kill whatever is left, its children too."""
-    assert process.stdin is not None
-    children = []
-    with contextlib.suppress(psutil.Error):
-        children = psutil.Process(process.pid).children(recursive=True)
-    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-        process.stdin.write(farewell)
-        process.stdin.close()
-        process.wait(_GRACE_SECONDS)
-    for child in children:
-        with contextlib.suppress(psutil.Error):
-            child.kill()
-    if sys.platform != "win32":  # its group also has those whose parent has already ended
-        with contextlib.suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.kill()
-    process.wait()
+from c3d.support.errors import GuestError
 
 
 class GuestProcess(Guest):
@@ -71,8 +25,9 @@ class GuestProcess(Guest):
 
     def __init__(self, name: str, game: Game, timeout: float) -> None:
         super().__init__(name, game, timeout)
-        self._command = _command(name)
-        self._process: subprocess.Popen[bytes] | None = None
+        self._command = find_command(name)
+        self._process: Launched | None = None
+        self._writer: threading.Thread | None = None
 
     @abstractmethod
     def _ask(self, boards: Array) -> list[int]:
@@ -96,32 +51,29 @@ class GuestProcess(Guest):
             self._process = None
             self._end()
 
-    def _started(self) -> "subprocess.Popen[bytes]":
+    def _started(self) -> Launched:
         if self._process is None:
             try:
-                self._process = subprocess.Popen(
-                    self._command,
-                    bufsize=0,
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    env=os.environ | {"C3D_GAME": str(self.game)},
-                    start_new_session=True,  # Ctrl-C is for us, and we then end it
-                )
+                self._process = Launched(self._command, {"C3D_GAME": str(self.game)})
             except OSError as error:
-                raise GuestError(f"cannot start {self.name}: {error.strerror}") from None
-            # It also runs at exit.
-            self._end = weakref.finalize(self, _end, self._process, self._farewell)
+                cause = why_not_started(self._command[0], error)
+                raise GuestError(f"cannot start {self.name}: {cause}") from None
+            self._end = weakref.finalize(self, self._process.end, self._farewell)  # also at exit
         return self._process
 
-    def _send(self, lines: list[str], board: Array) -> "subprocess.Popen[bytes]":
-        process = self._started()
-        assert process.stdin is not None
+    def _send(self, lines: list[str], board: Array) -> Launched:
+        """From another thread, since it may read no more until we have read its first answers."""
+        launched = self._started()
         self._awaiting(board)
-        with contextlib.suppress(OSError, ValueError):  # if it has ended, reading says so
-            process.stdin.write("".join(lines).encode())
-        return process
+        if self._writer:
+            self._writer.join()
+        data = "".join(lines).encode()
+        self._writer = threading.Thread(target=launched.write, args=(data,), daemon=True)
+        self._writer.start()
+        return launched
 
-    def _read_line(self, process: "subprocess.Popen[bytes]", most_bytes: int, board: Array) -> str:
+    def _read_line(self, launched: Launched, most_bytes: int, board: Array) -> str:
+        process = launched.process
         assert process.stdout is not None
         if not (line := process.stdout.readline(most_bytes)):
             self.close()

@@ -7,7 +7,7 @@ from c3d.game.notation import format_view
 from c3d.support import threads
 from c3d.support.arrays import Array
 
-_BATCH_CELLS = 2**14  # so few that neither side can fill a pipe while the other is writing
+_BATCH_CELLS = 2**14  # that it is sent at a time, since it may answer none until it has done all
 _LONGEST_ANSWER = 200  # bytes
 
 

@@ -11,7 +11,7 @@ from c3d.agents.base import Agent, RandomAgent
 from c3d.agents.sampling import SamplingAgent
 from c3d.game.rules import PRESETS, Game, load_game
 from c3d.support import arguments, limits
-from c3d.support.errors import C3DError, blaming, unknown
+from c3d.support.errors import C3DError, blaming, unknown, warn_once
 from c3d.support.files import bundled
 from c3d.support.options import Reader, number, parse_value, read_options, split_spec
 from c3d.support.run_layout import RunLayout
@@ -158,16 +158,19 @@ class AgentSpec:
         with blaming(self.path()):
             return load_network(file, self.options.get("network"))
 
-    def with_evaluator(self, evaluator: "Evaluator") -> Agent:
-        """The agent that these options make of a network."""
+    def with_evaluator(self, evaluator: "Evaluator", teaches: bool = False) -> Agent:
+        """The agent that these options make of a network. A teacher's labels are its best moves."""
         options = {key: x for key, x in self.options.items() if key in _PLAYER_OPTIONS}
+        options.setdefault("noise", 0.0 if teaches else 1.0)
         if self.searches:
             from c3d.agents.player import Player
 
-            return self._sampling(Player(evaluator, **options))
+            return self._sampling(Player(evaluator, teaches=teaches, **options))
         from c3d.agents.neural import NeuralAgent
 
-        return self._sampling(NeuralAgent(evaluator, options.get("noise", 1.0)))
+        for idle in sorted(options.keys() & {"c_scale", "threads"}):
+            warn_once(f"{self.name} has no search, so {idle} does nothing; add sims=N or ms=N.")
+        return self._sampling(NeuralAgent(evaluator, options["noise"]))
 
     def as_self_play_teacher(self, evaluator: "Evaluator") -> Agent:
         """The teacher `self:sims=N`. Its variety comes from its search, and not from noise."""
@@ -176,7 +179,9 @@ class AgentSpec:
         options = {k: x for k, x in self.options.items() if k in ("sims", "noise", "c_scale")}
         return self._sampling(SelfPlayTeacher(evaluator, **options))
 
-    def load(self, game: Game | None = None, most_ms: float | None = None) -> Agent:
+    def load(
+        self, game: Game | None = None, most_ms: float | None = None, teaches: bool = False
+    ) -> Agent:
         """`most_ms` cuts short any search that would take longer over a position."""
         # Each agent is imported only when wanted, so that a command starts sooner.
         if self.is_guest:
@@ -187,7 +192,7 @@ class AgentSpec:
         if most_ms and self.searches:
             ms = min(self.options.get("ms", most_ms), most_ms)
             spec = replace(self, options=self.options | {"ms": ms})
-        return spec.with_evaluator(self.load_evaluator(game))
+        return spec.with_evaluator(self.load_evaluator(game), teaches)
 
     def _sampling(self, agent: Agent) -> Agent:
         temperature = self.options.get("temperature")

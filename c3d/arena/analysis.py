@@ -23,7 +23,7 @@ from c3d.game.state import GameState
 from c3d.mcts.choosing import Reading
 from c3d.solver.solver import Analysis, Solver
 from c3d.solver.utility import POINT, result_of
-from c3d.support import arguments, limits, stopping, threads
+from c3d.support import arguments, limits, machine, stopping
 
 _VARIATION_SHARE = 0.1  # of the time, kept for the solver's lines
 _GLANCE_SHARE, _MOST_GLANCE_MS = 0.1, 100  # for a quick proof, which spares loading the network
@@ -60,7 +60,7 @@ class Analyst:
     @cached_property
     def _player(self) -> Player | None:
         """It searches with the agent's network, or else the shipped one, if there is either."""
-        given, cores = self._given, threads.core_count()
+        given, cores = self._given, machine.core_count()
         if isinstance(given, NeuralAgent):
             return Player(given.evaluator, ms=self._ms, noise=0, threads=cores)
         spec = None

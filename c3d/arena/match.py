@@ -9,6 +9,7 @@ import numpy as np
 from c3d.agents.base import Agent
 from c3d.agents.guest import Guest
 from c3d.agents.specs import AgentOrSpec, as_agent, common_game
+from c3d.arena.intervals import Z_95, capped, variance_of_mean
 from c3d.arena.openings import drawn_openings, listed_openings, moves_by_game, step
 from c3d.game.batch import Batch
 from c3d.game.rules import Game
@@ -16,8 +17,6 @@ from c3d.game.state import GameState
 from c3d.support import arguments, limits, stopping
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
-
-Z_95 = 1.96  # standard errors in half of a 95% interval
 
 
 @dataclass(frozen=True)
@@ -43,10 +42,8 @@ class Match:
 
     @property
     def ci95(self) -> float:
-        """Half the width of the score's 95% interval. An opening's two games count as one trial."""
-        pairs = np.sign(self.margins).mean(axis=0) / 2
-        # The floor is the rule of three: a clean sweep has no spread, but proves no certainty.
-        return max(Z_95 * float(pairs.std()) / math.sqrt(len(pairs)), min(3 / self.games, 0.5))
+        """The score's 95% interval reaches this far to each side, but not past 0 or 1."""
+        return capped(self.score, Z_95 * math.sqrt(score_variance(self)))
 
     @property
     def margin(self) -> float:
@@ -60,6 +57,16 @@ class Match:
     @property
     def as_o(self) -> tuple[int, int, int]:
         return _wins_draws_losses(self.margins[1])
+
+
+def score_variance(match: Match) -> float:
+    """An opening's two games count as one trial, since the opening may decide both."""
+    return variance_of_mean((np.sign(match.margins).mean(axis=0) + 1) / 2)
+
+
+def match_seeds(seed: int, count: int) -> list[int]:
+    """One for each match of a round robin, whose ratings take the matches to be independent."""
+    return [seed, *np.random.default_rng(seed).integers(2**62, size=count).tolist()][:count]
 
 
 def _wins_draws_losses(margins: Array) -> tuple[int, int, int]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from c3d.arena.match import Z_95
+from c3d.arena.intervals import Z_95
 from c3d.arena.solved import Solved
 from c3d.game.rules import Game
 from c3d.game.symmetry import symmetries

@@ -1,5 +1,6 @@
 """`c3d analyze`"""
 
+import functools
 import itertools
 import json
 import shutil
@@ -11,7 +12,7 @@ import numpy as np
 
 from c3d.arena.analysis import Analyst, Report, Show
 from c3d.cli.stdin import waiting_lines
-from c3d.cli.terminal import can_redraw, format_table, wants_colour
+from c3d.cli.terminal import can_redraw, format_table, reserve_output, wants_colour
 from c3d.game.drawing import draw
 from c3d.game.notation import MARKS, format_move, split_game
 from c3d.game.rules import Game
@@ -94,6 +95,7 @@ def run(
     seed: int | None,
 ) -> bool:
     """Return whether every position could be read."""
+    answer = reserve_output() if as_json else functools.partial(print, flush=True)
     game = game_spec or split_game(position or "")[0]
     analyst, all_read = Analyst(game, ms, spec, seed), True
     texts = itertools.chain.from_iterable(waiting_lines()) if position is None else [position]
@@ -106,9 +108,9 @@ def run(
             all_read = False
             print(f"c3d: line {number}: {error}", file=sys.stderr)
             if as_json:
-                print(json.dumps({"error": str(error)}), flush=True)
+                answer(json.dumps({"error": str(error)}))
             continue
         with _showing(analyst.game, can_redraw() and not as_json) as show:
             report = analyst.report(state, show)
-        print(json.dumps(report) if as_json else _describe(state, report), flush=True)
+        answer(json.dumps(report) if as_json else _describe(state, report))
     return all_read

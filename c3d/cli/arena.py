@@ -9,10 +9,11 @@ from typing import Any
 
 from c3d.agents.specs import common_game, load_agent
 from c3d.arena.archive import Archive
-from c3d.arena.match import Match, run_match
+from c3d.arena.intervals import format_share
+from c3d.arena.match import Match, match_seeds, run_match
 from c3d.arena.openings import read_openings
 from c3d.arena.ratings import fit_elo
-from c3d.cli.terminal import format_table
+from c3d.cli.terminal import format_table, reserve_output
 from c3d.support import progress
 from c3d.support.errors import C3DError
 
@@ -36,10 +37,20 @@ def _summary(first: str, second: str, match: Match) -> dict[str, Any]:
 
 def _show(report: dict[str, Any], games: int) -> None:
     print(f"{report['game']}, {games} games a pair, seed {report['seed']}\n")
-    rows = [["first", "second", "score", "as X (W-D-L)", "as O (W-D-L)", "margin", "distinct"]]
+    rows = [
+        [
+            "first",
+            "second",
+            "score (95% interval)",
+            "as X (W-D-L)",
+            "as O (W-D-L)",
+            "margin",
+            "distinct",
+        ]
+    ]
     for m in report["matches"]:
         sides = ["-".join(map(str, m[side].values())) for side in ("as_x", "as_o")]
-        score, margin = f"{m['score']:.3f} +/- {m['ci95']:.3f}", f"{m['margin']:+.2f}"
+        score, margin = format_share(m["score"], m["ci95"], 3), f"{m['margin']:+.2f}"
         rows.append([m["first"], m["second"], score, *sides, margin, str(m["distinct"])])
     print(format_table(rows), end="\n\n")
     rows = [["agent", "Elo", "95% interval"]]
@@ -59,6 +70,7 @@ def run(
     as_json: bool,
     seed: int | None,
 ) -> None:
+    answer = reserve_output() if as_json else None
     if len(specs) < 2:
         raise C3DError("the arena needs at least two agents")
     if openings and opening is not None:
@@ -68,13 +80,15 @@ def run(
     if games is None:
         games = 2 * len(listed) if listed else _GAMES
     agents = [load_agent(spec, game) for spec in specs]
-    seed = secrets.randbelow(10**6) if seed is None else seed  # every pair gets the same openings
+    seed = secrets.randbelow(10**6) if seed is None else seed
     pairs = list(itertools.combinations(range(len(specs)), 2))
     matches, archive = {}, Archive(save) if save else None
     with progress.step("Playing matches", len(pairs)) as advance:
-        for a, b in pairs:
+        for (a, b), own_seed in zip(pairs, match_seeds(seed, len(pairs)), strict=True):
             keep = functools.partial(archive.add, specs[a], specs[b]) if archive else None
-            matches[a, b] = run_match(agents[a], agents[b], games, listed or opening, seed, keep)
+            matches[a, b] = run_match(
+                agents[a], agents[b], games, listed or opening, own_seed, keep
+            )
             advance()
     report = {
         "game": str(game),
@@ -85,7 +99,7 @@ def run(
             for spec, elo, spread in zip(specs, *fit_elo(matches), strict=True)
         ],
     }
-    if as_json:
-        print(json.dumps(report))
+    if answer:
+        answer(json.dumps(report))
     else:
         _show(report, games)

@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from c3d.cli.terminal import format_table
+from c3d.arena.intervals import format_share
+from c3d.cli.terminal import format_table, reserve_output
 from c3d.training.comparison import NAMED_SETTINGS, compare
 from c3d.training.metrics import is_headline
 
@@ -16,13 +17,19 @@ def _cell(figure: dict[str, Any] | None, layout: str, with_interval: bool = True
     return f"{figure['mean']:{layout}}{interval * with_interval}"
 
 
+def _share_cell(figure: dict[str, Any] | None) -> str:
+    if figure and figure["ci95"]:
+        return format_share(figure["mean"], figure["ci95"], 3)
+    return _cell(figure, ".3f")
+
+
 def _show(groups: list[dict[str, Any]]) -> None:
     tags = list(dict.fromkeys(tag for group in groups for tag in filter(is_headline, group)))
     tags = [tag for tag in tags if tag != "strength/elo"]  # the round robin's is shown
     rows = [["group", "runs", "minutes", "games", *tags, "Elo"]]
     for group in groups:
         spent = _cell(group["minutes"], ".2f", False), _cell(group["games"], ",.0f", False)
-        figures = [_cell(group.get(tag), ".3f") for tag in tags]
+        figures = [_share_cell(group.get(tag)) for tag in tags]
         rows.append(
             [group["name"], str(len(group["runs"])), *spent, *figures, _cell(group["elo"], "+.0f")]
         )
@@ -47,8 +54,9 @@ def run(
     as_json: bool,
     seed: int,
 ) -> None:
+    answer = reserve_output() if as_json else None
     groups = compare(folders, games=games, csv=csv, plot=plot, networks=networks, seed=seed)
-    if as_json:
-        print(json.dumps(groups))
+    if answer:
+        answer(json.dumps(groups))
     else:
         _show(groups)

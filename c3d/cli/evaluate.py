@@ -1,12 +1,13 @@
 """`c3d evaluate`"""
 
+import functools
 import json
 from pathlib import Path
 from typing import Any
 
 from c3d.arena.datasets import read_positions
 from c3d.arena.scoring import WIN_SEEN, evaluate
-from c3d.cli.terminal import format_table
+from c3d.cli.terminal import format_table, reserve_output
 
 _TITLES = {
     "mistakes": "mistakes, all stages",
@@ -47,6 +48,7 @@ def run(
     as_json: bool,
     seed: int | None,
 ) -> None:
+    answer = reserve_output() if as_json else functools.partial(print, flush=True)
     for path in files:
         read_positions(path)  # a bad last file is reported before the work on the first
     sources: list[Path | None] = [*files] or [None]
@@ -54,4 +56,4 @@ def run(
         report = evaluate(
             spec, file, game=game_spec, positions=positions, empty=empty, nodes=nodes, seed=seed
         )
-        print(json.dumps(report) if as_json else _describe(report), flush=True)
+        answer(json.dumps(report) if as_json else _describe(report))

@@ -195,7 +195,9 @@ def brain(
 
 @app.command()
 def analyze(
-    position: Annotated[str | None, Argument(help="By default, one a line from stdin.")] = None,
+    position: Annotated[
+        str | None, Argument(help="A position, or start. By default, one a line from stdin.")
+    ] = None,
     game: GameSpec = None,
     ms: Annotated[
         int, Option(min=1, max=limits.MILLISECONDS, help="The most time for each position.")
@@ -303,6 +305,12 @@ def pbrain() -> None:
     _run(["brain", *sys.argv[1:]])
 
 
+def _end_in_order(number: int, _: object) -> None:
+    """Unwind, which ends any program that we have started. A second signal must not upset that."""
+    if not isinstance(sys.exception(), KeyboardInterrupt | SystemExit):
+        raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
+
+
 def _run(arguments: list[str]) -> None:
     log = logging.getLogger("c3d")
     log.addHandler(logging.StreamHandler())
@@ -310,18 +318,21 @@ def _run(arguments: list[str]) -> None:
     # Last, so that it can supply the user's own classes but shadow nothing.
     sys.path.append(os.getcwd())
     prepare_streams()
-    for number in stopping.end_signals() - {signal.SIGINT}:
-        # An orderly exit, which ends any outside program that we have started.
-        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    for number in stopping.end_signals():
+        signal.signal(number, _end_in_order)
     shown = progress.is_shown.set(True)
     try:
         try:
             app(_quote_positions(arguments), prog_name="c3d")
         finally:
+            for number in stopping.end_signals():  # all that is left is to tidy up
+                signal.signal(number, signal.SIG_IGN)
             progress.is_shown.reset(shown)
             sys.stdout.flush()  # here, where a failure can be reported
     except C3DError as error:
         sys.exit(f"c3d: {error}")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     except MemoryError:
         sys.exit("c3d: out of memory; ask for a smaller network, batch, buffer or search")
     except OSError as error:

@@ -6,6 +6,7 @@ import numpy as np
 
 from c3d.agents.specs import load_agent
 from c3d.cli.stdin import waiting_lines
+from c3d.cli.terminal import reserve_output
 from c3d.game.batch import Batch
 from c3d.game.notation import parse_position
 from c3d.support import progress
@@ -14,6 +15,7 @@ from c3d.support.errors import C3DError
 
 def run(spec: str, game: str | None, seed: int | None) -> bool:
     """Answer each line with exactly one; return whether none was an error."""
+    answer = reserve_output()
     agent, rng = load_agent(spec, game), np.random.default_rng(seed)
     failures = 0
     for lines in waiting_lines():
@@ -31,8 +33,8 @@ def run(spec: str, game: str | None, seed: int | None) -> bool:
                     moves = agent.moves(batch.observe()[live], rng)
                 for index, cell in zip(np.array(list(positions))[live], moves, strict=True):
                     answers[index] = str(cell)
-        failures += sum(answer.startswith("error") for answer in answers)
-        print("\n".join(answers), flush=True)
+        failures += sum(text.startswith("error") for text in answers)
+        answer("\n".join(answers))
     if failures:
         print(f"c3d: {failures} of the lines got an error in place of a move", file=sys.stderr)
     return not failures

@@ -8,7 +8,7 @@ import numpy as np
 
 from c3d.agents.levels import reviewer_spec
 from c3d.arena.review import MARKED_LOSS, review_record
-from c3d.cli.terminal import format_table, printable
+from c3d.cli.terminal import format_table, printable, reserve_output
 from c3d.game.notation import format_move
 from c3d.game.record import read_record
 from c3d.game.rules import Game
@@ -34,10 +34,11 @@ def _remark(game: Game, verdict: dict[str, Any]) -> str:
 
 
 def run(path: Path, spec: str | None, as_json: bool, seed: int) -> None:
+    answer = reserve_output() if as_json else None
     record = read_record(path)
     game, verdicts = record.now.game, review_record(record, spec, np.random.default_rng(seed))
-    if as_json:
-        print(json.dumps(verdicts))
+    if answer:
+        answer(json.dumps(verdicts))
         return
     x, o = map(printable, record.players)
     print(f"{game.title}. X is {x}, O is {o}.\n")

@@ -1,11 +1,15 @@
 """What the terminal can show, and commands that a person can paste into it."""
 
+import functools
 import os
 import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
+
+_OUTPUT, _ERRORS = 1, 2  # file descriptors
 
 
 def prepare_streams() -> None:
@@ -20,6 +24,18 @@ def prepare_streams() -> None:
         import colorama
 
         colorama.just_fix_windows_console()
+
+
+def reserve_output() -> Callable[[str], None]:
+    """Give the only function that can still write a line to standard output.
+
+    A program reads that, so whatever else is printed, as by the user's own class or a library
+    beneath it, goes to standard error from now on.
+    """
+    reserved = open(os.dup(_OUTPUT), "w", errors="replace")  # noqa: SIM115 - it lasts as we do
+    os.dup2(_ERRORS, _OUTPUT)
+    sys.stdout = sys.stderr
+    return functools.partial(print, file=reserved, flush=True)
 
 
 def can_redraw() -> bool:

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from c3d.arena.intervals import format_share
 from c3d.cli.terminal import command_line
 from c3d.support.errors import C3DError
 from c3d.training.config_file import parse_setting
@@ -13,8 +14,10 @@ from c3d.training.sweep import parse_sweep, sweep
 
 
 def _scores(result: Run) -> list[str]:
-    intervals = {name: f" +/- {ci95:.2f}" for name, ci95 in result.ci95.items()}
-    return [f"{x:.2f}{intervals.get(name, '')} against {name}" for name, x in result.scores.items()]
+    def shown(name: str, score: float) -> str:
+        return format_share(score, result.ci95[name], 2) if name in result.ci95 else f"{score:.2f}"
+
+    return [f"{shown(name, score)} against {name}" for name, score in result.scores.items()]
 
 
 def _show_run(result: Run) -> None:
@@ -28,9 +31,8 @@ def _show_run(result: Run) -> None:
     for score in _scores(result):
         print(f"  {score}")
     if match := result.against_previous:
-        print(
-            f"  {match.score:.2f} +/- {match.ci95:.2f} against the agent from before the extension,"
-        )
+        score = format_share(match.score, match.ci95, 2)
+        print(f"  {score} against the agent from before the extension,")
         print(f"  which is kept as {result.previous}")
     if result.warning:
         print(f"\n{result.warning}")

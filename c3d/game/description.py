@@ -1,6 +1,5 @@
 """A game as data for the page, so that its names and flips are worked out in one place."""
 
-import functools
 from typing import Any
 
 from c3d.game.notation import format_move
@@ -9,9 +8,8 @@ from c3d.game.state import FLIP_CHANCE, default_flip
 from c3d.game.symmetry import flips
 
 
-@functools.cache
 def describe(game: Game) -> dict[str, Any]:
-    return vars(game) | {
+    return game.settings | {
         "title": game.title,
         "moveNames": [format_move(game, cell) for cell in range(game.cells)],
         "flips": default_flip(game) > 0,

@@ -13,6 +13,7 @@ from c3d.support.errors import C3DError
 
 MARKS = {1: "X", -1: "O", 0: "-"}
 _STONES = {"X": 1, "O": -1, "-": 0, " ": 0, ".": 0, "_": 0}
+_START_WORDS = ("start", "empty")
 _QUOTES = "'\"‘’“”"
 
 
@@ -42,6 +43,8 @@ def parse_position(game: Game, text: str) -> tuple[Array, int]:
     named, text = split_game(text)
     if named and named != game:
         raise C3DError(f"that is a position of {named}, not of {game}")
+    if text.strip().lower() in _START_WORDS or (named and not text):
+        return np.zeros(game.cells, np.int8), 1
     turn = 0
     if suffixed := re.fullmatch(r"(.*)\.(\d)\s*", text, re.DOTALL):
         text, digit = suffixed.groups()
@@ -139,18 +142,37 @@ def parse_move(game: Game, board: Array, text: str) -> int:
         raise C3DError(f"{text.strip()[:40]!r} is not a move: type {move_format(game)}")
     numbers = [int(n) for n in re.findall(r"\d+", typed)]
     axes = _typed_axes(game) or [0]
-    is_column = game.gravity and len(axes) == 1 and 1 <= numbers[0] <= game.shape[axes[0]]
+    is_upright = game.gravity and len(axes) == 1
+    # One digit is a column also where there is no such column, or a slip would play elsewhere.
+    is_column = is_upright and numbers[0] <= max(game.shape[axes[0]], 9)
     if len(numbers) == 1 and not is_column:
         if numbers[0] >= game.cells:
             raise C3DError(f"cell numbers run from 0 to {game.cells - 1}, so not {numbers[0]}")
         cell = numbers[0]
     else:
-        cell = _locate(game, board, numbers, [0, 1, 2] if len(numbers) == 3 else axes)
+        cell = _locate(game, board, numbers, [0, 1, 2] if _are_xyz(game, numbers) else axes)
     if board[cell]:
         raise C3DError(f"{format_cell(game, cell)} is taken")
     if not legal_cells(game, board)[cell]:
         raise C3DError(f"{format_cell(game, cell)} has an empty cell beneath it")
     return cell
+
+
+def _are_xyz(game: Game, numbers: list[int]) -> bool:
+    """A flat board takes all three coordinates too, if 1 is given for the axis that it lacks."""
+    sizes = zip(numbers, game.shape, strict=False)
+    return len(numbers) == 3 and all(number == 1 for number, size in sizes if size == 1)
+
+
+def without_move_number(game: Game, text: str) -> str:
+    """`7. 8,8`, `7)8,8` and `7.8,8` less the 7. But on a cube `1.2.3` is a move in itself."""
+    found = re.fullmatch(r"\d{1,9}(?:\)|\.(?=\D))\s*(.+)|\d{1,9}\.(\d.*)", text, re.DOTALL)
+    if not found or found[1]:
+        return found[1] if found else text
+    numbers = [int(number) for number in re.findall(r"\d{1,9}", text)]
+    is_one_move = _are_xyz(game, numbers) and bool(re.fullmatch(r"[\d.]+", text.strip()))
+    rest_is_a_move = len(numbers) - 1 in (len(_typed_axes(game)), 3)
+    return found[2] if rest_is_a_move and not is_one_move else text
 
 
 def _locate(game: Game, board: Array, numbers: list[int], axes: list[int]) -> int:
@@ -159,7 +181,8 @@ def _locate(game: Game, board: Array, numbers: list[int], axes: list[int]) -> in
     point = np.zeros(3, np.int64)
     for axis, number in zip(axes, numbers, strict=True):
         if not 1 <= number <= game.shape[axis]:
-            raise C3DError(f"{'xyz'[axis]} runs from 1 to {game.shape[axis]}, so not {number}")
+            name = "the columns run" if len(axes) == 1 else f"{'xyz'[axis]} runs"
+            raise C3DError(f"{name} from 1 to {game.shape[axis]}, so not {number}")
         point[axis] = number - 1
     cell = int(cell_numbers(game, point))
     if game.gravity and 2 not in axes:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from c3d.game.notation import MARKS, format_move, parse_move
+from c3d.game.notation import MARKS, format_move, parse_move, without_move_number
 from c3d.game.rules import load_game
 from c3d.game.state import GameState, default_flip
 from c3d.game.symmetry import flips
@@ -18,10 +18,8 @@ FORMAT = 1
 HUMAN = "human"
 _KEYS = ("format", "game", "x", "o", "flips", "start")
 _HEADER_LINE = re.compile(r"([a-z]+)\s*[:=]\s*(.*)", re.IGNORECASE)
-_MOVE_LINE = re.compile(
-    r"(?:\d+[.)]\s+|\d+[.)](?=[xo]))?(?P<mark>[xo])?(?P<move>.*?)(?:flip(?P<axes>.*))?",
-    re.IGNORECASE,
-)
+_MARKED_MOVE = re.compile(r"(?:(?P<mark>[xo])\s*[:=]?)?(?P<move>.*)", re.IGNORECASE)
+_SIDES_MOVE = re.compile(r"[xo]\s*[:=]\s*[(\[]?\d[\d\s,.;)\]]*(flip.*)?(#.*)?", re.IGNORECASE)
 
 
 class Move(NamedTuple):
@@ -85,8 +83,12 @@ def read_record(path: Path) -> GameRecord:
 def _split(text: str) -> tuple[dict[str, str], list[tuple[int, str]]]:
     header: dict[str, str] = {}
     move_lines = []
-    for line_number, line in enumerate(map(str.strip, text.split("\n")), start=1):
-        if found := _HEADER_LINE.fullmatch(line):
+    lines = [line.strip() for line in text.split("\n")]
+    # `X: 2,2` is a move. Only above the start, where we write the players, can a name be a number.
+    start_at = next((i for i, line in enumerate(lines) if line.lower().startswith("start")), 0)
+    for line_number, line in enumerate(lines, start=1):
+        is_move = line_number > start_at and _SIDES_MOVE.fullmatch(line)
+        if not is_move and (found := _HEADER_LINE.fullmatch(line)):
             key, value = found[1].lower(), re.split(r"(?:^|\s+)#", found[2])[0]
             if key == "format" and value != str(FORMAT):
                 raise C3DError(f"it is in record format {value[:20]}; this c3d reads {FORMAT}")
@@ -116,16 +118,17 @@ def _start(header: dict[str, str]) -> GameRecord:
 
 
 def _parse_move(state: GameState, line: str) -> Move:
-    parts = _MOVE_LINE.fullmatch(line)
+    typed, has_flip, axes = line.lower().partition("flip")
+    parts = _MARKED_MOVE.fullmatch(without_move_number(state.game, typed))
     assert parts is not None  # every part may be empty
     if state.done:
         raise C3DError("the game is already over")
     if parts["mark"] and parts["mark"].upper() != MARKS[state.turn]:
         raise C3DError(f"it is {MARKS[state.turn]}'s turn")
     cell = parse_move(state.game, state.board, parts["move"])
-    if parts["axes"] is None:
+    if not has_flip:
         return Move(cell)
-    allowed = {_axis_letters(axes): axes for axes in flips(state.game)}
-    if (letters := _axis_letters(parts["axes"])) not in allowed:
-        raise unknown("flip", parts["axes"].strip()[:20], allowed)
+    allowed = {_axis_letters(each): each for each in flips(state.game)}
+    if (letters := _axis_letters(axes)) not in allowed:
+        raise unknown("flip", axes.strip()[:20], allowed)
     return Move(cell, allowed[letters])

@@ -2,12 +2,13 @@
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from c3d.support import arguments, limits
-from c3d.support.errors import C3DError, unknown
+from c3d.support.errors import C3DError, unknown, warn_once
 from c3d.support.options import number, read_options, split_spec, switch
 
 
@@ -23,6 +24,8 @@ class Game:
     win: str = "points"  # most lines once the board is full, or "first" to make one
     gravity: bool = False
     wrap: bool = False
+    # The preset that it was named by. That is only for showing it: games are equal by their rules.
+    _preset: str | None = field(default=None, compare=False, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         sizes = arguments.array("shape", self.shape)
@@ -73,19 +76,28 @@ class Game:
         preset, _, changes = str(self).partition(":")
         return _TITLES[preset] + f" ({changes})" * bool(changes)
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All that makes it this game, by the keys of a spec."""
+        return {key: value for key, value in asdict(self).items() if key != "_preset"}
+
     def __str__(self) -> str:
-        """The spec of this game, as the fewest changes to a preset."""
+        """Its spec: as changes to the preset that it was named by, or else to the nearest."""
         changes = {name: self._changes_from(preset) for name, preset in PRESETS.items()}
-        name = min(changes, key=lambda name: len(changes[name]))
+        nearest = min(changes, key=lambda name: len(changes[name]))
+        name = self._preset if self._preset and changes[nearest] else nearest
         return f"{name}:{','.join(changes[name])}".removesuffix(":")
 
     def _changes_from(self, other: "Game") -> list[str]:
-        changes = {key: value for key, value in vars(self).items() if value != getattr(other, key)}
+        changes = {key: x for key, x in self.settings.items() if x != getattr(other, key)}
         if "shape" in changes and self.shape == (self.connect,) * 3:
             changes = {"size": self.connect} | changes
             changes = {key: changes[key] for key in changes if key not in ("shape", "connect")}
         elif "shape" in changes:
-            changes["shape"] = "x".join(map(str, self.shape))
+            sizes, thin_axis = list(self.shape), 1 if self.gravity else 2
+            if sizes[thin_axis] == 1:  # as `load_game` reads two sizes
+                del sizes[thin_axis]
+            changes["shape"] = "x".join(map(str, sizes))
         return [f"{key}={value}".lower() for key, value in changes.items()]
 
 
@@ -132,13 +144,18 @@ def load_game(spec: str | Game) -> Game:
     if name.lower() not in PRESETS:
         raise unknown("game", name, PRESETS)
     options = read_options(name, text, _OPTIONS)
+    preset = PRESETS[name.lower()]
     if size := options.pop("size", None):
         if "shape" in options:
             raise C3DError(f"{name}: give size or shape, not both")
         options = {"shape": (size,) * 3, "connect": size} | options
-    preset = PRESETS[name.lower()]
+        if min(preset.shape) == 1:
+            warn_once(
+                f"{name}:size={size} is a cube, with lines of {options['connect']}. "
+                f"For a flat board, use {name}:shape={size}x{size}."
+            )
     if len(options.get("shape", ())) == 2:  # a flat board, which under gravity stands upright
         across, down = options["shape"]
         is_upright = options.get("gravity", preset.gravity)
         options["shape"] = (across, 1, down) if is_upright else (across, down, 1)
-    return replace(preset, **options)
+    return replace(preset, **options, _preset=name.lower())

@@ -11,6 +11,8 @@ from c3d.nets.base import Network
 from c3d.support.errors import C3DError
 from c3d.support.files import write_bytes
 
+OPSET = 20  # torch's own default changes between its releases
+
 
 def export_onnx(network: Network, path: Path) -> None:
     if not importlib.util.find_spec("onnxscript"):
@@ -27,6 +29,7 @@ def export_onnx(network: Network, path: Path) -> None:
             input_names=["board", "noise"],
             output_names=["policy", "value"],
             dynamic_shapes=(batch, batch),
+            opset_version=OPSET,
             verbose=False,
         )
     assert program is not None

@@ -4,7 +4,6 @@ import functools
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -26,7 +25,7 @@ from c3d.mcts.search import (
 from c3d.mcts.simulation import MOST_NEW_EDGES, Search
 from c3d.mcts.tree import SHORT_LIST, Size, Tree, clear, fullness, new_tree, used
 from c3d.nets.evaluator import Evaluator, Prediction
-from c3d.support import stopping
+from c3d.support import stopping, threads
 from c3d.support.arrays import Array
 
 _UNLIMITED = 2**62
@@ -68,7 +67,7 @@ class PuctSearch:
     ) -> None:
         self._cells, self._rule, self._settings = evaluator.game.cells, rule, settings
         self._workers = [Worker(evaluator, each) for each in rules]
-        self._helpers = ThreadPoolExecutor(len(rules))
+        self._helpers = threads.pool(len(rules))
         self._batch = 1 if evaluator.compiled else _TORCH_BATCH
         self._memory, self._kept = memory, self._new_tree(memory)
         self._batch_seconds = _LONGEST_SLICE  # the most that one has lately taken

@@ -1,6 +1,8 @@
 """The errors that a user can cause or cure."""
 
 import difflib
+import functools
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -18,9 +20,15 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> C3DError:
     known = list(choices)
     if not known:
         return C3DError(f"unknown {kind} {name!r}: there are none")
-    nearest = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.5)
+    nearest = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.6)
     hint = f": did you mean {nearest[0]!r}?" if nearest else ""
     return C3DError(f"unknown {kind} {name!r}{hint} (choose from {', '.join(known)})")
+
+
+@functools.cache
+def warn_once(message: str) -> None:
+    """For input that works, but perhaps not as was meant."""
+    logging.getLogger("c3d").warning("%s", message)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Sharing a list of short tasks among threads, where the tasks release the GIL."""
 
-import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -20,9 +20,16 @@ class _Helpers(NamedTuple):
 _helpers: ContextVar[_Helpers | None] = ContextVar("helpers", default=None)
 
 
-def core_count() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def keep_to_torchs_thread_count() -> None:
+    """Call this first in a new thread. OpenMP counts threads for each by itself, and torch hands
+    on the number that was set only when it is asked for it."""
+    if torch := sys.modules.get("torch"):
+        torch.get_num_threads()
+
+
+def pool(count: int) -> ThreadPoolExecutor:
+    """For threads that may call a network."""
+    return ThreadPoolExecutor(count, initializer=keep_to_torchs_thread_count)
 
 
 @contextmanager
@@ -31,8 +38,8 @@ def sharing_among(count: int, unless: Callable[[], bool] = lambda: False) -> Ite
 
     `unless` says when other work fills the cores. Helpers would then only add to the switching.
     """
-    with ThreadPoolExecutor(count) as pool:
-        token = _helpers.set(_Helpers(pool, count - 1, unless))
+    with pool(count) as helpers:
+        token = _helpers.set(_Helpers(helpers, count - 1, unless))
         try:
             yield
         finally:

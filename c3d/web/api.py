@@ -78,8 +78,12 @@ class Api:
         return describe(game) | {"opponents": self._roster.opponents(game)}
 
     def _state(self, question: Question) -> GameState:
-        if (game := load_game(question.game)) not in self._roster.games.values():
-            raise C3DError(f"this server does not offer {game}; start c3d serve with --game {game}")
+        asked, offered = load_game(question.game), self._roster.games.values()
+        # The page knows a game by the spec that it was offered under, and this may be another.
+        if not (game := next((each for each in offered if each == asked), None)):
+            raise C3DError(
+                f"this server does not offer {asked}; start c3d serve with --game {asked}"
+            )
         if question.position is None:
             return GameState.start(game)
         return GameState.parse(game, question.position)

@@ -18,7 +18,7 @@ import torch
 import c3d
 from c3d.agents.specs import AgentSpec
 from c3d.nets.build import load_network
-from c3d.support import threads
+from c3d.support import machine, threads
 from c3d.training.config_file import find_config, read_config
 from c3d.training.examples import ReplayBuffer
 from c3d.training.generate import Job, Pupil, run_job
@@ -93,7 +93,7 @@ def workers_per_learner(trained: str, games: int) -> tuple[float, float]:
         saved_seconds.append(sum(seconds) - max(*seconds, sum(seconds) / _LEARNER_CORES))
         return results
 
-    with threads.sharing_among(threads.core_count()):
+    with threads.sharing_among(machine.core_count()):
         _, measured = learning_seconds(), learning_seconds()
     with mock.patch.object(threads, "share", share_in_theory):
         estimated = learning_seconds() - sum(saved_seconds)

@@ -13,7 +13,7 @@ from c3d.nets.fused.rows import aligned_zeros
 from c3d.nets.fused.simd import LANES, add, add_term, read, write, zeros
 from c3d.support.arrays import Array
 from c3d.support.jit import kernel
-from c3d.support.threads import core_count
+from c3d.support.machine import core_count
 
 _MS = 100
 _PLIES = {"gomoku": 12, "connect3d": 30}  # after these, proofs would end many searches early

@@ -45,9 +45,14 @@ export class Game {
   async open() {
     this.options = await ask("options");
     const { state, shelf } = restore();
-    this.shelf = state ? { ...shelf, [state.game]: state } : shelf;
-    const isOffered = state && (await ask("view", { game: state.game }).catch(() => false));
-    return this.turnTo(isOffered ? state.game : this.options.game);
+    let current = this.options.game;
+    for (const saved of [...Object.values(shelf), state].filter(Boolean)) {
+      // The back end may know the game by another of its specs, or not offer it now.
+      const view = await ask("view", { game: saved.game }).catch(() => null);
+      this.shelf[view?.game ?? saved.game] = { ...saved, game: view?.game ?? saved.game };
+      if (view && saved === state) current = view.game;
+    }
+    return this.turnTo(current);
   }
 
   // Go on with this game where it was left, or else begin it.

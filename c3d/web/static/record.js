@@ -6,7 +6,8 @@ import { ask } from "./server.js";
 const RECORD_FORMAT = "1";
 const RECORD_KEYS = ["format", "game", "x", "o", "flips", "start"];
 const HEADER_LINE = /^([a-z]+)\s*[:=]\s*(.*)$/i;
-const MOVE_LINE = /^(?:\d+[.)]\s+|\d+[.)](?=[xo]))?(?<mark>[xo])?(?<typed>.*?)(?:flip(?<axes>.*))?$/is;
+const SIDES_MOVE = /^[xo]\s*[:=]\s*[([]?\d[\d\s,.;)\]]*(flip.*)?(#.*)?$/i;
+const MARKED_MOVE = /^(?:(?<mark>[xo])\s*[:=]?)?(?<typed>.*)$/s;
 
 const axisLetters = (axes) => [...axes.toLowerCase().replace(/\band\b|[\s,]/g, "")].sort().join("");
 export const markToMove = (entry) => (entry.position.endsWith(".0") ? "X" : "O");
@@ -26,8 +27,12 @@ export function writeRecord({ game, players, flips, history }, rules) {
 
 function splitRecord(text) {
   const [header, moves] = [{}, []];
-  text.split(/\r\n|\r|\n/).map((line) => line.trim()).forEach((line, index) => {
-    const [, key, value] = line.replace(/\s+#.*/, "").match(HEADER_LINE) ?? [];
+  const lines = text.split(/\r\n|\r|\n/).map((line) => line.trim());
+  // `X: 2,2` is a move. Only above the start, where we write the players, can a name be a number.
+  const startAt = lines.findIndex((line) => /^start/i.test(line));
+  lines.forEach((line, index) => {
+    const isMove = index > startAt && SIDES_MOVE.test(line);
+    const [, key, value] = (!isMove && line.replace(/\s+#.*/, "").match(HEADER_LINE)) || [];
     const move = line.split("#")[0].trim();
     if (!key) return move && moves.push({ move, place: `line ${index + 1}, move ${moves.length + 1}` });
     const name = key.toLowerCase();
@@ -43,20 +48,32 @@ function splitRecord(text) {
 function cellNamed(typed, rules, view) {
   const name = /^[\s([]*\d[\d\s,.;]*[\s)\]]*$/.test(typed) ? typed.match(/\d+/g).map(Number).join(",") : null;
   const { coordinates } = makeLayout(rules.shape);
+  const isUpright = !rules.moveNames[0].includes(",");
   const legal = [...new Set(view.landing)].filter((cell) => cell >= 0);
   const namesOf = (cell) => [
     rules.moveNames[cell],
     coordinates(cell).join(","),
     rules.gravity && coordinates(cell).slice(0, 2).join(","),
-    !rules.moveNames.includes(name) && String(cell),
+    !rules.moveNames.includes(name) && !(isUpright && cell < 10) && String(cell),
   ];
   const cell = legal.find((each) => namesOf(each).includes(name));
   if (cell === undefined) throw new Error(`${typed.trim().slice(0, 40)} is not a legal move`);
   return cell;
 }
 
+// `7. 8,8`, `7)8,8` and `7.8,8` less the 7. But on a cube `1.2.3` is a move in itself.
+function withoutMoveNumber(text, { shape, gravity }) {
+  const [, plain, glued] = text.match(/^\d+(?:\)|\.(?=\D))\s*(.+)$|^\d+\.(\d.*)$/s) ?? [];
+  if (!glued) return plain ?? text;
+  const numbers = text.match(/\d+/g).map(Number);
+  const areXyz = numbers.length === 3 && shape.every((size, axis) => size > 1 || numbers[axis] === 1);
+  const typedAxes = shape.slice(0, gravity ? 2 : 3).filter((size) => size > 1).length;
+  return [typedAxes, 3].includes(numbers.length - 1) && !(areXyz && /^[\d.]+\s*$/.test(text)) ? glued : text;
+}
+
 function readMove(line, rules, view) {
-  const { mark, typed, axes } = line.match(MOVE_LINE).groups;
+  const [move, axes] = line.toLowerCase().split("flip");
+  const { mark, typed } = withoutMoveNumber(move, rules).match(MARKED_MOVE).groups;
   if (view.done) throw new Error("the game is already over");
   if (mark && mark.toUpperCase() !== markToMove(view)) throw new Error(`it is ${markToMove(view)}'s turn`);
   const flip = axes === undefined ? null : Object.keys(rules.mirrors).find((each) => axisLetters(each) === axisLetters(axes));

@@ -1,0 +1,41 @@
+"""95% intervals. The tests check by simulation that each covers the truth about that often."""
+
+import math
+import statistics
+from collections.abc import Sequence
+
+import numpy as np
+
+from c3d.support.arrays import Array
+
+Z_95 = 1.96  # standard errors in half of a 95% interval
+# Student's t for a 95% interval, by degrees of freedom. Later ones are within 0.02 of the formula.
+_T_95 = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365, 8: 2.306}
+
+
+def variance_of_mean(scores: Array) -> float:
+    """That of the mean of independent scores, each from 0 to 1.
+
+    A few scores can agree by chance, and a clean sweep has no spread at all. So their spread is
+    taken with one imagined 0 and one imagined 1, as Agresti and Coull (1998) do for a proportion.
+    """
+    return float(np.var([*scores, 0, 1])) / len(scores)
+
+
+def student_half_width(figures: Sequence[float]) -> float | None:
+    """Half the width of the interval of their mean, which one figure cannot give."""
+    if not (freedom := len(figures) - 1):
+        return None
+    t = _T_95.get(freedom, Z_95 + 2.6 / freedom)
+    return t * statistics.stdev(figures) / math.sqrt(len(figures))
+
+
+def capped(share: float, half_width: float) -> float:
+    """A share lies from 0 to 1, so its interval need reach no further than the farther of those."""
+    return min(half_width, max(share, 1 - share))
+
+
+def format_share(share: float, half_width: float, digits: int) -> str:
+    """A score or another share, with its interval cut off at 0 and 1."""
+    low, high = max(share - half_width, 0), min(share + half_width, 1)
+    return f"{share:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"

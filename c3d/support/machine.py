@@ -1,0 +1,57 @@
+"""The cores and the memory that this process may use, which in a container are not the host's.
+
+Linux sets a container's limits by control groups, of version 1 or 2. Each group is a folder, and
+the limits of the folders above it hold too.
+"""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+_MEMBERSHIPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# By version: the files of the limit and of the use, and the part of that which is only a cache.
+_MEMORY_FILES = (
+    ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+    ("memory.max", "memory.current", "inactive_file"),
+)
+_QUOTA_FILES = (("cpu.cfs_quota_us", "cpu.cfs_period_us"), ("cpu.max",))
+_NO_LIMIT = suppress(OSError, ValueError, KeyError)  # the file is missing, or says "max"
+
+
+def _groups(resource: str) -> Iterator[Path]:
+    with _NO_LIMIT:
+        for line in _MEMBERSHIPS.read_text().splitlines():
+            _, resources, path = line.split(":", 2)
+            if not resources or resource in resources.split(","):
+                group = Path(path.lstrip("/"))
+                yield from (_GROUPS / resources / each for each in (group, *group.parents))
+
+
+def core_count() -> int:
+    has_affinity = hasattr(os, "sched_getaffinity")
+    cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    for group in _groups("cpu"):
+        for names in _QUOTA_FILES:
+            with _NO_LIMIT:
+                quota, period = (
+                    int(x) for name in names for x in (group / name).read_text().split()
+                )
+                if quota > 0:
+                    cores = min(cores, math.ceil(quota / period))
+    return cores
+
+
+def free_memory() -> int:
+    """In bytes."""
+    free = psutil.virtual_memory().available
+    for group in _groups("memory"):
+        for limit_file, use_file, cache_key in _MEMORY_FILES:
+            with _NO_LIMIT:
+                limit, use = (int((group / name).read_text()) for name in (limit_file, use_file))
+                details = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
+                free = min(free, limit - use + int(details[cache_key]))
+    return max(free, 0)

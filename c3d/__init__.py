@@ -19,11 +19,11 @@ if TYPE_CHECKING:
     from c3d.nets.base import Network
     from c3d.nets.saving import save_agent
     from c3d.support.errors import C3DError
-    from c3d.training.comparison import compare
-    from c3d.training.labelling import label
-    from c3d.training.run import train
-    from c3d.training.summary import Run
-    from c3d.training.sweep import sweep
+    from c3d.training.reporting.summary import Run
+    from c3d.training.study.comparison import compare
+    from c3d.training.study.labelling import label
+    from c3d.training.study.sweep import sweep
+    from c3d.training.train import train
 
 _HOMES = {
     "Agent": "c3d.agents.base",
@@ -33,11 +33,11 @@ _HOMES = {
     "Labels": "c3d.agents.base",
     "Match": "c3d.arena.match",
     "Network": "c3d.nets.base",
-    "Run": "c3d.training.summary",
+    "Run": "c3d.training.reporting.summary",
     "analyze": "c3d.arena.analysis",
-    "compare": "c3d.training.comparison",
+    "compare": "c3d.training.study.comparison",
     "evaluate": "c3d.arena.scoring",
-    "label": "c3d.training.labelling",
+    "label": "c3d.training.study.labelling",
     "load_agent": "c3d.agents.specs",
     "load_game": "c3d.game.rules",
     "load_network": "c3d.agents.specs",
@@ -45,8 +45,8 @@ _HOMES = {
     "play_match": "c3d.arena.match",
     "review": "c3d.arena.review",
     "save_agent": "c3d.nets.saving",
-    "sweep": "c3d.training.sweep",
-    "train": "c3d.training.run",
+    "sweep": "c3d.training.study.sweep",
+    "train": "c3d.training.train",
 }
 __all__ = [
     "Agent",

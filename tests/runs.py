@@ -3,7 +3,7 @@
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import c3d
-from c3d.training.state import RunState
+from c3d.training.runs.state import RunState
 
 
 def train(folder, preset="tiny", **overrides):

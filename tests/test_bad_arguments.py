@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import c3d
-from c3d.training.folder import RunFolder
+from c3d.training.runs.folder import RunFolder
 
 GAME, BOARDS, RNG = "tictactoe", np.zeros((2, 9), np.int8), np.random.default_rng(0)
 FIXTURES = Path(__file__).with_name("fixtures")

@@ -14,7 +14,7 @@ from processes import posix_only, survivors
 
 import c3d
 from c3d.agents import launching
-from c3d.training import config_file
+from c3d.training.config import file as config_file
 
 CLASSES = """
 import os, time

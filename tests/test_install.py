@@ -88,10 +88,10 @@ def test_a_users_own_training_py_does_not_hide_the_trainer(root, tmp_path, has_l
         (clone / "c3d" / "training").unlink()
         (clone / "c3d" / "training").write_text("../training")
     mine.mkdir()
-    (mine / "training.py").write_text("import c3d.training.config as it; print(it.__file__)")
+    (mine / "training.py").write_text("import c3d.training.config.keys as it; print(it.__file__)")
     environment = os.environ | {"PYTHONPATH": str(clone)}
     found = subprocess.check_output([sys.executable, "training.py"], cwd=mine, env=environment)
-    assert (clone / "training" / "config.py").samefile(found.decode().strip())
+    assert (clone / "training" / "config" / "keys.py").samefile(found.decode().strip())
 
 
 def test_playing_a_line_network_imports_no_torch():

@@ -8,8 +8,8 @@ import c3d
 from c3d.agents.levels import level_spec
 from c3d.agents.specs import shipped
 from c3d.nets.agent_file import read_agent_file
-from c3d.training.config import Config
-from c3d.training.config_file import presets, read_config
+from c3d.training.config.file import presets, read_config
+from c3d.training.config.keys import Config
 
 MADE_BY = {name: name for name in ("qubic", "score-four", "tictactoe", "connect4", "gomoku")} | {
     "connect3d": "connect3d-long"

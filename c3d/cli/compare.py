@@ -6,8 +6,8 @@ from typing import Any
 
 from c3d.arena.intervals import format_share
 from c3d.cli.terminal import format_table, reserve_output
-from c3d.training.comparison import NAMED_SETTINGS, compare
-from c3d.training.metrics import is_headline
+from c3d.training.reporting.metrics import is_headline
+from c3d.training.study.comparison import NAMED_SETTINGS, compare
 
 
 def _cell(figure: dict[str, Any] | None, layout: str, with_interval: bool = True) -> str:

@@ -2,7 +2,7 @@
 
 from c3d.support.errors import unknown
 from c3d.support.text import read_text
-from c3d.training.config_file import presets
+from c3d.training.config.file import presets
 
 
 def run(preset: str | None) -> None:

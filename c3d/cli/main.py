@@ -103,7 +103,7 @@ def label(
     seed: Seed = None,
 ) -> None:
     """Write a teacher's labelled positions as a NumPy dataset."""
-    from c3d.training.labelling import label
+    from c3d.training.study.labelling import label
 
     given: dict[str, Any] = {"opening": opening, "random_moves": random_moves}
     options = {key: value for key, value in given.items() if value is not None}

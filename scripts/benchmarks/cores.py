@@ -19,10 +19,10 @@ import c3d
 from c3d.agents.specs import AgentSpec
 from c3d.nets.build import load_network
 from c3d.support import machine, threads
-from c3d.training.config_file import find_config, read_config
-from c3d.training.examples import ReplayBuffer
-from c3d.training.generate import Job, Pupil, run_job
-from c3d.training.learner import Learner
+from c3d.training.config.file import find_config, read_config
+from c3d.training.data.examples import ReplayBuffer
+from c3d.training.data.games import Job, Pupil, run_job
+from c3d.training.learning.learner import Learner
 
 _LEARNER_CORES = 16
 _STEPS = 40  # two of the optimiser's refreshes

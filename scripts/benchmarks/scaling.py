@@ -13,9 +13,9 @@ import c3d
 from benchmarks.self_play import self_play
 from c3d.nets.build import build_network
 from c3d.nets.spec import NetworkSpec
-from c3d.training.config import Config, Learning, Stage
-from c3d.training.examples import Examples
-from c3d.training.state import RunState
+from c3d.training.config.keys import Config, Learning, Stage
+from c3d.training.data.examples import Examples
+from c3d.training.runs.state import RunState
 
 
 def _use_buffer(capacity: int) -> None:

@@ -1,0 +1,93 @@
+"""Whatever a released version stored must still open. Fixtures are never regenerated."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import runs
+import torch
+
+from c3d import load_agent
+from c3d.nets.build import build_network
+from c3d.training.config.file import read_config
+from c3d.training.learning.learner import Learner
+
+
+@pytest.fixture
+def fixtures(root):
+    return root / "tests" / "fixtures"
+
+
+@pytest.mark.parametrize("kind", ["mlp", "conv3d", "linenet"])
+def test_agent_format_1_still_gives_the_same_answers(fixtures, kind):
+    saved = json.loads((fixtures / "agents-1" / "answers.json").read_text())
+    agent = load_agent(fixtures / "agents-1" / f"{kind}.safetensors")
+    answers = agent.evaluator(np.array([saved["board"]], np.int8), np.array([saved["noise"]], "f4"))
+    for found, expected in zip(answers, saved[kind], strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_config_format_1(fixtures):
+    config = read_config(fixtures / "run-1" / "config.toml")
+    assert (config.game, config.total_games) == ("tictactoe", 8)
+
+
+def test_run_format_1_resumes(fixtures, tmp_path):
+    folder = shutil.copytree(fixtures / "run-1", tmp_path / "run")
+    before = runs.state(folder)
+    assert runs.train(None, folder / "config.toml", stages__0__games=12).games == 12
+    after = runs.state(folder)
+    assert (
+        after.buffer.contents().boards[: before.buffer.size] == before.buffer.contents().boards
+    ).all()
+    assert after.learner.steps > before.learner.steps
+    assert after.config.learning.optimiser == "adamw"
+
+
+def test_run_format_1_keeps_its_optimisers_averages(fixtures):
+    state = runs.state(fixtures / "run-1")
+    network = build_network(state.config.rules, state.config.network)
+    learner = Learner(network, state.config.learning, torch.device("cpu"))
+    learner.restore(state.learner)
+    stored = {k: x.ravel() for k, x in state.learner.optimiser.items() if not k.endswith("step")}
+    np.testing.assert_equal(learner.snapshot().optimiser, stored)
+
+
+def test_a_preset_on_a_run_of_format_1_keeps_its_stored_config(fixtures, tmp_path, caplog):
+    folder = shutil.copytree(fixtures / "run-1", tmp_path / "run")
+    with caplog.at_level("INFO", "c3d"):
+        assert runs.train(folder, "tiny", game="tictactoe", stages__0__games=12).games == 12
+    assert "keeps its stored config" in caplog.text
+
+
+def test_run_format_2_resumes(fixtures, tmp_path):
+    folder = shutil.copytree(fixtures / "run-2", tmp_path / "run")
+    before = runs.state(folder)
+    assert "0.basis_1" in before.learner.optimiser
+    assert runs.train(None, folder / "config.toml", stages__0__games=12).games == 12
+    after = runs.state(folder).buffer.contents()
+    assert (after.boards[: before.buffer.size] == before.buffer.contents().boards).all()
+
+
+@pytest.mark.parametrize("name", ["run-1", "run-2"])
+def test_an_older_run_keeps_its_axis_and_gains_its_metrics(name, fixtures, tmp_path):
+    folder = shutil.copytree(fixtures / name, tmp_path / "run")
+    runs.train(None, folder / "config.toml", stages__0__games=12)
+    after = runs.state(folder)
+    assert runs.curves(folder)["score/random"][-1][0] == after.learner.steps != 12
+    assert [row["games"] for row in after.metrics][-2:] == [8, 12]
+
+
+def test_run_format_3_resumes_with_its_dataset_of_format_1(fixtures, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(fixtures / "run-3", tmp_path / "run"))
+    assert runs.train(".", "config.toml", stages__0__games=3).games == 3
+    assert [row["games"] for row in runs.state(tmp_path / "run").metrics] == [0, 2, 3]
+
+
+@pytest.mark.parametrize(("kind", "option"), [("mlp", "wide"), ("conv3d", "line_pooling")])
+def test_a_run_from_before_an_option_resumes_from_its_bare_config(tmp_path, kind, option):
+    settings = {"game": "tictactoe", "evaluation__points": 1, "network__kind": kind}
+    runs.train(tmp_path, **settings | {f"network__{option}": False})
+    runs.train(tmp_path, stages__1__games=48, **settings)
+    assert not getattr(runs.state(tmp_path).config.network, option)

@@ -1,0 +1,104 @@
+"""Configs as TOML: presets, files, `--set` overrides, and writing one back."""
+
+import hashlib
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from c3d.nets.spec import ON_WHEN_NEW
+from c3d.support.errors import C3DError, unknown
+from c3d.support.files import bundled
+from c3d.support.options import parse_value
+from c3d.support.schema import plain_key, plain_keys
+from c3d.support.text import read_text
+from c3d.training.config.cases import for_game
+from c3d.training.config.keys import FORMAT, Config
+
+
+def presets() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(bundled("configs").glob("*.toml"))}
+
+
+def preset_version(path: Path) -> str:
+    """For a preset, its name and a hash of its text, which tells if it was retuned. Else empty."""
+    if path not in presets().values():
+        return ""
+    return f"{path.stem} {hashlib.sha256(read_text(path).encode()).hexdigest()[:12]}"
+
+
+def find_config(name: str) -> Path:
+    """A preset's file, or the path given. A preset wins; `./name` forces the path."""
+    if preset := presets().get(name.strip().lower()):
+        return preset
+    path = Path(os.path.expanduser(name))
+    if os.path.isfile(path):
+        return path
+    if os.path.isdir(path):
+        raise C3DError(f"{name!r} is a folder, not a config; a run's own is its config.toml")
+    if path.suffix or len(path.parts) > 1:
+        raise C3DError(f"there is no config file at {name}")
+    raise unknown("preset", name, presets())
+
+
+def parse_setting(setting: str) -> tuple[str, Any]:
+    """`KEY=VALUE`, where the value is TOML or else a bare string."""
+    key, equals, text = setting.partition("=")
+    if not equals or not key.strip():
+        raise C3DError(f"--set takes KEY=VALUE, as in stages.0.games=500, not {setting!r}")
+    return key, parse_value(text)
+
+
+def _override(table: Any, path: list[str], value: Any, name: str) -> Any:
+    """A copy of `table` with the value at `path` replaced."""
+    if not path:
+        return value
+    key, rest = plain_key(path[0]), path[1:]
+    if isinstance(table, list):
+        # One past the end adds an entry.
+        if key not in map(str, range(len(table) + 1)):
+            raise C3DError(f"cannot set {name}: {key!r} is not a number from 0 to {len(table)}")
+        index = int(key)
+        entry = _override(table[index] if index < len(table) else {}, rest, value, name)
+        return [*table[:index], entry, *table[index + 1 :]]
+    if not isinstance(table, dict):
+        raise C3DError(f"cannot set {name}: {table!r} is a value, not a table")
+    table = plain_keys(table)
+    inner = table.get(key, [] if key == "stages" else {})
+    return table | {key: _override(inner, rest, value, name)}
+
+
+def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
+    text = read_text(path)
+    try:
+        table = plain_keys(tomllib.loads(text))
+    except (tomllib.TOMLDecodeError, C3DError, RecursionError) as error:
+        hint = ""
+        if any(quote in text for quote in "“”‘’"):
+            hint = '. It has curly quotes; use plain ones (")'
+        elif "\\" in text:
+            hint = ". A Windows path needs single quotes, or / in place of \\"
+        raise C3DError(f"{path} is not valid TOML: {error}{hint}") from None
+    if isinstance(version := table.get("format"), int) and version > FORMAT:
+        raise C3DError(f"{path} is in config format {version}, newer than this c3d reads: upgrade")
+    settings = table | {plain_key(name): value for name, value in (overrides or {}).items()}
+    game = settings.get("game", Config.model_fields["game"].default)
+    return with_overrides(for_game(table, game, str(path)), overrides, str(path))
+
+
+def with_overrides(
+    table: dict[str, Any], overrides: Mapping[str, Any] | None, source: str
+) -> Config:
+    for name, value in (overrides or {}).items():
+        table = _override(table, name.split("."), value, name)
+    return Config.read(table, source)
+
+
+def to_toml(config: Config) -> str:
+    table = config.model_dump(mode="json", exclude_none=True)
+    for key in filter(config.network.takes, ON_WHEN_NEW) if config.network else ():
+        table["network"][key] = getattr(config.network, key)  # left out, a new run would turn it on
+    return tomli_w.dumps(table)

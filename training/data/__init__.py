@@ -1,0 +1,1 @@
+"""Where examples come from, their targets, and the buffer that holds them."""

@@ -1,0 +1,206 @@
+"""Playing games and having the teacher label every position in them.
+
+In some games the learner takes one side, so that it is taught in the positions that its own
+mistakes lead to. That is DAgger (Ross, Gordon and Bagnell, 2011).
+"""
+
+import contextlib
+import math
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from c3d.agents.base import Agent, Labels
+from c3d.agents.specs import AgentSpec
+from c3d.game.batch import Batch
+from c3d.game.lines import legal_cells
+from c3d.game.rules import Game
+from c3d.nets.agent_file import AgentFile
+from c3d.nets.evaluator import Evaluator
+from c3d.nets.loading import load_evaluator
+from c3d.support import stopping
+from c3d.support.arrays import Array
+from c3d.training.config.keys import Stage
+from c3d.training.data.examples import VALIDATE_ONE_IN, Examples
+from c3d.training.data.exhaustive import label_all_positions
+from c3d.training.data.returns import lambda_returns
+
+
+class Pupil:
+    """The learner's network as it stood when the round began. The round's jobs share it."""
+
+    def __init__(self, file: AgentFile, device: str = "cpu") -> None:
+        self.file, self._device = file, device
+        self._evaluator: Evaluator | None = None
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Pupil, (self.file,)  # a Ray worker plays on its CPU
+
+    def evaluator(self) -> Evaluator:
+        with self._lock:
+            if self._evaluator is None:
+                self._evaluator = load_evaluator(self.file, self.file.spec.kind, self._device)
+            return self._evaluator
+
+
+@dataclass(frozen=True)
+class Job:
+    """Some games to play. With no deadline, the result depends on this alone."""
+
+    pupil: Pupil
+    stage: Stage
+    td_lambda: float
+    games: range  # their numbers in the run
+    seed: tuple[int, ...]
+    start_by: float = math.inf  # as from time.time(), which the machines of a cluster share
+    end_by: float = math.inf
+
+
+class Variety(NamedTuple):
+    """As the stage's keys of these names."""
+
+    opening: int
+    random_moves: float
+
+
+class Played(NamedTuple):
+    games: int
+    training: Examples
+    validation: Examples
+
+
+class Positions(NamedTuple):
+    """Those of some games, with the teacher's logits as it gave them, and the value targets."""
+
+    games: Array  # [N] the number of each one's game
+    boards: Array
+    logits: Array
+    values: Array
+
+
+class _Ply(NamedTuple):
+    """One move of all the games still going."""
+
+    games: Array
+    boards: Array
+    labels: Labels
+    followed: Array  # whether the teacher's own move was played
+
+
+def _load_players(job: Job, guests: Mapping[str, Agent]) -> list[Agent]:
+    """The teacher, and then its opponents."""
+
+    def load(text: str, teaches: bool) -> Agent:
+        spec = AgentSpec.parse(text)
+        if spec.name == "self":
+            build = spec.as_self_play_teacher if teaches else spec.with_evaluator
+            return build(job.pupil.evaluator())
+        return guests.get(text) or spec.load(job.pupil.file.game, teaches=teaches)
+
+    return [load(job.stage.teacher, True), *(load(text, False) for text in job.stage.others)]
+
+
+def run_job(job: Job, guests: Mapping[str, Agent]) -> Played:
+    game, stage, count = job.pupil.file.game, job.stage, len(job.games)
+    nothing = Examples.blank(0, game.cells)
+    if time.time() > job.start_by:
+        return Played(0, nothing, nothing)
+    if stage.has_dataset:  # the learner reads it directly
+        return Played(count, nothing, nothing)
+    if stage.source == "exhaustive":
+        examples = label_all_positions(game)
+        return Played(count, Examples.join([examples] * count), examples)
+
+    teacher, *others = _load_players(job, guests)
+    variety, rng = Variety(stage.opening, stage.random_moves), np.random.default_rng(job.seed)
+    with stopping.within(job.end_by - time.time()):
+        numbers, boards, logits, values = play_games(
+            game, teacher, others, variety, job.td_lambda, count, rng, stage.discount
+        )
+    examples = Examples.of(boards, logits, values, legal_cells(game, boards))
+    validates = (job.games.start + numbers) % VALIDATE_ONE_IN == 1
+    has_value = ~np.isnan(examples.values)
+    training, validation = has_value & ~validates, has_value & validates
+    return Played(count if examples.size else 0, examples.take(training), examples.take(validation))
+
+
+def play_games(
+    game: Game,
+    teacher: Agent,
+    others: list[Agent],
+    variety: Variety,
+    td_lambda: float,
+    count: int,
+    rng: np.random.Generator,
+    discount: float = 1.0,
+) -> Positions:
+    """If time runs out, some values may be NaN."""
+    batch = Batch(game, count)
+    plies: list[_Ply] = []
+    with contextlib.suppress(stopping.OutOfTime):
+        _play(batch, teacher, others, variety, rng, plies)
+    if not plies:
+        return Positions(np.zeros(0, int), *Examples.blank(0, game.cells))
+    results = np.where(batch.done, batch.values(), np.nan)
+    return Positions(
+        games=np.concatenate([ply.games for ply in plies]),
+        boards=np.concatenate([ply.boards for ply in plies]),
+        logits=np.concatenate([ply.labels.scores for ply in plies]),
+        values=_value_targets(plies, results, td_lambda, discount),
+    )
+
+
+def _play(
+    batch: Batch,
+    teacher: Agent,
+    others: list[Agent],
+    variety: Variety,
+    rng: np.random.Generator,
+    plies: list[_Ply],
+) -> None:
+    """Add to `plies` until every game is over."""
+    # In each game the teacher takes one side, and one of the others, or itself, the other.
+    opponent = rng.integers(len(others) + 1, size=len(batch))
+    opponent_parity = rng.integers(2, size=len(batch))
+    ply_numbers = np.arange(batch.game.cells)[:, None]
+    mover = np.where(ply_numbers % 2 == opponent_parity, opponent, len(others))
+    is_random = ply_numbers < rng.integers(variety.opening + 1, size=len(batch))
+    is_random |= rng.random(is_random.shape) < variety.random_moves
+
+    moves = np.zeros(len(batch), np.int64)
+    while len(live := (~batch.done).nonzero()[0]):
+        stopping.check()
+        boards, legal, number = batch.observe()[live], batch.legal[live], len(plies)
+        labels = teacher.label(boards, rng)
+        moves[live] = taught = labels.pick(legal, rng)
+        for index, other in enumerate(others):
+            if len(rows := (mover[number, live] == index).nonzero()[0]):
+                moves[live[rows]] = other.moves(boards[rows], rng)
+        if np.count_nonzero(is_random[number]):
+            np.copyto(moves, batch.random_moves(rng), where=is_random[number])
+        plies.append(_Ply(live, boards, labels, moves[live] == taught))
+        batch.step(moves)
+
+
+def _value_targets(plies: list[_Ply], results: Array, td_lambda: float, discount: float) -> Array:
+    """`results` are for X, and NaN for a game that was cut short."""
+    shape = (len(plies), len(results))
+    values, traces, discounts = np.full(shape, np.nan), np.zeros(shape), np.ones(shape)
+    is_played = np.zeros(shape, bool)
+    for number, (games, _, labels, followed) in enumerate(plies):
+        is_proved = np.zeros(len(games), bool) if labels.exact is None else labels.exact
+        is_played[number, games] = True
+        discounts[number, games] = np.where(is_proved, 1, discount)
+        if labels.values is not None:
+            values[number, games] = labels.values
+            # As in Watkins's Q(λ), the trace is cut at any move but the teacher's: the rest of the
+            # game then says little about this position. A proved value needs no correcting.
+            traces[number, games] = td_lambda * (followed > is_proved)
+    sides = 1 - 2 * (np.arange(len(plies))[:, None] % 2)
+    targets = sides * lambda_returns(sides * values, traces, discounts, results)
+    return np.asarray(targets[is_played])

@@ -1,0 +1,1 @@
+"""Measuring checkpoints: the gauntlet, the gate and held-out positions."""

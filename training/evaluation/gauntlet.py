@@ -1,0 +1,102 @@
+"""Measuring the network as it learns: against fixed agents, ground truth and its own best.
+
+If time runs out, the figures rest on the games played until then, and may be missing.
+"""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from c3d.agents.base import Agent
+from c3d.agents.neural import NeuralAgent
+from c3d.arena.match import Match, play_match, play_out
+from c3d.arena.mistakes import mistaken
+from c3d.arena.ratings import fit_elo
+from c3d.game.batch import Batch
+from c3d.nets.evaluator import Evaluator
+from c3d.support import stopping, threads
+from c3d.training.config.keys import Config
+from c3d.training.evaluation.held_out import SEED, HeldOut
+
+_VARIETY_GAMES = 50
+# A timed run plays its matches in parts, of this many openings over the square of the cells.
+_PART_WORK = 2**18
+
+
+def play_in_parts(
+    config: Config, first: Agent | str, second: Agent | str, games: int
+) -> Match | None:
+    """A match, or in a timed run as much of it as there is time for."""
+    game, parts = config.rules, []
+    size = games if config.minutes is None else 2 * max(_PART_WORK // game.cells**2, 1)
+    with contextlib.suppress(stopping.OutOfTime):
+        for done in range(0, games, size):
+            # Agents named by spec are made afresh, so no result depends on an earlier one's cache.
+            parts.append(
+                play_match(first, second, min(size, games - done), game=game, seed=SEED + done)
+            )
+    return Match.joined(parts) if parts else None
+
+
+class Measurement(NamedTuple):
+    figures: dict[str, float]  # by their TensorBoard tags
+    matches: dict[str, Match]  # by opponent
+
+
+class Gauntlet:
+    def __init__(self, config: Config, held_out: HeldOut, guests: Mapping[str, Agent]) -> None:
+        self._config, self._held_out = config, held_out
+        self._opponents = [guests.get(name, name) for name in config.evaluation.opponents]
+        self._between_opponents: dict[tuple[int, int], Match | None] = {}
+
+    def _match(self, first: Agent | str, second: Agent | str) -> Match | None:
+        return play_in_parts(self._config, first, second, self._config.evaluation.games)
+
+    def measure(self, network: Evaluator) -> Measurement:
+        agent, names = NeuralAgent(network), self._config.evaluation.opponents
+        # All at once, so that a slow opponent does not take the time of the others.
+        with threads.sharing_among(len(names)):
+            played = threads.share(lambda opponent: self._match(agent, opponent), self._opponents)
+        matches = {name: match for name, match in zip(names, played, strict=True) if match}
+        figures: dict[str, float] = {}
+        for name, match in matches.items():
+            figures |= {f"score/{name}": match.score, f"margin/{name}": match.margin}
+        more: dict[str, Callable[[], float | None]] = {
+            "variety/distinct_games": lambda: self._variety(network),
+            "strength/elo": lambda: self._elo(played),
+            "strength/mistake_rate": lambda: self._mistake_rate(agent),
+        }
+        with contextlib.suppress(stopping.OutOfTime):
+            for tag, find in more.items():
+                if (figure := find()) is not None:
+                    figures[tag] = figure
+        return Measurement(figures, matches)
+
+    def _variety(self, network: Evaluator) -> float:
+        games, rng = Batch(network.game, _VARIETY_GAMES), np.random.default_rng(SEED)
+        play_out(games, NeuralAgent(network), NeuralAgent(network, noise=0), rng)
+        return len(np.unique(games.boards, axis=0)) / len(games)
+
+    def _elo(self, played: list[Match | None]) -> float | None:
+        opponents = self._opponents
+        for (i, a), (j, b) in itertools.combinations(enumerate(opponents), 2):
+            self._between_opponents[i, j] = self._between_opponents.get((i, j)) or self._match(a, b)
+        pairs = self._between_opponents | {(len(opponents), i): x for i, x in enumerate(played)}
+        matches = {pair: match for pair, match in pairs.items() if match}
+        return float(fit_elo(matches).elo[-1]) if len(matches) == len(pairs) else None
+
+    def _mistake_rate(self, agent: Agent) -> float | None:
+        rng, parts = np.random.default_rng(SEED), self._held_out.solved()
+        wrong = [flag for part in parts for flag in mistaken(part, agent.moves(part.boards, rng))]
+        return float(np.mean(wrong)) if wrong else None
+
+    def passes_gate(self, network: Evaluator, best: Evaluator) -> bool:
+        """Whether the network should replace the best so far: gating, as in AlphaGo Zero.
+
+        The newer one usually is better, so it gives way only to a loss beyond the 95% interval.
+        """
+        match = self._match(NeuralAgent(network), NeuralAgent(best))
+        return match is None or match.score + match.ci95 >= 0.5

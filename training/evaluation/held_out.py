@@ -1,0 +1,59 @@
+"""Solved positions to measure the mistake rate on, which the network must never learn from."""
+
+import contextlib
+
+import numpy as np
+
+from c3d.arena.solved import Solved, sample_positions, solve_positions
+from c3d.game.lines import line_counts
+from c3d.game.rules import Game
+from c3d.support import limits, stopping, threads
+from c3d.support.arrays import Array
+from c3d.training.data.examples import Examples
+
+SEED = 2**32 - 1  # the same positions and openings in every run, so that curves compare
+_SOLVE_NODES = 20_000
+_PART_POSITIONS = 100
+_FINGERPRINTS_AT_ONCE = 4096
+
+
+def _fingerprints(game: Game, boards: Array) -> Array:
+    """A number for each board that no symmetry changes: a hash of how its lines are filled."""
+    codes = np.random.default_rng(0).integers(2**48, size=(game.connect + 1,) * 2)
+    return np.asarray(codes[line_counts(game, boards)].sum(axis=1))
+
+
+class HeldOut:
+    def __init__(self, game: Game, count: int) -> None:
+        self._game, self._count = game, count
+        self.boards = np.zeros((0, game.cells), np.int8)
+        self._fingerprints = np.zeros(0, np.int64)
+        self._solved: list[Solved] = []
+
+    def find(self) -> None:
+        """Choose the positions. If time runs out first, there are none."""
+        if self._count:
+            with contextlib.suppress(stopping.OutOfTime):
+                self.boards = sample_positions(self._game, self._count, SEED)
+        self._fingerprints = _fingerprints(self._game, self.boards)
+
+    def solved(self) -> list[Solved]:
+        """In parts. If time runs out, the next call goes on from the last whole part."""
+        for rows in threads.shards(len(self.boards), _PART_POSITIONS)[len(self._solved) :]:
+            self._solved.append(solve_positions(self._game, self.boards[rows], _SOLVE_NODES))
+        return self._solved
+
+    def dropped_from(self, examples: Examples) -> Examples:
+        """The examples less these positions and their mirror images.
+
+        A very small game has too few positions to spare any.
+        """
+        if self._game.cells <= limits.EXHAUSTIVE_CELLS or not len(self.boards):
+            return examples
+        stones = np.count_nonzero(examples.boards, axis=1)
+        suspects = np.flatnonzero(np.isin(stones, np.count_nonzero(self.boards, axis=1)))
+        is_kept = np.ones(examples.size, bool)
+        for some in threads.shards(len(suspects), _FINGERPRINTS_AT_ONCE):
+            fingerprints = _fingerprints(self._game, examples.boards[suspects[some]])
+            is_kept[suspects[some]] = ~np.isin(fingerprints, self._fingerprints)
+        return examples.take(is_kept)

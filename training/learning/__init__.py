@@ -1,0 +1,1 @@
+"""The learner, its loss and its optimiser."""

@@ -1,0 +1,1 @@
+"""A run's folder, its saved states, and resuming from them."""

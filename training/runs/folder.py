@@ -1,0 +1,133 @@
+"""A run's folder: its lock, its saved state and its checkpoints."""
+
+import itertools
+import logging
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import filelock
+
+from c3d.nets.agent_file import AgentFile, read_agent_file
+from c3d.support.errors import C3DError
+from c3d.support.files import SCRATCH_SUFFIX, write_bytes
+from c3d.support.run_layout import RunLayout
+from c3d.support.tables import write_csv
+from c3d.training.config.file import to_toml
+from c3d.training.config.keys import Config
+from c3d.training.reporting.metrics import recovered_metrics
+from c3d.training.runs.state import Damaged, RunState
+
+log = logging.getLogger("c3d")
+
+
+class RunFolder(RunLayout):
+    _locked_file: os.stat_result | None = None
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the folder. The system frees the lock however this process ends."""
+        lock = filelock.FileLock(self.lock, blocking=False)
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except filelock.Timeout:
+            raise C3DError(f"another trainer is already using {self.folder}") from None
+        except OSError as error:
+            raise C3DError(f"cannot use {self.folder} as a run folder: {error.strerror}") from None
+        try:
+            self._locked_file = self.lock.stat()
+            yield
+        finally:
+            lock.release()
+
+    def check_still_ours(self) -> None:
+        """A lock does not stop its folder being deleted, and another run starting in its place."""
+        with suppress(OSError):
+            if not self._locked_file or os.path.samestat(self._locked_file, self.lock.stat()):
+                return
+        raise C3DError(f"{self.folder} was deleted or moved during training, so this trainer stops")
+
+    def load(self) -> RunState | None:
+        """The newest sound state, or None in a new folder. Only the trainer changes anything."""
+        damaged = []
+        for path in filter(Path.exists, self.states):
+            try:
+                state = RunState.load(path)
+            except Damaged:
+                damaged.append(path)
+                continue
+            for bad in damaged:
+                log.warning("%s is damaged; going back to the state before it", bad)
+                if self._locked_file:
+                    bad.unlink()  # or the next save would keep it in place of the sound one
+            if state.axis == "step" and not state.metrics:
+                return replace(state, metrics=recovered_metrics(self, state))
+            return state
+        if damaged:
+            raise C3DError(
+                f"every saved state in {self.folder} is damaged. To go on from its weights, train "
+                f"into another folder with --set init={self.folder}"
+            )
+        if self.best.exists() or self.checkpoints() or self.config.exists() or self.start.exists():
+            raise C3DError(
+                f"{self.folder} holds a config or agents, but no state to resume from. "
+                "Choose another --out, so that they are not overwritten"
+            )
+        return None
+
+    def save(self, state: RunState) -> None:
+        self.check_still_ours()
+        state.save(*self.states)
+        self.write_results(state)
+
+    def write_results(self, state: RunState) -> None:
+        state.agent.agent_file(state.config).save(self.best)
+        if state.metrics:
+            write_csv(self.metrics, state.metrics)
+
+    def write_config(self, config: Config) -> None:
+        note = "# The config of this run, with every default filled in. Each start rewrites it.\n"
+        write_bytes(self.config, (note + to_toml(config)).encode())
+
+    def keep_result(self, finished: RunState) -> None:
+        path = self.result(finished.learner.steps)
+        path.parent.mkdir(exist_ok=True)
+        finished.agent.agent_file(finished.config).save(path)
+
+    def add_checkpoint(
+        self, step: int, file: AgentFile, keep: int, spared: Collection[int] = ()
+    ) -> None:
+        """Then prune to `keep` checkpoints, besides those at the `spared` steps."""
+        self.check_still_ours()
+        self.checkpoint_folder.mkdir(exist_ok=True)
+        file.save(self.checkpoint(step))
+        steps = [at for at in self._own_checkpoints() if at not in spared]
+        while len(steps) > keep:
+            # Drop the one whose loss leaves the smallest gap; the first and last always stay.
+            _, step = min((after - before, at) for before, at, after in _triples(steps))
+            steps.remove(step)
+            # Windows refuses while the file is being read. The next pruning gets it.
+            with suppress(PermissionError):
+                self.checkpoint(step).unlink()
+
+    def forget_after(self, step: int) -> None:
+        """Remove what was written after the saved state, since that work is about to be redone."""
+        later = [self.checkpoint(at) for at in self._own_checkpoints() if at > step]
+        for path in itertools.chain(later, self.checkpoint_folder.glob(f"*{SCRATCH_SUFFIX}")):
+            path.unlink()
+
+    def _own_checkpoints(self) -> list[int]:
+        """Those that say they are from the step that they are named for. Others are a user's."""
+        steps = []
+        for step in self.checkpoints():
+            with suppress(C3DError):
+                if read_agent_file(self.checkpoint(step)).training.get("step") == step:
+                    steps.append(step)
+        return steps
+
+
+def _triples(items: list[int]) -> Iterator[tuple[int, int, int]]:
+    return zip(items, items[1:], items[2:], strict=False)

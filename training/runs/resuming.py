@@ -1,0 +1,112 @@
+"""The config that a run resumes with, and which edits to it can still take effect."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from c3d.nets.spec import NetworkSpec
+from c3d.support.errors import C3DError
+from c3d.training.budget import next_round
+from c3d.training.config.file import with_overrides
+from c3d.training.config.keys import Config
+from c3d.training.runs.state import RunState
+
+log = logging.getLogger("c3d")
+_FIXED = ("game", "network", "seed", "init", "learning.optimiser")
+_OF_THE_MACHINE = ("device", "workers", "ray_address")
+# The defaults of these differ between releases, and a run keeps what it began with.
+_INHERITED = ("optimiser", "job_games")
+
+
+def config_to_resume(
+    state: RunState, given: Config, preset: str, overrides: Mapping[str, Any] | None
+) -> Config:
+    """`given`, completed from the stored config. If its preset has changed, the stored one wins.
+
+    A run's folder may come from anyone, so it chooses no code to run and no cluster to join.
+    """
+    config = _merged(state, given, preset, overrides)
+    if unasked := config.code - given.code:
+        raise C3DError(
+            f"this run's stored config would run {unasked.pop()}, which your config does not name. "
+            "If you trust that, train the config.toml in the run's folder"
+        )
+    return config.model_copy(update={key: getattr(given, key) for key in _OF_THE_MACHINE})
+
+
+def _merged(
+    state: RunState, given: Config, preset: str, overrides: Mapping[str, Any] | None
+) -> Config:
+    stored = state.config
+    unstated = stored.network if given.init else NetworkSpec()
+    inherited = {
+        key: getattr(stored.learning, key)
+        for key in _INHERITED
+        if key not in given.learning.model_fields_set
+    }
+    completed = given.model_copy(
+        update={
+            "network": given.network.completed(stored.network) if given.network else unstated,
+            "minutes": given.minutes or stored.minutes,
+            "learning": given.learning.model_copy(update=inherited),
+        }
+    )
+    if not preset or preset == state.preset:
+        return completed
+    if state.preset is None:  # the state does not say how it began, so go by its likeness
+        is_retuned = (given.game, given.network_spec.kind) == (
+            stored.game,
+            stored.network_spec.kind,
+        )
+    else:
+        is_retuned = state.preset.split()[:1] == preset.split()[:1]
+    if not is_retuned:
+        return completed
+    kept = with_overrides(stored.model_dump(mode="json"), overrides, "the run's stored config")
+    if kept != completed:
+        log.info(
+            "The preset %s is not what this run began with, so it keeps its stored config. "
+            "To train today's preset, choose another --out.",
+            preset.split()[0],
+        )
+    return kept
+
+
+def _objection(key: str, new: dict[str, Any], state: RunState, config: Config) -> str | None:
+    """Why a change to this key could not take effect."""
+    section, _, rest = key.partition(".")
+    progress, is_timed = state.progress, config.minutes is not None
+    if section in _FIXED or key in _FIXED:
+        return "that is fixed once a run has begun"
+    if section == "stages" and (index := int(rest.partition(".")[0])) < len(progress.played):
+        played, budget = progress.played[index], new.get(f"stages.{index}.games")
+        is_spent = budget == played and not progress.steps_due and not is_timed
+        if index < progress.stage or is_spent:
+            return "that stage is over (to train for longer, raise the last one or add one)"
+        if budget is None or (key.endswith(".games") and budget < played and not is_timed):
+            return f"that stage has already played {played:,} games"
+    if section not in _OF_THE_MACHINE and is_finished(state, config):
+        more = "--minutes" if is_timed else "the last stage's games"
+        return f"the run is finished (to train for longer, raise {more})"
+    return None
+
+
+def is_finished(state: RunState, config: Config) -> bool:
+    """Whether this config leaves the run nothing to do."""
+    has_its_stage = state.progress.stage < len(config.stages)
+    return has_its_stage and not next_round(config, state.progress)
+
+
+def check_changes(state: RunState, config: Config) -> None:
+    """Refuse, by name, any edit to the config that could not take effect. Report the others."""
+    old, new = state.config.flat(), config.flat()
+    changed = [key for key in old | new if old.get(key) != new.get(key)]
+    for key in changed:
+        if reason := _objection(key, new, state, config):
+            raise C3DError(
+                f"cannot change {key} from {old.get(key)!r} to {new.get(key)!r}: {reason}. "
+                "For a new run, choose another --out"
+            )
+    for key in changed:
+        if key in old:
+            log.info("%s changes from %r to %r", key, old[key], new.get(key))

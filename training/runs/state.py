@@ -1,0 +1,177 @@
+"""Everything that a run needs to go on, as one file with a checksum.
+
+No random state is among it: each round's randomness derives from the seed and the round's number.
+"""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import safetensors.numpy
+
+from c3d.nets.agent_file import AgentFile, read_metadata
+from c3d.support.arrays import Array
+from c3d.support.errors import C3DError
+from c3d.support.files import replacing
+from c3d.training.budget import Progress, next_round
+from c3d.training.config.keys import Config
+from c3d.training.data.examples import VALIDATION_SIZE, Examples, ReplayBuffer
+
+FORMAT = 3
+_DIGEST_BYTES = 32
+_EXAMPLE_NAMES = ("boards", "scores", "values")  # what the file calls the fields of Examples
+
+
+Row = dict[str, float]  # of metrics.csv
+
+
+class Damaged(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class LearnerState:
+    steps: int
+    weights: dict[str, Array]
+    optimiser: dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    weights: dict[str, Array]
+    record: dict[str, Any]  # its step, games and scores
+    row: Row = field(default_factory=dict)  # what is known of it before its evaluation
+
+    @classmethod
+    def at(cls, row: Row, weights: dict[str, Array]) -> "Checkpoint":
+        return cls(weights, {"step": row["step"], "games": row["games"], "scores": {}}, row)
+
+    def agent_file(self, config: Config) -> AgentFile:
+        settings = config.model_dump(mode="json", exclude={"ray_address", "workers"})
+        training = self.record | {"config": settings}
+        return AgentFile(config.rules, config.network_spec, self.weights, training)
+
+
+@dataclass(frozen=True)
+class RunState:
+    """A run between two rounds."""
+
+    config: Config
+    progress: Progress
+    learner: LearnerState
+    best: Checkpoint | None
+    buffer: ReplayBuffer
+    validation: ReplayBuffer
+    unjudged: tuple[Checkpoint, ...] = ()  # waiting for their evaluations
+    # The name and a hash of the preset that the run began from; empty if it was another file, and
+    # None if that is not known.
+    preset: str | None = ""
+    metrics: tuple[Row, ...] = ()  # a row for each evaluation
+    axis: Literal["games", "step"] = "games"  # of its curves
+    digests: dict[str, str] = field(default_factory=dict)  # of its datasets
+
+    @classmethod
+    def start(cls, config: Config, weights: dict[str, Array]) -> "RunState":
+        cells = config.rules.cells
+        buffers = ReplayBuffer(config.learning.buffer, cells), ReplayBuffer(VALIDATION_SIZE, cells)
+        start = Checkpoint.at({"step": 0, "games": 0, "seconds": 0.0}, weights)
+        return cls(config, Progress(), LearnerState(0, weights, {}), None, *buffers, (start,))
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether it has no round left to play, and no checkpoint to evaluate."""
+        return not (self.unjudged or next_round(self.config, self.progress))
+
+    @property
+    def agent(self) -> Checkpoint:
+        """The best checkpoint or, until one has been evaluated, the latest weights."""
+        now: Row = {"step": self.learner.steps, "games": self.progress.games}
+        return self.best or Checkpoint.at(now, self.learner.weights)
+
+    def save(self, path: Path, previous: Path) -> None:
+        """Write to `path`. What was there becomes `previous`, once the new file is whole."""
+        groups = {
+            "weights": self.learner.weights,
+            "optimiser": self.learner.optimiser,
+            "best": self.best.weights if self.best else {},
+            "buffer": dict(zip(_EXAMPLE_NAMES, self.buffer.contents(), strict=True)),
+            "validation": dict(zip(_EXAMPLE_NAMES, self.validation.contents(), strict=True)),
+        }
+        groups |= {f"unjudged.{i}": x.weights for i, x in enumerate(self.unjudged)}
+        tensors = {
+            f"{group}/{name}": x for group, members in groups.items() for name, x in members.items()
+        }
+        header = {
+            "format": FORMAT,
+            "config": self.config.model_dump(mode="json"),
+            "progress": asdict(self.progress),
+            "steps": self.learner.steps,
+            "best": self.best and self.best.record,
+            "unjudged": [x.row for x in self.unjudged],
+            "preset": self.preset,
+            "metrics": self.metrics,
+            "axis": self.axis,
+            "digests": self.digests,
+        }
+        data = safetensors.numpy.save(tensors, {"c3d": json.dumps(header)})
+        with replacing(path, keep_as=previous) as scratch, scratch.open("wb") as file:
+            file.write(data)
+            file.write(hashlib.sha256(data).digest())
+
+    @classmethod
+    def load(cls, path: Path) -> "RunState":
+        try:
+            data = path.read_bytes()
+        except OSError as error:
+            raise C3DError(f"cannot read {path}: {error.strerror}") from None
+        data, digest = data[:-_DIGEST_BYTES], data[-_DIGEST_BYTES:]
+        if hashlib.sha256(data).digest() != digest:
+            raise Damaged
+        header = json.loads(read_metadata(data)["c3d"])
+        if header["format"] > FORMAT:
+            raise C3DError(f"{path} is in run format {header['format']}, newer than this c3d reads")
+        _migrate(header)
+        tensors = safetensors.numpy.load(data)
+
+        def group(prefix: str) -> dict[str, Array]:
+            members = (name for name in tensors if name.startswith(f"{prefix}/"))
+            return {name.removeprefix(f"{prefix}/"): tensors[name] for name in members}
+
+        def examples(prefix: str) -> Examples:
+            return Examples(*(tensors[f"{prefix}/{name}"] for name in _EXAMPLE_NAMES))
+
+        config = Config.read(header["config"], str(path))
+        fields: dict[str, Any] = {
+            k: tuple(x) if isinstance(x, list) else x for k, x in header["progress"].items()
+        }
+        progress, buffered = Progress(**fields), examples("buffer")
+        capacity = max(config.learning.after(progress.games).buffer, buffered.size)
+        return cls(
+            config,
+            progress,
+            LearnerState(header["steps"], group("weights"), group("optimiser")),
+            header["best"] and Checkpoint(group("best"), header["best"]),
+            ReplayBuffer.holding(buffered, capacity),
+            ReplayBuffer.holding(examples("validation"), VALIDATION_SIZE),
+            tuple(
+                Checkpoint.at(x, group(f"unjudged.{i}")) for i, x in enumerate(header["unjudged"])
+            ),
+            header["preset"],
+            tuple(header["metrics"]),
+            header["axis"],
+            header["digests"],
+        )
+
+
+def _migrate(header: dict[str, Any]) -> None:
+    if header["format"] < 2:
+        header["config"]["learning"]["optimiser"] = "adamw"
+        header |= {"unjudged": [], "preset": None}
+    if header["format"] < 3:
+        header |= {"metrics": [], "axis": "step", "digests": {}}
+        header["unjudged"] = [
+            {"step": x["step"], "games": x["games"], "seconds": header["progress"]["seconds"]}
+            for x in header["unjudged"]
+        ]

@@ -1,0 +1,1 @@
+"""Work over many runs or outside one: sweeps, comparison and labelling."""

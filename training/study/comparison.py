@@ -1,0 +1,220 @@
+"""Comparing runs: in groups that differ only in their seeds."""
+
+import itertools
+import json
+import logging
+import math
+import os
+import statistics
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from c3d.agents.base import Agent
+from c3d.agents.specs import load_agent
+from c3d.arena.intervals import capped, student_half_width
+from c3d.arena.match import Match, match_seeds, play_match
+from c3d.arena.ratings import fit_elo
+from c3d.nets.spec import OPTIONS
+from c3d.support import arguments, limits, progress
+from c3d.support.errors import C3DError
+from c3d.support.files import check_writable
+from c3d.support.run_layout import RunLayout
+from c3d.support.tables import write_csv
+from c3d.training.config.keys import Config
+from c3d.training.reporting.metrics import agents_row
+from c3d.training.runs.folder import RunFolder
+from c3d.training.runs.state import Row
+from c3d.training.study.comparison_plot import check_can_plot, plot_strength
+
+log = logging.getLogger("c3d")
+NAMED_SETTINGS = 3  # a group is named by its settings if it has no more, and else by its folder
+_Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+
+class _Found(NamedTuple):
+    folder: Path
+    config: Config
+    metrics: tuple[Row, ...]
+    final: Row
+    is_finished: bool
+
+
+def compare(
+    folders: _Paths,
+    *,
+    games: int = 200,
+    csv: str | os.PathLike[str] | None = None,
+    plot: str | os.PathLike[str] | None = None,
+    networks: Collection[str] = (),
+    seed: int | None = 0,
+) -> list[dict[str, Any]]:
+    """What `c3d compare --json` prints. `networks` names the custom classes that it may import."""
+    games, match_seed = (
+        arguments.whole("games", games, 2, limits.MATCH_GAMES),
+        int(arguments.seeded(seed).integers(2**32)),
+    )
+    trusted = [arguments.text("a network", name) for name in arguments.several(networks)]
+    csv_path, plot_path = (
+        None if given is None else Path(arguments.path(name, given))
+        for name, given in (("csv", csv), ("plot", plot))
+    )
+    for path in filter(None, (csv_path, plot_path)):
+        check_writable(path)
+    if plot_path:
+        check_can_plot(plot_path)
+
+    by_settings: dict[str, list[_Found]] = {}
+    for run in _find_runs(arguments.several(folders)):
+        by_settings.setdefault(json.dumps(_settings(run), sort_keys=True), []).append(run)
+    groups = list(by_settings.values())
+    differing = _differing_settings(groups)
+    names, ratings = _names(groups, differing), _ratings(groups, games, trusted, match_seed)
+    reports = [_report(*each) for each in zip(groups, names, differing, ratings, strict=True)]
+    if csv_path:
+        write_csv(csv_path, [_flat(report) for report in reports])
+    if plot_path:
+        curves = [[run.metrics for run in group] for group in groups]
+        plot_strength(plot_path, dict(zip(names, curves, strict=True)))
+    return reports
+
+
+def _find_runs(folders: Iterable[Any]) -> list[_Found]:
+    found: dict[Path, _Found] = {}
+    for given in folders:
+        top = arguments.file("a folder", given)
+        if not top.is_dir():
+            raise C3DError(f"there is no folder at {top}")
+        below = sorted(Path(folder) for folder, _, _ in os.walk(top))
+        if not (runs := [folder for folder in below if RunLayout(folder).has_state]):
+            raise C3DError(f"there is no run in or below {top}")
+        for folder in runs:
+            try:
+                found.setdefault(folder.resolve(), _read(folder))
+            except C3DError as error:
+                log.warning("%s is left out: %s", folder, error)
+    if not found:
+        raise C3DError("there is no run to compare")
+    return list(found.values())
+
+
+def _read(folder: Path) -> _Found:
+    state = RunFolder(folder).load()
+    if state is None or not (row := agents_row(state)):
+        raise C3DError("it has not yet been evaluated")
+    done = state.progress
+    final = {"minutes": done.seconds / 60, "games": done.games, "steps": state.learner.steps}
+    final |= {tag: figure for tag, figure in row.items() if "/" in tag}
+    return _Found(folder, state.config, state.metrics, final, state.is_complete)
+
+
+def _settings(run: _Found) -> dict[str, Any]:
+    return {key: value for key, value in run.config.flat().items() if key != "seed"}
+
+
+def _differing_settings(groups: list[list[_Found]]) -> list[dict[str, Any]]:
+    """A network's option counts only if it differs among the networks that take it."""
+    each = [_settings(group[0]) for group in groups]
+    takers = {f"network.{option}": kinds for option, kinds in OPTIONS.items()}
+
+    def differs(key: str) -> bool:
+        values = [x.get(key) for x in each if key not in takers or x["network.kind"] in takers[key]]
+        return any(value != values[0] for value in values)
+
+    differing = list(filter(differs, dict.fromkeys(key for settings in each for key in settings)))
+    return [{key: settings.get(key) for key in differing} for settings in each]
+
+
+def _names(groups: list[list[_Found]], differing: list[dict[str, Any]]) -> list[str]:
+    if 0 < len(differing[0]) <= NAMED_SETTINGS:
+        return [", ".join(f"{key}={value}" for key, value in x.items()) for x in differing]
+    firsts = [group[0].folder.absolute() for group in groups]
+    homes = [Path(os.path.commonpath([x.folder.absolute() for x in group])) for group in groups]
+    top = Path(os.path.commonpath([folder.parent for folder in homes]))
+    folders = homes if len(set(homes)) == len(homes) else firsts
+    return [folder.relative_to(top).as_posix() for folder in folders]
+
+
+def is_share(tag: str) -> bool:
+    return tag.startswith(("score/", "strength/mistake_rate", "teacher_agreement/", "variety/"))
+
+
+def _over_seeds(tag: str, group: list[_Found]) -> dict[str, float | None]:
+    figures = [run.final[tag] for run in group if tag in run.final]
+    mean, ci95 = statistics.fmean(figures), student_half_width(figures)
+    return {"mean": mean, "ci95": capped(mean, ci95) if ci95 and is_share(tag) else ci95}
+
+
+def _report(
+    group: list[_Found], name: str, settings: dict[str, Any], elo: dict[str, float] | None
+) -> dict[str, Any]:
+    tags = dict.fromkeys(tag for run in group for tag in run.final)
+    figures = {tag: _over_seeds(tag, group) for tag in tags}
+    return {
+        "name": name,
+        "runs": [str(run.folder) for run in group],
+        "unfinished": [str(run.folder) for run in group if not run.is_finished],
+        "settings": settings,
+        "elo": elo,
+        **figures,
+    }
+
+
+def _flat(report: dict[str, Any]) -> dict[str, Any]:
+    row = {"name": report["name"], "runs": len(report["runs"])}
+    row |= {"unfinished": len(report["unfinished"])}
+    for key, value in report["settings"].items():
+        # The setting `minutes` is a budget, and the figure of that name is what was spent.
+        row[f"{key} (setting)" if key in report else key] = value
+    for tag, figure in report.items():
+        if isinstance(figure, dict) and tag != "settings":
+            row |= {tag: figure["mean"], f"{tag} ci95": figure["ci95"]}
+    return row
+
+
+def _agents(group: list[_Found], trusted: list[str]) -> list[Agent]:
+    """None of them, if any cannot be loaded."""
+    network, trust = group[0].config.network_spec, ""
+    if network.is_custom:
+        if not (names := [name for name in trusted if network.is_named_by(name)]):
+            log.warning(
+                "To rate %s, name its class %s with --network", group[0].folder, network.kind
+            )
+            return []
+        trust = f":network={names[0]}"
+    try:
+        return [load_agent(f"{RunLayout(run.folder.absolute()).best}{trust}") for run in group]
+    except C3DError as error:
+        log.warning("The group of %s is not rated: %s", group[0].folder, error)
+        return []
+
+
+def _ratings(
+    groups: list[list[_Found]], games: int, trusted: list[str], seed: int
+) -> list[dict[str, float] | None]:
+    """From a round robin among the groups of each game, with the first of them at 0."""
+    teams = [_agents(group, trusted) for group in groups]
+    ratings: list[dict[str, float] | None] = [None] * len(groups)
+    for game in dict.fromkeys(team[0].game for team in teams if team):
+        members = [index for index, team in enumerate(teams) if team and team[0].game == game]
+        pairs, matches = list(itertools.combinations(range(len(members)), 2)), {}
+        with progress.step("Playing matches", len(pairs)) as advance:
+            for (a, b), own in zip(pairs, match_seeds(seed, len(pairs)), strict=True):
+                matches[a, b] = _team_match(teams[members[a]], teams[members[b]], games, own)
+                advance()
+        elos, intervals = fit_elo(matches) if matches else ([0.0], [0.0])
+        for index, elo, interval in zip(members, elos, intervals, strict=True):
+            ratings[index] = {"mean": float(elo), "ci95": float(interval)}
+    return ratings
+
+
+def _team_match(first: list[Agent], second: list[Agent], games: int, seed: int) -> Match:
+    """The games are shared among the seeds of both."""
+    pairings = max(len(first), len(second))
+    each = 2 * math.ceil(games / (2 * pairings))
+    return Match.joined(
+        [
+            play_match(first[i % len(first)], second[i % len(second)], each, seed=seed + i)
+            for i in range(pairings)
+        ]
+    )

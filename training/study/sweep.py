@@ -1,0 +1,116 @@
+"""A sweep: one run for each combination of some settings' values."""
+
+import hashlib
+import itertools
+import logging
+import math
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from c3d.agents.base import Agent
+from c3d.support import arguments, limits
+from c3d.support.errors import C3DError
+from c3d.support.options import parse_value
+from c3d.support.run_layout import RunLayout
+from c3d.support.schema import plain_key
+from c3d.training.config.file import find_config, read_config
+from c3d.training.reporting.summary import Run
+from c3d.training.train import train
+
+log = logging.getLogger("c3d")
+_LONGEST_NAME = 120
+
+
+def parse_sweep(setting: str) -> tuple[str, list[Any]]:
+    """`KEY=A,B`. A comma inside quotes, brackets or a spec's options does not end a value."""
+    key, _, text = setting.partition("=")
+    try:
+        values: list[Any] = tomllib.loads(f"values = [{text}]")["values"]
+    except tomllib.TOMLDecodeError:
+        texts: list[str] = []
+        for piece in re.findall(r"""(?:"[^"]*"|'[^']*'|\[[^\]]*\]|[^,])+""", text):
+            if texts and ":" in texts[-1] and re.fullmatch(r"\s*\w+\s*=[^:]*", piece):
+                texts[-1] += f",{piece}"
+            else:
+                texts.append(piece)
+        values = [parse_value(text) for text in texts if text.strip()]
+    if not key.strip() or not values:
+        raise C3DError(f"--sweep takes KEY=A,B, as in seed=0,1,2, not {setting!r}")
+    return key.strip(), values
+
+
+def _folder_name(settings: Mapping[str, Any]) -> str:
+    """Its settings, in characters that every file system and every agent spec takes."""
+    exact = ",".join(f"{key}={value}" for key, value in settings.items())
+    name = re.sub(r"[^\w.,=+-]+", "-", exact.replace(":", "-")).rstrip(".")
+    if name == exact.replace(":", "-") and len(name) <= _LONGEST_NAME:
+        return name
+    digest = hashlib.sha256(exact.encode(errors="replace")).hexdigest()[:6]
+    return f"{name[:_LONGEST_NAME].rstrip('-')}-{digest}"  # so that no two become alike
+
+
+def _combinations(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each run's settings, by its folder's name."""
+    lists = {}
+    for key, given in values.items():
+        if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
+            raise arguments.wrong(f"the values of {key}", "a list", given)
+        lists[key] = list(itertools.islice(given, limits.SWEEP_RUNS + 1))
+    if not lists or not 1 <= math.prod(map(len, lists.values())) <= limits.SWEEP_RUNS:
+        raise C3DError(f"a sweep must have from 1 to {limits.SWEEP_RUNS:,} combinations")
+    settings = (dict(zip(lists, x, strict=True)) for x in itertools.product(*lists.values()))
+    return {_folder_name(each): each for each in settings}
+
+
+def sweep(
+    config: str | os.PathLike[str],
+    values: Mapping[str, Iterable[Any]],
+    out: str | os.PathLike[str] | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    agents: Mapping[str, Agent] | None = None,
+    progress: bool = True,
+) -> dict[str, Run | Exception]:
+    """Train or resume each combination, in a subfolder of `out` (default `runs/NAME-sweep`).
+
+    The result has, by each subfolder's name, its run or else the error that stopped it.
+    """
+    path, fixed = (
+        find_config(arguments.path("config", config)),
+        arguments.by_name("overrides", overrides),
+    )
+    combinations = _combinations(arguments.by_name("values", values))
+    if both := {*map(plain_key, values)} & {*map(plain_key, fixed)}:
+        raise C3DError(f"{both.pop()} is both set and swept")
+    folder = arguments.file("out", f"runs/{path.stem}-sweep" if out is None else out)
+    if RunLayout(folder).has_state:
+        raise C3DError(f"{folder} holds a run; a sweep needs a folder of its own")
+    _check_any_can_be_read(path, [{**fixed, **each} for each in combinations.values()])
+
+    results: dict[str, Run | Exception] = {}
+    for number, (name, settings) in enumerate(combinations.items(), start=1):
+        log.info("Run %d of %d: %s", number, len(combinations), name)
+        try:
+            results[name] = train(
+                config, folder / name, {**fixed, **settings}, agents=agents, progress=progress
+            )
+        except Exception as error:  # also from the user's own network
+            log.warning("%s failed: %s", name, error)
+            results[name] = error.with_traceback(None)  # which would keep the run's memory
+    return results
+
+
+def _check_any_can_be_read(path: Path, all_overrides: list[dict[str, Any]]) -> None:
+    """A mistyped key is one error, and not a failure of every run."""
+    errors = []
+    for overrides in all_overrides:
+        try:
+            read_config(path, overrides)
+            return
+        except C3DError as error:
+            errors.append(error)
+    raise errors[0]

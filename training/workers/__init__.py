@@ -1,0 +1,1 @@
+"""Running jobs beside the learner: in threads, in processes or on Ray."""

@@ -10,8 +10,8 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-_VENV = ROOT / ".venv"
-_PROGRAMS = _VENV / ("Scripts" if os.name == "nt" else "bin")
+VENV, CONSTRAINTS = ROOT / ".venv", ROOT / "constraints.txt"
+_PROGRAMS = "Scripts" if os.name == "nt" else "bin"
 _OLDEST_PYTHON, _NEWEST_PYTHON = (3, 11), (3, 14)
 _OLDEST_MACOS = 14
 _CPU_INDEX = "https://download.pytorch.org/whl/cpu"
@@ -21,7 +21,9 @@ _PIP_INSTALL = ("python", "-m", "pip", "install", "--disable-pip-version-check")
 def call(program: str, *arguments: str, quiet: bool = False) -> int:
     """Run one of the environment's programs in the checkout; return its exit status."""
     errors = subprocess.DEVNULL if quiet else None
-    with subprocess.Popen([_PROGRAMS / program, *arguments], cwd=ROOT, stderr=errors) as process:
+    with subprocess.Popen(
+        [VENV / _PROGRAMS / program, *arguments], cwd=ROOT, stderr=errors
+    ) as process:
         while True:
             try:
                 return process.wait()
@@ -62,10 +64,10 @@ def obstacle(gpu: bool) -> "str | None":  # in quotes, so that an old Python get
 
 def _install_torch(gpu: bool) -> None:
     """On Linux the default build brings gigabytes of CUDA libraries, so it has to be asked for."""
-    version = re.findall(r"^torch==(\S+)", (ROOT / "constraints.txt").read_text(), re.MULTILINE)[0]
+    version = re.findall(r"^torch==(\S+)", CONSTRAINTS.read_text(), re.MULTILINE)[0]
     if gpu:
-        run(*_PIP_INSTALL, "-c", "constraints.txt", f"torch==={version}")  # === refuses +cpu
-    elif not any(_VENV.glob(f"lib/*/site-packages/torch-{version}*.dist-info")):
+        run(*_PIP_INSTALL, "-c", str(CONSTRAINTS), f"torch==={version}")  # === refuses +cpu
+    elif not any(VENV.glob(f"lib/*/site-packages/torch-{version}*.dist-info")):
         # Alone, so that nothing else is taken from the second index.
         cpu_build = "--no-deps", f"torch=={version}+cpu"
         if call(*_PIP_INSTALL, *cpu_build, quiet=True):
@@ -76,13 +78,13 @@ def _install_torch(gpu: bool) -> None:
 def install(extras: str = "", gpu: bool = False) -> None:
     if cause := obstacle(gpu):
         sys.exit(f"c3d cannot be installed here: {cause}.")
-    wanted = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
-    stamp = _VENV / f"installed{extras}{'-gpu' * gpu}-{hashlib.sha256(wanted).hexdigest()[:12]}"
+    wanted = (ROOT / "pyproject.toml").read_bytes() + CONSTRAINTS.read_bytes()
+    stamp = VENV / f"installed{extras}{'-gpu' * gpu}-{hashlib.sha256(wanted).hexdigest()[:12]}"
     if stamp.exists():
         return
-    print(f"Installing into {_VENV}, which takes a few minutes the first time", flush=True)
-    venv.create(_VENV, with_pip=True, symlinks=os.name != "nt")
+    print(f"Installing into {VENV}, which takes a few minutes the first time", flush=True)
+    venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
     if platform.system() == "Linux":
         _install_torch(gpu)
-    run(*_PIP_INSTALL, "-c", "constraints.txt", "-e", f".{extras}")
+    run(*_PIP_INSTALL, "-c", str(CONSTRAINTS), "-e", f".{extras}")
     stamp.touch()

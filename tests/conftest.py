@@ -14,6 +14,7 @@ from hypothesis import settings
 import c3d
 from c3d.cli.main import main
 from c3d.support import stopping
+from c3d.support.errors import warn_once
 
 pytest_plugins = ["browsers"]
 
@@ -22,6 +23,11 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def no_warning_is_spent():
+    warn_once.cache_clear()
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ def test_a_printed_preset_trains_and_says_what_to_do_next(cli, tmp_path):
     assert "quickstart" in cli("config").stdout
     (tmp_path / "my config.toml").write_text(cli("config", "tiny").stdout)
     done = cli("train", "my config.toml", "--set", "evaluation.points=1")
-    assert re.search(r"\d\.\d\d against heuristic", done.stdout)
+    assert re.search(r"\d\.\d\d\) against heuristic", done.stdout)
     assert "tensorboard --logdir" in done.stdout
     arguments = shlex.split(re.search("Play it: (.*)", done.stdout)[1])[1:]
     assert "O played" in cli(*arguments, stdin="1 1 1\n").stdout

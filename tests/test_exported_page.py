@@ -8,6 +8,7 @@ import pytest
 import torch
 from browsers import click, downloaded_record, open_record, paste, stones
 from playwright.sync_api import expect
+from pydantic import TypeAdapter
 
 import c3d
 from c3d.agents.specs import AgentSpec, shipped
@@ -16,7 +17,7 @@ from c3d.game.rules import PRESETS
 from c3d.game.state import GameState
 from c3d.interop.page import export_page
 from c3d.nets.build import build_network
-from c3d.nets.spec import NetworkSpec
+from c3d.nets.spec import AnySpec, OwnSpec
 
 NETWORKS = [(game, {"kind": kind}) for game in PRESETS for kind in ("mlp", "conv3d", "linenet")] + [
     ("connect4", {"kind": "mlp", "wide": True, "activations": ["tanh", "sigmoid"]}),
@@ -36,7 +37,10 @@ def exported(agent, path):
 def test_logits_and_values_match_torchs(browser, tmp_path, rng):
     page = browser.new_page()
     for number, (game, options) in enumerate(NETWORKS):
-        network = build_network(c3d.load_game(game), NetworkSpec(width=6, depth=2, **options))
+        network = build_network(
+            c3d.load_game(game),
+            TypeAdapter(AnySpec).validate_python({"width": 6, "depth": 2} | options),
+        )
         for weights in network.parameters():  # some start at 0
             weights.data += torch.tensor(rng.normal(0, 0.02, weights.shape))
         agent = c3d.save_agent(network, tmp_path / "agent.safetensors")
@@ -107,6 +111,6 @@ def test_names_stay_text_and_records_open(visit, tmp_path, root):
 
 def test_a_custom_network_is_pointed_to_onnx(cli, tmp_path):
     file = AgentSpec.parse("tictactoe").read_file()
-    dataclasses.replace(file, spec=NetworkSpec(kind="my.Net")).save(tmp_path / "own")
+    dataclasses.replace(file, spec=OwnSpec(kind="my.Net")).save(tmp_path / "own")
     assert re.search("my.Net.*ONNX", cli("export", "./own", "page.html").stderr)
     assert not (tmp_path / "page.html").exists()

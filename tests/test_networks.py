@@ -3,6 +3,7 @@ import onnxruntime
 import pytest
 import reference
 import torch
+from pydantic import TypeAdapter
 
 import c3d
 from c3d import Batch, load_game
@@ -16,7 +17,7 @@ from c3d.nets.features import Features
 from c3d.nets.fused.autograd import FusedLineNet
 from c3d.nets.fused.weights import layout
 from c3d.nets.linenet import LineNet
-from c3d.nets.spec import NetworkSpec
+from c3d.nets.spec import AnySpec
 from c3d.support import threads
 
 KINDS = ("mlp", "conv3d", "linenet")
@@ -30,7 +31,8 @@ LINENETS = [(spec, {}) for spec in reference.GAMES] + [
 
 def network(spec, kind, **options):
     return build_network(
-        load_game(spec), NetworkSpec(kind=kind, **{"width": 12, "depth": 2} | options)
+        load_game(spec),
+        TypeAdapter(AnySpec).validate_python({"kind": kind, "width": 12, "depth": 2} | options),
     )
 
 

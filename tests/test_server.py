@@ -1,8 +1,10 @@
+import itertools
 import re
 import shutil
 import socket
 import subprocess
 import sys
+import types
 
 import httpx
 import numpy as np
@@ -12,7 +14,10 @@ import uvicorn
 from starlette.testclient import TestClient
 
 from c3d import Game, load_agent
+from c3d.agents import player
 from c3d.agents.specs import AgentSpec
+from c3d.mcts import thinking
+from c3d.solver import solver
 from c3d.web.api import Api
 from c3d.web.roster import MOST_MS, Roster
 from c3d.web.server import make_app
@@ -68,8 +73,18 @@ def test_bad_requests_get_a_message(body, status):
 @pytest.mark.parametrize(
     "spec", ["minimax:depth=60", "connect3d:sims=100000", "connect3d:ms=999999"]
 )
-def test_thinking_time_is_capped(spec):
-    assert Roster(Game(), AgentSpec.parse(spec)).agent(Game(), "served").ms == MOST_MS
+def test_thinking_time_is_capped(spec, monkeypatch, rng):
+    """On a clock that gains a second at each look, a capped search looks only a few times."""
+    agent, looks = Roster(Game(), AgentSpec.parse(spec)).agent(Game(), "served"), itertools.count()
+
+    def clock():
+        assert (now := next(looks)) < 30
+        return now
+
+    for module in (player, solver, thinking):
+        monkeypatch.setattr(module, "time", types.SimpleNamespace(perf_counter=clock))
+    agent.moves(np.zeros((1, 64), np.int8), rng)
+    assert next(looks) > MOST_MS / 1000
 
 
 @pytest.mark.parametrize("key", ["served", "minimax"])

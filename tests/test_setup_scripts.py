@@ -51,7 +51,8 @@ def test_torchs_cpu_build_is_installed_unless_a_gpu_is_asked_for(
     monkeypatch.setenv("PIP_TARGET", str(tmp_path / "site"))
     monkeypatch.setattr(environment, "_CPU_INDEX", make_index(tmp_path / "pytorch", pytorchs))
     monkeypatch.setattr(environment, "ROOT", tmp_path)
-    monkeypatch.setattr(environment, "_VENV", tmp_path / "no venv")
+    monkeypatch.setattr(environment, "VENV", tmp_path / "no venv")
+    monkeypatch.setattr(environment, "CONSTRAINTS", tmp_path / "constraints.txt")
     monkeypatch.setattr(
         environment, "_PIP_INSTALL", (sys.executable, *environment._PIP_INSTALL[1:])
     )

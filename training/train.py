@@ -3,7 +3,7 @@
 import logging
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -15,25 +15,28 @@ from c3d.agents.base import Agent
 from c3d.agents.guest import Guest
 from c3d.nets.build import build_network
 from c3d.support import arguments, machine, stopping, threads
-from c3d.support.errors import C3DError, blaming
+from c3d.support.errors import C3DError
 from c3d.support.run_layout import RunLayout
-from c3d.training.budget import Progress
-from c3d.training.config.checks import Supplies, compile_kernels, gather_supplies
+from c3d.training.budget import Clock, Progress
 from c3d.training.config.file import find_config, preset_version, read_config
-from c3d.training.config.keys import Config
-from c3d.training.data.dataset import checked_digests
+from c3d.training.data.games import Pupil
+from c3d.training.evaluation.checkpoint import Row
 from c3d.training.evaluation.judge import Judge
 from c3d.training.learning.devices import pick_device
 from c3d.training.learning.learner import Learner
-from c3d.training.loop import Trainer
+from c3d.training.learning.lessons import Lessons
+from c3d.training.loop import Loop
 from c3d.training.reporting.curves import Curves
+from c3d.training.reporting.listener import Audience, Listener, OnEvaluation
 from c3d.training.reporting.progress_bar import ProgressBar
-from c3d.training.reporting.summary import Run, summarise
+from c3d.training.reporting.recorder import Recorder
+from c3d.training.reporting.summary import Run, Summary
 from c3d.training.runs.folder import RunFolder
-from c3d.training.runs.resuming import is_finished
-from c3d.training.runs.starting import first_state, resumed_state
+from c3d.training.runs.starting import state_to_start
 from c3d.training.runs.state import RunState
-from c3d.training.workers.threads import open_workers
+from c3d.training.runs.supplies import Supplies, checked_digests, gather_supplies
+from c3d.training.workers.opening import open_workers
+from c3d.training.workers.pipeline import Pipeline
 
 log = logging.getLogger("c3d")
 
@@ -45,34 +48,46 @@ def train(
     *,
     agents: Mapping[str, Agent] | None = None,
     progress: bool = True,
+    on_evaluation: Callable[[Row], object] | None = None,
 ) -> Run:
     """Train from a preset or a TOML file into `out` (default `runs/NAME`), or resume there.
 
     `overrides` maps keys such as "stages.0.games" to values. `agents` gives names to your own
-    agents, which a stage can then use as its teacher or among its opponents.
+    agents, which a stage can then use as its teacher or among its opponents. `on_evaluation` is
+    given each row of metrics.csv, and stops the run by returning False.
     """
     path = find_config(arguments.path("config", config))
     overrides = arguments.by_name("overrides", overrides)
     agents = arguments.by_name("agents", agents)
+    if not (on_evaluation is None or callable(on_evaluation)):
+        raise arguments.wrong("on_evaluation", "a function", on_evaluation)
     given, run = read_config(path, overrides), RunFolder(_folder(path, out))
     try:
         with ExitStack() as stack:
             stack.enter_context(_one_torch_thread())
             # A new run is checked before any folder is made.
-            new = None if run.has_state else _supplies(path, given, Progress(), agents)
+            new = None if run.has_state else gather_supplies(given, Progress(), agents)
             stack.enter_context(run.locked())
             stored = run.load()
-            state = _state_to_start(run, stored, given, preset_version(path), overrides)
-            supplies = new if new and not stored else _supplies_ahead(path, state, agents)
+            state = state_to_start(stored, given, preset_version(path), overrides)
+            if state.progress.games:
+                standing = "is already finished" if state.is_complete else "resumes"
+                log.info("%s %s, at %s games", run.folder, standing, f"{state.progress.games:,}")
+            supplies = new if new and not stored else Supplies([], {}, {})
+            if (stored or not new) and not state.is_complete:
+                supplies = gather_supplies(state.config, state.progress, agents)
             for guest in supplies.guests.values():
                 if isinstance(guest, Guest):
                     stack.callback(guest.close)
-            digests = checked_digests(state.config, state.digests, supplies.sources)
-            state = replace(state, digests=digests)
-            _prepare_folder(run, stored, state)
-            if not state.is_complete:
-                state = _go(state, run, supplies, progress)
-            return summarise(state, run)
+            state = replace(state, digests=checked_digests(state.config, state.digests, supplies))
+            run.prepare(stored, state)
+            summary = Summary(run)
+            if state.is_complete:
+                summary.ended(state)
+            else:
+                users = [OnEvaluation(on_evaluation)] if on_evaluation else []
+                _assemble(stack, state, run, supplies, progress, [*users, summary]).run()
+            return summary.result
     except OSError as error:
         raise C3DError(
             f"cannot write to {run.folder}: {error.strerror}. The last saved state is intact"
@@ -87,66 +102,42 @@ def _folder(config: Path, out: object) -> Path:
     return beside.folder if is_a_runs_own else Path("runs", config.stem)
 
 
-def _supplies(path: Path, config: Config, done: Progress, agents: Mapping[str, Agent]) -> Supplies:
-    with blaming(path):
-        return gather_supplies(config, done, agents)
-
-
-def _supplies_ahead(path: Path, state: RunState, agents: Mapping[str, Agent]) -> Supplies:
-    if state.is_complete:
-        return Supplies({}, {})
-    return _supplies(path, state.config, state.progress, agents)
-
-
-def _state_to_start(
+def _assemble(
+    stack: ExitStack,
+    state: RunState,
     run: RunFolder,
-    stored: RunState | None,
-    given: Config,
-    preset: str,
-    overrides: Mapping[str, Any],
-) -> RunState:
-    if not (stored and stored.progress.games):  # there is nothing to lose, so any config may start
-        return first_state(given, preset)
-    state = resumed_state(stored, given, preset, overrides)
-    standing = "is already finished" if is_finished(state, state.config) else "resumes"
-    log.info("%s %s, at %s games", run.folder, standing, f"{state.progress.games:,}")
-    return state
-
-
-def _prepare_folder(run: RunFolder, stored: RunState | None, state: RunState) -> None:
-    if stored:
-        if state.progress.finished_at != stored.progress.finished_at:
-            run.keep_result(stored)
-        run.forget_after(state.learner.steps)
-    if is_finished(state, state.config):
-        run.write_results(state)  # a kill may have come between saving the state and this
-    else:
-        run.save(state)
-    if not state.progress.games:
-        state.agent.agent_file(state.config).save(run.start)
-    run.write_config(state.config)
-
-
-def _go(state: RunState, run: RunFolder, supplies: Supplies, shown: bool) -> RunState:
-    config = state.config
+    supplies: Supplies,
+    shows_bar: bool,
+    listeners: list[Listener],
+) -> Loop:
+    """Open all that the loop works with. The stack closes it."""
+    config, budget, (_, guests, sources) = state.config, state.budget, supplies
     network = build_network(config.rules, config.network_spec, seed=None)
     device = pick_device(config, network)
     learner = Learner(network, config.learning, device)
     learner.restore(state.learner)
-    with ExitStack() as stack:
-        workers = stack.enter_context(closing(open_workers(config, supplies.guests, device.type)))
-        stack.enter_context(_stop_on_signals())  # after Ray, which sets handlers of its own
-        cores = machine.core_count() if device.type == "cpu" else 1
-        learner_threads = min(config.workers or cores, cores)
-        stack.enter_context(threads.sharing_among(learner_threads, unless=workers.are_all_busy))
-        compile_kernels(config, state.progress, learner, supplies.guests)
-        curves = stack.enter_context(closing(Curves(run, state)))
-        judge = stack.enter_context(closing(Judge(config, state.best, supplies.guests)))
-        bar = stack.enter_context(closing(ProgressBar(state, shown)))
-        trainer = Trainer(state, run, learner, workers, judge, curves, supplies.sources)
-        trainer.run(bar.show)
-        bar.show(trainer.state, None)
-    return trainer.state
+    # MPS is not safe across threads, so there the games are played on the CPU.
+    playing_device = "cuda" if device.type == "cuda" else "cpu"
+    workers = stack.enter_context(closing(open_workers(budget, guests, device.type)))
+    stack.enter_context(_stop_on_signals())  # after Ray, which sets handlers of its own
+    cores = machine.core_count() if device.type == "cpu" else 1
+    learner_threads = min(config.workers or cores, cores)
+    stack.enter_context(threads.sharing_among(learner_threads, unless=workers.are_all_busy))
+    learner.warm_up()
+    supplies.compile_kernels(config, Pupil(state.agent.agent_file(config), playing_device))
+
+    curves = stack.enter_context(closing(Curves(run, state)))
+    bar = stack.enter_context(closing(ProgressBar(state, shows_bar)))
+    clock = Clock(state.progress.seconds)
+    judge = stack.enter_context(closing(Judge(budget, clock, state.best, guests)))
+    for checkpoint in state.unjudged:
+        judge.submit(checkpoint)
+    for source in set(sources.values()):
+        source.attach(state.buffer, state.validation, judge.without_held_out)
+    pipeline = Pipeline(workers, sources, budget, clock, playing_device)
+    lessons = Lessons(learner, sources, budget, clock)
+    audience = Audience([curves, Recorder(run), bar, *listeners])
+    return Loop(state, clock, sources, pipeline, lessons, judge, audience)
 
 
 @contextmanager

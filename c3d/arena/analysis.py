@@ -70,7 +70,7 @@ class Analyst:
             if not (name := shipped_for(self.game)):
                 return None
             spec = AgentSpec.parse(name)
-        options = {"threads": cores} | {
+        options: dict[str, Any] = {"threads": cores} | {
             k: x for k, x in spec.options.items() if k in ("threads", "c_scale")
         }
         return Player(spec.load_evaluator(self.game), ms=self._ms, noise=0, **options)

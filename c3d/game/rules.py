@@ -10,6 +10,7 @@ import numpy as np
 from c3d.support import arguments, limits
 from c3d.support.errors import C3DError, unknown, warn_once
 from c3d.support.options import number, read_options, split_spec, switch
+from c3d.support.spans import Unfit
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ _TITLES = {
 def _read_shape(text: str) -> tuple[int, ...]:
     sizes = re.split(r"[x×*]", text.lower().replace(" ", ""))
     if len(sizes) not in (2, 3) or not all(re.fullmatch(r"\d{1,9}", size) for size in sizes):
-        raise ValueError("two or three sizes, as in 8x8 or 4x4x5")
+        raise Unfit("two or three sizes, as in 8x8 or 4x4x5")
     return tuple(map(int, sizes))
 
 

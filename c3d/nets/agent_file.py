@@ -4,15 +4,15 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import safetensors
 import safetensors.numpy
-from pydantic import JsonValue
+from pydantic import BeforeValidator, JsonValue
 
 from c3d.game.rules import Game, load_game
-from c3d.nets.spec import NetworkSpec
+from c3d.nets.spec import AnySpec, NetworkSpec, upgraded
 from c3d.support import limits
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError, blaming
@@ -25,7 +25,7 @@ FORMAT = 1
 class _Header(Schema):
     format: int
     game: str
-    network: NetworkSpec
+    network: Annotated[AnySpec, BeforeValidator(upgraded)]
     training: dict[str, JsonValue]
 
 

@@ -1,6 +1,7 @@
 """From a spec, or an agent file, to a torch module."""
 
 import inspect
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -11,16 +12,20 @@ from c3d.nets.base import Network
 from c3d.nets.conv3d import Conv3D
 from c3d.nets.linenet import LineNet
 from c3d.nets.mlp import MLP
-from c3d.nets.spec import NetworkSpec
+from c3d.nets.spec import NetworkSpec, OwnSpec
 from c3d.support import limits
 from c3d.support.errors import C3DError
 from c3d.support.importing import import_class
 
-_BUILT_IN = {"mlp": MLP, "conv3d": Conv3D, "linenet": LineNet}
+_BUILT_IN: dict[str, Callable[[Game, Any], Network]] = {
+    "mlp": MLP,
+    "conv3d": Conv3D,
+    "linenet": LineNet,
+}
 
 
 def _construct(game: Game, spec: NetworkSpec) -> Network:
-    if not spec.is_custom:
+    if not isinstance(spec, OwnSpec):
         return _BUILT_IN[spec.kind](game, spec)
     own_class = import_class(spec.kind, Network)
     parameters = list(inspect.signature(own_class.__init__).parameters.values())[1:]

@@ -10,7 +10,7 @@ from c3d.nets.base import Network
 from c3d.nets.convolution import Convolution
 from c3d.nets.encoding import CLOSED, DEPTHS, LINE_KINDS, POOLING_SCALE, SUMMARY_SIZE
 from c3d.nets.features import one_hot
-from c3d.nets.spec import NetworkSpec
+from c3d.nets.spec import Conv3DSpec
 from c3d.nets.wide import Wide
 
 
@@ -42,7 +42,7 @@ class LinePooling(nn.Module):
 class Block(nn.Module):
     """A 3x3x3 convolution, then a 1x1x1 one, since a second full one costs too much on a CPU."""
 
-    def __init__(self, game: Game, spec: NetworkSpec) -> None:
+    def __init__(self, game: Game, spec: Conv3DSpec) -> None:
         super().__init__()
         self.game, width = game, spec.width
         # Tensors are laid out z, y, x. An axis of one cell needs no kernel.
@@ -80,7 +80,7 @@ class Block(nn.Module):
 class Conv3D(Network):
     _shard_size = 64
 
-    def __init__(self, game: Game, spec: NetworkSpec) -> None:
+    def __init__(self, game: Game, spec: Conv3DSpec) -> None:
         super().__init__(game)
         width = spec.width
         self.stem = nn.Linear(3 + LINE_KINDS + DEPTHS * game.gravity, width)

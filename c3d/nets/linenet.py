@@ -13,11 +13,11 @@ from c3d.nets.encoding import CLOSED, DEPTHS, OUT_OF_PLAY, SUMMARY_SIZE
 from c3d.nets.evaluator import Evaluator
 from c3d.nets.fused.evaluator import FusedEvaluator
 from c3d.nets.fused.weights import BOARD_SCALE, MESSAGE_SCALE, cell_input_parts, layout
-from c3d.nets.spec import NetworkSpec
+from c3d.nets.spec import LineNetSpec
 
 
 class LineNet(Network):
-    def __init__(self, game: Game, spec: NetworkSpec) -> None:
+    def __init__(self, game: Game, spec: LineNetSpec) -> None:
         super().__init__(game)
         spec.check_suits(game)
         self.spec = spec
@@ -74,8 +74,12 @@ class LineNet(Network):
         value_hidden = self.value_hidden(whole_board(cells, lines))
         return logits[..., 0], self.value(value_hidden.relu())[:, 0]
 
+    @property
+    def is_fused(self) -> bool:
+        return self.spec.is_fused_on(self.noise.device.type)
+
     def evaluator(self) -> Evaluator:
-        if not self.noise.is_cpu:
+        if not self.is_fused:
             return super().evaluator()
         fitting = layout(self.game, self.spec)
         return FusedEvaluator(self.game, fitting, fitting.pack(weights_of(self)))

@@ -7,7 +7,7 @@ from c3d.game.rules import Game
 from c3d.nets.base import Network
 from c3d.nets.encoding import LINE_KINDS, MOST_LACKING, SUMMARY_SIZE
 from c3d.nets.features import one_hot
-from c3d.nets.spec import NetworkSpec
+from c3d.nets.spec import MLPSpec
 from c3d.nets.wide import Wide
 
 _ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid}
@@ -17,7 +17,7 @@ _OWNED_KINDS = LINE_KINDS - MOST_LACKING
 class MLP(Network):
     _shard_size = 256
 
-    def __init__(self, game: Game, spec: NetworkSpec) -> None:
+    def __init__(self, game: Game, spec: MLPSpec) -> None:
         super().__init__(game)
         self.line_features = spec.line_features
         self.noise_size = game.cells if spec.noise == "cells" else 1

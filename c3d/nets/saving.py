@@ -7,7 +7,7 @@ import numpy as np
 
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.base import Network, weights_of
-from c3d.nets.spec import NetworkSpec
+from c3d.nets.spec import NetworkSpec, OwnSpec
 from c3d.support import arguments
 from c3d.support.errors import C3DError
 
@@ -24,7 +24,7 @@ def _spec_of(network: Network) -> NetworkSpec:
     defaults = {key: parameters[key].default for key in parameters.keys() & {"width", "depth"}}
     options = defaults | dict(zip(parameters, positional, strict=False)) | named
     options.pop(next(iter(parameters), ""), None)  # the game
-    return NetworkSpec.read({"kind": name, "options": options}, f"the arguments of {name}")
+    return OwnSpec.read({"kind": name, "options": options}, f"the arguments of {name}")
 
 
 def save_agent(network: Network, path: str | os.PathLike[str]) -> str:

@@ -1,7 +1,6 @@
 """Checks on the arguments of the public functions. Each returns the value in its plain form."""
 
 import math
-import numbers
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,26 +10,26 @@ import numpy as np
 
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
+from c3d.support.spans import Span, Unfit
 
 
 def wrong(name: str, wanted: str, value: object) -> C3DError:
     return C3DError(f"{name} must be {wanted}, not {value!r:.60}")
 
 
-def _span(low: float, high: float) -> str:
-    return f"from {low:,} to {high:,}" if high < math.inf else f"of {low:,} or more"
+def _within(name: str, value: Any, span: Span) -> Any:
+    try:
+        return span.check(value)
+    except Unfit as wanted:
+        raise wrong(name, str(wanted), value) from None
 
 
 def whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
-    if not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
-        raise wrong(name, f"a whole number {_span(low, high)}", value)
-    return int(value)
+    return int(_within(name, value, Span(low, high, is_whole=True)))
 
 
 def real(name: str, value: Any, low: float, high: float) -> float:
-    if not isinstance(value, numbers.Real) or value < low or not value <= high:
-        raise wrong(name, f"a number {_span(low, high)}", value)
-    return float(value)
+    return float(_within(name, value, Span(low, high)))
 
 
 def text(name: str, value: Any) -> str:

@@ -5,9 +5,11 @@ import tomllib
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from c3d.support.arguments import wrong
 from c3d.support.errors import C3DError, unknown
+from c3d.support.spans import Span, Unfit
 
-Reader = Callable[[str], Any]  # raises ValueError, saying what it expected
+Reader = Callable[[str], Any]  # raises Unfit
 
 
 def split_spec(spec: str) -> tuple[str, str]:
@@ -32,23 +34,13 @@ def read_options(
             raise C3DError(f"{name}: {key} is given twice")
         try:
             options[key] = read(value)
-        except ValueError as error:
-            raise C3DError(f"{name}: {key} must be {error}, not {value!r}") from None
+        except Unfit as wanted:
+            raise wrong(f"{name}: {key}", str(wanted), value) from None
     return options
 
 
 def number(low: float, high: float, whole: bool = False) -> Reader:
-    def read(text: str) -> float:
-        expected = ValueError(f"a {'whole ' if whole else ''}number from {low:,} to {high:,}")
-        try:
-            value = float(text)
-        except ValueError:
-            raise expected from None
-        if not low <= value <= high or (whole and not value.is_integer()):
-            raise expected
-        return int(value) if whole else value
-
-    return read
+    return Span(low, high, whole).read
 
 
 def parse_value(text: str) -> Any:
@@ -64,4 +56,4 @@ def switch(text: str) -> bool:
         return True
     if text.lower() in ("false", "no", "off", "0"):
         return False
-    raise ValueError("true or false")
+    raise Unfit("true or false")

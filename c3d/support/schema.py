@@ -1,29 +1,31 @@
 """Checked records for what people write by hand: forgiving of form, exact about mistakes."""
 
-from typing import Annotated, Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
+from c3d.support.arguments import wrong
 from c3d.support.errors import C3DError, unknown
+from c3d.support.spans import Span, Unfit
 
 
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _count(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("must be a whole number")
-    if isinstance(value, str) and "e" in value.lower():
-        try:
-            return float(value)  # as in "1e5"
-        except ValueError:
-            pass
-    return value
-
-
 Lowered = BeforeValidator(_lower)
-Count = Annotated[int, BeforeValidator(_count)]
+
+
+def whole(low: int, high: int) -> BeforeValidator:
+    return BeforeValidator(Span(low, high, is_whole=True).read)
+
+
+def real(low: float, high: float) -> BeforeValidator:
+    return BeforeValidator(Span(low, high).read)
+
+
+def positive(high: float) -> BeforeValidator:
+    return BeforeValidator(Span(0, high, includes_low=False).read)
 
 
 def plain_key(key: str) -> str:
@@ -41,6 +43,7 @@ def plain_keys(given: dict[str, Any]) -> dict[str, Any]:
 
 class Schema(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    keys_read_earlier: ClassVar[tuple[str, ...]] = ()  # which a mistyped one may also have meant
 
     @classmethod
     def read(cls, given: Any, source: str) -> Self:
@@ -50,7 +53,9 @@ class Schema(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             cause = first["msg"].removeprefix("Value error, ")
-            if first["type"] not in ("value_error", "missing"):
+            if isinstance(first.get("ctx", {}).get("error"), Unfit):
+                cause = str(wrong("it", cause, first["input"]))
+            elif first["type"] not in ("value_error", "missing"):
                 cause += f", not {first['input']!r:.60}"
             key = ".".join(map(str, first["loc"]))
             raise C3DError(": ".join(filter(None, (source, key, cause)))) from None
@@ -61,5 +66,5 @@ class Schema(BaseModel):
         if isinstance(given, dict):
             given = plain_keys(given)
             if strange := [key for key in given if key not in cls.model_fields]:
-                raise unknown("key", strange[0], cls.model_fields)
+                raise unknown("key", strange[0], [*cls.model_fields, *cls.keys_read_earlier])
         return validate(given)

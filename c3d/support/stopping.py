@@ -64,6 +64,10 @@ def handling_end_signals(handler: Callable[..., None] | signal.Handlers) -> Iter
             signal.signal(number, earlier)
 
 
+def has_deadline() -> bool:
+    return _deadline.get() < math.inf
+
+
 def is_out_of_time() -> bool:
     return time.monotonic() > _deadline.get()
 

@@ -7,7 +7,7 @@ from benchmarks.timing import Work, median_rates
 from c3d.agents.neural import NeuralAgent
 from c3d.agents.self_play import SelfPlayTeacher
 from c3d.nets.build import build_network
-from c3d.nets.spec import NetworkSpec
+from c3d.nets.spec import LineNetSpec
 from c3d.support.arrays import Array
 
 _SIZES = (4, 5, 6, 8)
@@ -26,7 +26,7 @@ def _positions(game: c3d.Game, rng: np.random.Generator) -> Array:
 
 def _rivals(size: int) -> dict[str, Work]:
     game, rng = c3d.load_game(f"connect3d:size={size}"), np.random.default_rng(0)
-    boards, network = _positions(game, rng), build_network(game, NetworkSpec()).evaluator()
+    boards, network = _positions(game, rng), build_network(game, LineNetSpec()).evaluator()
 
     def labelled_by(agent: c3d.Agent) -> int:
         return len(agent.label(boards, rng).scores)

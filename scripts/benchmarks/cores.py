@@ -21,7 +21,7 @@ from c3d.nets.build import load_network
 from c3d.support import machine, threads
 from c3d.training.config.file import find_config, read_config
 from c3d.training.data.examples import ReplayBuffer
-from c3d.training.data.games import Job, Pupil, run_job
+from c3d.training.data.games import Job, Pupil
 from c3d.training.learning.learner import Learner
 
 _LEARNER_CORES = 16
@@ -73,10 +73,10 @@ def workers_per_learner(trained: str, games: int) -> tuple[float, float]:
     """
     config, file = read_config(find_config("connect3d")), AgentSpec.parse(trained).read_file()
     stage, settings = config.stages[-1], config.learning.after(games)
-    job = Job(Pupil(file), stage, settings.td_lambda, range(config.job_games(games)), (0,))
-    run_job(job, {})
+    job = Job(Pupil(file), stage, settings.td_lambda, range(config.job_games(games, "cpu")), (0,))
+    job.run({})
     start = time.perf_counter()
-    examples = run_job(job, {}).training
+    examples = job.run({}).training
     samples_wanted = stage.reuse * examples.size / (time.perf_counter() - start)
 
     learner = Learner(load_network(file), settings, torch.device("cpu"))

@@ -9,7 +9,7 @@ from benchmarks.timing import Work, fastest, in_threads, median_rates
 from c3d.arena.solved import sensible_positions
 from c3d.game.lines import legal_cells
 from c3d.nets.build import build_network
-from c3d.nets.spec import NetworkSpec
+from c3d.nets.spec import LineNetSpec
 from c3d.support.arrays import Array
 from c3d.training.config.file import find_config, read_config
 from c3d.training.data.examples import Examples, ReplayBuffer
@@ -21,7 +21,7 @@ _STEPS = 40  # two of the optimiser's refreshes
 
 
 def _new_network() -> c3d.Network:
-    return build_network(c3d.Game(), NetworkSpec())
+    return build_network(c3d.Game(), LineNetSpec())
 
 
 def _evaluating(boards: Array, size: int, fused: bool) -> Work:

@@ -12,7 +12,7 @@ import numpy as np
 import c3d
 from benchmarks.self_play import self_play
 from c3d.nets.build import build_network
-from c3d.nets.spec import NetworkSpec
+from c3d.nets.spec import LineNetSpec
 from c3d.training.config.keys import Config, Learning, Stage
 from c3d.training.data.examples import Examples
 from c3d.training.runs.state import RunState
@@ -46,7 +46,7 @@ def _cost(work: Callable[[int], object], size: int) -> tuple[float, float]:
 
 
 def measure() -> dict[str, float]:
-    network = build_network(c3d.Game(), NetworkSpec()).evaluator()
+    network = build_network(c3d.Game(), LineNetSpec()).evaluator()
     self_play(network, 1, 2)  # compiles
     cases: dict[str, tuple[Callable[[int], object], int]] = {
         "games": (lambda games: self_play(network, games, 16), 16),

@@ -8,10 +8,10 @@ import runs
 
 import c3d
 from c3d.support import stopping
-from c3d.training import loop as trainer
-from c3d.training.data import games as generate
+from c3d.training import budget
+from c3d.training.data import games as games
 from c3d.training.data.returns import lambda_returns
-from c3d.training.evaluation import judge
+from c3d.training.workers import pipeline
 
 
 @pytest.fixture
@@ -27,8 +27,8 @@ def clock(monkeypatch):
                 raise stopping.Stopped
             super().step(moves)
 
-    monkeypatch.setattr(generate, "Batch", Ticking)
-    for module in (generate, judge, stopping, trainer):
+    monkeypatch.setattr(games, "Batch", Ticking)
+    for module in (games, stopping, budget, pipeline):
         monkeypatch.setattr(module, "time", clock)
     return clock
 
@@ -54,6 +54,11 @@ def test_it_ends_on_time_where_no_game_can_be_finished(clock, tmp_path):
     run = train(tmp_path, minutes=1, stages__0__teacher="minimax:depth=1")
     assert 58 <= run.seconds <= 60 + clock.move
     assert runs.state(tmp_path).learner.steps > 0  # from the teacher's own values
+
+
+def test_a_player_that_is_too_slow_to_finish_a_game_is_named(clock, tmp_path):
+    clock.move = 2
+    assert "Stage 0 finished no game, since heuristic was" in train(tmp_path, minutes=1).warning
 
 
 def test_a_stopped_run_can_be_played_and_resumes_with_the_time_left(clock, tmp_path, rng):

@@ -26,8 +26,7 @@ def for_game(table: dict[str, Any], game: Any, source: str) -> dict[str, Any]:
             games, merged = _games(settings.pop("game", None)), _merged(general, settings)
             Config.read(merged, source="")
         by_game = dict.fromkeys(games, merged) | by_game
-    with blaming(f"{source}: game"):
-        return by_game.get(load_game(game), general)
+    return by_game.get(load_game(game), general)  # a fault here is in an override
 
 
 def _games(named: Any) -> list[Game]:

@@ -9,7 +9,6 @@ from typing import Any
 
 import tomli_w
 
-from c3d.nets.spec import ON_WHEN_NEW
 from c3d.support.errors import C3DError, unknown
 from c3d.support.files import bundled
 from c3d.support.options import parse_value
@@ -92,13 +91,20 @@ def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
 def with_overrides(
     table: dict[str, Any], overrides: Mapping[str, Any] | None, source: str
 ) -> Config:
+    """An error names the source, unless it is the overrides that cause it."""
+    changed = table
     for name, value in (overrides or {}).items():
-        table = _override(table, name.split("."), value, name)
-    return Config.read(table, source)
+        changed = _override(changed, name.split("."), value, name)
+    try:
+        return Config.read(changed, source="")
+    except C3DError as error:
+        try:
+            Config.read(table, source)
+        except C3DError as without_overrides:
+            if str(without_overrides).endswith(str(error)):
+                raise without_overrides from None
+        raise
 
 
 def to_toml(config: Config) -> str:
-    table = config.model_dump(mode="json", exclude_none=True)
-    for key in filter(config.network.takes, ON_WHEN_NEW) if config.network else ():
-        table["network"][key] = getattr(config.network, key)  # left out, a new run would turn it on
-    return tomli_w.dumps(table)
+    return tomli_w.dumps(config.model_dump(mode="json", exclude_none=True))

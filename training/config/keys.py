@@ -1,16 +1,18 @@
 """What a config may say. Each key is described where it is declared."""
 
 import math
+import os
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
 from c3d.agents.specs import AgentSpec
 from c3d.game.rules import Game, load_game
-from c3d.nets.spec import OPTIONS, NetworkSpec
+from c3d.nets.spec import AnySpec, LineNetSpec, NetworkSpec
 from c3d.support import limits
 from c3d.support.errors import C3DError, unknown
-from c3d.support.schema import Count, Lowered, Schema
+from c3d.support.schema import Lowered, Schema, positive, real, whole
 
 FORMAT = 1
 OPENING, RANDOM_MOVES = 6, 0.05
@@ -58,24 +60,33 @@ class Stage(Schema):
     # "games" that are played, every position of a small game ("exhaustive"), or a dataset's path
     source: Annotated[str, AfterValidator(_known_source)] = "games"
     # the budget: games to play or, for the other sources, passes over all the positions
-    games: Count = Field(ge=1, le=10**12)
+    games: Annotated[int, whole(1, 10**12)]
     # who else the teacher plays, besides itself; by default the learner ("self"), unless it teaches
     opponents: tuple[Player, ...] | None = None
     # each game begins with up to this many random moves
-    opening: Count = Field(default=OPENING, ge=0, le=limits.CELLS)
+    opening: Annotated[int, whole(0, limits.CELLS)] = OPENING
     # the chance that any later move is random
-    random_moves: float = Field(default=RANDOM_MOVES, ge=0, le=1)
+    random_moves: Annotated[float, real(0, 1)] = RANDOM_MOVES
     # multiplies the value target at each ply until the result is proved, so that a nearer win is
     # worth more. Where one side nearly always wins, it is all that tells the other how to resist.
-    discount: float = Field(default=1.0, gt=0, le=1)
+    discount: Annotated[float, positive(1)] = 1.0
     # how many times each position is learnt from, on average
-    reuse: float = Field(default=1.0, gt=0, le=1000)
+    reuse: Annotated[float, positive(1000)] = 1.0
     # the peak; it falls along a cosine to a fiftieth of this by the end of the stage
-    learning_rate: float = Field(default=0.005, gt=0, le=1e6)
+    learning_rate: Annotated[float, positive(10**6)] = 0.005
 
     @property
     def has_dataset(self) -> bool:
         return self.source not in _SOURCES
+
+    @property
+    def dataset_path(self) -> Path:
+        return Path(os.path.expanduser(self.source))
+
+    @property
+    def title(self) -> str:
+        """Where its labels come from."""
+        return self.source if self.has_dataset else self.teacher
 
     @property
     def players(self) -> tuple[str, ...]:
@@ -102,24 +113,24 @@ class Stage(Schema):
 class Learning(Schema):
     optimiser: Annotated[Literal["soap", "adamw"], Lowered] = "soap"
     # positions in one step of the optimiser
-    batch: Count = Field(default=64, ge=1, le=2**16)
+    batch: Annotated[int, whole(1, 2**16)] = 64
     # positions that the replay buffer holds, or the last round's if more; the oldest give way
-    buffer: Count = Field(default=100_000, ge=1, le=10**12)
+    buffer: Annotated[int, whole(1, 10**12)] = 100_000
     # logits that one unit of noise adds to a move's label: more gives more varied, weaker play
-    noise: float = Field(default=0.3, ge=0, le=10)
+    noise: Annotated[float, real(0, 10)] = 0.3
     # the value loss is multiplied by this before it is added to the policy loss
-    value_weight: float = Field(default=4.0, ge=0, le=1000)
+    value_weight: Annotated[float, real(0, 1000)] = 4.0
     # TD(lambda): a value target is this much the next position's target, and the rest the teacher's
-    td_lambda: float = Field(default=0.7, ge=0, le=1)
+    td_lambda: Annotated[float, real(0, 1)] = 0.7
     # a step's gradient is scaled down to this length, if it is longer
-    max_grad_norm: float = Field(default=1.0, gt=0, le=1e6)
-    weight_decay: float = Field(default=0.01, ge=0, le=1)
+    max_grad_norm: Annotated[float, positive(10**6)] = 1.0
+    weight_decay: Annotated[float, real(0, 1)] = 0.01
     # games in a round; the learner's weights reach the games once a round
-    round_games: Count = Field(default=128, ge=1, le=2**20)
+    round_games: Annotated[int, whole(1, 2**20)] = 128
     # games that one worker plays side by side, as one batch; left out, it suits the network
-    job_games: Count | None = Field(default=None, ge=1, le=2**14)
+    job_games: Annotated[int, whole(1, 2**14)] | None = None
     # after this many games, batch, buffer and round_games double; again at 4, 16 and 64 times it
-    grow_after: Count | None = Field(default=None, ge=1, le=10**12)
+    grow_after: Annotated[int, whole(1, 10**12)] | None = None
 
     def growth(self, games: int) -> int:
         """Late in training a larger batch learns as well (McCandlish et al., 2018), and it gives
@@ -136,35 +147,37 @@ class Learning(Schema):
 
 class Evaluation(Schema):
     # how many times the network is measured and a checkpoint written, spread over the run
-    points: Count = Field(default=10, ge=1, le=10_000)
+    points: Annotated[int, whole(1, 10_000)] = 10
     # fixed agents to measure against; the first is 0 on the Elo scale
     opponents: tuple[Player, ...] = Field(default=("heuristic", "minimax:depth=2"), min_length=1)
     # games against each of them, and against the best checkpoint so far
-    games: Count = Field(default=100, ge=2, le=limits.MATCH_GAMES, multiple_of=2)
+    games: Annotated[int, whole(2, limits.MATCH_GAMES), Field(multiple_of=2)] = 100
     # positions to solve for the mistake rate; 0 turns that off
-    positions: Count = Field(default=500, ge=0, le=100_000)
+    positions: Annotated[int, whole(0, 100_000)] = 500
     # the most checkpoints to keep
-    keep: Count = Field(default=10, ge=2, le=10_000)
+    keep: Annotated[int, whole(2, 10_000)] = 10
 
 
 class Config(Schema):
+    keys_read_earlier = ("when",)
+
     # the version of this file's format
-    format: Annotated[Count, AfterValidator(_known_format)] = FORMAT
+    format: Annotated[int, whole(0, 10**6), AfterValidator(_known_format)] = FORMAT
     # a game spec
     game: Annotated[str, AfterValidator(lambda spec: str(load_game(spec)))] = "connect3d"
     # a budget in time, in place of the stages' games, which then give only their shares of it
-    minutes: float | None = Field(default=None, gt=0, le=10**6)
-    seed: Count = Field(default=0, ge=0, lt=2**63)
+    minutes: Annotated[float, positive(10**6)] | None = None
+    seed: Annotated[int, whole(0, 2**63 - 1)] = 0
     # "auto" takes cuda only for a large network, and if a trial step works there
     device: Annotated[Literal["auto", "cpu", "cuda", "mps"], Lowered] = "auto"
     # an agent whose weights to start from
     init: str | None = None
     # threads, processes or Ray workers; 0 is one for each core. Results do not depend on it.
-    workers: Count = Field(default=0, ge=0, le=4096)
+    workers: Annotated[int, whole(0, 4096)] = 0
     # "local" to start Ray here, or a cluster's address; left out, this machine plays the games
     ray_address: str | None = None
     # left out, it is that of `init`, or else a linenet
-    network: NetworkSpec | None = None
+    network: AnySpec | None = None
     learning: Learning = Learning()
     evaluation: Evaluation = Evaluation()
     stages: tuple[Stage, ...] = Field(min_length=1)
@@ -175,26 +188,16 @@ class Config(Schema):
 
     @property
     def network_spec(self) -> NetworkSpec:
-        return self.network or NetworkSpec()
+        return self.network or LineNetSpec()
 
-    @property
-    def is_fused(self) -> bool:
-        """Whether its network plays through the kernels, with no need of torch."""
-        return self.network_spec.kind == "linenet" and self.device in ("auto", "cpu")
-
-    def job_games(self, games: int) -> int:
+    def job_games(self, games: int, device: str) -> int:
         """Small jobs keep more cores busy, but large ones spend less of their time in Python."""
-        is_small = self.is_fused and self.learning.growth(games) == 1
+        is_small = self.network_spec.is_fused_on(device) and self.learning.growth(games) == 1
         return self.learning.job_games or (16 if is_small else 32)
 
     def flat(self) -> dict[str, Any]:
         """Every setting, by the key that `--set` takes."""
-        settings = self.model_dump(mode="json")
-        if network := self.network:  # a dump leaves out the switches that are off
-            settings["network"] |= {
-                key: False for key in OPTIONS if network.takes(key) and not getattr(network, key)
-            }
-        return _flatten(settings)
+        return _flatten(self.model_dump(mode="json"))
 
     @property
     def code(self) -> set[str]:

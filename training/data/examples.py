@@ -1,5 +1,6 @@
 """Labelled positions, and the replay buffer that keeps the latest of them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ class Examples(NamedTuple):
         )
 
     @classmethod
-    def join(cls, parts: list["Examples"]) -> "Examples":
+    def join(cls, parts: Sequence["Examples"]) -> "Examples":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     @staticmethod
@@ -72,9 +73,12 @@ class ReplayBuffer:
         buffer._ring, buffer.size = examples, examples.size
         return buffer
 
-    def resized(self, capacity: int) -> "ReplayBuffer":
-        """This buffer if it has that capacity, and else a new one with its latest examples."""
-        return self if capacity == self._ring.size else self.holding(self.contents(), capacity)
+    def resize(self, capacity: int) -> None:
+        """It keeps the latest examples that fit."""
+        if capacity != self._ring.size:
+            kept = self.contents()
+            self._ring, self._next, self.size = Examples.blank(capacity, kept.boards.shape[1]), 0, 0
+            self.add(kept)
 
     def add(self, examples: Examples) -> None:
         capacity = self._ring.size

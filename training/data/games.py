@@ -26,7 +26,6 @@ from c3d.support import stopping
 from c3d.support.arrays import Array
 from c3d.training.config.keys import Stage
 from c3d.training.data.examples import VALIDATE_ONE_IN, Examples
-from c3d.training.data.exhaustive import label_all_positions
 from c3d.training.data.returns import lambda_returns
 
 
@@ -34,7 +33,7 @@ class Pupil:
     """The learner's network as it stood when the round began. The round's jobs share it."""
 
     def __init__(self, file: AgentFile, device: str = "cpu") -> None:
-        self.file, self._device = file, device
+        self.file, self.device = file, device
         self._evaluator: Evaluator | None = None
         self._lock = threading.Lock()
 
@@ -44,7 +43,7 @@ class Pupil:
     def evaluator(self) -> Evaluator:
         with self._lock:
             if self._evaluator is None:
-                self._evaluator = load_evaluator(self.file, self.file.spec.kind, self._device)
+                self._evaluator = load_evaluator(self.file, self.file.spec.kind, self.device)
             return self._evaluator
 
 
@@ -59,6 +58,23 @@ class Job:
     seed: tuple[int, ...]
     start_by: float = math.inf  # as from time.time(), which the machines of a cluster share
     end_by: float = math.inf
+
+    def run(self, guests: Mapping[str, Agent]) -> "Played":
+        game, stage, count = self.pupil.file.game, self.stage, len(self.games)
+        if time.time() > self.start_by:
+            return Played(0, Examples.blank(0, game.cells), Examples.blank(0, game.cells))
+        teacher = load_player(stage.teacher, True, self.pupil, guests)
+        others = [load_player(text, False, self.pupil, guests) for text in stage.others]
+        variety, rng = Variety(stage.opening, stage.random_moves), np.random.default_rng(self.seed)
+        with stopping.within(self.end_by - time.time()):
+            numbers, boards, logits, values = play_games(
+                game, teacher, others, variety, self.td_lambda, count, rng, stage.discount
+            )
+        examples = Examples.of(boards, logits, values, legal_cells(game, boards))
+        has_value = ~np.isnan(examples.values)
+        validates = (self.games.start + numbers) % VALIDATE_ONE_IN == 1
+        training, validation = (examples.take(has_value & x) for x in (~validates, validates))
+        return Played(count if has_value.any() else 0, training, validation)
 
 
 class Variety(NamedTuple):
@@ -92,41 +108,12 @@ class _Ply(NamedTuple):
     followed: Array  # whether the teacher's own move was played
 
 
-def _load_players(job: Job, guests: Mapping[str, Agent]) -> list[Agent]:
-    """The teacher, and then its opponents."""
-
-    def load(text: str, teaches: bool) -> Agent:
-        spec = AgentSpec.parse(text)
-        if spec.name == "self":
-            build = spec.as_self_play_teacher if teaches else spec.with_evaluator
-            return build(job.pupil.evaluator())
-        return guests.get(text) or spec.load(job.pupil.file.game, teaches=teaches)
-
-    return [load(job.stage.teacher, True), *(load(text, False) for text in job.stage.others)]
-
-
-def run_job(job: Job, guests: Mapping[str, Agent]) -> Played:
-    game, stage, count = job.pupil.file.game, job.stage, len(job.games)
-    nothing = Examples.blank(0, game.cells)
-    if time.time() > job.start_by:
-        return Played(0, nothing, nothing)
-    if stage.has_dataset:  # the learner reads it directly
-        return Played(count, nothing, nothing)
-    if stage.source == "exhaustive":
-        examples = label_all_positions(game)
-        return Played(count, Examples.join([examples] * count), examples)
-
-    teacher, *others = _load_players(job, guests)
-    variety, rng = Variety(stage.opening, stage.random_moves), np.random.default_rng(job.seed)
-    with stopping.within(job.end_by - time.time()):
-        numbers, boards, logits, values = play_games(
-            game, teacher, others, variety, job.td_lambda, count, rng, stage.discount
-        )
-    examples = Examples.of(boards, logits, values, legal_cells(game, boards))
-    validates = (job.games.start + numbers) % VALIDATE_ONE_IN == 1
-    has_value = ~np.isnan(examples.values)
-    training, validation = has_value & ~validates, has_value & validates
-    return Played(count if examples.size else 0, examples.take(training), examples.take(validation))
+def load_player(text: str, teaches: bool, pupil: Pupil, guests: Mapping[str, Agent]) -> Agent:
+    spec = AgentSpec.parse(text)
+    if spec.name == "self":
+        build = spec.as_self_play_teacher if teaches else spec.with_evaluator
+        return build(pupil.evaluator())
+    return guests.get(text) or spec.load(pupil.file.game, teaches=teaches)
 
 
 def play_games(

@@ -5,7 +5,7 @@ If time runs out, the figures rest on the games played until then, and may be mi
 
 import contextlib
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -16,22 +16,20 @@ from c3d.arena.match import Match, play_match, play_out
 from c3d.arena.mistakes import mistaken
 from c3d.arena.ratings import fit_elo
 from c3d.game.batch import Batch
+from c3d.game.rules import Game
 from c3d.nets.evaluator import Evaluator
 from c3d.support import stopping, threads
 from c3d.training.config.keys import Config
 from c3d.training.evaluation.held_out import SEED, HeldOut
 
 _VARIETY_GAMES = 50
-# A timed run plays its matches in parts, of this many openings over the square of the cells.
+# Under a deadline a match is played in parts, of this many openings over the square of the cells.
 _PART_WORK = 2**18
 
 
-def play_in_parts(
-    config: Config, first: Agent | str, second: Agent | str, games: int
-) -> Match | None:
-    """A match, or in a timed run as much of it as there is time for."""
-    game, parts = config.rules, []
-    size = games if config.minutes is None else 2 * max(_PART_WORK // game.cells**2, 1)
+def play_in_parts(first: Agent | str, second: Agent | str, games: int, game: Game) -> Match | None:
+    """A match or, under a deadline, as much of it as there is time for."""
+    size, parts = 2 * max(_PART_WORK // game.cells**2, 1) if stopping.has_deadline() else games, []
     with contextlib.suppress(stopping.OutOfTime):
         for done in range(0, games, size):
             # Agents named by spec are made afresh, so no result depends on an earlier one's cache.
@@ -53,10 +51,11 @@ class Gauntlet:
         self._between_opponents: dict[tuple[int, int], Match | None] = {}
 
     def _match(self, first: Agent | str, second: Agent | str) -> Match | None:
-        return play_in_parts(self._config, first, second, self._config.evaluation.games)
+        return play_in_parts(first, second, self._config.evaluation.games, self._config.rules)
 
     def measure(self, network: Evaluator) -> Measurement:
         agent, names = NeuralAgent(network), self._config.evaluation.opponents
+        mistake_rate = self._mistake_rate(agent)  # first, since the matches can use up the time
         # All at once, so that a slow opponent does not take the time of the others.
         with threads.sharing_among(len(names)):
             played = threads.share(lambda opponent: self._match(agent, opponent), self._opponents)
@@ -64,15 +63,11 @@ class Gauntlet:
         figures: dict[str, float] = {}
         for name, match in matches.items():
             figures |= {f"score/{name}": match.score, f"margin/{name}": match.margin}
-        more: dict[str, Callable[[], float | None]] = {
-            "variety/distinct_games": lambda: self._variety(network),
-            "strength/elo": lambda: self._elo(played),
-            "strength/mistake_rate": lambda: self._mistake_rate(agent),
-        }
+        more = {"strength/mistake_rate": mistake_rate}
         with contextlib.suppress(stopping.OutOfTime):
-            for tag, find in more.items():
-                if (figure := find()) is not None:
-                    figures[tag] = figure
+            more["variety/distinct_games"] = self._variety(network)
+            more["strength/elo"] = self._elo(played)
+        figures |= {tag: figure for tag, figure in more.items() if figure is not None}
         return Measurement(figures, matches)
 
     def _variety(self, network: Evaluator) -> float:
@@ -89,7 +84,7 @@ class Gauntlet:
         return float(fit_elo(matches).elo[-1]) if len(matches) == len(pairs) else None
 
     def _mistake_rate(self, agent: Agent) -> float | None:
-        rng, parts = np.random.default_rng(SEED), self._held_out.solved()
+        rng, parts = np.random.default_rng(SEED), self._held_out.solved
         wrong = [flag for part in parts for flag in mistaken(part, agent.moves(part.boards, rng))]
         return float(np.mean(wrong)) if wrong else None
 

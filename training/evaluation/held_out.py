@@ -9,11 +9,12 @@ from c3d.game.lines import line_counts
 from c3d.game.rules import Game
 from c3d.support import limits, stopping, threads
 from c3d.support.arrays import Array
+from c3d.support.errors import warn_once
 from c3d.training.data.examples import Examples
 
 SEED = 2**32 - 1  # the same positions and openings in every run, so that curves compare
 _SOLVE_NODES = 20_000
-_PART_POSITIONS = 100
+_PART_POSITIONS = 25
 _FINGERPRINTS_AT_ONCE = 4096
 
 
@@ -28,7 +29,7 @@ class HeldOut:
         self._game, self._count = game, count
         self.boards = np.zeros((0, game.cells), np.int8)
         self._fingerprints = np.zeros(0, np.int64)
-        self._solved: list[Solved] = []
+        self.solved: list[Solved] = []
 
     def find(self) -> None:
         """Choose the positions. If time runs out first, there are none."""
@@ -37,11 +38,16 @@ class HeldOut:
                 self.boards = sample_positions(self._game, self._count, SEED)
         self._fingerprints = _fingerprints(self._game, self.boards)
 
-    def solved(self) -> list[Solved]:
-        """In parts. If time runs out, the next call goes on from the last whole part."""
-        for rows in threads.shards(len(self.boards), _PART_POSITIONS)[len(self._solved) :]:
-            self._solved.append(solve_positions(self._game, self.boards[rows], _SOLVE_NODES))
-        return self._solved
+    def solve(self) -> None:
+        """Those that there is time for. Every evaluation then uses just those, so rates compare."""
+        with contextlib.suppress(stopping.OutOfTime):
+            for rows in threads.shards(len(self.boards), _PART_POSITIONS):
+                self.solved.append(solve_positions(self._game, self.boards[rows], _SOLVE_NODES))
+        if self._count and not any(len(part.boards) for part in self.solved):
+            warn_once(
+                "There will be no curve of mistakes, since no position where the move matters was "
+                "solved in time. `c3d evaluate` can measure them afterwards."
+            )
 
     def dropped_from(self, examples: Examples) -> Examples:
         """The examples less these positions and their mirror images.

@@ -1,9 +1,9 @@
 """Evaluating checkpoints in the background, in order, while the rounds go on."""
 
+import math
 import threading
-import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,55 +12,66 @@ from c3d.agents.base import Agent
 from c3d.nets.evaluator import Evaluator
 from c3d.nets.loading import load_evaluator
 from c3d.support import stopping, threads
-from c3d.support.arrays import Array
-from c3d.training.config.keys import Config
+from c3d.training.budget import Budget, Clock, Round
+from c3d.training.data.examples import Examples
+from c3d.training.evaluation.checkpoint import Checkpoint, Row
 from c3d.training.evaluation.gauntlet import Gauntlet, Measurement
 from c3d.training.evaluation.held_out import HeldOut
-from c3d.training.reporting.policy_picture import policy_picture
-from c3d.training.runs.state import Checkpoint
+
+# In a timed run, each task may take its share of the budget, or these seconds if that is more.
+# The last evaluation takes no more than these seconds.
+_EVALUATION_SHARE, _SOLVING_SHARE, _SECONDS = 1 / 25, 1 / 10, 3.0
+_JUDGING_SHARE = 0.05  # of the time so far; beyond it, a timed run skips evaluations
 
 
 class Verdict(NamedTuple):
     checkpoint: Checkpoint  # now with its scores
-    figures: dict[str, float]
-    picture: Array
+    figures: Row
+    network: Evaluator
     best: Checkpoint | None  # so far
 
 
 class Judge:
     def __init__(
-        self, config: Config, best: Checkpoint | None, guests: Mapping[str, Agent]
+        self, budget: Budget, clock: Clock, best: Checkpoint | None, guests: Mapping[str, Agent]
     ) -> None:
-        self._config, self._best = config, best
-        self.held_out = HeldOut(config.rules, config.evaluation.positions)
-        self._gauntlet = Gauntlet(config, self.held_out, guests)
+        self._config, self._budget, self._clock, self._best = budget.config, budget, clock, best
+        self._held_out = HeldOut(self._config.rules, self._config.evaluation.positions)
+        self._gauntlet = Gauntlet(self._config, self._held_out, guests)
         self._thread, self._closing = threads.pool(1), threading.Event()
         self._waiting: deque[Future[Verdict]] = deque()
-        self.seconds = 0.0  # spent on evaluations, but for that of the start
+        self._seconds = 0.0  # spent on evaluations, but for that of the start
+        self._found = self._in_background(self._held_out.find, _EVALUATION_SHARE)
+        self._solved = self._in_background(self._held_out.solve, _SOLVING_SHARE)
 
-    def prepare(self, seconds: float) -> "Future[None]":
-        """Start to find the held-out positions. If that takes over `seconds`, there are none."""
+    def without_held_out(self, examples: Examples) -> Examples:
+        stopping.wait_for([self._found])
+        return self._held_out.dropped_from(examples)
 
-        def find() -> None:
-            with stopping.stop_on(self._closing), stopping.within(seconds):
-                self.held_out.find()
+    def is_due(self, plan: Round) -> bool:
+        spent = math.inf if self._waiting else self._seconds
+        can_afford = spent <= self._budget.limit(_JUDGING_SHARE * self._clock())
+        return plan.is_last or (plan.evaluates and plan.steps > 0 and can_afford)
 
-        return self._thread.submit(find)
+    def submit(self, checkpoint: Checkpoint, is_last: bool = False) -> Checkpoint:
+        share = None if is_last else _EVALUATION_SHARE
+        self._waiting.append(self._in_background(lambda: self._judge(checkpoint), share))
+        return checkpoint
 
-    def submit(self, checkpoint: Checkpoint, seconds: float) -> None:
-        """Its verdict must be ready within `seconds` from now."""
-        self._waiting.append(
-            self._thread.submit(self._judge, checkpoint, time.monotonic() + seconds)
-        )
-
-    def verdicts(self, wait: bool) -> list[Verdict]:
+    def verdicts(self, wait: bool) -> Iterator[Verdict]:
         """Those that are ready, or with `wait` all of them."""
-        if wait:
-            stopping.wait_for(self._waiting)
-        ready = []
-        while self._waiting and self._waiting[0].done():
-            ready.append(self._waiting.popleft().result())
-        return ready
+        while self._waiting and (wait or self._waiting[0].done()):
+            stopping.wait_for([self._solved, self._waiting[0]])
+            yield self._waiting.popleft().result()
+
+    def _in_background(self, task: Callable[[], Any], share: float | None) -> Future[Any]:
+        def run() -> Any:
+            budget, now = self._budget, self._clock()
+            seconds = budget.allowance(share, _SECONDS, now) if share else budget.limit(_SECONDS)
+            with stopping.stop_on(self._closing), stopping.within(seconds):
+                return task()
+
+        return self._thread.submit(run)
 
     def close(self) -> None:
         self._closing.set()
@@ -69,9 +80,9 @@ class Judge:
     def _evaluator(self, checkpoint: Checkpoint) -> Evaluator:
         return load_evaluator(checkpoint.agent_file(self._config), self._config.network_spec.kind)
 
-    def _judge(self, checkpoint: Checkpoint, deadline: float) -> Verdict:
+    def _judge(self, checkpoint: Checkpoint) -> Verdict:
         network, best = self._evaluator(checkpoint), self._best
-        started, is_start = time.monotonic(), not checkpoint.record["games"]
+        started, is_start = self._clock(), not checkpoint.record["games"]
 
         def measure() -> Measurement:
             return self._gauntlet.measure(network)
@@ -82,11 +93,7 @@ class Judge:
             return self._gauntlet.passes_gate(network, self._evaluator(best))
 
         tasks: list[Callable[[], Any]] = [measure, passes_gate]
-        with (
-            stopping.stop_on(self._closing),
-            stopping.within(deadline - time.monotonic()),
-            threads.sharing_among(len(tasks)),
-        ):
+        with threads.sharing_among(len(tasks)):
             (figures, matches), passes = threads.share(lambda task: task(), tasks)
         results = {
             "scores": {name: match.score for name, match in matches.items()},
@@ -94,5 +101,5 @@ class Judge:
         }
         checkpoint = replace(checkpoint, record=checkpoint.record | results)
         self._best = checkpoint if passes else best
-        self.seconds += 0 if is_start else time.monotonic() - started
-        return Verdict(checkpoint, figures, policy_picture(network), self._best)
+        self._seconds += 0 if is_start else self._clock() - started
+        return Verdict(checkpoint, figures, network, self._best)

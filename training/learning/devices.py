@@ -6,7 +6,6 @@ import logging
 import torch
 
 from c3d.nets.base import Network
-from c3d.support.errors import C3DError
 from c3d.training.config.keys import Config
 from c3d.training.learning.learner import Learner
 
@@ -15,20 +14,11 @@ log = logging.getLogger("c3d")
 _LARGE_WEIGHTS = 400_000
 
 
-def _is_available(name: str) -> bool:
-    return torch.cuda.is_available() if name == "cuda" else torch.backends.mps.is_available()
-
-
-def check_device(name: str) -> None:
-    if name not in ("auto", "cpu") and not _is_available(name):
-        raise C3DError(f'device = "{name}", but torch finds no such device here; try "auto"')
-
-
 def pick_device(config: Config, network: Network) -> torch.device:
     if config.device != "auto":
         return torch.device(config.device)
     is_large = sum(x.numel() for x in network.parameters()) >= _LARGE_WEIGHTS
-    if is_large and _is_available("cuda"):
+    if is_large and torch.cuda.is_available():
         try:
             Learner(copy.deepcopy(network), config.learning, torch.device("cuda")).warm_up()
             return torch.device("cuda")

@@ -28,7 +28,7 @@ def differentiator(
 
     The function that is returned takes the weight of the value loss, and a minibatch.
     """
-    if isinstance(network, LineNet) and weights.is_cpu:
+    if isinstance(network, LineNet) and network.is_fused:
         fused = FusedLineNet(network.game, layout(network.game, network.spec), parameters)
         return functools.partial(_by_kernels, fused, weights.detach().requires_grad_())
     return functools.partial(_by_module, network, list(parameters.values()))

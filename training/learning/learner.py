@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,17 +11,23 @@ from torch import Tensor
 from c3d.game.symmetry import symmetries
 from c3d.nets.base import Network, weights_of
 from c3d.support import stopping, threads
+from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
 from c3d.training.config.keys import Learning
 from c3d.training.data.examples import Examples, ReplayBuffer
 from c3d.training.learning.gradients import differentiator
 from c3d.training.learning.objective import Minibatch, figures, make_minibatch
 from c3d.training.learning.optimiser import Optimiser
-from c3d.training.runs.state import LearnerState
 
 _PIECE_CELLS = 2**16  # minibatches are prepared in pieces of about this many cells...
 _PIECES = 8  # ...and this many pieces at a time
 _REPORTED_SAMPLES = 1024  # the training figures are means over a round's last samples
+
+
+class LearnerState(NamedTuple):
+    steps: int
+    weights: dict[str, Array]
+    optimiser: dict[str, Array]
 
 
 class Learner:

@@ -1,16 +1,16 @@
 """What a finished run came to."""
 
-import math
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from c3d.agents.specs import AgentSpec
 from c3d.arena.intervals import format_share
 from c3d.arena.match import Match
+from c3d.nets.spec import MLPSpec
 from c3d.support import stopping
 from c3d.support.run_layout import RunLayout
 from c3d.training.evaluation.gauntlet import play_in_parts
+from c3d.training.reporting.listener import Listener
 from c3d.training.runs.state import RunState
 
 _PREVIOUS_GAMES, _START_GAMES = 1000, 100
@@ -23,7 +23,7 @@ _LOUD_NOISE = 2.0  # logits
 
 @dataclass(frozen=True)
 class Run:
-    """A finished run."""
+    """A run that has ended."""
 
     folder: Path
     agent: str  # the spec of its best checkpoint
@@ -35,17 +35,28 @@ class Run:
     against_previous: Match | None = None
     ci95: dict[str, float] = field(default_factory=dict)  # half the width of each score's interval
     warning: str | None = None  # if it has not beaten the network that it started as, and why
+    is_finished: bool = True  # False if `on_evaluation` stopped it before its budget was spent
 
 
-def summarise(state: RunState, run: RunLayout) -> Run:
+class Summary(Listener):
+    result: Run
+
+    def __init__(self, run: RunLayout) -> None:
+        self._run = run
+
+    def ended(self, state: RunState) -> None:
+        self.result = _summarise(state, self._run)
+
+
+def _summarise(state: RunState, run: RunLayout) -> Run:
     config, done, record = state.config, state.progress, state.agent.record
     trust = f":network={config.network_spec.kind}" if config.network_spec.is_custom else ""
     # A bare name could be taken for a shipped agent's.
     agent = str(run.folder) if len(run.folder.parts) > 1 else os.path.join(".", run.folder)
 
     def match_with(path: Path, games: int) -> Match | None:
-        with stopping.within(math.inf if config.minutes is None else _MATCH_SECONDS):
-            return play_in_parts(config, agent + trust, f"{path}{trust}", games)
+        with stopping.within(state.budget.limit(_MATCH_SECONDS)):
+            return play_in_parts(agent + trust, f"{path}{trust}", games, config.rules)
 
     previous = against_previous = warning = None
     if done.finished_at and (result := run.result(done.finished_at[-1])).exists():
@@ -66,14 +77,28 @@ def summarise(state: RunState, run: RunLayout) -> Run:
         previous,
         against_previous,
         record.get("ci95", {}),
-        warning,
+        _idle_stage(state) or warning,
+        state.is_complete,
     )
+
+
+def _idle_stage(state: RunState) -> str | None:
+    """Only a timed run can have a stage that played no game, and its players are then the cause."""
+    stages = zip(state.config.stages, state.progress.played, strict=False)
+    for index, (stage, games) in enumerate(stages):
+        if not games and stage.players:
+            players = " or ".join(text for text in dict.fromkeys(stage.players) if text != "self")
+            return (
+                f"Stage {index} finished no game, since {players} was too slow for its time. "
+                "Raise --minutes, or lower learning.job_games."
+            )
+    return None
 
 
 def _likeliest_cause(state: RunState) -> str:
     config, last = state.config, state.config.stages[-1]
     rate = max(stage.learning_rate for stage in config.stages)
-    if not last.has_dataset and AgentSpec.parse(last.teacher).name == "random":
+    if last.title == "random":
         return "its teacher plays at random, so there is nothing to learn"
     if not _SOUND_RATES[0] <= rate <= _SOUND_RATES[1]:
         verdict = "too low" if rate < _SOUND_RATES[0] else "too high"
@@ -86,8 +111,8 @@ def _likeliest_cause(state: RunState) -> str:
         )
     if state.learner.steps < _FEW_STEPS:
         return f"too few steps of learning, {state.learner.steps}; raise games, minutes or reuse"
-    if not config.network_spec.line_features:
+    if isinstance(config.network, MLPSpec) and not config.network.line_features:
         return "a network that sees only the stones needs many more games; set line_features = true"
-    if last.has_dataset:
+    if not last.players:
         return f"the labels in {last.source} are too few, or no better than chance"
     return "too few games for this network; raise games, minutes or reuse"

@@ -5,7 +5,6 @@ import logging
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
 import filelock
@@ -16,8 +15,6 @@ from c3d.support.files import SCRATCH_SUFFIX, write_bytes
 from c3d.support.run_layout import RunLayout
 from c3d.support.tables import write_csv
 from c3d.training.config.file import to_toml
-from c3d.training.config.keys import Config
-from c3d.training.reporting.metrics import recovered_metrics
 from c3d.training.runs.state import Damaged, RunState
 
 log = logging.getLogger("c3d")
@@ -63,8 +60,6 @@ class RunFolder(RunLayout):
                 log.warning("%s is damaged; going back to the state before it", bad)
                 if self._locked_file:
                     bad.unlink()  # or the next save would keep it in place of the sound one
-            if state.axis == "step" and not state.metrics:
-                return replace(state, metrics=recovered_metrics(self, state))
             return state
         if damaged:
             raise C3DError(
@@ -81,29 +76,34 @@ class RunFolder(RunLayout):
     def save(self, state: RunState) -> None:
         self.check_still_ours()
         state.save(*self.states)
-        self.write_results(state)
+        self._write_results(state)
 
-    def write_results(self, state: RunState) -> None:
+    def _write_results(self, state: RunState) -> None:
         state.agent.agent_file(state.config).save(self.best)
         if state.metrics:
             write_csv(self.metrics, state.metrics)
 
-    def write_config(self, config: Config) -> None:
+    def prepare(self, stored: RunState | None, state: RunState) -> None:
+        """Make the folder agree with the state that the run starts from."""
+        if stored:
+            if state.progress.finished_at != stored.progress.finished_at:
+                self.result(stored.learner.steps).parent.mkdir(exist_ok=True)
+                stored.agent.agent_file(stored.config).save(self.result(stored.learner.steps))
+            self._forget_after(state.learner.steps)
+        if state.budget.next_round(state.progress):
+            self.save(state)
+        else:
+            self._write_results(state)  # a kill may have come between saving the state and this
+        if not state.progress.games:
+            state.agent.agent_file(state.config).save(self.start)
         note = "# The config of this run, with every default filled in. Each start rewrites it.\n"
-        write_bytes(self.config, (note + to_toml(config)).encode())
+        write_bytes(self.config, (note + to_toml(state.config)).encode())
 
-    def keep_result(self, finished: RunState) -> None:
-        path = self.result(finished.learner.steps)
-        path.parent.mkdir(exist_ok=True)
-        finished.agent.agent_file(finished.config).save(path)
-
-    def add_checkpoint(
-        self, step: int, file: AgentFile, keep: int, spared: Collection[int] = ()
-    ) -> None:
+    def add_checkpoint(self, file: AgentFile, keep: int, spared: Collection[int] = ()) -> None:
         """Then prune to `keep` checkpoints, besides those at the `spared` steps."""
         self.check_still_ours()
         self.checkpoint_folder.mkdir(exist_ok=True)
-        file.save(self.checkpoint(step))
+        file.save(self.checkpoint(file.training["step"]))
         steps = [at for at in self._own_checkpoints() if at not in spared]
         while len(steps) > keep:
             # Drop the one whose loss leaves the smallest gap; the first and last always stay.
@@ -113,7 +113,7 @@ class RunFolder(RunLayout):
             with suppress(PermissionError):
                 self.checkpoint(step).unlink()
 
-    def forget_after(self, step: int) -> None:
+    def _forget_after(self, step: int) -> None:
         """Remove what was written after the saved state, since that work is about to be redone."""
         later = [self.checkpoint(at) for at in self._own_checkpoints() if at > step]
         for path in itertools.chain(later, self.checkpoint_folder.glob(f"*{SCRATCH_SUFFIX}")):

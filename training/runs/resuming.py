@@ -4,9 +4,9 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from c3d.nets.spec import NetworkSpec
+from c3d.nets.spec import LineNetSpec
 from c3d.support.errors import C3DError
-from c3d.training.budget import next_round
+from c3d.training.budget import budget_of
 from c3d.training.config.file import with_overrides
 from c3d.training.config.keys import Config
 from c3d.training.runs.state import RunState
@@ -14,7 +14,7 @@ from c3d.training.runs.state import RunState
 log = logging.getLogger("c3d")
 _FIXED = ("game", "network", "seed", "init", "learning.optimiser")
 _OF_THE_MACHINE = ("device", "workers", "ray_address")
-# The defaults of these differ between releases, and a run keeps what it began with.
+# Left unsaid, these stay as the run began, whatever their defaults are.
 _INHERITED = ("optimiser", "job_games")
 
 
@@ -38,7 +38,7 @@ def _merged(
     state: RunState, given: Config, preset: str, overrides: Mapping[str, Any] | None
 ) -> Config:
     stored = state.config
-    unstated = stored.network if given.init else NetworkSpec()
+    unstated = stored.network if given.init else LineNetSpec()
     inherited = {
         key: getattr(stored.learning, key)
         for key in _INHERITED
@@ -46,7 +46,7 @@ def _merged(
     }
     completed = given.model_copy(
         update={
-            "network": given.network.completed(stored.network) if given.network else unstated,
+            "network": given.network.going_on_from(stored.network) if given.network else unstated,
             "minutes": given.minutes or stored.minutes,
             "learning": given.learning.model_copy(update=inherited),
         }
@@ -54,10 +54,8 @@ def _merged(
     if not preset or preset == state.preset:
         return completed
     if state.preset is None:  # the state does not say how it began, so go by its likeness
-        is_retuned = (given.game, given.network_spec.kind) == (
-            stored.game,
-            stored.network_spec.kind,
-        )
+        is_same_kind = given.network_spec.kind == stored.network_spec.kind
+        is_retuned = is_same_kind and given.rules == stored.rules
     else:
         is_retuned = state.preset.split()[:1] == preset.split()[:1]
     if not is_retuned:
@@ -72,37 +70,38 @@ def _merged(
     return kept
 
 
-def _objection(key: str, new: dict[str, Any], state: RunState, config: Config) -> str | None:
+def _objection(key: str, state: RunState, config: Config) -> str | None:
     """Why a change to this key could not take effect."""
     section, _, rest = key.partition(".")
-    progress, is_timed = state.progress, config.minutes is not None
+    progress, budget = state.progress, budget_of(config)
     if section in _FIXED or key in _FIXED:
         return "that is fixed once a run has begun"
     if section == "stages" and (index := int(rest.partition(".")[0])) < len(progress.played):
-        played, budget = progress.played[index], new.get(f"stages.{index}.games")
-        is_spent = budget == played and not progress.steps_due and not is_timed
-        if index < progress.stage or is_spent:
+        is_kept = index < len(config.stages)
+        left = budget.games_left(index, progress) if is_kept else -1
+        if index < progress.stage or (left == 0 and not progress.steps_due):
             return "that stage is over (to train for longer, raise the last one or add one)"
-        if budget is None or (key.endswith(".games") and budget < played and not is_timed):
-            return f"that stage has already played {played:,} games"
+        if left < 0 and (key.endswith(".games") or not is_kept):
+            return f"that stage has already played {progress.played[index]:,} games"
     if section not in _OF_THE_MACHINE and is_finished(state, config):
-        more = "--minutes" if is_timed else "the last stage's games"
-        return f"the run is finished (to train for longer, raise {more})"
+        return f"the run is finished (to train for longer, raise {budget.name})"
     return None
 
 
 def is_finished(state: RunState, config: Config) -> bool:
     """Whether this config leaves the run nothing to do."""
     has_its_stage = state.progress.stage < len(config.stages)
-    return has_its_stage and not next_round(config, state.progress)
+    return has_its_stage and not budget_of(config).next_round(state.progress)
 
 
 def check_changes(state: RunState, config: Config) -> None:
     """Refuse, by name, any edit to the config that could not take effect. Report the others."""
     old, new = state.config.flat(), config.flat()
+    if config.rules == state.config.rules:  # however it is spelt
+        new["game"] = old["game"]
     changed = [key for key in old | new if old.get(key) != new.get(key)]
     for key in changed:
-        if reason := _objection(key, new, state, config):
+        if reason := _objection(key, state, config):
             raise C3DError(
                 f"cannot change {key} from {old.get(key)!r} to {new.get(key)!r}: {reason}. "
                 "For a new run, choose another --out"

@@ -1,6 +1,5 @@
 """The state that a run starts from: a new one, or the one in its folder."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,29 +9,30 @@ from c3d.nets.agent_file import AgentFile
 from c3d.nets.base import weights_of
 from c3d.nets.build import build_network, load_network
 from c3d.support.errors import C3DError
-from c3d.training.budget import extended
+from c3d.training.budget import RATE_GROWTH, budget_of
 from c3d.training.config.keys import Config
+from c3d.training.learning.lessons import learning_rate
 from c3d.training.runs.resuming import check_changes, config_to_resume, is_finished
 from c3d.training.runs.state import RunState
 
-log = logging.getLogger("c3d")
 
-
-def resumed_state(
-    state: RunState, given: Config, preset: str, overrides: Mapping[str, Any] | None
+def state_to_start(
+    stored: RunState | None, given: Config, preset: str, overrides: Mapping[str, Any]
 ) -> RunState:
-    old, config = state.config, config_to_resume(state, given, preset, overrides)
-    check_changes(state, config)
-    has_more_games = config.total_games > old.total_games
-    has_more_time = (config.minutes or 0) > (old.minutes or 0)
-    if (has_more_games or has_more_time) and not is_finished(state, config):
-        state = replace(state, progress=extended(old, state.progress, state.learner.steps))
-    return replace(state, config=config)
+    if not (stored and stored.progress.games):  # there is nothing to lose, so any config may start
+        return _first_state(given, preset)
+    config, progress = config_to_resume(stored, given, preset, overrides), stored.progress
+    check_changes(stored, config)
+    if budget_of(config).exceeds(stored.config) and not is_finished(stored, config):
+        finished = (stored.learner.steps,) if is_finished(stored, stored.config) else ()
+        limit = RATE_GROWTH * learning_rate(stored.budget, progress)
+        progress = replace(progress, finished_at=progress.finished_at + finished, rate_limit=limit)
+    return replace(stored, config=config, progress=progress)
 
 
-def first_state(config: Config, preset: str) -> RunState:
+def _first_state(config: Config, preset: str) -> RunState:
     if config.init is None:
-        spec = config.network_spec.completed(None)
+        spec = config.network_spec
         weights = weights_of(build_network(config.rules, spec, config.seed))
     else:
         source = _read_init(config, config.init)
@@ -44,7 +44,7 @@ def first_state(config: Config, preset: str) -> RunState:
 
 def _read_init(config: Config, name: str) -> AgentFile:
     source, game = AgentSpec.parse(name).read_file(), config.rules
-    stated = config.network and config.network.completed(source.spec)
+    stated = config.network and config.network.going_on_from(source.spec)
     if stated != source.spec and (stated or source.spec.is_custom):
         theirs = source.spec.model_dump(exclude_defaults=True)
         theirs |= source.spec.model_dump(include={"kind", "width", "depth"})

@@ -5,53 +5,31 @@ No random state is among it: each round's randomness derives from the seed and t
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import safetensors.numpy
 
-from c3d.nets.agent_file import AgentFile, read_metadata
+from c3d.nets.agent_file import read_metadata
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
 from c3d.support.files import replacing
-from c3d.training.budget import Progress, next_round
+from c3d.support.run_layout import RunLayout
+from c3d.training.budget import Budget, Progress, budget_of
 from c3d.training.config.keys import Config
 from c3d.training.data.examples import VALIDATION_SIZE, Examples, ReplayBuffer
+from c3d.training.evaluation.checkpoint import Checkpoint, Row
+from c3d.training.evaluation.judge import Verdict
+from c3d.training.learning.learner import LearnerState
+from c3d.training.runs.migration import FORMAT, migrate
 
-FORMAT = 3
 _DIGEST_BYTES = 32
 _EXAMPLE_NAMES = ("boards", "scores", "values")  # what the file calls the fields of Examples
 
 
-Row = dict[str, float]  # of metrics.csv
-
-
 class Damaged(Exception):
     pass
-
-
-@dataclass(frozen=True)
-class LearnerState:
-    steps: int
-    weights: dict[str, Array]
-    optimiser: dict[str, Array]
-
-
-@dataclass(frozen=True)
-class Checkpoint:
-    weights: dict[str, Array]
-    record: dict[str, Any]  # its step, games and scores
-    row: Row = field(default_factory=dict)  # what is known of it before its evaluation
-
-    @classmethod
-    def at(cls, row: Row, weights: dict[str, Array]) -> "Checkpoint":
-        return cls(weights, {"step": row["step"], "games": row["games"], "scores": {}}, row)
-
-    def agent_file(self, config: Config) -> AgentFile:
-        settings = config.model_dump(mode="json", exclude={"ray_address", "workers"})
-        training = self.record | {"config": settings}
-        return AgentFile(config.rules, config.network_spec, self.weights, training)
 
 
 @dataclass(frozen=True)
@@ -80,15 +58,29 @@ class RunState:
         return cls(config, Progress(), LearnerState(0, weights, {}), None, *buffers, (start,))
 
     @property
+    def budget(self) -> Budget:
+        return budget_of(self.config)
+
+    @property
     def is_complete(self) -> bool:
         """Whether it has no round left to play, and no checkpoint to evaluate."""
-        return not (self.unjudged or next_round(self.config, self.progress))
+        return not (self.unjudged or self.budget.next_round(self.progress))
 
     @property
     def agent(self) -> Checkpoint:
         """The best checkpoint or, until one has been evaluated, the latest weights."""
         now: Row = {"step": self.learner.steps, "games": self.progress.games}
         return self.best or Checkpoint.at(now, self.learner.weights)
+
+    @property
+    def agents_row(self) -> Row:
+        """The metrics of its best checkpoint. Empty if there is none yet."""
+        step = self.best and self.best.record["step"]
+        return next((row for row in reversed(self.metrics) if row["step"] == step), {})
+
+    def after(self, verdict: Verdict) -> "RunState":
+        metrics = (*self.metrics, verdict.checkpoint.row | verdict.figures)
+        return replace(self, best=verdict.best, metrics=metrics, unjudged=self.unjudged[1:])
 
     def save(self, path: Path, previous: Path) -> None:
         """Write to `path`. What was there becomes `previous`, once the new file is whole."""
@@ -132,7 +124,7 @@ class RunState:
         header = json.loads(read_metadata(data)["c3d"])
         if header["format"] > FORMAT:
             raise C3DError(f"{path} is in run format {header['format']}, newer than this c3d reads")
-        _migrate(header)
+        migrate(header, RunLayout(path.parent))
         tensors = safetensors.numpy.load(data)
 
         def group(prefix: str) -> dict[str, Array]:
@@ -163,15 +155,3 @@ class RunState:
             header["axis"],
             header["digests"],
         )
-
-
-def _migrate(header: dict[str, Any]) -> None:
-    if header["format"] < 2:
-        header["config"]["learning"]["optimiser"] = "adamw"
-        header |= {"unjudged": [], "preset": None}
-    if header["format"] < 3:
-        header |= {"metrics": [], "axis": "step", "digests": {}}
-        header["unjudged"] = [
-            {"step": x["step"], "games": x["games"], "seconds": header["progress"]["seconds"]}
-            for x in header["unjudged"]
-        ]

@@ -15,16 +15,15 @@ from c3d.agents.specs import load_agent
 from c3d.arena.intervals import capped, student_half_width
 from c3d.arena.match import Match, match_seeds, play_match
 from c3d.arena.ratings import fit_elo
-from c3d.nets.spec import OPTIONS
+from c3d.game.rules import Game
 from c3d.support import arguments, limits, progress
 from c3d.support.errors import C3DError
 from c3d.support.files import check_writable
 from c3d.support.run_layout import RunLayout
 from c3d.support.tables import write_csv
 from c3d.training.config.keys import Config
-from c3d.training.reporting.metrics import agents_row
+from c3d.training.evaluation.checkpoint import Row
 from c3d.training.runs.folder import RunFolder
-from c3d.training.runs.state import Row
 from c3d.training.study.comparison_plot import check_can_plot, plot_strength
 
 log = logging.getLogger("c3d")
@@ -64,8 +63,11 @@ def compare(
     if plot_path:
         check_can_plot(plot_path)
 
+    spellings: dict[Game, str] = {}  # two specs may name one game
     by_settings: dict[str, list[_Found]] = {}
     for run in _find_runs(arguments.several(folders)):
+        spelling = spellings.setdefault(run.config.rules, run.config.game)
+        run = run._replace(config=run.config.model_copy(update={"game": spelling}))
         by_settings.setdefault(json.dumps(_settings(run), sort_keys=True), []).append(run)
     groups = list(by_settings.values())
     differing = _differing_settings(groups)
@@ -100,7 +102,7 @@ def _find_runs(folders: Iterable[Any]) -> list[_Found]:
 
 def _read(folder: Path) -> _Found:
     state = RunFolder(folder).load()
-    if state is None or not (row := agents_row(state)):
+    if state is None or not (row := state.agents_row):
         raise C3DError("it has not yet been evaluated")
     done = state.progress
     final = {"minutes": done.seconds / 60, "games": done.games, "steps": state.learner.steps}
@@ -115,10 +117,9 @@ def _settings(run: _Found) -> dict[str, Any]:
 def _differing_settings(groups: list[list[_Found]]) -> list[dict[str, Any]]:
     """A network's option counts only if it differs among the networks that take it."""
     each = [_settings(group[0]) for group in groups]
-    takers = {f"network.{option}": kinds for option, kinds in OPTIONS.items()}
 
     def differs(key: str) -> bool:
-        values = [x.get(key) for x in each if key not in takers or x["network.kind"] in takers[key]]
+        values = [x.get(key) for x in each if key in x or not key.startswith("network.")]
         return any(value != values[0] for value in values)
 
     differing = list(filter(differs, dict.fromkeys(key for settings in each for key in settings)))
@@ -135,14 +136,14 @@ def _names(groups: list[list[_Found]], differing: list[dict[str, Any]]) -> list[
     return [folder.relative_to(top).as_posix() for folder in folders]
 
 
-def is_share(tag: str) -> bool:
+def _is_share(tag: str) -> bool:
     return tag.startswith(("score/", "strength/mistake_rate", "teacher_agreement/", "variety/"))
 
 
 def _over_seeds(tag: str, group: list[_Found]) -> dict[str, float | None]:
     figures = [run.final[tag] for run in group if tag in run.final]
     mean, ci95 = statistics.fmean(figures), student_half_width(figures)
-    return {"mean": mean, "ci95": capped(mean, ci95) if ci95 and is_share(tag) else ci95}
+    return {"mean": mean, "ci95": capped(mean, ci95) if ci95 and _is_share(tag) else ci95}
 
 
 def _report(

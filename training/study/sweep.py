@@ -14,7 +14,7 @@ from typing import Any
 from c3d.agents.base import Agent
 from c3d.support import arguments, limits
 from c3d.support.errors import C3DError
-from c3d.support.options import parse_value
+from c3d.support.options import parse_value, split_spec
 from c3d.support.run_layout import RunLayout
 from c3d.support.schema import plain_key
 from c3d.training.config.file import find_config, read_config
@@ -37,10 +37,18 @@ def parse_sweep(setting: str) -> tuple[str, list[Any]]:
                 texts[-1] += f",{piece}"
             else:
                 texts.append(piece)
+        _check_no_path_is_split(key, texts)
         values = [parse_value(text) for text in texts if text.strip()]
     if not key.strip() or not values:
         raise C3DError(f"--sweep takes KEY=A,B, as in seed=0,1,2, not {setting!r}")
     return key.strip(), values
+
+
+def _check_no_path_is_split(key: str, texts: list[str]) -> None:
+    for first, last in itertools.combinations(range(len(texts)), 2):
+        path = ",".join(texts[first : last + 1]).strip()
+        if os.path.exists(split_spec(path)[0]) and not os.path.exists(texts[first].strip()):
+            raise C3DError(f"""{path} has a comma, so it needs quotes: --sweep '{key}="{path}"'""")
 
 
 def _folder_name(settings: Mapping[str, Any]) -> str:

@@ -1,93 +1,90 @@
 """Jobs in other processes of this machine, so that the learner has the GIL to itself.
 
-Loky starts them, since the standard library would run the user's main script again in each.
+Each worker is a plain subprocess, with a thread here that hands it pickled jobs. The libraries'
+pools will not do: theirs run the user's script again or import from the current folder, and their
+helper processes answer a signal, or a kill of ours, with tracebacks.
 """
 
 import os
-import signal
+import pickle
+import queue
+import subprocess
+import sys
+import tempfile
 import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from typing import Any
-
-import loky
-import psutil
 
 from c3d.support import stopping
 from c3d.support.errors import C3DError
-from c3d.training.data.games import Job, Played, run_job
-from c3d.training.workers.backlog import Backlog
+from c3d.training.workers.base import Task
+from c3d.training.workers.threads import ThreadWorkers
 
-_NICENESS = 10  # the learner's short steps go first, since every game to come waits for them
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+_START = f"import sys; sys.path[:] = sys.argv[1:]; import {__package__}.serving as it; it.serve()"
 
 
-def _end_with(trainer: psutil.Process) -> None:
-    with suppress(psutil.Error):
-        while trainer.is_running() and trainer.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(1)
-    os._exit(0)
-
-
-def _start_worker(trainer_id: int) -> None:
-    """Signals are for the trainer, which then ends us. If it is killed, we end ourselves."""
-    for number in stopping.end_signals():
-        signal.signal(number, signal.SIG_IGN)
-    threading.Thread(target=_end_with, args=(psutil.Process(trainer_id),), daemon=True).start()
-    if hasattr(os, "nice"):
-        os.nice(_NICENESS)
-
-
-def _answer_roll() -> int:
-    time.sleep(stopping.WATCH_SECONDS)  # which leaves the other calls to the other workers
-    return os.getpid()
-
-
-@contextmanager
-def _explaining_a_death() -> Iterator[None]:
-    try:
-        yield
-    except loky.BrokenProcessPool:
-        raise C3DError(
-            "a worker process died, perhaps for lack of memory. The last saved state is intact; "
-            "resume with fewer workers"
-        ) from None
-
-
-class ProcessWorkers:
-    def __init__(self, count: int) -> None:
-        self._pool = loky.ProcessPoolExecutor(
-            count, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
+class _Worker:
+    def __init__(self) -> None:
+        # The current folder comes last, so that none of the user's files hides a library.
+        path = sorted(sys.path, key=lambda entry: os.path.abspath(entry) == os.getcwd())
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as the worker
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _START, *path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._errors,
+            env=os.environ | _ONE_THREAD,
+            process_group=None if os.name == "nt" else 0,  # signals are for us, who then end it
         )
-        self._backlog = Backlog(count)
-        # The first call starts them all. They inherit this deafness, which lasts through their
-        # imports, where Ctrl-C would otherwise print a traceback for each.
-        with stopping.handling_end_signals(signal.SIG_IGN):
-            self._pool.submit(_answer_roll)
+
+    def ask(self, job: Task | None) -> Any:
+        """With no job, it answers once it is ready."""
+        assert self.process.stdin and self.process.stdout
         try:
-            self._wait_until_started(count)
+            self.process.stdin.write(pickle.dumps(job))
+            self.process.stdin.flush()
+            answer = pickle.load(self.process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            self._errors.seek(0)
+            last_words = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+            raise C3DError(
+                f"a worker process died ({last_words or 'perhaps for lack of memory'}). The last "
+                "saved state is intact; resume with fewer workers"
+            ) from None
+        if isinstance(answer, BaseException):
+            raise answer
+        return answer
+
+    def close(self) -> None:
+        self.process.communicate()
+        self._errors.close()
+
+
+class ProcessWorkers(ThreadWorkers):
+    def __init__(self, count: int) -> None:
+        super().__init__(count, {})
+        self._all: list[_Worker] = []
+        self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        try:
+            for _ in range(count):
+                self._all.append(_Worker())
+                self._idle.put(self._all[-1])
+            # So that the run's clock finds them all ready.
+            stopping.wait_for([self._pool.submit(worker.ask, None) for worker in self._all])
         except BaseException:
             self.close()
             raise
 
-    def _wait_until_started(self, count: int) -> None:
-        """So that the run's clock finds them all ready."""
-        ready: set[int] = set()
-        while len(ready) < count:
-            ready |= {x.result() for x in [self._pool.submit(_answer_roll) for _ in range(count)]}
-
-    def start(self, jobs: list[Job]) -> Any:
-        with _explaining_a_death():
-            return [self._backlog.added(self._pool.submit(run_job, job, {})) for job in jobs]
-
-    def collect(self, handle: Any) -> list[Played]:
-        with _explaining_a_death():
-            stopping.wait_for(handle)
-        return [future.result() for future in handle]
-
-    def are_all_busy(self) -> bool:
-        return self._backlog.occupies_all()
+    def _run(self, job: Task, cancelled: threading.Event) -> Any:
+        worker = self._idle.get()
+        try:
+            return worker.ask(job)
+        finally:
+            self._idle.put(worker)
 
     def close(self) -> None:
-        self._pool.shutdown(kill_workers=True)
+        for worker in self._all:
+            worker.process.kill()
+        super().close()
+        for worker in self._all:
+            worker.close()

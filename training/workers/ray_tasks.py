@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import ray
@@ -10,21 +10,43 @@ import ray
 from c3d.agents.base import Agent
 from c3d.support import stopping
 from c3d.support.errors import C3DError, GuestError
-from c3d.training.data.games import Job, Played, run_job
+from c3d.training.workers.base import Task
 
 log = logging.getLogger("c3d")
 _RETRIES = 5  # of a task whose worker or node has died
 
 
-class _Done(NamedTuple):
-    node: str
-    played: list[Played]
-
-
-def play_jobs(jobs: list[Job], guests: Mapping[str, Agent]) -> _Done:
+def run_jobs(jobs: Sequence[Task], guests: Mapping[str, Agent]) -> tuple[str, list[Any]]:
     """Ray sets OMP_NUM_THREADS to the task's one core, so torch uses one thread here too."""
     node = f"{ray.util.get_node_ip_address()} ({ray.get_runtime_context().get_node_id()[:8]})"
-    return _Done(node, [run_job(job, guests) for job in jobs])
+    return node, [job.run(guests) for job in jobs]
+
+
+class _Tasks(NamedTuple):
+    tasks: list[Any]
+    running: set[Any]  # of all rounds
+    nodes: set[str]  # that have been named
+
+    def results(self) -> Iterator[Any]:
+        for task in self.tasks:
+            while ray.wait([task], timeout=stopping.WATCH_SECONDS)[1]:
+                stopping.check()
+            try:
+                node, results = ray.get(task)
+            except ray.exceptions.RayError as error:
+                cause = getattr(error, "cause", None) or error
+                kind = GuestError if isinstance(cause, GuestError) else C3DError
+                raise kind(f"a Ray worker failed: {cause}") from None
+            self.running.discard(task)
+            if node not in self.nodes:
+                self.nodes.add(node)
+                log.info("Games are being played on the Ray node %s", node)
+            yield from results
+
+    def cancel(self) -> None:
+        for task in self.tasks:
+            ray.cancel(task)
+            self.running.discard(task)
 
 
 class RayWorkers:
@@ -50,31 +72,16 @@ class RayWorkers:
             raise C3DError(f"workers = {count}, but the Ray cluster has only {cores} cores")
         # Spread, or Ray would fill the learner's own machine first.
         options = {"num_cpus": 1, "max_retries": _RETRIES, "scheduling_strategy": "SPREAD"}
-        self._task: Any = ray.remote(**options)(play_jobs)  # type: ignore[call-overload]
+        self._task: Any = ray.remote(**options)(run_jobs)  # type: ignore[call-overload]
         self._guests = ray.put(guests)
         self._nodes: set[str] = set()
 
-    def start(self, jobs: list[Job]) -> Any:
+    def start(self, jobs: Sequence[Task]) -> _Tasks:
         tasks = min(self._count or max(_cluster_cores(), 1), len(jobs))
         shares = (jobs[i * len(jobs) // tasks : (i + 1) * len(jobs) // tasks] for i in range(tasks))
-        handle = [self._task.remote(share, self._guests) for share in shares]
-        self._running.update(handle)
-        return handle
-
-    def collect(self, handle: Any) -> list[Played]:
-        while handle and ray.wait(handle, num_returns=len(handle), timeout=0.1)[1]:
-            stopping.check()
-        try:
-            done: list[_Done] = ray.get(handle)
-        except ray.exceptions.RayError as error:
-            cause = getattr(error, "cause", None) or error
-            kind = GuestError if isinstance(cause, GuestError) else C3DError
-            raise kind(f"a Ray worker failed: {cause}") from None
-        self._running.difference_update(handle)
-        for node in sorted({each.node for each in done} - self._nodes):
-            self._nodes.add(node)
-            log.info("Games are being played on the Ray node %s", node)
-        return [played for each in done for played in each.played]
+        started = [self._task.remote(share, self._guests) for share in shares]
+        self._running.update(started)
+        return _Tasks(started, self._running, self._nodes)
 
     def are_all_busy(self) -> bool:
         return False

@@ -11,7 +11,7 @@ from c3d.game.rules import Game
 from c3d.nets.encoding import CLOSED, DEPTHS, SUMMARY_SIZE
 from c3d.nets.fused.rows import TILE, aligned_zeros
 from c3d.nets.fused.simd import LANES
-from c3d.nets.spec import NetworkSpec
+from c3d.nets.spec import LineNetSpec
 from c3d.support.arrays import Array
 
 # These keep sums over neighbours, and over the board, near the size of one vector.
@@ -129,12 +129,12 @@ class Layout:
 _cached_layout = functools.lru_cache(8)(Layout)
 
 
-def cell_input_parts(game: Game, spec: NetworkSpec) -> int:
+def cell_input_parts(game: Game, spec: LineNetSpec) -> int:
     """A cell hears itself and its lines, and under gravity its neighbours in the column."""
     return 2 + game.gravity + spec.beneath
 
 
-def layout(game: Game, spec: NetworkSpec) -> Layout:
+def layout(game: Game, spec: LineNetSpec) -> Layout:
     spec.check_suits(game)
     parts = cell_input_parts(game, spec)
     return _cached_layout(spec.width, spec.depth, parts, spec.parity, spec.sparse)

@@ -45,6 +45,7 @@ def test_configs_as_people_save_them(data, tmp_path):
     [
         ("games =", "gmaes =", "stages.0: unknown key 'gmaes': did you mean 'games'"),
         ("[network]", "[netwrk]", "did you mean 'network'"),
+        ("[network]", "[[wehn]]", "did you mean 'when'"),
         ("mlp", "conv3", "did you mean 'conv3d'"),
         ("qubic", "cubic", "game: .*did you mean 'qubic'"),
         ("100000", "1.5", "stages.0.games: .*1.5"),
@@ -62,6 +63,22 @@ def test_configs_as_people_save_them(data, tmp_path):
 def test_mistakes_name_the_file_the_key_and_the_cause(old, new, message, tmp_path):
     with pytest.raises(C3DError, match=f"my café.toml.*{message}"):
         read(tmp_path, PLAIN.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (
+            {"learning.batch": 0},
+            "learning.batch: it must be a whole number from 1 to 65,536, not 0",
+        ),
+        ({"game": "cubic"}, "unknown game 'cubic'"),
+        ({"stages.0.source": "none.npz"}, "stages.0.source: none.npz: cannot read"),
+    ],
+)
+def test_a_bad_override_is_not_blamed_on_the_preset(overrides, message, tmp_path):
+    with pytest.raises(C3DError, match=f"^{message}"):
+        train("connect3d", tmp_path, overrides)
 
 
 def test_settings_override_and_add(tmp_path):

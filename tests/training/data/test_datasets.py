@@ -11,8 +11,12 @@ import runs
 import torch
 
 import c3d
-from c3d.training.data.dataset import load_sources
-from c3d.training.data.dataset_file import read_dataset
+from c3d.support import stopping
+from c3d.training import budget
+from c3d.training.data.dataset import read_dataset
+from c3d.training.data.source import open_sources
+from c3d.training.learning.learner import Learner
+from c3d.training.workers.threads import ThreadWorkers
 
 GAME = c3d.load_game("tictactoe")
 
@@ -73,12 +77,53 @@ def test_a_run_learns_from_a_dataset_and_resumes_exactly(labelled, tmp_path):
     )
 
 
+def test_a_long_pass_is_saved_in_parts_and_sends_no_jobs(labelled, tmp_path, monkeypatch):
+    monkeypatch.setattr(budget, "_ROUND_SAMPLES", 256)
+    monkeypatch.setattr(ThreadWorkers, "_run", lambda *_: pytest.fail("it sent a job"))
+    whole, learn = train(tmp_path / "whole", labelled, 1).folder, Learner.learn
+
+    def interrupted(learner, *arguments):
+        if learner.steps >= 12:
+            raise stopping.Stopped
+        return learn(learner, *arguments)
+
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(Learner, "learn", interrupted)
+        train(tmp_path / "stopped", labelled, 1)
+    stopped = runs.state(tmp_path / "stopped")
+    assert stopped.learner.steps == 12 < runs.state(whole).learner.steps
+    assert stopped.budget.spent(stopped.progress) == pytest.approx(0.5, abs=0.15)
+    assert runs.weights(train(tmp_path / "stopped", labelled, 1).folder) == runs.weights(whole)
+    rates = [rate for _, rate in runs.curves(whole)["schedule/learning_rate"]]
+    assert rates == sorted(set(rates), reverse=True)
+
+
+@pytest.mark.parametrize("name", ["z", "VALUE"])
+def test_results_under_another_name_are_pointed_out(name, arrays, tmp_path, caplog):
+    arrays[name] = arrays.pop("value")
+    np.savez(tmp_path / "own.npz", **arrays)
+    read_dataset(tmp_path / "own.npz", GAME)
+    assert f"only the policy is learnt. If the results are in '{name}'" in caplog.text
+
+
+def test_boards_with_x_always_1_are_pointed_out(arrays, labelled, tmp_path, caplog):
+    read_dataset(labelled, GAME)
+    assert not caplog.text
+    o_moves = arrays["boards"].sum(axis=1) < 0
+    arrays["boards"][o_moves] *= -1
+    np.savez(tmp_path / "own.npz", **arrays)
+    read_dataset(tmp_path / "own.npz", GAME)
+    assert f"more stones than the other in {o_moves.sum()} of" in caplog.text
+
+
 def test_validation_rows_are_never_learnt(arrays, tmp_path):
     arrays["value"] = np.linspace(-1, 1, len(arrays["value"]))  # so that it tells the rows apart
     np.savez(tmp_path / "own.npz", **arrays)
     config = runs.state(train(tmp_path / "run", tmp_path / "own.npz", 1).folder).config
-    (source,) = load_sources(config, 0).values()
-    training, validation = (set(x.contents().values.tolist()) for x in source[:2])
+    (source,) = open_sources(config, 0).values()
+    training, validation = (
+        set(x.contents().values.tolist()) for x in (source.training, source.validation)
+    )
     assert len(training) + len(validation) == len(training | validation) == len(arrays["value"])
     assert len(validation) / len(arrays["value"]) == pytest.approx(0.05, abs=0.01)
 
@@ -86,7 +131,7 @@ def test_validation_rows_are_never_learnt(arrays, tmp_path):
 def test_a_file_as_people_make_it(arrays, labelled, tmp_path):
     counts = np.asfortranarray(np.round(1000 * arrays["policy"]).astype(np.int64))
     np.savez_compressed(tmp_path / "own.npz", boards=arrays["boards"].astype(float), policy=counts)
-    own, ours = (read_dataset(x, GAME).examples for x in (tmp_path / "own.npz", labelled))
+    own, ours = (read_dataset(x, GAME)[0] for x in (tmp_path / "own.npz", labelled))
     assert (own.boards == ours.boards).all()
     assert c3d.Labels(own.logits).policy(own.boards == 0) == pytest.approx(
         arrays["policy"], abs=0.005

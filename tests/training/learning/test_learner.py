@@ -9,6 +9,7 @@ import c3d
 from c3d.training.config.keys import Learning
 from c3d.training.data.examples import Examples, ReplayBuffer
 from c3d.training.learning.learner import Learner
+from c3d.training.learning.objective import make_minibatch, summed_loss
 from c3d.training.learning.optimiser import Optimiser
 
 
@@ -64,3 +65,10 @@ def test_the_rate_falls_along_a_cosine_in_each_stage(tiny_run):
     expected = peaks * (0.02 + 0.98 * np.cos(np.pi * middles / 2) ** 2)
     rates = [rate for _, rate in runs.curves(tiny_run)["schedule/learning_rate"]]
     assert rates == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("weight", [0, 0.5, 4])
+def test_the_value_weight_multiplies_the_value_loss_alone(weight, rng):
+    batch = make_minibatch(Spy(), Examples.blank(1, 9), 0, rng)
+    loss = summed_loss(torch.zeros(1, 9), torch.tensor([0.5]), batch, weight)
+    assert loss.item() == pytest.approx(np.log(9) + weight * 0.25)

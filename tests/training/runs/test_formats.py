@@ -85,6 +85,15 @@ def test_run_format_3_resumes_with_its_dataset_of_format_1(fixtures, tmp_path, m
     assert [row["games"] for row in runs.state(tmp_path / "run").metrics] == [0, 2, 3]
 
 
+def test_run_format_4_resumes_in_the_middle_of_a_pass(fixtures, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(fixtures / "run-4", tmp_path / "run"))
+    shutil.copy(fixtures / "run-3" / "dataset-1.npz", ".")
+    before = runs.state(tmp_path / "run").progress
+    assert 0 < before.steps_done < before.steps_due
+    runs.train(".", "config.toml")
+    assert runs.state(tmp_path / "run").learner.steps == before.steps_due
+
+
 @pytest.mark.parametrize(("kind", "option"), [("mlp", "wide"), ("conv3d", "line_pooling")])
 def test_a_run_from_before_an_option_resumes_from_its_bare_config(tmp_path, kind, option):
     settings = {"game": "tictactoe", "evaluation__points": 1, "network__kind": kind}

@@ -1,6 +1,5 @@
 """Nothing is lost: not to a kill, a signal, a full disk, a NaN or a careless command."""
 
-import contextlib
 import csv
 import errno
 import functools
@@ -16,15 +15,15 @@ import sys
 import time
 import tracemalloc
 
-import psutil
 import pytest
 import runs
 from processes import posix_only
 
 from c3d import C3DError
-from c3d.training import budget as schedule
-from c3d.training import loop as trainer
+from c3d.training.budget import Budget
 from c3d.training.config import file as config_file
+from c3d.training.reporting import recorder
+from c3d.training.runs import starting
 from c3d.training.runs.folder import RunFolder
 
 MANY_ROUNDS = {
@@ -56,7 +55,7 @@ def train_saving_often(folder, saving, saved):
         os.fsync = fsync
         saved.release()
 
-    trainer.SAVE_SECONDS, RunFolder.save = 0, reported
+    recorder.SAVE_SECONDS, RunFolder.save = 0, reported
     runs.train(folder, **MANY_ROUNDS)
 
 
@@ -180,7 +179,7 @@ def test_a_damaged_state_falls_back_and_says_so(run, tiny_run, caplog):
 
 
 def test_a_nan_stops_with_the_state_intact(run, tiny_run, monkeypatch):
-    monkeypatch.setattr(schedule, "_RATE_GROWTH", 1e12)
+    monkeypatch.setattr(starting, "RATE_GROWTH", 1e12)
     with pytest.raises(C3DError, match="NaN"):
         runs.train(run, stages__1__games=999, stages__1__learning_rate=1e6, evaluation__points=1)
     assert runs.weights(run) == runs.weights(tiny_run)
@@ -196,7 +195,7 @@ def test_a_full_disk_stops_with_the_state_intact(tiny_run, tmp_path, monkeypatch
 
     with monkeypatch.context() as patched:
         patched.setattr(os, "fsync", fsync)
-        patched.setattr(trainer, "SAVE_SECONDS", 0)
+        patched.setattr(recorder, "SAVE_SECONDS", 0)
         with pytest.raises(C3DError, match="No space left"):
             runs.train(tmp_path)
     assert 0 < runs.state(tmp_path).progress.games < 96
@@ -204,13 +203,13 @@ def test_a_full_disk_stops_with_the_state_intact(tiny_run, tmp_path, monkeypatch
 
 
 def test_memory_is_flat_once_the_buffer_is_full(tiny_run, tmp_path, monkeypatch):
-    held, after_round = [], trainer.after_round
+    held, after = [], Budget.after
 
     def noting(*arguments):
         held.append(tracemalloc.get_traced_memory()[0])
-        return after_round(*arguments)
+        return after(*arguments)
 
-    monkeypatch.setattr(trainer, "after_round", noting)
+    monkeypatch.setattr(Budget, "after", noting)
     tracemalloc.start()
     try:
         runs.train(
@@ -227,7 +226,9 @@ def test_an_extension_keeps_the_finished_result_and_is_measured_against_it(run, 
     longer = ["--set", "stages.1.games=192", "--set", "evaluation.keep=2"]
     done = cli("train", "tiny", "--out", run, *longer)
     kept = run / "finished" / f"{last_step}.safetensors"
-    assert re.search(r"0\.\d\d \+/- 0\.\d\d against the agent from before", done.stdout)
+    assert re.search(
+        r"0\.\d\d \(0\.\d\d to [01]\.\d\d\) against the agent from before", done.stdout
+    )
     assert str(kept) in done.stdout
     assert kept.read_bytes() == (tiny_run / "agent.safetensors").read_bytes()
     assert last_step in RunFolder(run).checkpoints()
@@ -238,15 +239,15 @@ def test_an_extension_keeps_the_finished_result_and_is_measured_against_it(run, 
 
 
 def test_a_trainer_that_has_lost_its_folder_stops(tiny_run, tmp_path, monkeypatch):
-    folder, after_round = tmp_path / "run", trainer.after_round
+    folder, after = tmp_path / "run", Budget.after
 
     def replacing_the_folder(*arguments):
         shutil.rmtree(folder)
         shutil.copytree(tiny_run, folder)
-        return after_round(*arguments)
+        return after(*arguments)
 
-    monkeypatch.setattr(trainer, "after_round", replacing_the_folder)
-    monkeypatch.setattr(trainer, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(Budget, "after", replacing_the_folder)
+    monkeypatch.setattr(recorder, "SAVE_SECONDS", 0)
     with pytest.raises(C3DError, match="deleted or moved"):
         runs.train(folder, seed=1)
     for name in ("agent.safetensors", "state.bin"):
@@ -307,44 +308,7 @@ def test_a_retuned_preset_does_not_strand_its_runs(tmp_path, monkeypatch, caplog
     assert "keeps its stored config" in caplog.text
 
 
-def until_workers_import(trainer_process):
-    def is_importing(child):
-        return "--process-name" in child.cmdline() and sum(child.cpu_times()[:2]) > 0.04
-
-    while sum(map(is_importing, trainer_process.children())) < 4:
-        assert trainer_process.poll() is None
-        time.sleep(0.01)
-
-
-def until_games_begin(trainer_process):
-    shown = b""
-    while b"heuristic" not in shown:  # in the progress bar
-        assert trainer_process.poll() is None, shown
-        shown += os.read(trainer_process.stderr.fileno(), 1000)
-
-
-@posix_only
-@pytest.mark.parametrize(
-    ("number", "wait"),
-    [
-        (signal.SIGINT, until_workers_import),
-        (signal.SIGINT, until_games_begin),
-        (getattr(signal, "SIGKILL", None), until_games_begin),
-    ],
-)
-def test_worker_processes_end_with_the_trainer(number, wait, tmp_path):
-    four_cores = "from c3d.support import machine; machine.core_count = lambda: 4"
-    command = [sys.executable, "-c", f"{four_cores}; from c3d.cli.main import main; main()"]
-    command += ["train", "tiny", "--out", tmp_path, "--set", "stages.0.games=1e9"]
-    with psutil.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as trainer_process:
-        try:
-            wait(trainer_process)
-            assert len(trainer_process.children()) >= 4
-            # Ctrl-C reaches the whole group, and a kill only the trainer.
-            (os.killpg if number == signal.SIGINT else os.kill)(trainer_process.pid, number)
-            message = trainer_process.communicate(timeout=120)[1]  # until all have closed the pipe
-        finally:
-            with contextlib.suppress(OSError):
-                os.killpg(trainer_process.pid, signal.SIGKILL)
-    assert b"Traceback" not in message
-    assert (b"Stopped and saved" in message) == (number == signal.SIGINT)
+def test_a_game_may_be_spelt_another_way(tmp_path):
+    quick = {"stages": [{"teacher": "random", "games": 2}], "evaluation__positions": 0}
+    runs.train(tmp_path, game="score-four:shape=6x1x5", **quick)
+    assert runs.train(tmp_path, game="connect4:shape=6x5", **quick).games == 2

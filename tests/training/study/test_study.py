@@ -89,6 +89,13 @@ def test_swept_values_as_people_type_them(text, values):
     assert parse_sweep(f"key={text}") == ("key", values)
 
 
+def test_a_path_with_a_comma_gets_a_hint(tmp_path):
+    (folder := tmp_path / "a=1,seed=0").mkdir()
+    with pytest.raises(c3d.C3DError, match="needs quotes"):
+        parse_sweep(f"init={folder},qubic")
+    assert parse_sweep(f'init="{folder}",qubic') == ("init", [str(folder), "qubic"])
+
+
 def test_a_sweep_goes_on_past_a_failure_and_resumes(cli, tmp_path):
     command = ["train", "tiny", "--game", "tictactoe", "--set", "evaluation.points=1", "--out", "s"]
     command += ["--sweep", "stages.0.teacher=../none,minimax:depth=1"]

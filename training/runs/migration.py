@@ -1,0 +1,62 @@
+"""Bringing a state of an earlier format up to date, as it is loaded."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from c3d.nets.agent_file import read_agent_file
+from c3d.nets.spec import upgraded
+from c3d.support.errors import C3DError
+from c3d.support.run_layout import RunLayout
+from c3d.training.evaluation.checkpoint import Row, is_headline
+
+FORMAT = 4
+
+
+def migrate(header: dict[str, Any], run: RunLayout) -> None:
+    if header["format"] < 2:
+        header["config"]["learning"]["optimiser"] = "adamw"
+        header |= {"unjudged": [], "preset": None}
+    if header["format"] < 3:
+        header |= {"metrics": _recovered_metrics(header, run), "axis": "step", "digests": {}}
+        header["unjudged"] = [
+            {"step": x["step"], "games": x["games"], "seconds": header["progress"]["seconds"]}
+            for x in header["unjudged"]
+        ]
+    if header["format"] < 4:
+        header["config"]["network"] = upgraded(header["config"]["network"])
+        header["progress"]["steps_done"] = 0
+
+
+def read_curves(run: RunLayout) -> dict[str, dict[int, float]]:
+    """What TensorBoard shows: for each tag, the figures by their place along the axis."""
+    if not run.events.is_dir():
+        return {}
+    events = EventAccumulator(str(run.events), {"scalars": 0}).Reload()
+    return {tag: {x.step: x.value for x in events.Scalars(tag)} for tag in events.Tags()["scalars"]}
+
+
+def _recovered_metrics(header: dict[str, Any], run: RunLayout) -> list[Row]:
+    """From its curves and checkpoints. It noted no times, so seconds go in proportion to games."""
+    curves, steps, played = read_curves(run), header["steps"], sum(header["progress"]["played"])
+    records = [header["best"]] if header["best"] else []
+    for path in run.checkpoints().values():
+        with suppress(C3DError):
+            records.append(read_agent_file(path).training)
+    games_at = {0: 0, steps: played}
+    for record in filter(lambda record: {"step", "games", "scores"} <= record.keys(), records):
+        games_at[record["step"]] = record["games"]
+        for opponent, score in record["scores"].items():
+            curves.setdefault(f"score/{opponent}", {})[record["step"]] = score
+    known_steps, known_games = zip(*sorted(games_at.items()), strict=True)
+    evaluated = {step for tag in filter(is_headline, curves) for step in curves[tag]}
+    evaluated -= {checkpoint["step"] for checkpoint in header["unjudged"]}
+    rows = []
+    for step in sorted(step for step in evaluated if step <= steps):
+        games = round(np.interp(step, known_steps, known_games))
+        seconds = header["progress"]["seconds"] * games / max(played, 1)
+        figures = {tag: curve[step] for tag, curve in curves.items() if step in curve}
+        rows.append({"step": step, "games": games, "seconds": seconds} | figures)
+    return rows

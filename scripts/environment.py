@@ -21,9 +21,8 @@ _PIP_INSTALL = ("python", "-m", "pip", "install", "--disable-pip-version-check")
 def call(program: str, *arguments: str, quiet: bool = False) -> int:
     """Run one of the environment's programs in the checkout; return its exit status."""
     errors = subprocess.DEVNULL if quiet else None
-    with subprocess.Popen(
-        [VENV / _PROGRAMS / program, *arguments], cwd=ROOT, stderr=errors
-    ) as process:
+    command = [VENV / _PROGRAMS / program, *arguments]
+    with subprocess.Popen(command, cwd=ROOT, stderr=errors) as process:
         while True:
             try:
                 return process.wait()

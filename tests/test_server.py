@@ -78,7 +78,8 @@ def test_thinking_time_is_capped(spec, monkeypatch, rng):
     agent, looks = Roster(Game(), AgentSpec.parse(spec)).agent(Game(), "served"), itertools.count()
 
     def clock():
-        assert (now := next(looks)) < 30
+        now = next(looks)
+        assert now < 30
         return now
 
     for module in (player, solver, thinking):

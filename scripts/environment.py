@@ -21,7 +21,7 @@ _PIP_INSTALL = ("python", "-m", "pip", "install", "--disable-pip-version-check")
 def call(program: str, *arguments: str, quiet: bool = False) -> int:
     """Run one of the environment's programs in the checkout; return its exit status."""
     errors = subprocess.DEVNULL if quiet else None
-    command = [VENV / _PROGRAMS / program, *arguments]
+    command = [str(VENV / _PROGRAMS / program), *arguments]
     with subprocess.Popen(command, cwd=ROOT, stderr=errors) as process:
         while True:
             try:

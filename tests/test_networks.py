@@ -14,8 +14,7 @@ from c3d.interop.onnx import export_onnx
 from c3d.nets.build import build_network
 from c3d.nets.encoding import CLOSED
 from c3d.nets.features import Features
-from c3d.nets.fused.autograd import FusedLineNet
-from c3d.nets.fused.weights import layout
+from c3d.nets.fused.autograd import FusedNetwork
 from c3d.nets.linenet import LineNet
 from c3d.nets.spec import AnySpec
 from c3d.support import threads
@@ -32,7 +31,9 @@ LINENETS = [(spec, {}) for spec in reference.GAMES] + [
 def network(spec, kind, **options):
     return build_network(
         load_game(spec),
-        TypeAdapter(AnySpec).validate_python({"kind": kind, "width": 12, "depth": 2} | options),
+        TypeAdapter(AnySpec).validate_python(
+            {"kind": kind, "width": 12, "depth": 2, "wide": False, "line_pooling": False} | options
+        ),
     )
 
 
@@ -146,7 +147,7 @@ def gradients(net, boards, noise, fused):
     given, named = (torch.tensor(boards).float(), torch.tensor(noise)), dict(net.named_parameters())
     if fused and isinstance(net, LineNet):
         weights = torch.cat([x.flatten() for x in named.values()])
-        logits, values = FusedLineNet(net.game, layout(net.game, net.spec), named)(weights, *given)
+        logits, values = FusedNetwork(net.form, named)(weights, *given)
     else:
         logits, values = net.train(fused)(*given)
     wanted = torch.randn(logits.shape, generator=torch.Generator().manual_seed(0))

@@ -158,7 +158,7 @@ def test_the_race_favours_the_quicker_side():
 @pytest.mark.parametrize("name", ["builder", "heuristic"])
 def test_a_four_is_always_blocked(name, rng):
     game, boards = load_game("gomoku"), []
-    for line in rng.choice(reference.lines(game), 150):
+    for line in rng.choice(sorted(map(sorted, reference.lines(game))), 150):
         board, gap = np.zeros(game.cells, np.int8), rng.choice(line)
         board[rng.choice(game.cells, 6, replace=False)] = 1
         board[line], board[gap] = -1, 0

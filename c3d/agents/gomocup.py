@@ -25,7 +25,7 @@ class GomocupEngine(GuestProcess):
     plays_one_game = True
 
     def __init__(self, name: str, game: Game, timeout: float, ms: float = 1000) -> None:
-        if not game.is_like(PRESETS["gomoku"]) or game.shape[2] > 1 or game.wrap:
+        if not PRESETS["gomoku"].is_like(game) or game.shape[2] > 1 or game.wrap:
             raise C3DError(f"{name} plays five in a row on a flat board, not {game}")
         super().__init__(name, game, timeout + ms / 1000)
         self._ms, self._grace = ms, timeout

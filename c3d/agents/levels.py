@@ -7,11 +7,14 @@ from c3d.support.machine import core_count
 
 _THINKING_MS = 200
 _FLAT_LINE_NETWORKS = ("gomoku", "connect4")
+_ROLLOUT_LEVELS = (10, 60, 300, 1500)  # simulations, for a rules file
 LEVEL_NAMES = ("beginner", "casual", "club", "strong", "full strength")
 
 
 def shipped_for(game: Game) -> str | None:
     """The shipped network that plays the game well: its own, or one of another flat board."""
+    if not game.has_lines:
+        return None
     if str(game) in shipped():
         return str(game)
     # The networks of cubes play on other cubes too, but worse than minimax does.
@@ -22,7 +25,9 @@ def shipped_for(game: Game) -> str | None:
 def level_spec(game: Game, level: int) -> str:
     """The agent for a level from 1 to 5. Where no network ships for the game, minimax steps in."""
     specs = ["heuristic:miss=0.6", "heuristic:miss=0.1", "minimax:depth=1"]
-    if name := shipped_for(game):
+    if not game.has_lines:
+        specs = [f"rollouts:sims={sims}" for sims in _ROLLOUT_LEVELS] + ["rollouts:ms=1000"]
+    elif name := shipped_for(game):
         specs += [f"{name}:sims=4", f"{name}:ms={_THINKING_MS}"]
     else:
         specs += ["minimax:depth=3", f"minimax:ms={_THINKING_MS}"]
@@ -31,6 +36,8 @@ def level_spec(game: Game, level: int) -> str:
 
 def reviewer_spec(game: Game) -> str:
     """An agent that is strong, and quick enough for every position of a game."""
+    if not game.has_lines:
+        return "rollouts:sims=2000"
     name = shipped_for(game)
     return f"{name}:sims=400,noise=0" if name else "minimax:ms=50"
 

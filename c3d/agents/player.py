@@ -21,7 +21,7 @@ from c3d.mcts.puct import Puct
 from c3d.mcts.search import SearchResult
 from c3d.mcts.thinking import Budget, PuctSearch
 from c3d.nets.evaluator import Evaluator
-from c3d.solver.solver import Solver
+from c3d.solver.solver import Solver, new_solver
 from c3d.solver.utility import UNKNOWN
 from c3d.support import limits
 from c3d.support.arrays import Array
@@ -55,8 +55,10 @@ class Player(SearchingAgent):
     ) -> None:
         super().__init__(evaluator, noise)
         self.sims, self.ms, self._teaches = sims, ms, teaches
-        self._solver = Solver(self.game, self._root_nodes((ms or 0) / 1000))
-        self._leaf_solvers = [Solver(self.game, _LEAF_TABLE_NODES) for _ in range(threads)]
+        self._solver = new_solver(self.game, self._root_nodes((ms or 0) / 1000))
+        self._leaf_solvers = [new_solver(self.game, _LEAF_TABLE_NODES) for _ in range(threads)]
+        has_threats = self.game.first_line_wins
+        self._swindler = self._solver if has_threats and isinstance(self._solver, Solver) else None
         rule = Puct()
         if c_scale is not None:  # as in self-play, more means more trust in the values
             trust = max(c_scale, _C_SCALE_FLOOR) / Sigma().c_scale
@@ -73,8 +75,8 @@ class Player(SearchingAgent):
             no_boards = np.zeros((0, self.game.cells), np.int8)
             self.think(no_boards, np.random.default_rng(0), Budget(1))
             self.search.prepare_to_prune(ms / 1000)
-            if self.game.first_line_wins:  # for swindle_move
-                self._solver.prove_positions(no_boards, 0)
+            if self._swindler:
+                self._swindler.prove_positions(no_boards, 0)
 
     def label(self, boards: Array, rng: np.random.Generator) -> Labels:
         boards = self._checked(boards, rng)
@@ -115,7 +117,7 @@ class Player(SearchingAgent):
         result = proved_or_searched(
             self.game, boards, utilities, predicted, predicted.logits, search
         )
-        if self.game.first_line_wins:
+        if self._swindler:
             # A proof at the root has already chosen the move that loses latest.
             looks_lost = (result.values < HOPELESS) & (utilities.max(axis=1) == UNKNOWN)
             if self._teaches:
@@ -123,7 +125,7 @@ class Player(SearchingAgent):
             deadline = budget.deadline + min(_SWINDLE_SHARE * seconds, _MOST_SWINDLE_SECONDS)
             for row in np.flatnonzero(looks_lost):
                 choose = latest_loss if result.proved[row] else swindle_move
-                move = choose(self._solver, boards[row], predicted.logits[row], deadline)
+                move = choose(self._swindler, boards[row], predicted.logits[row], deadline)
                 if move is not None and time.perf_counter() < deadline:
                     result.moves[row] = move
         return result

@@ -13,7 +13,7 @@ from c3d.mcts.gumbel import Sigma
 from c3d.mcts.search import SearchResult
 from c3d.mcts.self_play import GumbelSearch
 from c3d.nets.evaluator import Evaluator
-from c3d.solver.solver import Solver
+from c3d.solver.solver import new_solver
 from c3d.support.arrays import Array
 
 
@@ -27,7 +27,7 @@ class SelfPlayTeacher(SearchingAgent):
         # Exact endgames win points games, but as labels they teach no more than the search's own.
         proves = self.game.first_line_wins
         self._root_nodes = proves * ROOT_PROOF_NODES_PER_SIMULATION * sims
-        self._solver = Solver(self.game, self._root_nodes)
+        self._solver = new_solver(self.game, self._root_nodes)
         sigma = Sigma() if c_scale is None else Sigma(c_scale=float(c_scale))
         leaf_nodes = proves * LEAF_PROOF_NODES
         self._search = GumbelSearch(self.evaluator, self._solver.prover, sims, sigma, leaf_nodes)

@@ -25,7 +25,10 @@ AgentOrSpec = Agent | str | os.PathLike[str]
 
 _GUEST_SECONDS = 60.0  # for an answer, unless `timeout` says otherwise
 
+_ROLLOUTS = 1000  # simulations, unless `sims` or `ms` says otherwise
+
 _MS = number(1, limits.MILLISECONDS)
+_THREADS = number(1, limits.THREADS, whole=True)
 _ANY_OPTIONS = {"temperature": number(0, 1000)}
 _GUEST_OPTIONS = {"timeout": number(0.1, 10**6)}
 _PROTOCOLS = {"program": _GUEST_OPTIONS, "gomocup": _GUEST_OPTIONS | {"ms": _MS}}
@@ -35,11 +38,12 @@ BUILT_IN: dict[str, dict[str, Reader]] = {
     "minimax": {"depth": number(1, limits.CELLS, whole=True), "ms": _MS},
     "planner": {},
     "builder": {},
+    "rollouts": {"sims": number(1, limits.SIMULATIONS, whole=True), "ms": _MS, "threads": _THREADS},
 }
 _PLAYER_OPTIONS: dict[str, Reader] = {
     "sims": number(0, limits.SIMULATIONS, whole=True),
     "ms": _MS,
-    "threads": number(1, limits.THREADS, whole=True),
+    "threads": _THREADS,
     "c_scale": number(0, 100),
     "noise": number(0, 100),
 }
@@ -103,7 +107,8 @@ class AgentSpec:
 
     @property
     def searches(self) -> bool:
-        return self.is_network and bool(self.options.get("sims") or "ms" in self.options)
+        has_budget = bool(self.options.get("sims") or "ms" in self.options)
+        return has_budget and (self.is_network or self.name == "rollouts")
 
     @property
     def is_guest(self) -> bool:
@@ -113,6 +118,10 @@ class AgentSpec:
     def runs_code(self) -> bool:
         """Such a spec may be loaded only if the user gave it, and never on a stored file's word."""
         return self.is_guest or "network" in self.options
+
+    def check_suits(self, game: Game) -> None:
+        if self.kind == "built-in" and self.name not in ("random", "rollouts"):
+            game.check_has_lines(self.name, "rollouts:sims=N")
 
     def path(self) -> Path:
         """The agent file of a shipped name, a run folder or a path."""
@@ -132,7 +141,12 @@ class AgentSpec:
 
         file = read_agent_file(self.path())
         if game is None or game == file.game:
-            return file
+            return replace(file, game=game or file.game)
+        if not (file.game.has_lines or game.has_lines):
+            raise C3DError(
+                f"{self.name} was trained on other rules than those in {game}. To go on from its "
+                "weights under these, train with init"
+            )
         if file.spec.kind != "linenet":
             raise C3DError(f"{self.name} plays {file.game}, not {game}")
         if not game.is_like(file.game):
@@ -149,12 +163,12 @@ class AgentSpec:
         with blaming(self.path()):
             return load_evaluator(file, self.options.get("network"))
 
-    def load_network(self) -> "Network":
+    def load_network(self, game: Game | None = None) -> "Network":
         from c3d.nets.build import load_network
 
         if not self.is_network:
             raise C3DError(f"{self.name} is not a network")
-        file = self.read_file()
+        file = self.read_file(game)
         with blaming(self.path()):
             return load_network(file, self.options.get("network"))
 
@@ -186,13 +200,18 @@ class AgentSpec:
         # Each agent is imported only when wanted, so that a command starts sooner.
         if self.is_guest:
             return self._sampling(self._load_guest(game))
-        if not self.is_network:
+        if not self.is_network and self.name != "rollouts":
             return self._sampling(self._load_built_in(game or Game(), most_ms))
-        spec = self
-        if most_ms and self.searches:
-            ms = min(self.options.get("ms", most_ms), most_ms)
-            spec = replace(self, options=self.options | {"ms": ms})
-        return spec.with_evaluator(self.load_evaluator(game), teaches)
+        spec = self if self.is_network or self.searches else self.with_defaults(sims=_ROLLOUTS)
+        if most_ms and spec.searches:
+            ms = min(spec.options.get("ms", most_ms), most_ms)
+            spec = replace(spec, options=spec.options | {"ms": ms})
+        if self.is_network:
+            return spec.with_evaluator(self.load_evaluator(game), teaches)
+        from c3d.agents.rollouts import Rollouts
+
+        # Its noise is the seed of its playouts.
+        return spec.with_defaults(noise=1.0).with_evaluator(Rollouts(game or Game()), teaches)
 
     def _sampling(self, agent: Agent) -> Agent:
         temperature = self.options.get("temperature")
@@ -216,6 +235,7 @@ class AgentSpec:
         return OwnAgent(self.name, construct(self.name, game, options), timeout)
 
     def _load_built_in(self, game: Game, most_ms: float | None) -> Agent:
+        self.check_suits(game)
         if self.name == "heuristic":
             from c3d.agents.heuristic import Heuristic
 
@@ -242,9 +262,11 @@ def load_agent(spec: str | os.PathLike[str], game: Game | str | None = None) -> 
     )
 
 
-def load_network(spec: str | os.PathLike[str]) -> "Network":
+def load_network(spec: str | os.PathLike[str], game: Game | str | None = None) -> "Network":
     """The torch module of the agent that a spec names."""
-    return AgentSpec.parse(arguments.path("an agent", spec)).load_network()
+    return AgentSpec.parse(arguments.path("an agent", spec)).load_network(
+        None if game is None else load_game(game)
+    )
 
 
 def as_agent(agent: AgentOrSpec, game: Game) -> Agent:
@@ -264,7 +286,10 @@ def common_game(agents: Sequence[AgentOrSpec], game: Game | str | None) -> Game:
         if isinstance(agent, Agent):
             return agent.game
         if (spec := AgentSpec.parse(arguments.path("an agent", agent))).is_network:
-            return spec.read_file().game
+            found = spec.read_file().game
+            with blaming(spec.name):
+                found.check_playable()
+            return found
         if spec.is_guest and (own_game := spec.load().game) != Game():
             return own_game
     return Game()

@@ -14,14 +14,15 @@ from c3d.agents.base import Agent
 from c3d.agents.levels import shipped_for
 from c3d.agents.neural import NeuralAgent
 from c3d.agents.player import Player
+from c3d.agents.rollouts import Rollouts
 from c3d.agents.specs import AgentOrSpec, AgentSpec, as_agent, common_game
 from c3d.arena.leading_moves import SHOWN_MOVES, searched_moves, solver_moves
-from c3d.game.lines import margin
 from c3d.game.notation import split_game
 from c3d.game.rules import Game
 from c3d.game.state import GameState
 from c3d.mcts.choosing import Reading
-from c3d.solver.solver import Analysis, Solver
+from c3d.solver.running import Analysis
+from c3d.solver.solver import new_solver
 from c3d.solver.utility import POINT, result_of
 from c3d.support import arguments, limits, machine, stopping
 
@@ -55,7 +56,7 @@ class Analyst:
         self.game = common_game([] if agent is None else [agent], game)
         self._given, self._agent = agent, None if agent is None else as_agent(agent, self.game)
         self._ms = arguments.real("ms", ms, 1, limits.MILLISECONDS)
-        self._solver, self._rng = Solver(self.game), arguments.seeded(seed)
+        self._solver, self._rng = new_solver(self.game), arguments.seeded(seed)
 
     @cached_property
     def _player(self) -> Player | None:
@@ -67,6 +68,8 @@ class Analyst:
         if given is not None and not isinstance(given, Agent):
             spec = AgentSpec.parse(arguments.path("an agent", given))
         if not (spec and spec.is_network):
+            if not self.game.has_lines:
+                return Player(Rollouts(self.game), ms=self._ms, threads=cores)
             if not (name := shipped_for(self.game)):
                 return None
             spec = AgentSpec.parse(name)
@@ -79,7 +82,7 @@ class Analyst:
         """`show` is given the leading moves from time to time, while the network searches."""
         report: Report = {"position": str(state)}
         if state.done:
-            result = int(result_of(self.game, margin(self.game, state.view) * POINT))
+            result = int(result_of(self.game, state.turn * state.margin * POINT))
             return report | {"value": result, "exact": True, "best": [], "line": [], "moves": []}
         glance_ms = min(_GLANCE_SHARE * self._ms, _MOST_GLANCE_MS)
         found, searched = self._solver.analyze(state.view, glance_ms), None
@@ -98,7 +101,7 @@ class Analyst:
         value, line = moves[0]["value"], moves[0]["line"]
         report |= {"value": value, "exact": exact, "best": best, "line": line, "moves": moves}
         if not exact:
-            rounded = 0 if self.game.first_line_wins else round(value)
+            rounded = round(value) if self.game.counts_points else 0
             report |= {"value": rounded, "estimate": round(float(value), 2), "depth": found.depth}
         if self._agent:
             report["agent"] = self._opinion(self._agent, state)

@@ -12,7 +12,8 @@ from c3d.game.rules import Game
 from c3d.game.state import GameState
 from c3d.game.values import value_margin
 from c3d.mcts.choosing import Variation
-from c3d.solver.solver import Analysis, Solver
+from c3d.solver.running import Analysis
+from c3d.solver.solver import AnySolver
 from c3d.solver.tie_breaks import preferred_moves
 from c3d.solver.utility import POINT, UNKNOWN, result_of, utility_value
 
@@ -29,7 +30,7 @@ def _entry(line: list[int], value: float, exact: bool) -> dict[str, Any]:
 
 def searched_moves(game: Game, variations: list[Variation]) -> list[dict[str, Any]]:
     def result(x: Variation) -> float:
-        if game.first_line_wins:
+        if not game.counts_points:
             return x.value
         return value_margin(
             x.value if x.exact else min(max(x.value, -_LARGEST_VALUE), _LARGEST_VALUE)
@@ -39,7 +40,7 @@ def searched_moves(game: Game, variations: list[Variation]) -> list[dict[str, An
 
 
 def solver_moves(
-    solver: Solver, state: GameState, found: Analysis, ms: float
+    solver: AnySolver, state: GameState, found: Analysis, ms: float
 ) -> list[dict[str, Any]]:
     """The best moves, and the next best if they are quick to prove. Their lines share `ms`."""
     game, deadline = solver.game, time.perf_counter() + ms / 1000
@@ -52,7 +53,7 @@ def solver_moves(
     entries = []
     for cell in order[utilities[order] != UNKNOWN][:SHOWN_MOVES].tolist():
         utility = int(utilities[cell])
-        estimate = utility_value(utility) if game.first_line_wins else utility / POINT
+        estimate = utility / POINT if game.counts_points else utility_value(utility)
         line = _line(solver, state, cell, found, deadline)
         entries.append(
             _entry(line, result_of(game, utility) if found.exact else estimate, found.exact)
@@ -61,7 +62,7 @@ def solver_moves(
 
 
 def _line(
-    solver: Solver, state: GameState, cell: int, found: Analysis, deadline: float
+    solver: AnySolver, state: GameState, cell: int, found: Analysis, deadline: float
 ) -> list[int]:
     """The move and best play after it, for as long as that is proved or the search was deep."""
     line = [cell]
@@ -69,7 +70,13 @@ def _line(
         state = state.after(line[-1])
         depth = solver.game.cells if found.exact else found.depth - len(line)
         ms_left = 1000 * (deadline - time.perf_counter())
-        if state.done or state.is_decided or depth < 1 or ms_left < 1:
+        if (
+            state.done
+            or state.is_decided
+            or depth < 1
+            or ms_left < 1
+            or len(line) > solver.game.cells
+        ):
             return line
         step = solver.analyze(state.view, ms_left / 2, most_depth=depth)
         if found.exact and not step.exact:

@@ -10,6 +10,7 @@ from c3d.arena.intervals import Z_95
 from c3d.arena.match import Match, score_variance
 from c3d.support.arrays import Array
 
+_GAMES_OF_AN_OPENING = 2
 _ELO = 400 / math.log(10)
 
 
@@ -50,6 +51,7 @@ def fit_elo(matches: Mapping[tuple[int, int], Match], anchor: int = 0) -> Rating
         strength[free] += step / max(1, abs(step).max())
         if abs(step).max() < 1e-9:
             break
+    variance = np.minimum(variance, _GAMES_OF_AN_OPENING * weight)  # as if they always agreed
     covariance = inverse @ _summed_over_pairs(variance)[free][:, free] @ inverse
     spread[free] = Z_95 * np.sqrt(covariance.diagonal())
     return Ratings(strength * _ELO, spread * _ELO)

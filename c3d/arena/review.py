@@ -11,9 +11,10 @@ from c3d.agents.levels import reviewer_spec
 from c3d.agents.specs import AgentOrSpec, as_agent
 from c3d.game.lines import legal_cells
 from c3d.game.record import GameRecord, read_record
+from c3d.game.rules import Game, load_game
 from c3d.game.state import GameState
 from c3d.game.values import final_values
-from c3d.solver.solver import Solver
+from c3d.solver.solver import new_solver
 from c3d.solver.tie_breaks import preferred_moves
 from c3d.solver.utility import result_of
 from c3d.support import arguments, progress
@@ -32,10 +33,14 @@ class _Opinion(NamedTuple):
 
 
 def review(
-    file: str | os.PathLike[str], agent: AgentOrSpec | None = None, *, seed: int | None = 0
+    file: str | os.PathLike[str],
+    agent: AgentOrSpec | None = None,
+    *,
+    game: Game | str | None = None,
+    seed: int | None = 0,
 ) -> list[dict[str, Any]]:
     """What `c3d review --json` prints: a verdict on each move of a game record."""
-    record = read_record(arguments.file("file", file))
+    record = read_record(arguments.file("file", file), None if game is None else load_game(game))
     return review_record(record, agent, arguments.seeded(seed))
 
 
@@ -55,17 +60,26 @@ def review_record(
         ]
         others = [before[ply].after(opinions[ply].move or 0) for ply in doubtful]
         replies = _filled_in([_result(state) for state in others], others, agent, rng)
-    alternatives = {ply: -reply.value for ply, reply in zip(doubtful, replies, strict=True)}
+    alternatives = {
+        ply: _for_mover(reply, before[ply], after).value
+        for ply, after, reply in zip(doubtful, others, replies, strict=True)
+    }
+    afters = map(_for_mover, opinions[1:], before, record.states[1:])
     return [
-        _verdict(move.cell, opinions[ply], opinions[ply + 1], alternatives.get(ply))
-        for ply, move in enumerate(record.moves)
+        _verdict(move.cell, opinions[ply], after, alternatives.get(ply))
+        for ply, (move, after) in enumerate(zip(record.moves, afters, strict=True))
     ]
+
+
+def _for_mover(opinion: _Opinion, before: GameState, after: GameState) -> _Opinion:
+    """An opinion of the position after a move, with its value for the side that made the move."""
+    return opinion._replace(value=before.turn * after.turn * opinion.value + 0.0)
 
 
 def _verdict(
     cell: int, before: _Opinion, after: _Opinion, alternative: float | None
 ) -> dict[str, Any]:
-    kept = 0.0 - after.value
+    kept = after.value
     offered = before.value if alternative is None else alternative
     was_lost = before.exact and before.value == -1
     is_proved_best = was_lost or (before.exact and before.move == cell)
@@ -88,11 +102,11 @@ def _result(state: GameState) -> _Opinion | None:
 def _proofs(record: GameRecord) -> list[_Opinion | None]:
     """From the end backwards, so that each proof finds the later ones in the solver's table."""
     game, failures = record.now.game, 0
-    solver, proofs = Solver(game), [_result(state) for state in record.states]
+    solver, proofs = new_solver(game), [_result(state) for state in record.states]
     first_line_ms = min(_FIRST_LINE_MS, _FIRST_LINE_GAME_MS / len(proofs))
     for ply, state in reversed(list(enumerate(record.states))):
         following = proofs[ply + 1] if ply < len(record.moves) else None
-        if following and following.value == -1:
+        if following and _for_mover(following, state, record.states[ply + 1]).value == 1:
             proofs[ply] = _Opinion(1.0, record.moves[ply].cell, exact=True)
         elif not state.done and (game.first_line_wins or failures < _ENDGAME_FAILURES):
             found = solver.analyze(

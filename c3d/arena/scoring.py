@@ -37,7 +37,8 @@ def evaluate(
     counts = [] if empty is None else arguments.array("empty", empty).ravel().tolist()
     empty = [arguments.whole("empty", count, 1) for count in counts]
     if file is None:
-        player, source = as_agent(agent, common_game([agent], game)), "positions from sensible play"
+        player = as_agent(agent, common_game([agent], game))
+        source = f"positions from {'sensible' if player.game.has_lines else 'random'} play"
         # Unseeded, every agent still gets the same positions, so that their rates compare.
         solved = solve_positions(
             player.game,

@@ -8,13 +8,15 @@ import numpy as np
 from c3d.agents.heuristic import Heuristic
 from c3d.agents.minimax import Minimax
 from c3d.arena.openings import OPENING, random_openings
+from c3d.game.batch import Batch
 from c3d.game.lines import legal_cells, line_table
 from c3d.game.rules import Game
-from c3d.solver.solver import Solver
+from c3d.solver.solver import new_solver
 from c3d.solver.utility import result_of
 from c3d.support import progress, stopping
 from c3d.support.arrays import Array
 
+_LAST_MOVES = 10
 _RANDOM_SHARE = 0.25
 _MOST_MINIMAX_WORK = 100_000  # the cells of all lines, times the board's; 5x5x5 has 68,125
 
@@ -54,7 +56,7 @@ def sensible_positions(game: Game, games: int, rng: np.random.Generator) -> Arra
 
 def solve_positions(game: Game, boards: Array, nodes: int) -> Solved:
     """Solve every move of each board, giving up on a board after `nodes` nodes of search."""
-    solver = Solver(game)
+    solver = new_solver(game)
     solutions = {}
     with progress.step("Solving positions", len(boards)) as advance:
         for index, board in enumerate(boards):
@@ -76,6 +78,22 @@ def from_move_results(game: Game, boards: Array, move_results: Array) -> Solved:
     return Solved(boards[matters], best[matters], results[matters].astype(int), all_equal, 0)
 
 
+def _late_positions(
+    game: Game, count: int, rng: np.random.Generator, empties: Sequence[int] | None
+) -> Array:
+    """For a rules file, from random games: by default their last few, which can be solved."""
+    batch, seen = Batch(game, count if empties else count // 2 + 1), []
+    while (live := ~batch.done).any():
+        stopping.check()
+        seen.append((batch.observe()[live], np.flatnonzero(live)))
+        batch.step(batch.random_moves(rng))
+    boards, games = map(np.concatenate, zip(*seen, strict=True))
+    plies = np.repeat(np.arange(len(seen)), [len(games) for _, games in seen])
+    is_late = np.bincount(games)[games] - plies <= _LAST_MOVES
+    is_wanted = np.isin((boards == 0).sum(axis=1), empties) if empties else is_late
+    return rng.permutation(np.unique(boards[is_wanted], axis=0))[:count]
+
+
 def sample_positions(
     game: Game, count: int, seed: int | None, empties: Sequence[int] | None = None
 ) -> Array:
@@ -84,6 +102,8 @@ def sample_positions(
     By default they come from the part of the game that the solver can usually reach.
     """
     rng = np.random.default_rng(seed)
+    if not game.has_lines:
+        return _late_positions(game, count, rng, empties)
     games = count if empties else count // 4 + 1
     boards = np.unique(sensible_positions(game, games, rng), axis=0)
     left = (boards == 0).sum(axis=1)

@@ -67,7 +67,7 @@ def _describe(state: GameState, report: Report) -> str:
         return f"{lines[0]}\nThe game is over. {state.outcome}.\n"
     if report["exact"]:
         verdict = f"{MARKS[state.turn * np.sign(value)]} wins" if value else "a draw"
-        verdict += f" by {abs(value)}" if value and not game.first_line_wins else ""
+        verdict += f" by {abs(value)}" if value and game.counts_points else ""
         lines.append(f"{mover} to move. Value {value:+}, proved: {verdict}.")
     else:
         lines.append(f"{mover} to move. Value about {report['estimate']:+.2f}, not proved.")

@@ -51,11 +51,14 @@ def run(
     csv: Path | None,
     plot: Path | None,
     networks: list[str],
+    game: str | None,
     as_json: bool,
     seed: int,
 ) -> None:
     answer = reserve_output() if as_json else None
-    groups = compare(folders, games=games, csv=csv, plot=plot, networks=networks, seed=seed)
+    groups = compare(
+        folders, games=games, csv=csv, plot=plot, networks=networks, game=game, seed=seed
+    )
     if answer:
         answer(json.dumps(groups))
     else:

@@ -1,15 +1,18 @@
 """`c3d config`"""
 
+from c3d.game.rules_file.checking import examples
 from c3d.support.errors import unknown
 from c3d.support.text import read_text
 from c3d.training.config.file import presets
 
+_QUOTE = '"'
+
 
 def run(preset: str | None) -> None:
-    texts = {name: read_text(path) for name, path in presets().items()}
+    texts = {name: read_text(path) for name, path in (presets() | examples()).items()}
     if preset is None:
         for name, text in texts.items():
-            print(f"{name:<16}{text.splitlines()[0].removeprefix('# ')}")
+            print(f"{name:<17}{text.splitlines()[0].strip('# ' + _QUOTE)}")
     elif preset.lower() in texts:
         print(texts[preset.lower()], end="")
     else:

@@ -3,15 +3,16 @@
 from pathlib import Path
 
 from c3d.agents.specs import AgentSpec
+from c3d.game.rules import Game, load_game
 from c3d.support import progress
 from c3d.support.errors import C3DError
 from c3d.support.files import check_writable
 
 
-def _write_onnx(spec: AgentSpec, out: Path) -> None:
+def _write_onnx(spec: AgentSpec, game: Game | None, out: Path) -> None:
     from c3d.interop.onnx import export_onnx
 
-    network = spec.load_network()
+    network = spec.load_network(game)
     with progress.step("Exporting"):
         export_onnx(network, out)
     cells = network.game.cells
@@ -19,12 +20,14 @@ def _write_onnx(spec: AgentSpec, out: Path) -> None:
         f"Wrote {out}: board [B, {cells}] and noise [B, {network.noise_size}] in, "
         f"policy [B, {cells}] and value [B] out."
     )
+    if not network.features.knows_legal_cells:
+        print(f"ONNX cannot run {network.game}, so mask the illegal cells of the policy yourself.")
 
 
-def _write_page(spec: AgentSpec, out: Path) -> None:
+def _write_page(spec: AgentSpec, game: Game | None, out: Path) -> None:
     from c3d.interop.page import export_page
 
-    export_page(spec, out)
+    export_page(spec, game, out)
     print(
         f"Wrote {out} ({out.stat().st_size / 1000:,.0f} kB). Open it in a browser, or send it on."
     )
@@ -32,7 +35,7 @@ def _write_page(spec: AgentSpec, out: Path) -> None:
         print("The page has no search, so it plays as sims=0 does.")
 
 
-def run(text: str, out: Path) -> None:
+def run(text: str, out: Path, game: str | None) -> None:
     spec, writers = (
         AgentSpec.parse(text),
         {".html": _write_page, ".htm": _write_page, ".onnx": _write_onnx},
@@ -42,4 +45,4 @@ def run(text: str, out: Path) -> None:
     if out.suffix.lower() not in writers:
         raise C3DError(f"the file to write must end in .html or .onnx, unlike {out}")
     check_writable(out)
-    writers[out.suffix.lower()](spec, out)
+    writers[out.suffix.lower()](spec, load_game(game) if game else None, out)

@@ -18,9 +18,9 @@ from c3d.support.errors import C3DError
 
 app = typer.Typer(
     help="Train, play and measure neural agents for 3D noughts and crosses.",
-    epilog="An agent is random, heuristic, minimax, planner, builder, a shipped agent (named after "
-    "its game), a run folder, an agent file, your own module.Class, program:PATH or gomocup:PATH, "
-    "with options as in minimax:depth=4 or runs/a:sims=64.",
+    epilog="An agent is random, heuristic, minimax, planner, builder, rollouts, a shipped agent "
+    "(named after its game), a run folder, an agent file, your own module.Class, program:PATH or "
+    "gomocup:PATH, with options as in minimax:depth=4 or runs/a:sims=64.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -34,8 +34,12 @@ GameSpec = Annotated[
         "--game",
         metavar="GAME",
         help="connect3d, qubic, score-four, tictactoe, connect4 or gomoku, with options as in "
-        "qubic:size=5. By default the agent's own game, or else connect3d.",
+        "qubic:size=5, or a rules file, FILE.py. By default the agent's own game, or else "
+        "connect3d.",
     ),
+]
+RulesFile = Annotated[
+    str | None, Option("--game", metavar="FILE.py", help="The rules file, if its game has one.")
 ]
 Seed = Annotated[int | None, Option(min=0, help="Make the random choices repeatable.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -83,13 +87,14 @@ def compare(
             "--network", metavar="CLASS", help="A network class of your own that it may import."
         ),
     ] = None,
+    game: RulesFile = None,
     as_json: Json = False,
     seed: Annotated[int, Option(min=0, help="For the round robin.")] = 0,
 ) -> None:
     """Compare runs, in groups that differ only in their seeds."""
     from c3d.cli.compare import run
 
-    run(folders, games, csv, plot, networks or [], as_json, seed)
+    run(folders, games, csv, plot, networks or [], game, as_json, seed)
 
 
 @app.command()
@@ -112,8 +117,10 @@ def label(
 
 
 @app.command()
-def config(preset: Annotated[str | None, Argument(help="The preset to print.")] = None) -> None:
-    """List the presets, or print one to edit."""
+def config(
+    preset: Annotated[str | None, Argument(help="The preset or example to print.")] = None,
+) -> None:
+    """List the presets and the example rules files, or print one to edit."""
     from c3d.cli.config import run
 
     run(preset)
@@ -148,13 +155,14 @@ def play(
 def review(
     file: Annotated[Path, Argument(help="A game record.")],
     agent: Annotated[str | None, Option(help="Who judges the moves that are not proved.")] = None,
+    game: RulesFile = None,
     as_json: Json = False,
     seed: Annotated[int, Option(min=0, help="For the agent's random choices.")] = 0,
 ) -> None:
     """Mark the moves of a game that changed its result."""
     from c3d.cli.review import run
 
-    run(file, agent, as_json, seed)
+    run(file, game, agent, as_json, seed)
 
 
 @app.command()
@@ -267,11 +275,12 @@ def evaluate(
 def export(
     agent: Annotated[str, Argument(help="A shipped agent, a run folder or an agent file.")],
     out: Annotated[Path, Argument(help="The .html or .onnx file to write.")],
+    game: GameSpec = None,
 ) -> None:
     """Write a network as a page that plays offline, or as ONNX."""
     from c3d.cli.export import run
 
-    run(agent, out)
+    run(agent, out, game)
 
 
 @app.command()

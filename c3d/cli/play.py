@@ -9,7 +9,7 @@ import numpy as np
 from c3d.agents.levels import as_opponent, level_spec, load_opponent
 from c3d.agents.specs import AgentSpec, common_game
 from c3d.cli.sitting import Quit, Sitting
-from c3d.cli.terminal import command_line, printable
+from c3d.cli.terminal import command_line, game_option, printable
 from c3d.game.notation import split_game
 from c3d.game.record import HUMAN, GameRecord, read_record
 from c3d.game.rules import Game, load_game
@@ -79,10 +79,8 @@ def _recorded_player(name: str, game: Game) -> str:
 def _recorded_game(asked: Request, path: Path) -> GameRecord:
     if asked.position is not None or asked.first:
         raise C3DError("a record has its own start, so --load cannot go with --position or --first")
-    record = read_record(path)
+    record = read_record(path, load_game(asked.game) if asked.game else None)
     game, seats = record.now.game, [asked.x, asked.o]
-    if asked.game and load_game(asked.game) != game:
-        raise C3DError(f"{path} is a game of {game}, not {asked.game}")
     if asked.agent or asked.level:  # it takes the side of the recorded agent, or else O
         is_person = [name.lower() == HUMAN for name in record.players]
         opponent = asked.agent or level_spec(game, asked.level or 5)
@@ -103,6 +101,7 @@ def _say_how_to_go_on(sitting: Sitting) -> None:
         return
     options = ["--x", record.players[0], "--o", record.players[1]]
     if sitting.keeps_saving:
+        options += game_option(str(record.now.game))
         options += ["--load", str(sitting.file), "--save", str(sitting.file)]
     else:
         options = ["--game", str(record.now.game), *options, "--flip", f"{record.flip_chance:g}"]
@@ -123,7 +122,8 @@ def run(asked: Request, save: Path | None, seed: int | None) -> None:
 
     goal = "the first line" if game.first_line_wins else "the most lines"
     ways = "across the layers and diagonally too" if min(game.shape) > 1 else "diagonally too"
-    print(f"{game.title}: {goal} of {game.connect} wins, {ways}.")
+    rules = f"{goal} of {game.connect} wins, {ways}" if game.has_lines else f"the rules of {game}"
+    print(f"{game.title}: {rules}.")
     print(printable(f"X is {x}, O is {o}."))
     try:
         sitting.play(GameState.start(game, asked.first_turn))
@@ -133,4 +133,5 @@ def run(asked: Request, save: Path | None, seed: int | None) -> None:
         _say_how_to_go_on(sitting)
         raise
     if sitting.keeps_saving:
-        print(f"To review it: {command_line('c3d', 'review', str(sitting.file))}")
+        review = command_line("c3d", "review", str(sitting.file), *game_option(str(game)))
+        print(f"To review it: {review}")

@@ -11,7 +11,7 @@ from c3d.arena.review import MARKED_LOSS, review_record
 from c3d.cli.terminal import format_table, printable, reserve_output
 from c3d.game.notation import format_move
 from c3d.game.record import read_record
-from c3d.game.rules import Game
+from c3d.game.rules import Game, load_game
 from c3d.game.values import value_margin
 
 
@@ -19,7 +19,7 @@ def _in_words(game: Game, value: float) -> str:
     """An exact value as a result."""
     if not round(value, 3):
         return "a draw"
-    margin = "" if game.first_line_wins else f" by {abs(round(value_margin(value)))}"
+    margin = f" by {abs(round(value_margin(value)))}" if game.counts_points else ""
     return f"a {'win' if value > 0 else 'loss'}{margin}"
 
 
@@ -33,9 +33,9 @@ def _remark(game: Game, verdict: dict[str, Any]) -> str:
     return f"?? it turns {before} into {after}; {better}"
 
 
-def run(path: Path, spec: str | None, as_json: bool, seed: int) -> None:
+def run(path: Path, game_spec: str | None, spec: str | None, as_json: bool, seed: int) -> None:
     answer = reserve_output() if as_json else None
-    record = read_record(path)
+    record = read_record(path, load_game(game_spec) if game_spec else None)
     game, verdicts = record.now.game, review_record(record, spec, np.random.default_rng(seed))
     if answer:
         answer(json.dumps(verdicts))

@@ -55,7 +55,7 @@ class Sitting:
             and not (self.file and self.file.exists() and self.file.samefile(path))
         ):
             try:
-                read_record(path)
+                read_record(path, None if self._now.game.has_lines else self._now.game)
             except C3DError:
                 raise C3DError(f"{path} is not a game record, so it is not overwritten") from None
             print(f"The game that was in {path} is now in {path.rename(_unused(path))}.")
@@ -171,7 +171,7 @@ class Sitting:
             print(f"Type {move_format(game)}, counting from 1. `save FILE` keeps the game.")
         else:
             try:
-                cell = parse_move(game, self._now.board, answer)
+                cell = parse_move(game, self._now.view, answer)
             except C3DError as error:
                 print(f"Try again: {error}.")
             else:

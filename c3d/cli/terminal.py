@@ -56,6 +56,11 @@ def command_line(program: str, *arguments: str) -> str:
     return join([program, *arguments])
 
 
+def game_option(spec: str) -> list[str]:
+    """No file can have a rules file run, so each command must name it again."""
+    return ["--game", spec] if spec.lower().endswith(".py") else []
+
+
 def format_table(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

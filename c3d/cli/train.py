@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from c3d.arena.intervals import format_share
-from c3d.cli.terminal import command_line
+from c3d.cli.terminal import command_line, game_option
 from c3d.support.errors import C3DError
 from c3d.training.config.file import parse_setting
 from c3d.training.reporting.summary import Run
@@ -36,8 +36,9 @@ def _show_run(result: Run) -> None:
         print(f"  which is kept as {result.previous}")
     if result.warning:
         print(f"\n{result.warning}")
-    print(f"\nPlay it:        {command_line('c3d', 'play', result.agent)}")
-    print(f"In the browser: {command_line('c3d', 'serve', result.agent)}")
+    game = game_option(result.game)
+    print(f"\nPlay it:        {command_line('c3d', 'play', result.agent, *game)}")
+    print(f"In the browser: {command_line('c3d', 'serve', result.agent, *game)}")
     print(f"Its curves:     {command_line('tensorboard', '--logdir', str(result.folder))}")
 
 
@@ -51,8 +52,9 @@ def _show_sweep(results: dict[str, Run | Exception]) -> None:
         else:
             print(f"{name} failed: {result}")
     if runs := [result for result in results.values() if isinstance(result, Run)]:
+        game = game_option(runs[0].game)
         folder = str(runs[0].folder.parent)
-        print(f"\nCompare them: {command_line('c3d', 'compare', folder)}")
+        print(f"\nCompare them: {command_line('c3d', 'compare', folder, *game)}")
         print(f"Their curves: {command_line('tensorboard', '--logdir', folder)}")
     if failures := len(results) - len(runs):
         raise C3DError(f"{failures} of the {len(results)} runs failed")

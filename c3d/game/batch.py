@@ -26,9 +26,19 @@ class Batch:
     done    `[B]` whether the game is over
     """
 
+    def __new__(cls, game: Game | str, size: int) -> "Batch":
+        if load_game(game).has_lines:
+            return super().__new__(cls)
+        from c3d.game.rules_file.batch import RulesBatch
+
+        return super().__new__(RulesBatch)
+
     def __init__(self, game: Game | str, size: int) -> None:
         self.game = load_game(game)
         size = arguments.whole("a batch's size", size, 0, limits.BATCH_CELLS // self.game.cells)
+        self._allocate(size)
+
+    def _allocate(self, size: int) -> None:
         self._stones = np.zeros(size * self.game.cells + stepping.STRIDE, np.int8)
         boards = self._stones[: -stepping.STRIDE].reshape(size, self.game.cells)
         rest = (array.repeat(size, axis=0) for array in _new_game(self.game)[1:])
@@ -45,7 +55,7 @@ class Batch:
         if sides.shape not in ((), (1,), (len(given),)) or not (np.abs(sides) == 1).all():
             raise C3DError("turn must be 1 for X or -1 for O: one for all boards, or one for each")
         batch = cls(game, len(given))
-        batch._set(slice(None), stepping.describe(batch.game, given, sides))
+        batch._place(slice(None), given, np.broadcast_to(sides, len(given)).astype(np.int8))
         return batch
 
     def __len__(self) -> int:
@@ -63,7 +73,13 @@ class Batch:
         except (IndexError, ValueError, TypeError, OverflowError):
             wanted = f"a mask of {len(self)} games, or their numbers from 0"
             raise arguments.wrong("the games to reset", wanted, which) from None
-        self._set(np.ravel(picked), _new_game(self.game))
+        self._begin(np.ravel(picked))
+
+    def _begin(self, which: Array | slice) -> None:
+        self._set(which, _new_game(self.game))
+
+    def _place(self, which: Array | slice, boards: Array, turn: Array) -> None:
+        self._set(which, stepping.describe(self.game, boards, turn))
 
     def _set(self, which: Array | slice, state: stepping.BatchState) -> None:
         for array, new in zip(self._state, state, strict=True):
@@ -78,6 +94,9 @@ class Batch:
         cells = np.ascontiguousarray(cells, np.int64)
         if (b := stepping.find_illegal(self.legal, self._live, cells)) >= 0:
             raise C3DError(f"cell {cells[b]} is not a legal move in game {b}")
+        self._play(cells)
+
+    def _play(self, cells: Array) -> None:
         boards, turn, legal, margin, done, counters, move_list, move_count, move_index = self._state
         increments, tops, live = self._packing.increments, self._packing.tops, self._live
         stepping.count_stones(increments, tops, counters, turn, done, live, cells)
@@ -96,8 +115,11 @@ class Batch:
 
     def random_moves(self, rng: np.random.Generator) -> Array:
         """`[B]` a legal cell for each unfinished game, all equally likely."""
+        return self._random_moves(arguments.generator(rng))
+
+    def _random_moves(self, rng: np.random.Generator) -> Array:
         moves = np.zeros(len(self), np.int64)
-        seed = int(arguments.generator(rng).random() * 2**53)
+        seed = int(rng.random() * 2**53)
         stepping.pick_random_moves(
             self._state.move_list, self._state.move_count, self._live, seed, moves
         )

@@ -44,11 +44,13 @@ def draw(state: GameState, colour: bool = False) -> str:
 
 def _caption(state: GameState, colour: bool) -> str:
     parts = []
-    if not state.game.first_line_wins:
+    if state.game.counts_points:
         x, o = (_paint(f"{MARKS[s]} {state.points(s)}", _COLOURS[s], colour) for s in (1, -1))
         parts.append(f"Score: {x}, {o}")
     if state.last is not None:
-        parts.append(f"Last move: [{MARKS[-state.turn]}] {format_move(state.game, state.last)}")
+        parts.append(
+            f"Last move: [{MARKS[state.board[state.last]]}] {format_move(state.game, state.last)}"
+        )
     if state.points(1) or state.points(-1):
         parts.append("* marks a complete line")
     return "    ".join(parts)

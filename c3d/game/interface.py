@@ -1,16 +1,32 @@
-"""All that the tree search knows of a game. `solver/prover.py` implements it for line games.
+"""All that the tree search knows of a game. `solver/prover.py` implements it for line games,
+and `rules_file/engine.py` for the user's own.
 
 A position is a board, int8 `[cells]`, as the side to move sees it, and a move is a cell. A side
 may move twice running, and a position may come again. The `rules` are any record that the four
 functions are registered for. They may hold working memory, so each thread has its own.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 from c3d.support.arrays import Array
+from c3d.support.errors import C3DError
 from c3d.support.jit import interface
 
 Rules = Any
+
+
+class RulesFault(C3DError):
+    """The rules have failed inside a kernel, which cannot build a message.
+
+    Each of the `explainers` gives one if it was its rules that failed.
+    """
+
+    explainers: ClassVar[list[Callable[[], str | None]]] = []
+
+    def __init__(self, message: str | None = None) -> None:
+        explanations = filter(None, (explain() for explain in self.explainers))
+        super().__init__(message or next(explanations, "the rules file has failed"))
 
 
 @interface

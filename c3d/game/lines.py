@@ -50,6 +50,7 @@ def _find_lines(game: Game) -> Array:
     return np.array(list(found.values()), np.uint16)
 
 
+@functools.singledispatch
 @functools.cache
 def line_table(game: Game) -> LineTable:
     lines = _find_lines(game)
@@ -58,6 +59,12 @@ def line_table(game: Game) -> LineTable:
     for cell in range(game.cells):
         through[cell, : degree[cell]] = np.flatnonzero((lines == cell).any(axis=1))
     return LineTable(lines, through, degree, game.drop, game.columns, game.first_line_wins)
+
+
+@functools.singledispatch
+def groups_of(game: Game) -> list[tuple[int, ...]]:
+    """The cells that matter together."""
+    return list(map(tuple, line_table(game).lines.tolist()))
 
 
 @functools.cache
@@ -85,6 +92,7 @@ def margin(game: Game, board: Array) -> int:
     return int((own == game.connect).sum() - (other == game.connect).sum())
 
 
+@functools.singledispatch
 def legal_cells(game: Game, boards: Array) -> Array:
     """`[..., cells]` the cells that are empty and, under gravity, supported."""
     legal: Array = boards == 0

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from c3d.game.lines import cell_numbers, coordinates, legal_cells, line_counts
-from c3d.game.rules import PRESETS, Game, load_game
+from c3d.game.rules import PRESETS, Game, line_game
 from c3d.game.validation import checked_boards
 from c3d.support import arguments
 from c3d.support.arrays import Array
@@ -34,17 +34,19 @@ def split_game(text: str) -> tuple[Game | None, str]:
         text = quoted[1]
     spec, _, position = text.lstrip().partition(" ")
     if spec.partition(":")[0].lower() in PRESETS:
-        return load_game(spec), position
+        return line_game(spec), position
     return None, text
 
 
 def parse_position(game: Game, text: str) -> tuple[Array, int]:
     """The board (1 for X, -1 for O) and the side to move."""
     named, text = split_game(text)
+    if not game.has_lines:  # as the page copies it
+        text = text.removeprefix(f"{game} ")
     if named and named != game:
         raise C3DError(f"that is a position of {named}, not of {game}")
     if text.strip().lower() in _START_WORDS or (named and not text):
-        return np.zeros(game.cells, np.int8), 1
+        return game.first_board(), 1
     turn = 0
     if suffixed := re.fullmatch(r"(.*)\.(\d)\s*", text, re.DOTALL):
         text, digit = suffixed.groups()
@@ -136,7 +138,10 @@ def move_format(game: Game) -> str:
 
 
 def parse_move(game: Game, board: Array, text: str) -> int:
-    """The legal cell that `text` names: by coordinates from 1, by column, or by number from 0."""
+    """The legal cell that `text` names: by coordinates from 1, by column, or by number from 0.
+
+    The `board` is as the mover sees it.
+    """
     typed = text.strip().strip("()[]").strip()
     if not re.fullmatch(r"\d{1,9}([\s,.;]+\d{1,9})*[,.]?", typed):
         raise C3DError(f"{text.strip()[:40]!r} is not a move: type {move_format(game)}")
@@ -151,11 +156,14 @@ def parse_move(game: Game, board: Array, text: str) -> int:
         cell = numbers[0]
     else:
         cell = _locate(game, board, numbers, [0, 1, 2] if _are_xyz(game, numbers) else axes)
-    if board[cell]:
-        raise C3DError(f"{format_cell(game, cell)} is taken")
     if not legal_cells(game, board)[cell]:
-        raise C3DError(f"{format_cell(game, cell)} has an empty cell beneath it")
+        raise C3DError(why_illegal(game, board, cell))
     return cell
+
+
+def why_illegal(game: Game, board: Array, cell: int) -> str:
+    otherwise = "has an empty cell beneath it" if game.gravity else "is not a legal move"
+    return f"{format_cell(game, cell)} {'is taken' if board[cell] else otherwise}"
 
 
 def _are_xyz(game: Game, numbers: list[int]) -> bool:

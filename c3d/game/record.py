@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from c3d.game.notation import MARKS, format_move, parse_move, without_move_number
-from c3d.game.rules import load_game
+from c3d.game.rules import Game, stored_game
 from c3d.game.state import GameState, default_flip
 from c3d.game.symmetry import flips
 from c3d.support.errors import C3DError, blaming, unknown
@@ -68,12 +68,12 @@ def _axis_letters(axes: str) -> str:
     return "".join(sorted(re.sub(r"\band\b|[\s,]", "", axes.lower())))
 
 
-def read_record(path: Path) -> GameRecord:
-    """This loads none of the players that it names."""
+def read_record(path: Path, game: Game | None = None) -> GameRecord:
+    """This loads none of the players that it names, and a rules file only if it is the `game`."""
     text = read_text(path)
     with blaming(path):
         header, move_lines = _split(text)
-        record = _start(header)
+        record = _start(header, game)
         for count, (line_number, line) in enumerate(move_lines, start=1):
             with blaming(f"line {line_number}, move {count}"):
                 record = record.after(_parse_move(record.now, line))
@@ -103,10 +103,12 @@ def _split(text: str) -> tuple[dict[str, str], list[tuple[int, str]]]:
     return header, move_lines
 
 
-def _start(header: dict[str, str]) -> GameRecord:
+def _start(header: dict[str, str], named: Game | None) -> GameRecord:
     if "game" not in header:
         raise C3DError("it is not a game record, which has a line such as `game: qubic`")
-    game = load_game(header["game"])
+    game = stored_game(header["game"], named)
+    if named and named != game:
+        raise C3DError(f"it is a game of {game}, not {named}")
     with blaming("start"):
         start = GameState.parse(game, header["start"]) if "start" in header else None
     try:
@@ -125,7 +127,7 @@ def _parse_move(state: GameState, line: str) -> Move:
         raise C3DError("the game is already over")
     if parts["mark"] and parts["mark"].upper() != MARKS[state.turn]:
         raise C3DError(f"it is {MARKS[state.turn]}'s turn")
-    cell = parse_move(state.game, state.board, parts["move"])
+    cell = parse_move(state.game, state.view, parts["move"])
     if not has_flip:
         return Move(cell)
     allowed = {_axis_letters(each): each for each in flips(state.game)}

@@ -1,13 +1,15 @@
 """What a game is, the presets, and game specs such as `qubic:size=5`."""
 
 import math
+import os
 import re
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from c3d.support import arguments, limits
+from c3d.support.arrays import Array
 from c3d.support.errors import C3DError, unknown, warn_once
 from c3d.support.options import number, read_options, split_spec, switch
 from c3d.support.spans import Unfit
@@ -27,6 +29,8 @@ class Game:
     wrap: bool = False
     # The preset that it was named by. That is only for showing it: games are equal by their rules.
     _preset: str | None = field(default=None, compare=False, repr=False, kw_only=True)
+
+    has_lines: ClassVar[bool] = True  # a rules file is a game too, and has none
 
     def __post_init__(self) -> None:
         sizes = arguments.array("shape", self.shape)
@@ -58,6 +62,11 @@ class Game:
         return self.win == "first"
 
     @property
+    def counts_points(self) -> bool:
+        """Whether a result is a margin, and not just a win, a draw or a loss."""
+        return self.win == "points"
+
+    @property
     def drop(self) -> int:
         """What to add to a cell's number for the cell that it rests on; 0 without gravity."""
         return self.shape[0] * self.shape[1] if self.gravity else 0
@@ -70,6 +79,21 @@ class Game:
     def is_like(self, other: "Game") -> bool:
         """Whether the two differ only in their boards, so that one line network can play both."""
         return (self.connect, self.win, self.gravity) == (other.connect, other.win, other.gravity)
+
+    def first_board(self) -> Array:
+        return np.zeros(self.cells, np.int8)
+
+    def as_stored(self) -> tuple[str, dict[str, Any] | None]:
+        """The arguments of `outlined_game`."""
+        return str(self), None
+
+    def check_playable(self) -> None:
+        """Refuse a game whose rules are not at hand."""
+
+    def check_has_lines(self, user: str, instead: str = "") -> None:
+        if not self.has_lines:
+            advice = f"; use {instead}" if instead else ""
+            raise C3DError(f"{user} needs a game of lines, but {self} is a rules file{advice}")
 
     @property
     def title(self) -> str:
@@ -137,13 +161,50 @@ _OPTIONS = {
 }
 
 
-def load_game(spec: str | Game) -> Game:
-    """The game that `PRESET[:key=value,...]` names."""
+def is_rules_file(spec: str) -> bool:
+    return spec.strip().lower().endswith(".py")
+
+
+def load_game(spec: str | os.PathLike[str] | Game) -> Game:
+    """The game that `PRESET[:key=value,...]` names, or that of a rules file, which this runs."""
     if isinstance(spec, Game):
         return spec
-    name, text = split_spec(arguments.text("a game", spec))
+    if is_rules_file(text := arguments.path("a game", spec)):
+        from c3d.game.rules_file.checking import load_rules_file
+
+        return load_rules_file(text.strip())
+    return line_game(text)
+
+
+def stored_game(spec: str, named: Game | None) -> Game:
+    """The game that a file speaks of. If that is a rules file, the user must have `named` one."""
+    if not is_rules_file(spec):
+        return line_game(spec)
+    if named is None:
+        raise needs_naming(spec)
+    if named.has_lines:
+        raise C3DError(f"its game is the rules file {spec}, not {named}")
+    return named
+
+
+def outlined_game(name: str, outline: dict[str, Any] | None) -> Game:
+    """The game of an agent file or a run. Of a rules file they hold only an outline."""
+    if outline is None:
+        return line_game(name)
+    from c3d.game.rules_file.game import Outline, RulesGame
+
+    return RulesGame.outlined(name, Outline.read(outline, "rules"))
+
+
+def needs_naming(name: str) -> C3DError:
+    return C3DError(f"the rules file {name} runs only if you name it: add --game {name}")
+
+
+def line_game(spec: str) -> Game:
+    """`load_game`, for text that may come from anyone."""
+    name, text = split_spec(spec)
     if name.lower() not in PRESETS:
-        raise unknown("game", name, PRESETS)
+        raise unknown("game", name, [*PRESETS, "FILE.py"])
     options = read_options(name, text, _OPTIONS)
     preset = PRESETS[name.lower()]
     if size := options.pop("size", None):

@@ -1,7 +1,7 @@
 """One position of a game as people play it, with its last move, score and flips."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, singledispatch
 
 import numpy as np
 
@@ -21,6 +21,12 @@ def default_flip(game: Game) -> float:
     return FLIP_CHANCE if game == Game() else 0.0
 
 
+@singledispatch
+def after_move(game: Game, view: Array, cell: int) -> tuple[Array, bool]:
+    """The board as the next mover sees it, and whether that is the same side."""
+    return np.where(np.arange(game.cells) == cell, np.int8(-1), -view), False
+
+
 @dataclass(frozen=True, eq=False)
 class GameState:
     """A position in a game. It never changes, so a list of them is a history to undo along."""
@@ -32,7 +38,7 @@ class GameState:
 
     @classmethod
     def start(cls, game: Game, turn: int = 1) -> "GameState":
-        return cls(game, np.zeros(game.cells, np.int8), turn)
+        return cls(game, game.first_board() * np.int8(turn), turn)
 
     @classmethod
     def parse(cls, game: Game, text: str) -> "GameState":
@@ -59,6 +65,11 @@ class GameState:
         return bool(self._batch.done[0])
 
     @property
+    def margin(self) -> int:
+        """X's complete lines less O's or, once a rules file's game is over, X's result."""
+        return int(self._batch.margin[0])
+
+    @property
     def value(self) -> float:
         """What a finished game is worth to X."""
         return float(self._batch.values()[0])
@@ -75,22 +86,22 @@ class GameState:
     def is_decided(self) -> bool:
         """Whether no line is left that either side could complete."""
         x, o = line_counts(self.game, self.board)
-        return not ((x * o == 0) & (x + o < self.game.connect)).any()
+        return self.game.has_lines and not ((x * o == 0) & (x + o < self.game.connect)).any()
 
     @property
     def outcome(self) -> str:
-        x, o = self.points(1), self.points(-1)
-        words = "Draw" if x == o else f"{MARKS[1 if x > o else -1]} wins"
-        return words if self.game.first_line_wins else f"{words}, {max(x, o)} to {min(x, o)}"
+        words = f"{MARKS[1 if self.margin > 0 else -1]} wins" if self.margin else "Draw"
+        fewer, more = sorted(map(self.points, (1, -1)))
+        return f"{words}, {more} to {fewer}" if self.game.counts_points else words
 
     def after(self, cell: int) -> "GameState":
         if not 0 <= cell < self.game.cells:
             raise C3DError("that move is off the board")
         if not self.legal[cell]:
             raise C3DError(f"{format_cell(self.game, cell)} is not a legal move")
-        board = self.board.copy()
-        board[cell] = self.turn
-        return GameState(self.game, board, -self.turn, cell)
+        view, moves_again = after_move(self.game, self.view, cell)
+        turn = self.turn if moves_again else -self.turn
+        return GameState(self.game, view * np.int8(turn), turn, cell)
 
     def random_flip(self, chance: float, rng: np.random.Generator) -> str | None:
         """By chance, the axes of a mirror to apply to this position."""

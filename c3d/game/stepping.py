@@ -12,6 +12,7 @@ from c3d.game.lines import legal_cells
 from c3d.game.packing import GROUP, add_group, count_bits, lines_lacking, packing
 from c3d.game.rules import Game
 from c3d.support.arrays import Array
+from c3d.support.draws import next_draw
 from c3d.support.jit import kernel
 
 STRIDE = 64  # `observe` reads and writes this many cells at a time
@@ -152,13 +153,11 @@ def end_games(
 def pick_random_moves(
     move_list: Array, move_count: Array, live: Array, seed: int, moves: Array
 ) -> None:
-    """Choose among each live game's legal moves. The draws are SplitMix64's, from `seed`."""
+    """Choose among each live game's legal moves."""
     state = np.uint64(seed)
     for b in live:
-        state += np.uint64(0x9E3779B97F4A7C15)
-        draw = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-        draw = (draw ^ draw >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-        moves[b] = move_list[b, (draw >> np.uint64(32)) * move_count[b] >> np.uint64(32)]
+        state, draw = next_draw(state, move_count[b])
+        moves[b] = move_list[b, draw]
 
 
 @kernel

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from c3d.game.lines import cell_numbers, coordinates, line_table
+from c3d.game.lines import cell_numbers, coordinates, line_counts, line_table
 from c3d.game.rules import Game
 from c3d.support.arrays import Array
 
@@ -53,7 +53,7 @@ def _layer_orders(size: int) -> Iterator[Array]:
             yield np.arange(size) * stride % size
 
 
-def _candidates(game: Game) -> Iterator[Array]:
+def _mirrors_and_swaps(game: Game) -> Iterator[Array]:
     for axis in range(3):
         yield _mirror(game, axis)
     for a, b in itertools.combinations(range(3), 2):
@@ -61,6 +61,10 @@ def _candidates(game: Game) -> Iterator[Array]:
             points = coordinates(game).copy()
             points[:, [a, b]] = points[:, [b, a]]
             yield cell_numbers(game, points)
+
+
+def _candidates(game: Game) -> Iterator[Array]:
+    yield from _mirrors_and_swaps(game)
     for axis, size in enumerate(game.shape):
         yield _reorder(game, [axis], np.roll(np.arange(size), 1))
     for size in set(game.shape):
@@ -84,6 +88,19 @@ def _generate(generators: list[Array]) -> list[Array] | None:
     return group
 
 
+def box_symmetries(game: Game) -> list[Array]:
+    """The board's mirrors and turns, whatever the rules make of them."""
+    return _generate(list(_mirrors_and_swaps(game))) or []
+
+
+@functools.singledispatch
+def fingerprints(game: Game, boards: Array) -> Array:
+    """A number for each board that no symmetry changes: a hash of how its lines are filled."""
+    codes = np.random.default_rng(0).integers(2**48, size=(game.connect + 1,) * 2)
+    return np.asarray(codes[line_counts(game, boards)].sum(axis=1))
+
+
+@functools.singledispatch
 @functools.cache
 def symmetries(game: Game) -> Array:
     """`[symmetries, cells]` the whole group, the identity first."""
@@ -97,6 +114,7 @@ def symmetries(game: Game) -> Array:
     return np.array(group)
 
 
+@functools.singledispatch
 @functools.cache
 def flips(game: Game) -> dict[str, Array]:
     """The mirrors that play may apply between turns, by the axes that they reverse."""

@@ -1,5 +1,7 @@
 """Refusing boards that break the rules, before they reach a kernel. Kernels check nothing."""
 
+import functools
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -38,6 +40,7 @@ def _check_one_winning_move(game: Game, boards: Array) -> None:
             raise C3DError(f"{impossible} no one move made all of its lines")
 
 
+@functools.singledispatch
 def unfinished_boards(game: Game, given: ArrayLike, first_number: int = 0) -> Array:
     """`checked_boards`, where each must also have a move. Agents call this at every move."""
     table, boards = line_table(game), given

@@ -22,6 +22,4 @@ def value_margin(value: float) -> float:
 
 def final_values(game: Game, margins: Array) -> Array:
     """The values of finished games, from their point margins."""
-    return np.asarray(
-        np.sign(margins) if game.first_line_wins else margin_value(margins), np.float32
-    )
+    return np.asarray(margin_value(margins) if game.counts_points else np.sign(margins), np.float32)

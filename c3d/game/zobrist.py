@@ -8,14 +8,13 @@ import functools
 
 import numpy as np
 
-from c3d.game.rules import Game
 from c3d.support.arrays import Array
 from c3d.support.jit import inline
 
 
 @functools.cache
-def zobrist_keys(game: Game) -> Array:
-    return np.random.default_rng(0).integers(2**63, size=game.cells)
+def zobrist_keys(cells: int) -> Array:
+    return np.random.default_rng(0).integers(2**63, size=cells)
 
 
 @inline

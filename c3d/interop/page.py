@@ -16,6 +16,7 @@ from c3d.agents.neural import LOGITS_PER_NOISE
 from c3d.agents.specs import AgentSpec
 from c3d.game.description import describe
 from c3d.game.lines import line_table
+from c3d.game.rules import Game
 from c3d.nets import encoding
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.fused.weights import BOARD_SCALE, MESSAGE_SCALE
@@ -88,11 +89,12 @@ def _data(spec: AgentSpec, file: AgentFile) -> dict[str, Any]:
     }
 
 
-def export_page(spec: AgentSpec, path: Path) -> None:
-    file = spec.read_file()
-    if file.spec.is_custom:
+def export_page(spec: AgentSpec, game: Game | None, path: Path) -> None:
+    file = spec.read_file(game)
+    file.game.check_has_lines("the offline page", "c3d serve, or export as ONNX")
+    if file.spec.kind not in ("mlp", "conv3d", "linenet"):
         raise C3DError(
-            f"a page can hold an mlp, a conv3d or a linenet, but not the class {file.spec.kind}. "
+            f"a page can hold an mlp, a conv3d or a linenet, but not {file.spec.kind}. "
             "Export it as ONNX, to a file that ends in .onnx"
         )
     with blaming(spec.path()):

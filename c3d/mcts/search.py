@@ -7,7 +7,7 @@ import numpy as np
 from c3d.game.interface import Rules
 from c3d.mcts.leaves import new_queue
 from c3d.mcts.selection import ROOT
-from c3d.mcts.simulation import MOST_NEW_EDGES, Search, simulate
+from c3d.mcts.simulation import MOST_NEW_EDGES, NO_NETWORK, Search, simulate
 from c3d.mcts.tree import SHORT_LIST, Size
 from c3d.nets.evaluator import Evaluator
 from c3d.support import threads
@@ -70,7 +70,7 @@ class Worker:
         if width != len(self._queue.paths):
             self._queue = new_queue(self._evaluator.game.cells, width)
         queue, network = self._queue, self._evaluator.compiled
-        arguments = search, queue, self._rules, network
+        arguments = search, queue, self._rules, network.closure if network else NO_NETWORK
         if network is not None:
             return simulate(*arguments, batches)
         queue.counts.fill(0)  # in case the evaluator failed last time

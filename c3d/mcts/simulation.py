@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from c3d.game.interface import Rules, list_moves, play, position_key
+from c3d.game.interface import Rules, RulesFault, list_moves, play, position_key
 from c3d.mcts.backup import back_up, update
 from c3d.mcts.leaves import (
     Found,
@@ -29,11 +29,11 @@ from c3d.mcts.tree import (
     publish,
     tried_moves,
 )
-from c3d.nets.evaluator import Compiled
 from c3d.support import atomic, linking
 from c3d.support.arrays import Array
 from c3d.support.jit import helper, inline, kernel
 
+NO_NETWORK = linking.Closure(0, 0)
 MOST_NEW_EDGES = 3  # in one simulation, which goes on through forced moves
 
 
@@ -166,11 +166,11 @@ def _begin_simulations(search: Search, queue: Queue, rules: Rules) -> bool:
 
 @kernel
 def simulate(
-    search: Search, queue: Queue, rules: Rules, network: Compiled | None, batches: int
+    search: Search, queue: Queue, rules: Rules, network: linking.Closure, batches: int
 ) -> bool:
     """Run up to `batches` batches. Return False once the searches are over or the tree is full.
 
-    With no compiled `network` it returns in the middle of the first, and the caller puts the
+    With NO_NETWORK it returns in the middle of the first, and the caller puts the
     queue's boards to its evaluator. The next call takes the predictions from the queue.
     """
     for number in range(len(search.roots)):
@@ -182,10 +182,9 @@ def simulate(
             break
         if is_full(search.tree) or not _begin_simulations(search, queue, rules):
             return False
-        if network is None:
+        if not network.address:
             break
         waiting = queue.boards[: queue.counts[0].boards]
-        linking.call(
-            network.address, (network.record, waiting, queue.noise, queue.logits, queue.values)
-        )
+        if not linking.call_closure(network, (waiting, queue.noise, queue.logits, queue.values)):
+            raise RulesFault  # only playouts can fail
     return True

@@ -11,7 +11,7 @@ import safetensors
 import safetensors.numpy
 from pydantic import BeforeValidator, JsonValue
 
-from c3d.game.rules import Game, load_game
+from c3d.game.rules import Game, outlined_game
 from c3d.nets.spec import AnySpec, NetworkSpec, upgraded
 from c3d.support import limits
 from c3d.support.arrays import Array
@@ -19,7 +19,7 @@ from c3d.support.errors import C3DError, blaming
 from c3d.support.files import write_bytes
 from c3d.support.schema import Schema
 
-FORMAT = 1
+FORMAT = 2  # but a line game's file is written as format 1, which it needs nothing beyond
 
 
 class _Header(Schema):
@@ -27,6 +27,7 @@ class _Header(Schema):
     game: str
     network: Annotated[AnySpec, BeforeValidator(upgraded)]
     training: dict[str, JsonValue]
+    rules: dict[str, JsonValue] | None = None  # the outline of a rules file
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,16 @@ class AgentFile:
     training: dict[str, Any]  # how it was trained
 
     def save(self, path: Path) -> None:
+        name, outline = self.game.as_stored()
         header = _Header(
-            format=FORMAT, game=str(self.game), network=self.spec, training=self.training
+            format=FORMAT if outline else 1,
+            game=name,
+            network=self.spec,
+            training=self.training,
+            rules=outline,
         )
-        write_bytes(path, safetensors.numpy.save(self.weights, {"c3d": header.model_dump_json()}))
+        described = header.model_dump_json(exclude=None if outline else {"rules"})
+        write_bytes(path, safetensors.numpy.save(self.weights, {"c3d": described}))
 
     def check_shapes(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
         if shapes != {name: x.shape for name, x in self.weights.items()}:
@@ -91,4 +98,6 @@ def read_agent_file(path: Path) -> AgentFile:
     if not all(np.isfinite(x).all() for x in weights.values()):
         raise C3DError(f"{path} is damaged: some weights are not finite numbers")
     with blaming(path):
-        return AgentFile(load_game(header.game), header.network, weights, header.training)
+        return AgentFile(
+            outlined_game(header.game, header.rules), header.network, weights, header.training
+        )

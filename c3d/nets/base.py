@@ -11,6 +11,10 @@ from c3d.game.rules import Game, load_game
 from c3d.nets.encoding import MASKED, NOISE_LIMIT
 from c3d.nets.evaluator import Evaluator, Prediction
 from c3d.nets.features import Features
+from c3d.nets.fused.evaluator import FusedEvaluator
+from c3d.nets.fused.form import Form
+from c3d.nets.fused.forms import form_of
+from c3d.nets.spec import NetworkSpec
 from c3d.support.arrays import Array
 
 
@@ -55,6 +59,28 @@ class Network(nn.Module):
     def evaluator(self) -> Evaluator:
         """The network as a function on arrays, for play."""
         return TorchEvaluator(self)
+
+
+class FusibleNetwork(Network):
+    """One that also exists as kernels, in `fused/`. Its module is then only the plain form."""
+
+    def __init__(self, game: Game, spec: NetworkSpec) -> None:
+        super().__init__(game)
+        spec.check_suits(game)
+        self.spec = spec
+
+    @property
+    def form(self) -> Form:
+        return form_of(self.game, self.spec)
+
+    @property
+    def is_fused(self) -> bool:
+        return self.spec.is_fused_on(self.features.incidence.device.type)
+
+    def evaluator(self) -> Evaluator:
+        if not self.is_fused:
+            return super().evaluator()
+        return FusedEvaluator(self.game, self.form, self.form.pack(weights_of(self)))
 
 
 class TorchEvaluator(Evaluator):

@@ -12,6 +12,7 @@ from c3d.nets.base import Network
 from c3d.nets.conv3d import Conv3D
 from c3d.nets.linenet import LineNet
 from c3d.nets.mlp import MLP
+from c3d.nets.patternnet import PatternNet
 from c3d.nets.spec import NetworkSpec, OwnSpec
 from c3d.support import limits
 from c3d.support.errors import C3DError
@@ -21,6 +22,7 @@ _BUILT_IN: dict[str, Callable[[Game, Any], Network]] = {
     "mlp": MLP,
     "conv3d": Conv3D,
     "linenet": LineNet,
+    "patternnet": PatternNet,
 }
 
 

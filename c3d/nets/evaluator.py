@@ -1,6 +1,7 @@
 """A network as agents and searches use it: a function on NumPy arrays."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from c3d.game.rules import Game
 from c3d.support import threads
 from c3d.support.arrays import Array
+from c3d.support.linking import Bound, bind
 
 _MOST_BOARDS = 2048  # in one forward pass, to bound memory
 
@@ -20,11 +22,10 @@ class Prediction(NamedTuple):
         return Prediction(self.logits[rows], self.values[rows])
 
 
-class Compiled(NamedTuple):
-    """A network that kernels can call, as `kernel(record, boards, noise, logits, values)`."""
-
-    address: int  # of that kernel
-    record: Any
+def bind_network(kernel: Callable[..., None], record: Any) -> Bound:
+    """So that kernels can call `kernel(record, boards, noise, logits, values)`."""
+    boards, floats = np.empty((1, 1), np.int8), np.empty((1, 1), np.float32)
+    return bind(kernel, record, boards, floats, floats, floats[0])
 
 
 class Evaluator(ABC):
@@ -37,7 +38,7 @@ class Evaluator(ABC):
         return self
 
     @property
-    def compiled(self) -> Compiled | None:
+    def compiled(self) -> Bound | None:
         """For this thread, the form in which a kernel can call it, if it has one."""
         return None
 

@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from c3d.game.lines import incidence
+from c3d.game.lines import incidence, legal_cells
 from c3d.game.rules import Game
+from c3d.game.rules_file.game import RulesGame
 from c3d.nets.encoding import CLOSED, IN_PLAY_STONES, LINE_KINDS, MOST_DEPTH, MOST_LACKING
 
 
@@ -16,6 +17,7 @@ class Features(nn.Module):
     def __init__(self, game: Game) -> None:
         super().__init__()
         self.game = game
+        self.can_run_rules = isinstance(game, RulesGame) and game.source is not None
         beneath = np.zeros((game.cells, game.cells), np.float32)
         for distance in range(game.drop, game.cells, game.drop) if game.drop else ():
             beneath += np.eye(game.cells, k=-distance, dtype=np.float32)
@@ -49,7 +51,18 @@ class Features(nn.Module):
         cells = (board == 0) & (nearness >= self.game.connect - 1)
         return cells | ((board == 0) & ~cells.any(1, keepdim=True)), lines
 
+    @property
+    def knows_legal_cells(self) -> bool:
+        """Whether they follow from the board by torch alone, with no `is_legal` to run."""
+        return not isinstance(self.game, RulesGame) or self.game.outline.takes_empty_cells
+
     def legal(self, board: Tensor) -> Tensor:
+        if not self.knows_legal_cells:
+            if not self.can_run_rules:
+                return torch.ones_like(board, dtype=torch.bool)
+            return torch.tensor(
+                legal_cells(self.game, board.numpy(force=True)), device=board.device
+            )
         filled, drop = board.bool(), self.game.drop
         if not drop:
             return ~filled

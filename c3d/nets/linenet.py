@@ -8,19 +8,17 @@ import torch
 from torch import Tensor, nn
 
 from c3d.game.rules import Game
-from c3d.nets.base import Network, weights_of
+from c3d.nets.base import FusibleNetwork
 from c3d.nets.encoding import CLOSED, DEPTHS, OUT_OF_PLAY, SUMMARY_SIZE
-from c3d.nets.evaluator import Evaluator
-from c3d.nets.fused.evaluator import FusedEvaluator
-from c3d.nets.fused.weights import BOARD_SCALE, MESSAGE_SCALE, cell_input_parts, layout
+from c3d.nets.fused.weights import BOARD_SCALE, MESSAGE_SCALE, cell_input_parts
 from c3d.nets.spec import LineNetSpec
 
 
-class LineNet(Network):
+class LineNet(FusibleNetwork):
+    spec: LineNetSpec
+
     def __init__(self, game: Game, spec: LineNetSpec) -> None:
-        super().__init__(game)
-        spec.check_suits(game)
-        self.spec = spec
+        super().__init__(game, spec)
         width, rounds = spec.width, spec.depth
         cell_inputs = width * cell_input_parts(game, spec)
         whole = 2 * width + SUMMARY_SIZE
@@ -73,16 +71,6 @@ class LineNet(Network):
         logits = torch.where(cell_in_play, self.policy(policy_hidden.relu()), OUT_OF_PLAY)
         value_hidden = self.value_hidden(whole_board(cells, lines))
         return logits[..., 0], self.value(value_hidden.relu())[:, 0]
-
-    @property
-    def is_fused(self) -> bool:
-        return self.spec.is_fused_on(self.noise.device.type)
-
-    def evaluator(self) -> Evaluator:
-        if not self.is_fused:
-            return super().evaluator()
-        fitting = layout(self.game, self.spec)
-        return FusedEvaluator(self.game, fitting, fitting.pack(weights_of(self)))
 
 
 def _look_up(table: Tensor, rows: Tensor) -> Tensor:

@@ -26,7 +26,7 @@ class NetworkSpec(Schema):
 
     def is_fused_on(self, device: str) -> bool:
         """Whether it plays and learns there through the kernels, and not through its module."""
-        return isinstance(self, LineNetSpec) and device == "cpu"
+        return isinstance(self, LineNetSpec | PatternNetSpec) and device == "cpu"
 
     def is_named_by(self, name: str) -> bool:
         """A class that was defined in a script may since have gained the script's name."""
@@ -86,10 +86,16 @@ class LineNetSpec(NetworkSpec):
     sparse: bool = False
 
     def check_suits(self, game: Game) -> None:
+        game.check_has_lines("linenet", "patternnet, as the preset zero does")
         if (self.parity or self.beneath) and not game.gravity:
             raise C3DError(f"network.parity and beneath are for a game with gravity, unlike {game}")
         if self.sparse and game.gravity:
             raise C3DError(f"network.sparse is for a game without gravity, unlike {game}")
+
+
+class PatternNetSpec(NetworkSpec):
+    kind: str = "patternnet"
+    depth: Depth = 4  # rounds in which each cell hears its neighbours
 
 
 class OwnSpec(NetworkSpec):
@@ -103,6 +109,7 @@ _KINDS: dict[str, type[NetworkSpec]] = {
     "mlp": MLPSpec,
     "conv3d": Conv3DSpec,
     "linenet": LineNetSpec,
+    "patternnet": PatternNetSpec,
 }
 # With these values an option asks for nothing, so any kind lets it pass. That allows a sweep of
 # `kind`, and a config that lists every option.

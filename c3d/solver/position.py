@@ -41,7 +41,7 @@ def new_position(game: Game) -> Position:
         board=np.zeros(game.cells, np.int8),
         counters=np.zeros((2, packing(game).increments.shape[1]), np.int64),
         state=np.array([game.cells, 0]),
-        zobrist_keys=zobrist_keys(game),
+        zobrist_keys=zobrist_keys(game.cells),
     )
 
 

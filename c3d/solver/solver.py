@@ -2,10 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +11,7 @@ from c3d.game.lines import legal_cells
 from c3d.game.rules import Game
 from c3d.solver.alphabeta import search_moves
 from c3d.solver.endgame import new_line_stack
-from c3d.solver.memory import HALT, NODES_LEFT, UNLIMITED, new_memory
+from c3d.solver.memory import NODES_LEFT, UNLIMITED
 from c3d.solver.open_lines import new_open_lines
 from c3d.solver.position import new_position
 from c3d.solver.prover import (
@@ -25,59 +22,40 @@ from c3d.solver.prover import (
     prove_positions,
     within_reach,
 )
+from c3d.solver.running import QUICK_NODES, Analysis, Searcher
 from c3d.solver.utility import INFINITY, UNKNOWN, WIN
-from c3d.support import limits, stopping
+from c3d.support import limits
 from c3d.support.arrays import Array
 
+if TYPE_CHECKING:
+    from c3d.solver.to_the_end import RulesSolver
+
+AnySolver: TypeAlias = "Solver | RulesSolver"
 FULL_SLACK = 2 * INFINITY  # makes every move's utility accurate
-_MOST_TABLE_BITS = 21  # 32 MB
-_TABLE_BITS_OVER_NODES = 6  # the table holds what about 64 searches find
 _NODES_PER_MS = 10_000  # a generous guess, to judge whether a proof is worth trying
 _PROOF_SHARE = 0.4  # of the time, for a proof before deepening
 _PROOF_NODES = 10**6
 _NODES_PER_PROOF_NODE = 100  # `solve` gives this small part of its budget to quick proofs
 _PLAIN_PLIES = 3  # a search of any depth sees the quickest end within these
 _SHORTENING_NODES = 100_000
-_QUICK_NODES = 300_000  # a search of fewer ends too soon to need watching
-
-
-@dataclass(frozen=True)
-class Analysis:
-    utilities: Array  # [cells] each move's; UNKNOWN where it is illegal or not known
-    depth: int
-    exact: bool
-
-    @property
-    def utility(self) -> int:
-        return int(self.utilities.max())
 
 
 def _judge(utilities: Array, depth: int, empties: int) -> Analysis:
     return Analysis(utilities, depth, exact=bool(depth >= empties or abs(utilities.max()) >= WIN))
 
 
-class Solver:
-    """The searches of one game, with a table that lasts between calls. One thread at a time.
-
-    Boards hold 1 for the side to move, and must be unfinished.
-    """
+class Solver(Searcher):
+    """The searches of one line game."""
 
     def __init__(self, game: Game, nodes: int = UNLIMITED) -> None:
-        """With few `nodes` to a search, a smaller table that fits the cache is faster."""
-        self.game = game
-        table_bits = min(nodes.bit_length() + _TABLE_BITS_OVER_NODES, _MOST_TABLE_BITS)
-        self._position, self._memory = new_position(game), new_memory(game, table_bits)
+        super().__init__(game, nodes)
+        self._position = new_position(game)
         self._open_lines, self._line_stack = new_open_lines(game), new_line_stack(game)
         self.prover: Prover = (
             ThreatSpaceProver(self._position, self._memory)
             if game.first_line_wins
             else EndgameProver(self._position, self._memory, self._line_stack)
         )
-        self._thread = ThreadPoolExecutor(1)
-
-    def forget(self) -> None:
-        """Empty the table."""
-        self._memory.transpositions.view(np.uint8).fill(0)
 
     def to_depth(self, boards: Array, depths: Array, slack: int = 0) -> Array:
         """`[B, cells]` each move's utility, accurate within `slack` of the best."""
@@ -97,16 +75,14 @@ class Solver:
         """`[B, cells]` as from the kernel of this name."""
         utilities = np.full(boards.shape, UNKNOWN)
         arguments = self.prover, boards, nodes, utilities
-        self._run(deadline, prove_moves, *arguments, is_quick=len(boards) * nodes < _QUICK_NODES)
+        self._run(deadline, prove_moves, *arguments, is_quick=len(boards) * nodes < QUICK_NODES)
         return utilities
 
     def prove_positions(self, boards: Array, nodes: int, deadline: float = math.inf) -> Array:
         """`[B]` as from the kernel of this name."""
         utilities = np.empty(len(boards), np.int64)
         arguments = self.prover, boards, nodes, utilities
-        self._run(
-            deadline, prove_positions, *arguments, is_quick=len(boards) * nodes < _QUICK_NODES
-        )
+        self._run(deadline, prove_positions, *arguments, is_quick=len(boards) * nodes < QUICK_NODES)
         return utilities
 
     def solve(self, board: Array, nodes: int) -> Array | None:
@@ -172,35 +148,16 @@ class Solver:
         scratch = self._position, self._open_lines, self._line_stack, self._memory
         depths = np.asarray(depths, np.int64)
         full_width_nodes = len(boards) * self.game.cells ** int(depths.max(initial=0))
-        is_quick = min(full_width_nodes, nodes) < _QUICK_NODES
+        is_quick = min(full_width_nodes, nodes) < QUICK_NODES
         arguments = *scratch, boards, depths, slack, utilities
         return self._run(deadline, search_moves, *arguments, is_quick=is_quick, nodes=nodes)
 
-    def _run(
-        self,
-        deadline: float,
-        search: Callable[..., None],
-        *arguments: Any,
-        is_quick: bool,
-        nodes: int = UNLIMITED,
-    ) -> bool:
-        """Run a kernel, halting it at the deadline or on Ctrl-C; return whether it finished.
 
-        A kernel sees neither clock nor signals, so a slow one runs in a thread that this watches.
-        """
-        budget = self._memory.budget
-        budget[NODES_LEFT], budget[HALT] = nodes, 0
-        stopping.check()
-        if is_quick and deadline == math.inf:
-            search(*arguments)
-            return True
-        running = self._thread.submit(search, *arguments)
-        try:
-            while not running.done() and (left := deadline - time.perf_counter()) > 0:
-                wait([running], min(left, stopping.WATCH_SECONDS))
-                stopping.check()
-            return running.done()
-        finally:
-            budget[HALT] = 1
-            running.result()
-            budget[HALT] = 0
+def new_solver(game: Game, nodes: int = UNLIMITED) -> AnySolver:
+    if game.has_lines:
+        return Solver(game, nodes)
+    from c3d.game.rules_file.game import RulesGame
+    from c3d.solver.to_the_end import RulesSolver
+
+    assert isinstance(game, RulesGame)
+    return RulesSolver(game, nodes)

@@ -25,5 +25,5 @@ def utility_value(utility: int) -> float:
 
 
 def result_of(game: Game, utilities: Any) -> Any:
-    """Exact utilities as results: the final margin, or 1, 0 and -1 in a first-line game."""
-    return np.sign(utilities) if game.first_line_wins else utilities // POINT
+    """Exact utilities as results: the final margin, or 1, 0 and -1 in any other game."""
+    return utilities // POINT if game.counts_points else np.sign(utilities)

@@ -33,7 +33,7 @@ def kernel(function: F) -> F:
     """A kernel releases the GIL, so threads can run kernels side by side."""
     options = _OPTIONS | {"nogil": True}
     dispatcher = CPUDispatcher(function, targetoptions=options, pipeline_class=KernelCompiler)
-    dispatcher._cache = KernelCache(function)
+    dispatcher._cache = KernelCache(f"{function.__module__}.{function.__qualname__}")
     return cast(F, dispatcher)
 
 

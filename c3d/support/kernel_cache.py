@@ -10,7 +10,6 @@ import hashlib
 import os
 import pickle
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +38,8 @@ def cache_folder() -> Path:
 class KernelCache(NullCache):
     """One file for each signature of a kernel: a SHA-256, then the pickled machine code."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._name = f"{function.__module__}.{function.__qualname__}"
+    def __init__(self, name: str) -> None:
+        self._name = name
 
     def _path(self, signature: Any, context: Any) -> Path:
         variant = hashlib.sha256(f"{signature} {context.codegen().magic_tuple()}".encode())
@@ -58,6 +57,8 @@ class KernelCache(NullCache):
         return CompileResult._rebuild(context, *pickle.loads(code))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
+        if compiled.library.has_dynamic_globals:  # it holds the address of a large array
+            return
         path, code = (
             self._path(signature, compiled.target_context),
             serialize.dumps(compiled._reduce()),

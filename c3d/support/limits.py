@@ -1,6 +1,9 @@
 """Sizes beyond which input is refused, before anything is allocated for it."""
 
 CELLS = 512
+GAME_MOVES = 1500  # in a game of a rules file
+GROUPS = 5000
+RULES_SYMMETRIES = 1000
 SIMULATIONS = 100_000
 THREADS = 256
 TREE_BYTES = 400 * 2**20  # that a search keeps; pruning it briefly takes a fifth as much again

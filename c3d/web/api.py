@@ -8,7 +8,7 @@ from c3d.arena.review import review_record
 from c3d.game.description import describe
 from c3d.game.lines import line_counts, line_table
 from c3d.game.record import HUMAN, GameRecord, Move
-from c3d.game.rules import Game, load_game
+from c3d.game.rules import Game
 from c3d.game.state import FLIP_CHANCE, GameState
 from c3d.game.symmetry import flips
 from c3d.support.errors import C3DError
@@ -78,12 +78,7 @@ class Api:
         return describe(game) | {"opponents": self._roster.opponents(game)}
 
     def _state(self, question: Question) -> GameState:
-        asked, offered = load_game(question.game), self._roster.games.values()
-        # The page knows a game by the spec that it was offered under, and this may be another.
-        if not (game := next((each for each in offered if each == asked), None)):
-            raise C3DError(
-                f"this server does not offer {asked}; start c3d serve with --game {asked}"
-            )
+        game = self._roster.game_named(question.game)
         if question.position is None:
             return GameState.start(game)
         return GameState.parse(game, question.position)

@@ -7,7 +7,7 @@ from pathlib import Path
 from c3d.agents.base import Agent
 from c3d.agents.levels import LEVEL_NAMES, as_opponent, level_spec, load_opponent
 from c3d.agents.specs import AgentSpec
-from c3d.game.rules import PRESETS, Game
+from c3d.game.rules import PRESETS, Game, stored_game
 from c3d.support.errors import C3DError
 from c3d.support.run_layout import RunLayout
 
@@ -24,6 +24,13 @@ class Roster:
         self._is_run = bool(served and folder and served.path() == folder.best)
         self._loaded = functools.lru_cache(8)(self._load)
 
+    def game_named(self, spec: str) -> Game:
+        """The page may have any spec of a game, but can have no rules file run."""
+        asked = self.games.get(spec) or stored_game(spec, None)
+        if offered := next((game for game in self.games.values() if game == asked), None):
+            return offered
+        raise C3DError(f"this server does not offer {asked}; start c3d serve with --game {asked}")
+
     def _offers(self, game: Game) -> dict[str, tuple[str, AgentSpec]]:
         """A label and a spec for each id. A run folder is read afresh, as it may be training."""
         offers = {}
@@ -39,7 +46,7 @@ class Roster:
                 f"Level {level}: {name}",
                 as_opponent(level_spec(game, level)),
             )
-        for name in _TEACHERS:
+        for name in _TEACHERS if game.has_lines else ("random",):
             offers[name] = (name.capitalize(), AgentSpec.parse(name))
         return offers
 

@@ -7,6 +7,8 @@ from c3d.support.errors import C3DError, blaming
 from c3d.support.schema import plain_keys
 from c3d.training.config.keys import Config
 
+ANY_RULES_FILE = "*.py"
+
 
 def for_game(table: dict[str, Any], game: Any, source: str) -> dict[str, Any]:
     """The config without its `when`, and with the settings of the first case that names `game`.
@@ -19,21 +21,22 @@ def for_game(table: dict[str, Any], game: Any, source: str) -> dict[str, Any]:
     if not isinstance(cases, list) or not all(isinstance(case, dict) for case in cases):
         raise C3DError(f"{source}: when must be a list of tables, each headed [[when]]")
     Config.read(general, source)
-    by_game: dict[Game, dict[str, Any]] = {}
+    by_game: dict[Game | str, dict[str, Any]] = {}
     for index, case in enumerate(cases):
         with blaming(f"{source}: when.{index}"):
             settings = plain_keys(case)
             games, merged = _games(settings.pop("game", None)), _merged(general, settings)
             Config.read(merged, source="")
         by_game = dict.fromkeys(games, merged) | by_game
-    return by_game.get(load_game(game), general)  # a fault here is in an override
+    asked = load_game(game)  # a fault here is in an override
+    return by_game.get(asked, general if asked.has_lines else by_game.get(ANY_RULES_FILE, general))
 
 
-def _games(named: Any) -> list[Game]:
+def _games(named: Any) -> list[Game | str]:
     specs = [named] if isinstance(named, str) else named
     if not specs or not isinstance(specs, list):
         raise C3DError('it needs a game or a list of games, as in game = "qubic"')
-    return [load_game(spec) for spec in specs]
+    return [spec if spec == ANY_RULES_FILE else load_game(spec) for spec in specs]
 
 
 def _merged(general: Any, special: Any) -> Any:

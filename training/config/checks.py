@@ -67,4 +67,6 @@ def load_guests(config: Config, players: list[Role], own: Mapping[str, Agent]) -
                 guests[text] = spec.load(game)
             elif spec.is_network:
                 spec.load_evaluator(game)
+            else:
+                spec.check_suits(game)
     return guests

@@ -9,6 +9,7 @@ from typing import Any
 
 import tomli_w
 
+from c3d.game.rules import load_game
 from c3d.support.errors import C3DError, unknown
 from c3d.support.files import bundled
 from c3d.support.options import parse_value
@@ -85,7 +86,8 @@ def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
         raise C3DError(f"{path} is in config format {version}, newer than this c3d reads: upgrade")
     settings = table | {plain_key(name): value for name, value in (overrides or {}).items()}
     game = settings.get("game", Config.model_fields["game"].default)
-    return with_overrides(for_game(table, game, str(path)), overrides, str(path))
+    config = with_overrides(for_game(table, game, str(path)), overrides, str(path))
+    return config.with_rules(load_game(config.game))
 
 
 def with_overrides(
@@ -94,6 +96,7 @@ def with_overrides(
     """An error names the source, unless it is the overrides that cause it."""
     changed = table
     for name, value in (overrides or {}).items():
+        value = os.fspath(value) if isinstance(value, os.PathLike) else value
         changed = _override(changed, name.split("."), value, name)
     try:
         return Config.read(changed, source="")

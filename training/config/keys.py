@@ -8,14 +8,15 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, model_validator
 
 from c3d.agents.specs import AgentSpec
-from c3d.game.rules import Game, load_game
-from c3d.nets.spec import AnySpec, LineNetSpec, NetworkSpec
+from c3d.game.rules import Game, is_rules_file, line_game, needs_naming
+from c3d.nets.spec import AnySpec, LineNetSpec, NetworkSpec, PatternNetSpec
 from c3d.support import limits
 from c3d.support.errors import C3DError, unknown
 from c3d.support.schema import Lowered, Schema, positive, real, whole
 
 FORMAT = 1
 OPENING, RANDOM_MOVES = 6, 0.05
+_RULES_FILE_OPPONENTS = ("random", "rollouts:sims=50")
 _SOURCES = ("games", "exhaustive")
 _GROWING, _GROWTH_MULTIPLES = ("batch", "buffer", "round_games"), (1, 4, 16, 64)
 
@@ -27,6 +28,11 @@ def _untimed(text: str) -> str:
     if "threads" in spec.options and not spec.is_guest:
         raise C3DError("threads= would make the run unrepeatable; its workers share the cores")
     return str(spec)
+
+
+def _plain_game(spec: str) -> str:
+    """A config may come from a stored run, so checking one runs no rules file."""
+    return spec.strip() if is_rules_file(spec) else str(line_game(spec))
 
 
 def _known_format(version: int) -> int:
@@ -163,8 +169,8 @@ class Config(Schema):
 
     # the version of this file's format
     format: Annotated[int, whole(0, 10**6), AfterValidator(_known_format)] = FORMAT
-    # a game spec
-    game: Annotated[str, AfterValidator(lambda spec: str(load_game(spec)))] = "connect3d"
+    # a game spec, or a rules file
+    game: Annotated[str, AfterValidator(_plain_game)] = "connect3d"
     # a budget in time, in place of the stages' games, which then give only their shares of it
     minutes: Annotated[float, positive(10**6)] | None = None
     seed: Annotated[int, whole(0, 2**63 - 1)] = 0
@@ -176,19 +182,34 @@ class Config(Schema):
     workers: Annotated[int, whole(0, 4096)] = 0
     # "local" to start Ray here, or a cluster's address; left out, this machine plays the games
     ray_address: str | None = None
-    # left out, it is that of `init`, or else a linenet
+    # left out, it is that of `init`, or else a linenet, or for a rules file a patternnet
     network: AnySpec | None = None
     learning: Learning = Learning()
     evaluation: Evaluation = Evaluation()
     stages: tuple[Stage, ...] = Field(min_length=1)
 
+    _rules_file: Game | None = None
+
     @property
     def rules(self) -> Game:
-        return load_game(self.game)
+        if is_rules_file(self.game) and not self._rules_file:
+            raise needs_naming(self.game)
+        return self._rules_file or line_game(self.game)
+
+    def with_rules(self, game: Game) -> "Config":
+        """If its game is a rules file, this says what is in that. It needs other opponents too."""
+        if game.has_lines or not is_rules_file(self.game):
+            return self
+        evaluation = self.evaluation
+        if "opponents" not in evaluation.model_fields_set:
+            evaluation = evaluation.model_copy(update={"opponents": _RULES_FILE_OPPONENTS})
+        config = self.model_copy(update={"evaluation": evaluation})
+        config._rules_file = game
+        return config
 
     @property
     def network_spec(self) -> NetworkSpec:
-        return self.network or LineNetSpec()
+        return self.network or (LineNetSpec() if self.rules.has_lines else PatternNetSpec())
 
     def job_games(self, games: int, device: str) -> int:
         """Small jobs keep more cores busy, but large ones spend less of their time in Python."""

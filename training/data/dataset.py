@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from c3d.game.lines import legal_cells
-from c3d.game.rules import Game, load_game
+from c3d.game.rules import Game, stored_game
 from c3d.game.validation import unfinished_boards
 from c3d.support import machine, threads
 from c3d.support.arrays import Array
@@ -56,7 +56,7 @@ def write_dataset(path: Path, game: Game, parts: Sequence[Part]) -> None:
 
         for name, pieces in zip(Part._fields, zip(*parts, strict=True), strict=True):
             add(name, (sum(map(len, pieces)), *pieces[0].shape[1:]), pieces)
-        add("game", (), [np.array([str(game)])])
+        add("game", (), [np.array([game.as_stored()[0]])])
         add("format", (), [np.array([FORMAT])])
 
 
@@ -92,19 +92,19 @@ def _read(path: Path, arrays: Any, game: Game) -> tuple[Examples, bool]:
         converted = _convert(game, rows.start, boards[rows], policy[rows], values[rows])
         for whole, part in zip(examples, converted, strict=True):
             whole[rows] = part
-    for doubt in _doubts(headers, examples):
+    for doubt in _doubts(game, headers, examples):
         warn_once(f"{path} {doubt}.")
     return examples, has_values
 
 
-def _doubts(headers: dict[str, _Header], examples: Examples) -> Iterator[str]:
+def _doubts(game: Game, headers: dict[str, _Header], examples: Examples) -> Iterator[str]:
     """What is allowed, but is more often a mistake."""
     if "value" not in headers:
         alike = [name for name, x in headers.items() if x.shape[:1] == (examples.size,)]
         spare = ", ".join(repr(name) for name in alike if name not in ("boards", "policy"))
         advice = f". If the results are in {spare}, name that array 'value'" if spare else ""
         yield f"has no array named 'value', so only the policy is learnt{advice}"
-    if ahead := np.count_nonzero(examples.boards.sum(axis=1) > 0):
+    if game.has_lines and (ahead := np.count_nonzero(examples.boards.sum(axis=1) > 0)):
         yield (
             f"gives the side to move more stones than the other in {ahead:,} of its "
             f"{examples.size:,} rows. 1 must stand for the side to move, and not always for X"
@@ -134,7 +134,7 @@ def _check_description(arrays: Any, headers: dict[str, _Header], game: Game) -> 
 
     if "format" in headers and text("format").removesuffix(".0") != str(FORMAT):
         raise C3DError(f"it is in dataset format {text('format')}; this c3d reads {FORMAT}")
-    if "game" in headers and load_game(text("game")) != game:
+    if "game" in headers and stored_game(text("game"), game) != game:
         raise C3DError(f"it holds positions of the game {text('game')}, not {game}")
 
 

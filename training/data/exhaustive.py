@@ -19,6 +19,7 @@ from c3d.training.data.examples import Examples
 
 
 def _check_size(game: Game) -> None:
+    game.check_has_lines('source = "exhaustive"')
     if game.cells > limits.EXHAUSTIVE_CELLS:
         raise C3DError(
             f"{game} is too large to enumerate: it has {game.cells} cells, and "

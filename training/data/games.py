@@ -103,6 +103,7 @@ class _Ply(NamedTuple):
     """One move of all the games still going."""
 
     games: Array
+    turns: Array
     boards: Array
     labels: Labels
     followed: Array  # whether the teacher's own move was played
@@ -153,11 +154,10 @@ def _play(
     """Add to `plies` until every game is over."""
     # In each game the teacher takes one side, and one of the others, or itself, the other.
     opponent = rng.integers(len(others) + 1, size=len(batch))
-    opponent_parity = rng.integers(2, size=len(batch))
-    ply_numbers = np.arange(batch.game.cells)[:, None]
-    mover = np.where(ply_numbers % 2 == opponent_parity, opponent, len(others))
-    is_random = ply_numbers < rng.integers(variety.opening + 1, size=len(batch))
-    is_random |= rng.random(is_random.shape) < variety.random_moves
+    opponents_side = 1 - 2 * rng.integers(2, size=len(batch))
+    opening = rng.integers(variety.opening + 1, size=len(batch))
+    # By ply. A game of more plies than cells goes through these again.
+    strays = rng.random((batch.game.cells, len(batch))) < variety.random_moves
 
     moves = np.zeros(len(batch), np.int64)
     while len(live := (~batch.done).nonzero()[0]):
@@ -165,12 +165,13 @@ def _play(
         boards, legal, number = batch.observe()[live], batch.legal[live], len(plies)
         labels = teacher.label(boards, rng)
         moves[live] = taught = labels.pick(legal, rng)
+        is_opponents = batch.turn[live] == opponents_side[live]
         for index, other in enumerate(others):
-            if len(rows := (mover[number, live] == index).nonzero()[0]):
+            if len(rows := (is_opponents & (opponent[live] == index)).nonzero()[0]):
                 moves[live[rows]] = other.moves(boards[rows], rng)
-        if np.count_nonzero(is_random[number]):
-            np.copyto(moves, batch.random_moves(rng), where=is_random[number])
-        plies.append(_Ply(live, boards, labels, moves[live] == taught))
+        if np.count_nonzero(is_random := (number < opening) | strays[number % len(strays)]):
+            np.copyto(moves, batch.random_moves(rng), where=is_random)
+        plies.append(_Ply(live, batch.turn[live], boards, labels, moves[live] == taught))
         batch.step(moves)
 
 
@@ -178,16 +179,15 @@ def _value_targets(plies: list[_Ply], results: Array, td_lambda: float, discount
     """`results` are for X, and NaN for a game that was cut short."""
     shape = (len(plies), len(results))
     values, traces, discounts = np.full(shape, np.nan), np.zeros(shape), np.ones(shape)
-    is_played = np.zeros(shape, bool)
-    for number, (games, _, labels, followed) in enumerate(plies):
+    is_played, sides = np.zeros(shape, bool), np.ones(shape)
+    for number, (games, turns, _, labels, followed) in enumerate(plies):
         is_proved = np.zeros(len(games), bool) if labels.exact is None else labels.exact
-        is_played[number, games] = True
+        is_played[number, games], sides[number, games] = True, turns
         discounts[number, games] = np.where(is_proved, 1, discount)
         if labels.values is not None:
             values[number, games] = labels.values
             # As in Watkins's Q(λ), the trace is cut at any move but the teacher's: the rest of the
             # game then says little about this position. A proved value needs no correcting.
             traces[number, games] = td_lambda * (followed > is_proved)
-    sides = 1 - 2 * (np.arange(len(plies))[:, None] % 2)
     targets = sides * lambda_returns(sides * values, traces, discounts, results)
     return np.asarray(targets[is_played])

@@ -5,10 +5,9 @@ import contextlib
 import numpy as np
 
 from c3d.arena.solved import Solved, sample_positions, solve_positions
-from c3d.game.lines import line_counts
 from c3d.game.rules import Game
+from c3d.game.symmetry import fingerprints
 from c3d.support import limits, stopping, threads
-from c3d.support.arrays import Array
 from c3d.support.errors import warn_once
 from c3d.training.data.examples import Examples
 
@@ -16,12 +15,6 @@ SEED = 2**32 - 1  # the same positions and openings in every run, so that curves
 _SOLVE_NODES = 20_000
 _PART_POSITIONS = 25
 _FINGERPRINTS_AT_ONCE = 4096
-
-
-def _fingerprints(game: Game, boards: Array) -> Array:
-    """A number for each board that no symmetry changes: a hash of how its lines are filled."""
-    codes = np.random.default_rng(0).integers(2**48, size=(game.connect + 1,) * 2)
-    return np.asarray(codes[line_counts(game, boards)].sum(axis=1))
 
 
 class HeldOut:
@@ -36,7 +29,7 @@ class HeldOut:
         if self._count:
             with contextlib.suppress(stopping.OutOfTime):
                 self.boards = sample_positions(self._game, self._count, SEED)
-        self._fingerprints = _fingerprints(self._game, self.boards)
+        self._fingerprints = fingerprints(self._game, self.boards)
 
     def solve(self) -> None:
         """Those that there is time for. Every evaluation then uses just those, so rates compare."""
@@ -60,6 +53,6 @@ class HeldOut:
         suspects = np.flatnonzero(np.isin(stones, np.count_nonzero(self.boards, axis=1)))
         is_kept = np.ones(examples.size, bool)
         for some in threads.shards(len(suspects), _FINGERPRINTS_AT_ONCE):
-            fingerprints = _fingerprints(self._game, examples.boards[suspects[some]])
-            is_kept[suspects[some]] = ~np.isin(fingerprints, self._fingerprints)
+            found = fingerprints(self._game, examples.boards[suspects[some]])
+            is_kept[suspects[some]] = ~np.isin(found, self._fingerprints)
         return examples.take(is_kept)

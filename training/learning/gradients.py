@@ -7,10 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from c3d.nets.base import Network, mixed_precision
-from c3d.nets.fused.autograd import FusedLineNet
-from c3d.nets.fused.weights import layout
-from c3d.nets.linenet import LineNet
+from c3d.nets.base import FusibleNetwork, Network, mixed_precision
+from c3d.nets.encoding import MASKED
+from c3d.nets.fused.autograd import FusedNetwork
 from c3d.support import threads
 from c3d.training.learning.objective import Minibatch, summed_loss
 
@@ -28,16 +27,17 @@ def differentiator(
 
     The function that is returned takes the weight of the value loss, and a minibatch.
     """
-    if isinstance(network, LineNet) and network.is_fused:
-        fused = FusedLineNet(network.game, layout(network.game, network.spec), parameters)
+    if isinstance(network, FusibleNetwork) and network.is_fused:
+        fused = FusedNetwork(network.form, parameters)
         return functools.partial(_by_kernels, fused, weights.detach().requires_grad_())
     return functools.partial(_by_module, network, list(parameters.values()))
 
 
 def _by_kernels(
-    network: FusedLineNet, weights: Tensor, value_weight: float, batch: Minibatch
+    network: FusedNetwork, weights: Tensor, value_weight: float, batch: Minibatch
 ) -> Pass:
     logits, values = network(weights, batch.boards, batch.noise)
+    logits = torch.where(batch.legal, logits, MASKED)
     loss = summed_loss(logits, values, batch, value_weight) / len(values)
     (gradient,) = torch.autograd.grad(loss, weights)
     return Pass(logits.detach(), values.detach(), gradient)

@@ -84,7 +84,7 @@ class Learner:
     def warm_up(self) -> None:
         """Have the kernels compiled. It changes no weight."""
         blank = Examples.blank(1, self.network.game.cells)
-        before = self.snapshot()
+        blank.boards[0], before = self.network.game.first_board(), self.snapshot()
         self.learn(ReplayBuffer.holding(blank, 1), 1, lambda _: 0.0, np.random.default_rng(0))
         self.restore(before)
 

@@ -85,7 +85,8 @@ class Lessons:
         """With the figures on examples that are never learnt from."""
         if not (source := self._sources[progress.stage]).validation.size:
             return lesson
-        most = max(_VALIDATION_LINES // len(line_table(self._config.rules).lines), 1)
+        game = self._config.rules
+        most = max(_VALIDATION_LINES // (len(line_table(game).lines) or 4 * game.cells), 1)
         latest = source.validation.contents().take(slice(-most, None))
         means = self._learner.validate(latest, self._rng(progress, _VALIDATE))
         return lesson._replace(figures=lesson.figures | _tagged("validation", means, source))

@@ -14,6 +14,7 @@ from c3d.training.data.examples import Examples
 
 class Minibatch(NamedTuple):
     boards: Tensor  # [B, cells]
+    legal: Tensor  # [B, cells]
     noise: Tensor  # [B, noise_size]
     taught_logits: Tensor  # [B, cells] as the teacher gave them
     target_policy: Tensor  # [B, cells]
@@ -33,8 +34,9 @@ def make_minibatch(
         torch.from_numpy(x).to(device).float() for x in (*examples, draws)
     )
     perturbed = logits + noise_logits * network.preference(noise)
-    policy = torch.where(network.features.legal(boards), perturbed, MASKED).softmax(1)
-    return Minibatch(boards, noise, logits, policy, values)
+    legal = network.features.legal(boards)
+    policy = torch.where(legal, perturbed, MASKED).softmax(1)
+    return Minibatch(boards, legal, noise, logits, policy, values)
 
 
 def summed_loss(logits: Tensor, values: Tensor, batch: Minibatch, value_weight: float) -> Tensor:

@@ -14,11 +14,13 @@ SAVE_SECONDS = 15.0
 class Recorder(Listener):
     def __init__(self, folder: RunFolder) -> None:
         self._folder, self._saved_at = folder, time.monotonic()
+        self._has_news = False  # since the last save
 
     def round_begins(self, state: RunState, plan: Round) -> None:
         self._folder.check_still_ours()
-        if time.monotonic() - self._saved_at > SAVE_SECONDS:
+        if self._has_news and time.monotonic() - self._saved_at > SAVE_SECONDS:
             self._save(state)
+        self._has_news = True
 
     def judged(self, state: RunState, verdict: Verdict) -> None:
         if state.best:  # the start has a file of its own
@@ -28,6 +30,6 @@ class Recorder(Listener):
 
     def _save(self, state: RunState) -> None:
         self._folder.save(state)
-        self._saved_at = time.monotonic()
+        self._saved_at, self._has_news = time.monotonic(), False
 
     interrupted = ended = _save

@@ -36,6 +36,7 @@ class Run:
     ci95: dict[str, float] = field(default_factory=dict)  # half the width of each score's interval
     warning: str | None = None  # if it has not beaten the network that it started as, and why
     is_finished: bool = True  # False if `on_evaluation` stopped it before its budget was spent
+    game: str = ""  # its spec
 
 
 class Summary(Listener):
@@ -79,6 +80,7 @@ def _summarise(state: RunState, run: RunLayout) -> Run:
         record.get("ci95", {}),
         _idle_stage(state) or warning,
         state.is_complete,
+        config.game,
     )
 
 

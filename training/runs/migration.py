@@ -27,7 +27,7 @@ def migrate(header: dict[str, Any], run: RunLayout) -> None:
         ]
     if header["format"] < 4:
         header["config"]["network"] = upgraded(header["config"]["network"])
-        header["progress"]["steps_done"] = 0
+        header["progress"]["steps_done"], header["rules"] = 0, None
 
 
 def read_curves(run: RunLayout) -> dict[str, dict[int, float]]:

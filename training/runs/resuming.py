@@ -4,7 +4,6 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from c3d.nets.spec import LineNetSpec
 from c3d.support.errors import C3DError
 from c3d.training.budget import budget_of
 from c3d.training.config.file import with_overrides
@@ -38,7 +37,7 @@ def _merged(
     state: RunState, given: Config, preset: str, overrides: Mapping[str, Any] | None
 ) -> Config:
     stored = state.config
-    unstated = stored.network if given.init else LineNetSpec()
+    unstated = stored.network if given.init else given.network_spec
     inherited = {
         key: getattr(stored.learning, key)
         for key in _INHERITED
@@ -61,6 +60,7 @@ def _merged(
     if not is_retuned:
         return completed
     kept = with_overrides(stored.model_dump(mode="json"), overrides, "the run's stored config")
+    kept = kept.with_rules(stored.rules if given.rules.has_lines else given.rules)
     if kept != completed:
         log.info(
             "The preset %s is not what this run began with, so it keeps its stored config. "
@@ -99,6 +99,11 @@ def check_changes(state: RunState, config: Config) -> None:
     old, new = state.config.flat(), config.flat()
     if config.rules == state.config.rules:  # however it is spelt
         new["game"] = old["game"]
+    elif not (config.rules.has_lines or state.config.rules.has_lines):
+        raise C3DError(
+            f"the rules in {config.game} are not those that this run began with. Put those back "
+            "or, for a new run, choose another --out"
+        )
     changed = [key for key in old | new if old.get(key) != new.get(key)]
     for key in changed:
         if reason := _objection(key, state, config):

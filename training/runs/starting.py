@@ -49,8 +49,13 @@ def _read_init(config: Config, name: str) -> AgentFile:
         theirs = source.spec.model_dump(exclude_defaults=True)
         theirs |= source.spec.model_dump(include={"kind", "width", "depth"})
         raise C3DError(f"init: {name} has the network {theirs}; make [network] say the same")
-    if source.game != game and (
-        source.spec.kind != "linenet" or source.game.gravity != game.gravity
+    fits_new_rules = (
+        not (source.game.has_lines or game.has_lines) and source.game.shape == game.shape
+    )
+    if (
+        source.game != game
+        and not fits_new_rules
+        and (source.spec.kind != "linenet" or source.game.gravity != game.gravity)
     ):
         raise C3DError(
             f"init: {name} plays {source.game}, not {game}. Only a linenet carries over to "

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import safetensors.numpy
 
+from c3d.game.rules import outlined_game
 from c3d.nets.agent_file import read_metadata
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
@@ -98,6 +99,7 @@ class RunState:
         header = {
             "format": FORMAT,
             "config": self.config.model_dump(mode="json"),
+            "rules": self.config.rules.as_stored()[1],
             "progress": asdict(self.progress),
             "steps": self.learner.steps,
             "best": self.best and self.best.record,
@@ -135,6 +137,7 @@ class RunState:
             return Examples(*(tensors[f"{prefix}/{name}"] for name in _EXAMPLE_NAMES))
 
         config = Config.read(header["config"], str(path))
+        config = config.with_rules(outlined_game(config.game, header["rules"]))
         fields: dict[str, Any] = {
             k: tuple(x) if isinstance(x, list) else x for k, x in header["progress"].items()
         }

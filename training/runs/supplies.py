@@ -31,7 +31,7 @@ class Supplies(NamedTuple):
         batch, rng = Batch(config.rules, 0), np.random.default_rng(0)
         batch.step(batch.random_moves(rng))
         players = {(role.spec, role.teaches) for role in self.roles}
-        if config.evaluation.positions:  # these two find them
+        if config.evaluation.positions and config.rules.has_lines:  # these two find them
             players |= {("minimax", False), ("heuristic", False)}
         for text, teaches in players:
             load_player(text, teaches, pupil, self.guests).label(batch.observe(), rng)

@@ -15,7 +15,7 @@ from c3d.agents.specs import load_agent
 from c3d.arena.intervals import capped, student_half_width
 from c3d.arena.match import Match, match_seeds, play_match
 from c3d.arena.ratings import fit_elo
-from c3d.game.rules import Game
+from c3d.game.rules import Game, load_game
 from c3d.support import arguments, limits, progress
 from c3d.support.errors import C3DError
 from c3d.support.files import check_writable
@@ -46,9 +46,11 @@ def compare(
     csv: str | os.PathLike[str] | None = None,
     plot: str | os.PathLike[str] | None = None,
     networks: Collection[str] = (),
+    game: Game | str | None = None,
     seed: int | None = 0,
 ) -> list[dict[str, Any]]:
-    """What `c3d compare --json` prints. `networks` names the custom classes that it may import."""
+    """What `c3d compare --json` prints. `networks` names the custom classes that it may import,
+    and `game` the rules file that it may run."""
     games, match_seed = (
         arguments.whole("games", games, 2, limits.MATCH_GAMES),
         int(arguments.seeded(seed).integers(2**32)),
@@ -71,7 +73,9 @@ def compare(
         by_settings.setdefault(json.dumps(_settings(run), sort_keys=True), []).append(run)
     groups = list(by_settings.values())
     differing = _differing_settings(groups)
-    names, ratings = _names(groups, differing), _ratings(groups, games, trusted, match_seed)
+    rules = None if game is None else load_game(game)
+    teams = [_agents(group, trusted, rules) for group in groups]
+    names, ratings = _names(groups, differing), _ratings(teams, games, match_seed)
     reports = [_report(*each) for each in zip(groups, names, differing, ratings, strict=True)]
     if csv_path:
         write_csv(csv_path, [_flat(report) for report in reports])
@@ -173,7 +177,7 @@ def _flat(report: dict[str, Any]) -> dict[str, Any]:
     return row
 
 
-def _agents(group: list[_Found], trusted: list[str]) -> list[Agent]:
+def _agents(group: list[_Found], trusted: list[str], rules: Game | None) -> list[Agent]:
     """None of them, if any cannot be loaded."""
     network, trust = group[0].config.network_spec, ""
     if network.is_custom:
@@ -183,19 +187,19 @@ def _agents(group: list[_Found], trusted: list[str]) -> list[Agent]:
             )
             return []
         trust = f":network={names[0]}"
+    game = None if group[0].config.rules.has_lines else rules
     try:
-        return [load_agent(f"{RunLayout(run.folder.absolute()).best}{trust}") for run in group]
+        return [
+            load_agent(f"{RunLayout(run.folder.absolute()).best}{trust}", game) for run in group
+        ]
     except C3DError as error:
         log.warning("The group of %s is not rated: %s", group[0].folder, error)
         return []
 
 
-def _ratings(
-    groups: list[list[_Found]], games: int, trusted: list[str], seed: int
-) -> list[dict[str, float] | None]:
+def _ratings(teams: list[list[Agent]], games: int, seed: int) -> list[dict[str, float] | None]:
     """From a round robin among the groups of each game, with the first of them at 0."""
-    teams = [_agents(group, trusted) for group in groups]
-    ratings: list[dict[str, float] | None] = [None] * len(groups)
+    ratings: list[dict[str, float] | None] = [None] * len(teams)
     for game in dict.fromkeys(team[0].game for team in teams if team):
         members = [index for index, team in enumerate(teams) if team and team[0].game == game]
         pairs, matches = list(itertools.combinations(range(len(members)), 2)), {}

@@ -1,4 +1,5 @@
-"""The line network as CPU kernels, for play and for learning. Read `../linenet.py` first.
+"""The line network and the pattern network as CPU kernels. Read `../linenet.py` first.
 
-They take one board at a time, and only its empty cells and open lines, so all stays in the cache.
+They take one board at a time, so all stays in the cache. The line network's take only its empty
+cells and open lines.
 """

@@ -12,64 +12,53 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from c3d.game.lines import line_table
-from c3d.game.rules import Game
-from c3d.nets.fused.backward import (
-    Gradients,
-    backward,
-    new_gradients,
-    new_transposed,
-    transpose,
-    undo_look_ups,
-)
-from c3d.nets.fused.forward import CompiledNetwork, forward, new_compiled_network
+from c3d.nets.fused.form import Form
 from c3d.nets.fused.rows import aligned_zeros
-from c3d.nets.fused.weights import Layout, Weights, fill_look_ups
 from c3d.support import threads
 from c3d.support.arrays import Array
 
 _SHARD_BOARDS = 32
 
 
-class FusedLineNet:
-    """`LineNet.forward`, as a function of all its weights, end to end in the order of `names`.
+class FusedNetwork:
+    """A network's `forward`, as a function of all its weights, end to end in the order of `names`.
 
     Python's part of a step cannot be shared among cores. To keep it short, torch sees one tensor
     of weights, and all memory is kept from step to step. So each call's backward pass must come
     before the next call.
     """
 
-    def __init__(self, game: Game, layout: Layout, names: Iterable[str]) -> None:
-        self._table, self._layout = line_table(game), layout
-        self._places = np.concatenate([layout.places[name].ravel() for name in names])
-        self._scales = layout.scales[self._places]
-        self._block, self._d_block = aligned_zeros(2, layout.size)
-        self._weights, self._d_weights = layout.view(self._block), layout.view(self._d_block)
-        self._transposed = new_transposed(self._weights)
-        self._d_shard_blocks = aligned_zeros(0, layout.size)
-        self._d_shard_weights: list[Weights] = []
+    def __init__(self, form: Form, names: Iterable[str]) -> None:
+        self._form = form
+        self._places = np.concatenate([form.places[name].ravel() for name in names])
+        self._scales = form.scales[self._places]
+        self._block, self._d_block = aligned_zeros(2, form.size)
+        self._weights, self._d_weights = form.view(self._block), form.view(self._d_block)
+        self._transposed = None
+        self._d_shard_blocks = aligned_zeros(0, form.size)
+        self._d_shard_weights: list[Any] = []
         self._of_thread = threading.local()
 
     def __call__(self, weights: Tensor, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         return _Differentiable.apply(self, weights, board, noise)  # type: ignore[no-untyped-call,no-any-return]
 
-    def _working_memory(self) -> tuple[CompiledNetwork, Gradients]:
+    def _working_memory(self) -> tuple[Any, Any]:
         if not hasattr(self._of_thread, "memory"):
-            network = new_compiled_network(
-                self._table, self._layout, self._weights, keeps_rounds=True
-            )
-            self._of_thread.memory = network, new_gradients(network)
-        memory: tuple[CompiledNetwork, Gradients] = self._of_thread.memory
+            network = self._form.new_network(self._weights, keeps_rounds=True)
+            self._of_thread.memory = network, self._form.new_gradients(network)
+        memory: tuple[Any, Any] = self._of_thread.memory
         return memory
 
     def forward(self, weights: Array, boards: Array, noise: Array) -> tuple[Array, Array]:
         self._block[self._places] = weights * self._scales
-        fill_look_ups(self._weights)
+        self._form.derive(self._weights)
         logits, values = np.empty(boards.shape, np.float32), np.empty(len(boards), np.float32)
 
         def run(rows: slice) -> None:
             network, _ = self._working_memory()
-            forward(network, boards[rows], noise[rows], logits[rows], values[rows])
+            self._form.kernels.forward(
+                network, boards[rows], noise[rows], logits[rows], values[rows]
+            )
 
         threads.share(run, threads.shards(len(boards), _SHARD_BOARDS))
         return logits, values
@@ -78,26 +67,27 @@ class FusedLineNet:
         """The gradient by the weights. `d_values` is that by the values before their tanh."""
         shards = threads.shards(len(boards), _SHARD_BOARDS)
         if len(shards) != len(self._d_shard_blocks):
-            self._d_shard_blocks = aligned_zeros(len(shards), self._layout.size)
-            self._d_shard_weights = list(map(self._layout.view, self._d_shard_blocks))
-        transpose(self._weights, self._transposed)
+            self._d_shard_blocks = aligned_zeros(len(shards), self._form.size)
+            self._d_shard_weights = list(map(self._form.view, self._d_shard_blocks))
+        self._transposed = self._form.transposed(self._weights, self._transposed)
 
         def run(shard: int) -> None:
             network, d = self._working_memory()
             rows, d_weights = shards[shard], self._d_shard_weights[shard]
             inputs = boards[rows], noise[rows], d_logits[rows], d_values[rows]
-            backward(network, self._transposed, *inputs, d, self._d_shard_blocks[shard], d_weights)
+            outputs = d, self._d_shard_blocks[shard], d_weights
+            self._form.kernels.backward(network, self._transposed, *inputs, *outputs)
 
         threads.share(run, range(len(shards)))
         self._d_shard_blocks.sum(axis=0, out=self._d_block)
-        undo_look_ups(self._weights, self._d_weights)
+        self._form.underive(self._weights, self._d_weights)
         return np.asarray(self._d_block.take(self._places) * self._scales)
 
 
 class _Differentiable(torch.autograd.Function):
     @staticmethod
     def forward(
-        context: Any, network: FusedLineNet, weights: Tensor, board: Tensor, noise: Tensor
+        context: Any, network: FusedNetwork, weights: Tensor, board: Tensor, noise: Tensor
     ) -> tuple[Tensor, Tensor]:
         boards, draws = board.numpy().astype(np.int8), np.ascontiguousarray(noise.numpy())
         logits, values = network.forward(weights.numpy(), boards, draws)

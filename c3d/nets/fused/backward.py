@@ -7,32 +7,29 @@ less than keeping a whole batch's activations, which would not fit the cache.
 from typing import NamedTuple
 
 from c3d.game.lines import is_legal
-from c3d.nets.fused.forward import CompiledNetwork, clipped, pass_messages
+from c3d.nets.fused.form import POLICY, VALUE, VALUE_BIAS
+from c3d.nets.fused.forward import CompiledNetwork, pass_messages
 from c3d.nets.fused.graph import Sizes
+from c3d.nets.fused.heads import clipped, head_backward
 from c3d.nets.fused.rows import (
     add_broadcast,
-    add_product,
     add_sum,
     add_transposed_product,
     aligned_zeros,
     clear,
+    linear_backward,
     send,
     send_copies,
     through_relu,
 )
-from c3d.nets.fused.simd import LANES, add_scaled, read, relu, where_positive, write, zeros
 from c3d.nets.fused.weights import (
     ABOVE,
     BENEATH,
     CELLS,
     LINES,
     MESSAGES,
-    NOISE,
     OWN,
-    POLICY,
     SUMMARY,
-    VALUE,
-    VALUE_BIAS,
     Weights,
 )
 from c3d.support.arrays import Array
@@ -90,34 +87,6 @@ def undo_look_ups(weights: Weights, d_weights: Weights) -> None:
 
 
 @helper
-def _linear(
-    inputs: Array, count: int, transposed: Array, d_sums: Array, d_matrix: Array, d_inputs: Array
-) -> None:
-    """Back through `sums += inputs @ matrix`."""
-    add_transposed_product(inputs, count, d_sums, d_matrix)
-    add_product(d_sums, count, transposed, d_inputs)
-
-
-@inline
-def _head(
-    heads: Array,
-    head: int,
-    hidden: Array,
-    row: int,
-    noise: float,
-    d_output: float,
-    d_heads: Array,
-    d_hidden: Array,
-) -> None:
-    for j in range(0, hidden.shape[1], LANES):
-        sums = add_scaled(read(hidden, row, j), noise, read(heads, NOISE, j))
-        d_sums = where_positive(sums, add_scaled(zeros(heads), d_output, read(heads, head, j)))
-        write(d_heads, head, j, add_scaled(read(d_heads, head, j), d_output, relu(sums)))
-        write(d_heads, NOISE, j, add_scaled(read(d_heads, NOISE, j), noise, d_sums))
-        write(d_hidden, row, j, d_sums)
-
-
-@helper
 def _context(
     whole: Array, back: Transposed, sizes: Sizes, step: int, d: Gradients, d_weights: Weights
 ) -> None:
@@ -125,10 +94,10 @@ def _context(
     add_transposed_product(whole[SUMMARY], 1, d.context, d_weights.summaries[step])
     matrices, d_matrices = back.contexts[step], d_weights.contexts[step]
     clear(d.inputs, 1)
-    _linear(whole[CELLS], 1, matrices[CELLS], d.context, d_matrices[CELLS], d.inputs)
+    linear_backward(whole[CELLS], 1, matrices[CELLS], d.context, d_matrices[CELLS], d.inputs)
     add_broadcast(d.inputs, sizes.cells, 1.0, d.cells)
     clear(d.inputs, 1)
-    _linear(whole[LINES], 1, matrices[LINES], d.context, d_matrices[LINES], d.inputs)
+    linear_backward(whole[LINES], 1, matrices[LINES], d.context, d_matrices[LINES], d.inputs)
     add_broadcast(d.inputs, sizes.lines, 1.0, d.lines)
 
 
@@ -150,18 +119,22 @@ def _cell_layer(
             d.sums, graph.link_cells, graph.link_copies, links, d_messages, graph.link_kinds
         )
     else:
-        _linear(inputs[OWN], count, matrices[OWN], d.sums, d_matrices[OWN], d.cells)
+        linear_backward(inputs[OWN], count, matrices[OWN], d.sums, d_matrices[OWN], d.cells)
         lines, d_from_lines = network.activations.lines[step, OWN], d.inputs
         clear(d_from_lines, sizes.lines)
         send(d.sums, graph.link_cells, sizes.links, d_from_lines, graph.link_lines)
-        _linear(lines, sizes.lines, matrices[MESSAGES], d_from_lines, d_matrices[MESSAGES], d.lines)
+        linear_backward(
+            lines, sizes.lines, matrices[MESSAGES], d_from_lines, d_matrices[MESSAGES], d.lines
+        )
     if len(matrices) > ABOVE:
         clear(d.inputs, count)
-        _linear(inputs[ABOVE], count, matrices[ABOVE], d.sums, d_matrices[ABOVE], d.inputs)
+        linear_backward(inputs[ABOVE], count, matrices[ABOVE], d.sums, d_matrices[ABOVE], d.inputs)
         send(d.inputs, graph.lowers, sizes.stacked, d.cells, graph.uppers)
     if len(matrices) > BENEATH:
         clear(d.inputs, count)
-        _linear(inputs[BENEATH], count, matrices[BENEATH], d.sums, d_matrices[BENEATH], d.inputs)
+        linear_backward(
+            inputs[BENEATH], count, matrices[BENEATH], d.sums, d_matrices[BENEATH], d.inputs
+        )
         send(d.inputs, graph.uppers, sizes.stacked, d.cells, graph.lowers)
     clear(d.context, 1)
     add_sum(d.sums, count, d.context)
@@ -183,9 +156,11 @@ def _line_layer(
     if step == 0:
         send(d.sums, graph.rows, count, d_weights.first_lines, graph.line_kinds)
     else:
-        _linear(inputs[OWN], count, matrices[OWN], d.sums, d_matrices[OWN], d.lines)
+        linear_backward(inputs[OWN], count, matrices[OWN], d.sums, d_matrices[OWN], d.lines)
     clear(d.inputs, count)
-    _linear(inputs[MESSAGES], count, matrices[MESSAGES], d.sums, d_matrices[MESSAGES], d.inputs)
+    linear_backward(
+        inputs[MESSAGES], count, matrices[MESSAGES], d.sums, d_matrices[MESSAGES], d.inputs
+    )
     send(d.inputs, graph.link_lines, sizes.links, d.cells, graph.link_cells)
 
 
@@ -212,14 +187,16 @@ def backward(
         clear(d.lines, sizes.lines)
 
         d_weights.heads[VALUE_BIAS, 0] += d_values[b]
-        _head(heads, VALUE, kept.context, 0, 0.0, d_values[b], d_weights.heads, d.context)
+        head_backward(heads, VALUE, kept.context, 0, 0.0, d_values[b], d_weights.heads, d.context)
         _context(kept.wholes[rounds], back, sizes, rounds + 1, d, d_weights)
         clear(d.sums, sizes.cells)
         for row in range(sizes.cells):
             cell = graph.row_cells[row]
             if is_legal(board, network.table.drop, cell):
                 hidden, draw = kept.cell_sums[rounds], clipped(noise[b, cell])
-                _head(heads, POLICY, hidden, row, draw, d_logits[b, cell], d_weights.heads, d.sums)
+                head_backward(
+                    heads, POLICY, hidden, row, draw, d_logits[b, cell], d_weights.heads, d.sums
+                )
 
         for step in range(rounds, -1, -1):
             if step < rounds:

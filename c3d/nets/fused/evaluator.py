@@ -2,23 +2,23 @@
 
 import functools
 import threading
+from typing import Any
 
 import numpy as np
 
-from c3d.game.lines import line_table
+from c3d.game.lines import legal_cells
 from c3d.game.rules import Game
-from c3d.nets.evaluator import Compiled, Evaluator, Prediction
-from c3d.nets.fused.forward import forward, new_compiled_network
-from c3d.nets.fused.quantise import QuantisedWeights, quantised
-from c3d.nets.fused.weights import Layout, Weights
+from c3d.nets.encoding import MASKED
+from c3d.nets.evaluator import Evaluator, Prediction, bind_network
+from c3d.nets.fused.form import Form
 from c3d.support.arrays import Array
-from c3d.support.linking import address_of
+from c3d.support.linking import Bound
 
 
 class FusedEvaluator(Evaluator):
-    def __init__(self, game: Game, layout: Layout, weights: Weights) -> None:
+    def __init__(self, game: Game, form: Form, weights: Any) -> None:
         super().__init__(game, game.cells)
-        self._layout, self._weights = layout, weights
+        self._form, self._weights = form, weights
         self._of_thread = threading.local()
 
     def __getstate__(self) -> dict[str, object]:
@@ -29,21 +29,20 @@ class FusedEvaluator(Evaluator):
 
     @functools.cached_property
     def for_search(self) -> Evaluator:
-        is_quantised = isinstance(self._weights, QuantisedWeights)
-        integers = None if is_quantised else quantised(self._weights)
-        return self if integers is None else FusedEvaluator(self.game, self._layout, integers)
+        faster = self._form.for_search(self._weights)
+        return self if faster is None else FusedEvaluator(self.game, self._form, faster)
 
     @property
-    def compiled(self) -> Compiled:
+    def compiled(self) -> Bound:
         if not hasattr(self._of_thread, "compiled"):
-            network = new_compiled_network(line_table(self.game), self._layout, self._weights)
-            boards, floats = np.empty((1, 1), np.int8), np.empty((1, 1), np.float32)
-            address = address_of(forward, network, boards, floats, floats, floats[0])
-            self._of_thread.compiled = Compiled(address, network)
-        compiled: Compiled = self._of_thread.compiled
+            network = self._form.new_network(self._weights)
+            self._of_thread.compiled = bind_network(self._form.kernels.forward, network)
+        compiled: Bound = self._of_thread.compiled
         return compiled
 
     def _predict(self, boards: Array, noise: Array) -> Prediction:
         found = Prediction(np.empty(boards.shape, np.float32), np.empty(len(boards), np.float32))
-        forward(self.compiled.record, boards, noise, *found)
+        self._form.kernels.forward(self.compiled.record, boards, noise, *found)
+        if not self._form.masks_illegal_cells:
+            found.logits[~legal_cells(self.game, boards)] = MASKED
         return found

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.game.lines import LineTable, is_legal
-from c3d.nets.encoding import MASKED, NOISE_LIMIT, OUT_OF_PLAY, SUMMARY_SIZE
+from c3d.nets.encoding import MASKED, OUT_OF_PLAY, SUMMARY_SIZE
+from c3d.nets.fused.form import POLICY, VALUE, VALUE_BIAS
 from c3d.nets.fused.graph import Graph, Sizes, build_graph, new_graph
+from c3d.nets.fused.heads import clipped, head
 from c3d.nets.fused.quantise import make_room
 from c3d.nets.fused.rows import (
     add_broadcast,
@@ -21,22 +23,17 @@ from c3d.nets.fused.rows import (
     send,
     send_copies,
 )
-from c3d.nets.fused.simd import LANES, add_scaled, converted, dot, read, relu
 from c3d.nets.fused.weights import (
     ABOVE,
     BENEATH,
     CELLS,
     LINES,
     MESSAGES,
-    NOISE,
     OWN,
-    POLICY,
     SUMMARY,
-    VALUE,
-    VALUE_BIAS,
-    Layout,
     Weights,
 )
+from c3d.nets.spec import LineNetSpec
 from c3d.support.arrays import Array
 from c3d.support.jit import helper, inline, kernel
 
@@ -69,7 +66,7 @@ class CompiledNetwork(NamedTuple):
 
 
 def new_compiled_network(
-    table: LineTable, layout: Layout, weights: Weights, keeps_rounds: bool = False
+    table: LineTable, spec: LineNetSpec, weights: Weights, keeps_rounds: bool = False
 ) -> CompiledNetwork:
     steps, parts, _, width = weights.cell_steps.shape
     cells, lines, dtype = len(table.degree), len(table.lines), weights.cell_start.dtype
@@ -84,7 +81,7 @@ def new_compiled_network(
         wholes=aligned_zeros(rounds, 3, 1, width),
         context=aligned_zeros(1, width),
     )
-    graph = new_graph(table, layout.parity, layout.sparse)
+    graph = new_graph(table, spec.parity, spec.sparse)
     return CompiledNetwork(table, weights, graph, activations)
 
 
@@ -183,22 +180,6 @@ def pass_messages(network: CompiledNetwork, board: Array) -> Sizes:
 
 
 @inline
-def clipped(noise: float) -> float:
-    return min(max(noise, -NOISE_LIMIT), NOISE_LIMIT)
-
-
-@inline
-def _head(heads: Array, head: int, hidden: Array, row: int, noise: float) -> float:
-    """`relu(hidden[row] + noise * heads[NOISE]) @ heads[head]`"""
-    total = 0.0
-    for j in range(0, hidden.shape[1], LANES):
-        sums = converted(read(hidden, row, j), heads)
-        active = relu(add_scaled(sums, noise, read(heads, NOISE, j)))
-        total += dot(active, read(heads, head, j))
-    return total
-
-
-@inline
 def _predict(network: CompiledNetwork, board: Array, noise: Array, logits: Array) -> float:
     """Fill in one board's `logits`, and return its value."""
     sizes = pass_messages(network, board)
@@ -209,10 +190,10 @@ def _predict(network: CompiledNetwork, board: Array, noise: Array, logits: Array
     for row in range(sizes.cells):
         cell = graph.row_cells[row]
         if is_legal(board, network.table.drop, cell):
-            logits[cell] = _head(heads, POLICY, hidden, row, unit * clipped(noise[cell])) / unit
+            logits[cell] = head(heads, POLICY, hidden, row, unit * clipped(noise[cell])) / unit
         else:
             logits[cell] = MASKED
-    return math.tanh(_head(heads, VALUE, kept.context, 0, 0.0) / unit + heads[VALUE_BIAS, 0])
+    return math.tanh(head(heads, VALUE, kept.context, 0, 0.0) / unit + heads[VALUE_BIAS, 0])
 
 
 @kernel

@@ -175,3 +175,12 @@ def through_relu(sums: Array, gradient: Array, count: int, out: Array) -> None:
     for j in range(0, out.shape[1], LANES):
         for i in range(count):
             write(out, i, j, where_positive(read(sums, i, j), read(gradient, i, j)))
+
+
+@helper
+def linear_backward(
+    inputs: Array, count: int, transposed: Array, d_sums: Array, d_matrix: Array, d_inputs: Array
+) -> None:
+    """Back through `sums += inputs @ matrix`."""
+    add_transposed_product(inputs, count, d_sums, d_matrix)
+    add_product(d_sums, count, transposed, d_inputs)

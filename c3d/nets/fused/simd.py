@@ -123,6 +123,13 @@ def add(typing: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
+def multiply(typing: Any, left: Any, right: Any) -> Any:
+    return _FLOATS(left, right), lambda _, builder, __, both: builder.fmul(
+        *both, flags=["contract"]
+    )
+
+
+@intrinsic
 def add_scaled(typing: Any, total: Any, factor: Any, value: Any) -> Any:
     """`total + factor * value`, where `factor` is one number."""
 

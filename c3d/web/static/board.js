@@ -10,7 +10,6 @@ const FLIP_MS = 900;
 export class Board {
   constructor(svg, game, onPlay) {
     this.layout = makeLayout(game.shape);
-    this.gravity = game.gravity;
     this.pointed = null;
     svg.replaceChildren();
     svg.setAttribute("viewBox", `0 0 ${this.layout.size.join(" ")}`);
@@ -84,7 +83,7 @@ export class Board {
       element.setAttribute("class", "cell");
       element.classList.toggle("playable", canPlay && view.landing[cell] >= 0);
       element.classList.toggle("last", cell === last);
-      element.classList.toggle("waiting", this.gravity && !stone && view.landing[cell] !== cell);
+      element.classList.toggle("waiting", !stone && !view.done && view.landing[cell] !== cell);
       element.setAttribute("aria-label", `${this.layout.name(cell)}: ${SIDES[stone].toUpperCase() || "empty"}`);
     });
     if (policy) this.#drawPolicy(policy);

@@ -179,7 +179,7 @@ export class Game {
     const { verdicts } = await ask("review", { game: this.state.game, position: start.position, moves });
     entries.forEach((entry, ply) => {
       const verdict = verdicts[ply];
-      const moverSide = 2 * turnOf(entry) - 1;
+      const moverSide = 1 - 2 * turnOf(entries[ply - 1] ?? start);
       Object.assign(entry, { verdict, value: moverSide * verdict.value });
       if (ply === 0) start.value = moverSide * (verdict.value + verdict.loss);
     });

@@ -4,6 +4,7 @@ import { Board } from "./board.js";
 
 export function describeRules({ title, shape, connect, win, gravity, wrap }) {
   const sides = shape.filter((side) => side > 1);
+  if (win === "rules") return `${title}, ${sides.join("×")}. Shaded cells cannot be played.`;
   const goal = win === "first" ? `The first line of ${connect} wins` : `Most lines of ${connect} on the full board wins`;
   const ways = sides.length === 3 ? "across the layers and diagonally too" : "diagonally too";
   return [`${title}, ${sides.join("×")}`, `${goal}, ${ways}`, gravity && "Stones fall", wrap && "Lines wrap around"]
@@ -17,6 +18,8 @@ function drawPicture(svg, rules, stones, lines) {
 
 // `emptyView` has every line of the game.
 export function drawGuide(rules, emptyView) {
+  document.getElementById("pictures").hidden = !emptyView.lines.length;
+  if (!emptyView.lines.length) return;
   const [nx, ny] = rules.shape;
   const step = ({ cells }) => Math.abs(cells[1] - cells[0]);
   const steepest = emptyView.lines.reduce((a, b) => (step(b) > step(a) ? b : a));

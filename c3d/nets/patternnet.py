@@ -1,0 +1,87 @@
+"""The pattern network, for a game without lines.
+
+Each cell starts from the patterns of stones in the windows that hold it, which are looked up as in
+an n-tuple network (Lucas, 2008). In each round it then hears its neighbours, with a weight for each
+channel and each way that they lie: a depthwise separable convolution, on the game's own windows.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from c3d.game.rules import Game
+from c3d.nets.base import FusibleNetwork
+from c3d.nets.encoding import SUMMARY_SIZE
+from c3d.nets.patterns import windows_of
+from c3d.nets.spec import PatternNetSpec
+
+
+class PatternNet(FusibleNetwork):
+    place_values: Tensor  # [cells, entries] what each stone adds to the row that an entry reads
+    first_rows: Tensor  # [entries] the row that it reads when all its window is the other side's
+    holders: Tensor  # [cells, entries] 1 at each entry's own cell
+    offsets: Tensor  # [cells, cells] each link's offset; one past the last where there is no link
+
+    def __init__(self, game: Game, spec: PatternNetSpec) -> None:
+        super().__init__(game, spec)
+        windows, width, steps = windows_of(game), spec.width, spec.depth + 1
+        for name, table in _as_matrices(game).items():
+            self.register_buffer(name, torch.tensor(table), persistent=False)
+        entries, links = len(windows.cells) / game.cells, len(windows.senders) / game.cells
+        self.patterns = nn.Parameter(torch.randn(windows.rows, width) / (2 * entries**0.5))
+        # By the parity of the empty cells, which in most games tells the two sides apart.
+        self.cell_start = nn.Parameter(torch.randn(2 * game.cells, width) / 8)
+        filters = torch.randn(steps * windows.offset_count, width) / max(links, 1) ** 0.5
+        self.filters = nn.Parameter(filters)
+        # One more step than rounds: the last is the hidden layer of the policy head.
+        self.cell_steps = nn.ModuleList(nn.Linear(2 * width, width, False) for _ in range(steps))
+        self.contexts = nn.ModuleList(nn.Linear(width + SUMMARY_SIZE, width) for _ in range(steps))
+        self.noise = nn.Parameter(torch.randn(width) / 4)
+        self.policy = nn.Linear(width, 1, bias=False)
+        self.value_hidden = nn.Linear(width + SUMMARY_SIZE, width)
+        self.value = nn.Linear(width, 1)
+
+    def heads(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        count, empties = self.game.cells, (board == 0).float().sum(1)
+        summary = torch.stack([board.sum(1) / count**0.5, empties / count, empties % 2], 1)
+        filters = self.filters.unflatten(0, (len(self.cell_steps), -1))
+        filters = nn.functional.pad(filters, (0, 0, 0, 1))
+
+        def whole_board(cells: Tensor) -> Tensor:
+            return torch.cat([cells.mean(1), summary], 1)
+
+        def layer(step: int, cells: Tensor) -> Tensor:
+            heard = torch.einsum("rsw,bsw->brw", filters[step][self.offsets], cells)
+            context = self.contexts[step](whole_board(cells))
+            sums: Tensor = self.cell_steps[step](torch.cat([cells, heard], 2)) + context[:, None]
+            return sums
+
+        with torch.autocast(board.device.type, enabled=False):  # these are whole numbers
+            rows = ((board + 1) @ self.place_values).long() + self.first_rows
+        starts = self.cell_start.unflatten(0, (2, count))[(empties % 2).long()]
+        cells = (starts + self.holders @ self.patterns[rows]).relu()
+        for step in range(len(self.cell_steps) - 1):
+            cells = cells + layer(step, cells).relu()
+        policy_hidden = layer(-1, cells) + noise[..., None] * self.noise
+        value_hidden = self.value_hidden(whole_board(cells))
+        return self.policy(policy_hidden.relu())[..., 0], self.value(value_hidden.relu())[:, 0]
+
+
+def _as_matrices(game: Game) -> dict[str, np.ndarray]:
+    windows = windows_of(game)
+    place_values = np.zeros((game.cells, len(windows.cells)), np.float32)
+    first_rows = np.zeros(len(windows.cells), np.int64)
+    for table, start, end in zip(windows.tables, windows.starts, windows.starts[1:], strict=False):
+        size = int(end - start)
+        place_values[windows.cells[start:end], start:end] = size * 3 ** np.arange(size)[::-1, None]
+        first_rows[start:end] = table + np.arange(size)
+    offsets = np.full((game.cells, game.cells), windows.offset_count)
+    receivers = np.repeat(np.arange(game.cells), np.diff(windows.link_starts))
+    offsets[receivers, windows.senders] = windows.offsets
+    holders = (windows.cells == np.arange(game.cells)[:, None]).astype(np.float32)
+    return {
+        "place_values": place_values,
+        "first_rows": first_rows,
+        "holders": holders,
+        "offsets": offsets,
+    }

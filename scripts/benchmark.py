@@ -9,7 +9,18 @@ import json
 
 import torch
 
-SECTIONS = ("engine", "search", "thinking", "linenet", "boards", "cores", "scaling", "waiting")
+SECTIONS = (
+    "engine",
+    "search",
+    "thinking",
+    "linenet",
+    "boards",
+    "cores",
+    "scaling",
+    "waiting",
+    "othello",
+    "own_games",
+)
 
 
 def main() -> None:

@@ -11,11 +11,11 @@ from c3d.agents.neural import NeuralAgent
 from c3d.game.lines import legal_cells, line_table
 from c3d.game.symmetry import symmetries
 from c3d.interop.onnx import export_onnx
+from c3d.nets.base import FusibleNetwork
 from c3d.nets.build import build_network
-from c3d.nets.encoding import CLOSED
+from c3d.nets.encoding import CLOSED, MASKED
 from c3d.nets.features import Features
 from c3d.nets.fused.autograd import FusedNetwork
-from c3d.nets.linenet import LineNet
 from c3d.nets.spec import AnySpec
 from c3d.support import threads
 
@@ -143,11 +143,26 @@ def test_weights_too_large_for_16_bits_stay_floats():
     assert net.evaluator().for_search.compiled.record.activations.cells.dtype == np.float32
 
 
+@pytest.mark.parametrize(("spec", "width"), [("connect4", 12), ("othello.py", 32), ("hex.py", 40)])
+def test_the_pattern_networks_kernels_match_its_plain_module(spec, width, rng):
+    net = network(spec, "patternnet", width=width)
+    boards, noise = inputs(net, rng)
+    np.testing.assert_allclose(
+        np.column_stack(net.evaluator()(boards, noise)),
+        np.column_stack(forward(net, boards, noise)),
+        atol=1e-4,
+    )
+    fused, plain = (gradients(net, boards, noise, fused) for fused in (True, False))
+    for ours, theirs in zip(fused, plain, strict=True):
+        assert (ours - theirs).norm() < 0.01 * theirs.norm()
+
+
 def gradients(net, boards, noise, fused):
     given, named = (torch.tensor(boards).float(), torch.tensor(noise)), dict(net.named_parameters())
-    if fused and isinstance(net, LineNet):
+    if fused and isinstance(net, FusibleNetwork):
         weights = torch.cat([x.flatten() for x in named.values()])
         logits, values = FusedNetwork(net.form, named)(weights, *given)
+        logits = torch.where(net.features.legal(given[0]), logits, MASKED)
     else:
         logits, values = net.train(fused)(*given)
     wanted = torch.randn(logits.shape, generator=torch.Generator().manual_seed(0))

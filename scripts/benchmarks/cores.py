@@ -25,15 +25,16 @@ from c3d.training.data.games import Job, Pupil
 from c3d.training.learning.learner import Learner
 
 _LEARNER_CORES = 16
+_TURNS = 3
 _STEPS = 40  # two of the optimiser's refreshes
 # The kernels that do a run's heavy work, by the names under which they are called.
 _KERNELS = (
+    "c3d.nets.fused.evaluator.FusedEvaluator._predict",
+    "c3d.nets.fused.autograd.FusedNetwork._forward_shard",
+    "c3d.nets.fused.autograd.FusedNetwork._backward_shard",
     "c3d.mcts.search.simulate",
     "c3d.solver.solver.search_moves",
     "c3d.solver.solver.prove_moves",
-    "c3d.nets.fused.evaluator.forward",
-    "c3d.nets.fused.autograd.forward",
-    "c3d.nets.fused.autograd.backward",
 )
 
 
@@ -105,11 +106,21 @@ def measure() -> dict[str, float]:
     cores, spawn = psutil.Process().cpu_affinity(), multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory() as folder:
         with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as fresh:
-            alone, _ = fresh.submit(_train_on, cores[:1], f"{folder}/one").result()
-            together, share = fresh.submit(_train_on, cores, f"{folder}/all").result()
-        figures = {"all_cores_vs_one": alone / together, "share_outside_kernels": share}
+            # In turns, so that a slow spell of the machine hits both.
+            turns = [
+                fresh.submit(_train_on, some, f"{folder}/{name}{turn}").result()
+                for turn in range(_TURNS)
+                for name, some in (("one", cores[:1]), ("all", cores))
+            ]
+        seconds, shares = np.array(turns).T
+        ratios = seconds[::2] / seconds[1::2]
+        figures = {
+            "all_cores_vs_one": float(np.median(ratios)),
+            "all_cores_vs_one_spread": float(np.ptp(ratios)),
+            "share_outside_kernels": float(np.median(shares[1::2])),
+        }
         for name, games in (("at_first", 0), ("fully_grown", 10**6)):
-            measured, estimated = workers_per_learner(f"{folder}/all", games)
+            measured, estimated = workers_per_learner(f"{folder}/all0", games)
             figures[f"workers_per_learner_{name}"] = measured
             figures[f"workers_per_16_core_learner_{name}"] = estimated
         return figures

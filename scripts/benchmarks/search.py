@@ -7,13 +7,12 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import mctx
 import numpy as np
-import pgx.experimental
 import torch
 from torch import Tensor, nn
 
 import c3d
+from benchmarks.mctx_play import mctx_self_play
 from benchmarks.self_play import self_play
 from benchmarks.timing import Work, every_way, fastest, median_rates
 
@@ -54,7 +53,6 @@ def _network_calls_per_simulation() -> float:
 
 
 def _mctx(games: int) -> Work:
-    env = pgx.make("connect_four")
     weights = [jax.numpy.asarray(x.detach().numpy().T) for x in _network().layers.parameters()]
     # pgx's observation has the two planes interleaved.
     weights[0] = weights[0].reshape(2, 42, 256).swapaxes(0, 1).reshape(84, 256)
@@ -66,35 +64,8 @@ def _mctx(games: int) -> Work:
         x = x @ weights[4] + weights[5]
         return jax.numpy.where(state.legal_action_mask, x[:, :7], -1e9), jax.numpy.tanh(x[:, 7])
 
-    def expand(_: Any, key: Any, action: Any, state: Any) -> Any:
-        mover, state = state.current_player, jax.vmap(env.step)(state, action)
-        logits, value = evaluate(state)
-        going = 1.0 - state.terminated
-        reward = state.rewards[jax.numpy.arange(games), mover]
-        output = mctx.RecurrentFnOutput(
-            reward=reward, discount=-going, prior_logits=logits, value=value * going
-        )
-        return output, state
-
-    def move(state: Any, key: Any) -> Any:
-        logits, value = evaluate(state)
-        root = mctx.RootFnOutput(prior_logits=logits, value=value, embedding=state)
-        key, search, restart = jax.random.split(key, 3)
-        found = mctx.gumbel_muzero_policy(
-            None, search, root, expand, SIMS, ~state.legal_action_mask
-        )
-        # Finished games restart at once, so that none of its batch is wasted.
-        step = jax.vmap(pgx.experimental.auto_reset(env.step, env.init))
-        return step(state, found.action, jax.random.split(restart, games)), key
-
-    compiled, key = jax.jit(move), jax.random.PRNGKey(0)
-    carry = [jax.vmap(env.init)(jax.random.split(key, games)), key]
-
-    def work() -> float:
-        carry[:] = jax.block_until_ready(compiled(*carry))
-        return SIMS * games
-
-    return work
+    work = mctx_self_play("connect_four", evaluate, games, SIMS)
+    return lambda: SIMS * work()
 
 
 def measure() -> dict[str, float]:

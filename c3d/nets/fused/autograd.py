@@ -54,14 +54,20 @@ class FusedNetwork:
         self._form.derive(self._weights)
         logits, values = np.empty(boards.shape, np.float32), np.empty(len(boards), np.float32)
 
-        def run(rows: slice) -> None:
-            network, _ = self._working_memory()
-            self._form.kernels.forward(
-                network, boards[rows], noise[rows], logits[rows], values[rows]
-            )
-
-        threads.share(run, threads.shards(len(boards), _SHARD_BOARDS))
+        shards = threads.shards(len(boards), _SHARD_BOARDS)
+        threads.share(
+            self._forward_shard,
+            [[x[rows] for x in (boards, noise, logits, values)] for rows in shards],
+        )
         return logits, values
+
+    def _forward_shard(self, arrays: list[Array]) -> None:
+        self._form.kernels.forward(self._working_memory()[0], *arrays)
+
+    def _backward_shard(self, shard: tuple[int, list[Array]]) -> None:
+        (number, inputs), (network, d) = shard, self._working_memory()
+        outputs = d, self._d_shard_blocks[number], self._d_shard_weights[number]
+        self._form.kernels.backward(network, self._transposed, *inputs, *outputs)
 
     def backward(self, boards: Array, noise: Array, d_logits: Array, d_values: Array) -> Array:
         """The gradient by the weights. `d_values` is that by the values before their tanh."""
@@ -71,14 +77,8 @@ class FusedNetwork:
             self._d_shard_weights = list(map(self._form.view, self._d_shard_blocks))
         self._transposed = self._form.transposed(self._weights, self._transposed)
 
-        def run(shard: int) -> None:
-            network, d = self._working_memory()
-            rows, d_weights = shards[shard], self._d_shard_weights[shard]
-            inputs = boards[rows], noise[rows], d_logits[rows], d_values[rows]
-            outputs = d, self._d_shard_blocks[shard], d_weights
-            self._form.kernels.backward(network, self._transposed, *inputs, *outputs)
-
-        threads.share(run, range(len(shards)))
+        inputs = [[x[rows] for x in (boards, noise, d_logits, d_values)] for rows in shards]
+        threads.share(self._backward_shard, list(enumerate(inputs)))
         self._d_shard_blocks.sum(axis=0, out=self._d_block)
         self._form.underive(self._weights, self._d_weights)
         return np.asarray(self._d_block.take(self._places) * self._scales)

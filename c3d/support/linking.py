@@ -69,6 +69,16 @@ def _write(typing: Any, memory: Any, value: Any) -> Any:
     return types.void(memory, value), build
 
 
+@intrinsic
+def _read(typing: Any, pointer: Any) -> Any:
+    """Unlike `pointer[0]`, this turns the bytes that `_write` made of booleans back into bits."""
+
+    def build(context: Any, builder: Any, _: Any, given: Any) -> Any:
+        return context.unpack_value(builder, pointer.dtype, given[0])
+
+    return pointer.dtype(pointer), build
+
+
 @kernel
 def _store(memory: Array, address: int, record: Any) -> None:
     _write(memory, (address, record))
@@ -76,7 +86,7 @@ def _store(memory: Array, address: int, record: Any) -> None:
 
 @kernel
 def _relay(stored: Any, arguments: Any) -> None:
-    address, record = stored[0]
+    address, record = _read(stored)
     if not call(address, (record, *arguments)):
         raise RuntimeError
 

@@ -13,7 +13,7 @@ from pettingzoo.test import api_test
 from starlette.testclient import TestClient
 
 import c3d
-from c3d.game.record import read_record
+from c3d.game.reading import read_record
 from c3d.game.rules_file import checking
 from c3d.solver.solver import new_solver
 from c3d.solver.utility import UNKNOWN

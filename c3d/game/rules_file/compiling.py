@@ -1,4 +1,4 @@
-"""A rules file's functions as one kernel, `ask(question, board, cell, answer)`.
+"""A rules file's functions as one kernel, `ask(question, boards, cell, answer)`.
 
 Our own kernels call it by its address, so none of them is compiled again for a new game. Bounds are
 always checked, since no number of trial games reaches every position.
@@ -15,6 +15,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core.registry import cpu_target
+from numba.extending import intrinsic
 
 from c3d.game.rules_file.source import Source
 from c3d.support.arrays import Array
@@ -79,21 +80,39 @@ def _constant(value: Any) -> Any:
     return value if is_plain_tuple or array.dtype.kind not in "biuf" else array
 
 
+@intrinsic
+def _borrowed(typing: Any, array: Any) -> Any:
+    """The array with no owner. Else each call that passes it on counts a reference, atomically."""
+
+    def build(context: Any, builder: Any, _: Any, given: Any) -> Any:
+        view = context.make_array(array)(context, builder, given[0])
+        view.meminfo = view.meminfo.type(None)
+        return view._getvalue()
+
+    return array(array), build
+
+
+def _copy(board: Array, spare: Array) -> None:
+    for i in range(len(board)):
+        spare[i] = board[i]
+
+
 def _new_ask(result: Any, is_legal: Any, play: Any, cells: int) -> Callable[..., None]:
     is_true, result_code = _jit(_is_true), _jit(_result_code)
+    copy = numba.njit(_copy)
 
-    def ask(question: int, board: Array, cell: int, answer: Array) -> None:
+    def ask(question: int, boards: Array, cell: int, answer: Array) -> None:
+        # The second is a spare, since `result` and `is_legal` may write on what they are given.
+        board, spare = _borrowed(boards)[:cells], _borrowed(boards)[cells:]
         if question == PLAY:
             answer[0] = is_true(play(board, cell))
             for i in range(cells):
                 if abs(board[i]) > 1:
                     raise ValueError
             return
-        spare = np.empty(cells, np.int8)  # the other functions may write on theirs
         count = 0
         for move in range(cells if question == MOVES else 1):
-            for i in range(cells):
-                spare[i] = board[i]
+            copy(board, spare)
             if question == RESULT:
                 count = result_code(result(spare))
             elif is_true(is_legal(spare, move)):

@@ -20,7 +20,7 @@ class CompiledRules(NamedTuple):
     """One thread at a time, since it includes working memory."""
 
     address: int  # of the file's kernel
-    board: Array  # [cells] the copy that it is asked about
+    board: Array  # [2 * cells] the copy that it is asked about, and room for another
     answer: Array  # [1 + cells]
     zobrist_keys: Array
     fault: Array
@@ -96,7 +96,8 @@ class Engine:
         self._address, self._keys = linking.address_of(self._kernel), zobrist_keys(cells)
 
     def new_rules(self) -> CompiledRules:
-        board, answer = np.zeros(len(self._keys), np.int8), np.zeros(1 + len(self._keys), np.int16)
+        cells = len(self._keys)
+        board, answer = np.zeros(2 * cells, np.int8), np.zeros(1 + cells, np.int16)
         return CompiledRules(self._address, board, answer, self._keys, self._faults.note)
 
     def survey(self, boards: Array) -> Survey:

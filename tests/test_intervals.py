@@ -37,7 +37,7 @@ def is_about_95(covered):
     [(20, 0.5, 0, 0), (20, 0.7, 0.2, 0), (100, 0.6, 0.7, 0), (200, 0.95, 0, 0), (200, 0.6, 0, 0.6)],
 )
 def test_a_matchs_score(games, score, draws, decided, rng):
-    matches = [simulated(rng, games, score, draws, decided) for _ in range(TRIALS)]
+    matches = [simulated(rng, games, score, draws, decided) for _ in range(4 * TRIALS)]
     assert is_about_95([abs(match.score - score) <= match.ci95 for match in matches])
 
 

@@ -1,13 +1,18 @@
 """Fixtures and helpers for the tests that drive a real browser."""
 
+import contextlib
 import os
+import re
 import shutil
+import subprocess
+import sys
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=120_000)  # the first move may have kernels to compile
 
+RUN_NAME = "&lt;a run with a name that is much too long for its card"
 IN_FIREFOX = os.environ.get("C3D_BROWSER") == "firefox"
 # Neither browser may reach beyond this machine.
 _CHROMIUM_ARGUMENTS = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-quic"]
@@ -55,6 +60,35 @@ def visit(browser):
     for context in contexts:
         context.close()
     assert not faults
+
+
+@contextlib.contextmanager
+def serving(*arguments):
+    command = [sys.executable, "-m", "c3d", "serve", "--seed", "0", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield re.search(r"http\S+", server.stdout.readline())[0]
+        finally:
+            server.kill()
+
+
+@pytest.fixture(scope="session")
+def url(tiny_run, tmp_path_factory):
+    run = shutil.copytree(tiny_run, tmp_path_factory.mktemp("served") / RUN_NAME)
+    with serving(f"{run}:sims=0", "--port", "0") as address:
+        yield address
+
+
+@pytest.fixture
+def page(visit, url):
+    return visit(url)
+
+
+def two_people(page, game="connect3d"):
+    page.select_option("#player-o", "human")
+    page.select_option("#game", game)
+    expect(page.locator("#position")).to_have_value(re.compile(f"^{game} "))
+    expect(page.locator("#status")).to_have_text("X to move.")
 
 
 def stones(page):

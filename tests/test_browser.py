@@ -1,48 +1,23 @@
 """The page in a real browser, against the real server."""
 
-import contextlib
 import re
-import shutil
-import subprocess
-import sys
 
 import pytest
-from browsers import IN_FIREFOX, click, downloaded_record, open_record, paste, stones
+from browsers import (
+    IN_FIREFOX,
+    RUN_NAME,
+    click,
+    downloaded_record,
+    open_record,
+    paste,
+    serving,
+    stones,
+    two_people,
+)
 from playwright.sync_api import expect
 from typed import TYPED_RECORDS
 
 from c3d.game.rules import PRESETS
-
-RUN_NAME = "&lt;a run with a name that is much too long for its card"
-
-
-@contextlib.contextmanager
-def serving(*arguments):
-    command = [sys.executable, "-m", "c3d", "serve", "--seed", "0", *arguments]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield re.search(r"http\S+", server.stdout.readline())[0]
-        finally:
-            server.kill()
-
-
-@pytest.fixture(scope="module")
-def url(tiny_run, tmp_path_factory):
-    run = shutil.copytree(tiny_run, tmp_path_factory.mktemp("served") / RUN_NAME)
-    with serving(f"{run}:sims=0", "--port", "0") as address:
-        yield address
-
-
-@pytest.fixture
-def page(visit, url):
-    return visit(url)
-
-
-def two_people(page, game="connect3d"):
-    page.select_option("#player-o", "human")
-    page.select_option("#game", game)
-    expect(page.locator("#position")).to_have_value(re.compile(f"^{game} "))
-    expect(page.locator("#status")).to_have_text("X to move.")
 
 
 def test_a_whole_game_by_clicks(page):
@@ -165,7 +140,7 @@ def test_a_phone_is_told_of_an_outage_and_goes_on_after_it(visit):
 def test_a_record_opens_downloads_and_is_reviewed(page, root):
     text = (root / "tests" / "fixtures" / "record-1.txt").read_text()
     open_record(page, text.replace("X 1,1", "X 2,3"))
-    expect(page.locator("#error")).to_contain_text("line 11, move 3: 2,3 is not a legal move")
+    expect(page.locator("#error")).to_contain_text("line 11, move 3: 2,3 is taken")
     open_record(page, text)
     expect(page.locator("#position")).to_have_value("tictactoe --X-X-OOX.1")
     assert downloaded_record(page) == text
@@ -189,7 +164,7 @@ def test_the_page_reads_moves_as_people_type_them(page):
 def test_two_flips_in_a_row_are_both_told(page):
     open_record(page, "game: connect3d\nO: planner\n1,1,1 flip x\n2,2,2 flip xyz")
     expect(page.locator("#notice")).to_contain_text(
-        re.compile("X's move.* in x\\..*O's move.* y and z")
+        re.compile("X's move.* left to right.*O's move.* through its centre")
     )
 
 

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 import c3d
 from c3d.agents.specs import AgentSpec, shipped
-from c3d.game.record import read_record
+from c3d.game.reading import read_record
 from c3d.game.rules import PRESETS
 from c3d.game.state import GameState
 from c3d.interop.page import export_page
@@ -30,7 +30,7 @@ NETWORKS = [(game, {"kind": kind}) for game in PRESETS for kind in ("mlp", "conv
 
 
 def exported(agent, path):
-    export_page(AgentSpec.parse(str(agent)), path)
+    export_page(AgentSpec.parse(str(agent)), None, path)
     return path.as_uri()
 
 

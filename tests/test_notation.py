@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from c3d import C3DError, Game, load_agent, load_game
 from c3d.agents.specs import AgentSpec
 from c3d.game.notation import parse_move, parse_position
+from c3d.game.reading import parse_state
 from c3d.game.state import GameState
 
 SAVED = "X  OOX X OXO   O  O XXOX OO   O XO  XXO  OX    XO   XXXXOO  O  X.1"
@@ -29,7 +30,7 @@ WRITTEN = SAVED.replace(" ", "-")
     ],
 )
 def test_positions_as_people_have_them(text):
-    state = GameState.parse(Game(), text)
+    state = parse_state(Game(), text)
     assert (state.points(1), state.points(-1), state.turn) == (4, 5, -1)
     assert str(state) == WRITTEN
 
@@ -39,7 +40,7 @@ def test_positions_as_people_have_them(text):
     [("    X    ", "----X----.1"), ("O--------", "O--------.0"), ("XO.......", "XO-------.0")],
 )
 def test_without_a_suffix_the_side_with_fewer_stones_moves(text, written):
-    assert str(GameState.parse(load_game("tictactoe"), text)) == written
+    assert str(parse_state(load_game("tictactoe"), text)) == written
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,7 @@ def test_without_a_suffix_the_side_with_fewer_stones_moves(text, written):
 )
 def test_bad_positions_name_the_cause(text, cause):
     with pytest.raises(C3DError, match=cause):
-        GameState.parse(load_game("connect4"), text)
+        parse_state(load_game("connect4"), text)
 
 
 @pytest.mark.parametrize(
@@ -100,8 +101,8 @@ def soup(*pieces):
 def test_any_position_is_read_or_refused(text):
     game = load_game("tictactoe")
     with contextlib.suppress(C3DError):
-        written = str(GameState.parse(game, text))
-        assert str(GameState.parse(game, written)) == written
+        written = str(parse_state(game, text))
+        assert str(parse_state(game, written)) == written
 
 
 @given(st.sampled_from(reference.GAMES), soup(*"0123459,. -()²٣"))
@@ -153,12 +154,12 @@ def test_any_agent_spec_plays_or_is_refused(spec):
     ],
 )
 def test_positions_as_rows(text):
-    assert str(GameState.parse(load_game("tictactoe"), text)) == "XO--X---O.0"
+    assert str(parse_state(load_game("tictactoe"), text)) == "XO--X---O.0"
 
 
 @pytest.mark.parametrize("text", ["4453", "4 4 5 3", "4,4,5,3\n"])
 def test_connect_four_as_the_columns_played(text):
-    assert str(GameState.parse(load_game("connect4"), text)) == "-" * 28 + "---O-----OXX--.0"
+    assert str(parse_state(load_game("connect4"), text)) == "-" * 28 + "---O-----OXX--.0"
 
 
 @pytest.mark.parametrize(
@@ -174,7 +175,7 @@ def test_connect_four_as_the_columns_played(text):
 )
 def test_what_cannot_be_a_position_is_refused_by_cause(game, text, cause):
     with pytest.raises(C3DError, match=cause):
-        GameState.parse(load_game(game), text)
+        parse_state(load_game(game), text)
 
 
 def test_a_shape_of_two_sizes_is_flat_or_upright():

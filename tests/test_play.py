@@ -3,6 +3,7 @@ import shlex
 
 from c3d import Game
 from c3d.game.drawing import draw
+from c3d.game.reading import parse_state
 from c3d.game.state import GameState
 
 PEOPLE = ["play", "--x", "human", "--o", "human"]
@@ -54,7 +55,7 @@ def test_it_offers_to_finish_once_no_line_is_open(cli):
 
 
 def test_a_flip_keeps_the_score_and_follows_the_last_move(rng):
-    state = GameState.parse(Game(), "XXX-OO-O" + "-" * 56).after(3)
+    state = parse_state(Game(), "XXX-OO-O" + "-" * 56).after(3)
     for _ in range(20):
         flipped = state.flipped(state.random_flip(1, rng))
         assert flipped.points(1) == 1

@@ -7,7 +7,8 @@ import reference
 from typed import TYPED_RECORDS
 
 import c3d
-from c3d.game.record import GameRecord, Move, read_record
+from c3d.game.reading import read_record
+from c3d.game.record import GameRecord, Move
 from c3d.game.rules import PRESETS
 from c3d.game.state import GameState
 
@@ -66,8 +67,11 @@ def test_a_player_whose_name_is_a_number_keeps_it(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("game: connect4:shape=6x2\n4\n9", "move 2: the columns run from 1 to 6, so not 9"),
-        ("game: connect4:shape=6x2\n1\n0", "the columns run from 1 to 6, so not 0"),
+        (
+            "game: connect4:shape=6x2\n4\n9",
+            "move 2: the columns run from 1 to 6, so 9 is off the board",
+        ),
+        ("game: connect4:shape=6x2\n1\n0", "the columns run from 1 to 6, so 0 is off the board"),
         ("game: gomoku\n1,8,8", "that is 3 numbers: type x,y"),
         ("game: gomoku\ndate: 2020", r"unknown key 'date' \(choose from"),
     ],

@@ -9,7 +9,7 @@ from stand_ins import Blind, Function, blind
 
 import c3d
 from c3d.agents.self_play import SelfPlayTeacher
-from c3d.game.state import GameState
+from c3d.game.reading import parse_state
 from c3d.mcts.choosing import read_moves
 from c3d.mcts.gumbel import Sigma, most_lagging
 from c3d.mcts.halving import candidates_in_phase, next_phase
@@ -40,7 +40,7 @@ def bare_search(evaluator, boards, sims, *sigma):
     ],
 )
 def test_both_colours_take_wins_and_block(position, move, value, sims, rng):
-    boards = GameState.parse(c3d.load_game("tictactoe"), position).view[None]
+    boards = parse_state(c3d.load_game("tictactoe"), position).view[None]
     agent = SelfPlayTeacher(blind("tictactoe"), sims)
     labels, searched = agent.label(boards, rng), bare_search(blind("tictactoe"), boards, sims)
     for found, logits in ((labels, labels.scores), (searched, searched.logits)):

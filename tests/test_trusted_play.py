@@ -8,14 +8,14 @@ import pytest
 import reference
 
 import c3d
-from c3d.game.state import GameState
+from c3d.game.reading import parse_state
 from c3d.training.data.exhaustive import label_all_positions
 
 TICTACTOE = c3d.load_game("tictactoe")
 
 
 def boards_of(game, position):
-    return GameState.parse(c3d.load_game(game), position).view[None]
+    return parse_state(c3d.load_game(game), position).view[None]
 
 
 @pytest.mark.parametrize("spec", ["minimax", "minimax:depth=1", "minimax:depth=2", "minimax:ms=50"])

@@ -255,6 +255,14 @@ class AgentSpec:
         return RandomAgent(game)
 
 
+def names_a_person(name: str) -> bool:
+    """Whether a player in a record is one, such as `Alice`, by not looking like any agent."""
+    is_ours = (
+        name.lower() in (*BUILT_IN, *shipped()) or os.path.exists(name) or _names_a_class(name)
+    )
+    return name.lower() == "human" or not (is_ours or re.search(r"[:/\\]|\.safetensors$", name))
+
+
 def load_agent(spec: str | os.PathLike[str], game: Game | str | None = None) -> Agent:
     """The agent that a spec names. With no game, it is the agent file's, or else connect3d."""
     return AgentSpec.parse(arguments.path("an agent", spec)).load(

@@ -18,6 +18,7 @@ from c3d.agents.rollouts import Rollouts
 from c3d.agents.specs import AgentOrSpec, AgentSpec, as_agent, common_game
 from c3d.arena.leading_moves import SHOWN_MOVES, searched_moves, solver_moves
 from c3d.game.notation import split_game
+from c3d.game.reading import game_of_position, parse_state
 from c3d.game.rules import Game
 from c3d.game.state import GameState
 from c3d.mcts.choosing import Reading
@@ -43,8 +44,18 @@ def analyze(
     seed: int | None = None,
 ) -> Report:
     """What `c3d analyze --json` prints: it searches until the result is proved, or for `ms`."""
-    analyst = Analyst(split_game(position)[0] if game is None else game, ms, agent, seed)
-    return analyst.report(GameState.parse(analyst.game, position))
+    analyst = Analyst(game_to_analyse(position, game, agent), ms, agent, seed)
+    return analyst.report(parse_state(analyst.game, position))
+
+
+def game_to_analyse(
+    position: str, game: Game | str | None, agent: AgentOrSpec | None
+) -> Game | str | None:
+    """A notation is only a hint, so an agent's own game comes before it."""
+    if game is not None:
+        return game
+    named, own = split_game(position)[0], common_game([agent] if agent else [], None)
+    return named or (own if own != Game() else game_of_position(position))
 
 
 class Analyst:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.game.batch import Batch
+from c3d.game.reading import parse_state
 from c3d.game.rules import Game
 from c3d.game.state import GameState
 from c3d.support import threads
@@ -74,7 +75,7 @@ def read_openings(path: Path, game: Game) -> list[GameState]:
     for number, line in enumerate(read_text(path).split("\n"), start=1):
         if (text := line.partition("#")[0]).strip():
             with blaming(f"{path}, line {number}"):
-                states.append(GameState.parse(game, text))
+                states.append(parse_state(game, text))
                 if states[-1].done:
                     raise C3DError("the game is already over")
     if not states:

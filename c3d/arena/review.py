@@ -1,7 +1,8 @@
 """Reviewing a game: what each move lost, by proof where one is quick, and else by an agent."""
 
+import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +10,9 @@ import numpy as np
 from c3d.agents.base import Agent
 from c3d.agents.levels import reviewer_spec
 from c3d.agents.specs import AgentOrSpec, as_agent
-from c3d.game.lines import legal_cells
-from c3d.game.record import GameRecord, read_record
+from c3d.arena.verdicts import interpreted
+from c3d.game.reading import read_record
+from c3d.game.record import GameRecord
 from c3d.game.rules import Game, load_game
 from c3d.game.state import GameState
 from c3d.game.values import final_values
@@ -20,6 +22,7 @@ from c3d.solver.utility import result_of
 from c3d.support import arguments, progress
 from c3d.support.errors import C3DError
 
+_PASSES = 3  # over the positions: for proofs, for estimates, and for the better moves
 MARKED_LOSS = 0.25  # an estimate's smaller losses are mostly its own error
 # A points game can be proved only from some move on, so its proofs get longer, until some fail.
 _ENDGAME_MS, _ENDGAME_FAILURES = 1000, 2
@@ -45,12 +48,22 @@ def review(
 
 
 def review_record(
-    record: GameRecord, reviewer: AgentOrSpec | None, rng: np.random.Generator
+    record: GameRecord,
+    reviewer: AgentOrSpec | None,
+    rng: np.random.Generator,
+    on_progress: Callable[[float], object] = lambda _: None,
 ) -> list[dict[str, Any]]:
+    """`on_progress` is given the share of the work that is done."""
     game, before = record.now.game, record.states[:-1]
     agent = as_agent(reviewer_spec(game) if reviewer is None else reviewer, game)
-    with progress.step("Reviewing"):
-        opinions = _filled_in(_proofs(record), record.states, agent, rng)
+    steps, done = _PASSES * len(record.states), itertools.count(1)
+    with progress.step("Reviewing", steps) as show:
+
+        def advance() -> None:
+            show()
+            on_progress(next(done) / steps)
+
+        opinions = _filled_in(_proofs(record, advance), record.states, agent, rng, advance)
         # Where the better move's value is a guess, it is guessed in the same way as the played
         # move's: from the position after it. Searches that end on different turns disagree.
         doubtful = [
@@ -59,16 +72,17 @@ def review_record(
             if not opinion.exact and opinion.move != move.cell
         ]
         others = [before[ply].after(opinions[ply].move or 0) for ply in doubtful]
-        replies = _filled_in([_result(state) for state in others], others, agent, rng)
+        replies = _filled_in([_result(state) for state in others], others, agent, rng, advance)
     alternatives = {
         ply: _for_mover(reply, before[ply], after).value
         for ply, after, reply in zip(doubtful, others, replies, strict=True)
     }
     afters = map(_for_mover, opinions[1:], before, record.states[1:])
-    return [
+    verdicts = [
         _verdict(move.cell, opinions[ply], after, alternatives.get(ply))
         for ply, (move, after) in enumerate(zip(record.moves, afters, strict=True))
     ]
+    return interpreted(record, verdicts, [opinion.value for opinion in opinions[:-1]])
 
 
 def _for_mover(opinion: _Opinion, before: GameState, after: GameState) -> _Opinion:
@@ -99,12 +113,13 @@ def _result(state: GameState) -> _Opinion | None:
     return _Opinion(state.turn * state.value, None, exact=True) if state.done else None
 
 
-def _proofs(record: GameRecord) -> list[_Opinion | None]:
+def _proofs(record: GameRecord, advance: Callable[[], None]) -> list[_Opinion | None]:
     """From the end backwards, so that each proof finds the later ones in the solver's table."""
     game, failures = record.now.game, 0
     solver, proofs = new_solver(game), [_result(state) for state in record.states]
     first_line_ms = min(_FIRST_LINE_MS, _FIRST_LINE_GAME_MS / len(proofs))
     for ply, state in reversed(list(enumerate(record.states))):
+        advance()
         following = proofs[ply + 1] if ply < len(record.moves) else None
         if following and _for_mover(following, state, record.states[ply + 1]).value == 1:
             proofs[ply] = _Opinion(1.0, record.moves[ply].cell, exact=True)
@@ -125,14 +140,22 @@ def _filled_in(
     states: Sequence[GameState],
     agent: Agent,
     rng: np.random.Generator,
+    advance: Callable[[], None],
 ) -> list[_Opinion]:
     """The agent's opinion of each state for which none is known."""
-    views = [state.view for state, opinion in zip(states, known, strict=True) if not opinion]
-    if not views:
-        return [opinion for opinion in known if opinion]
-    labels = agent.label(boards := np.array(views), rng)
-    if labels.values is None:
-        raise C3DError("that agent has no values, so it cannot review; try minimax or a network")
-    moves = labels.pick(legal_cells(agent.game, boards), rng)
-    guesses = zip(labels.values.tolist(), moves.tolist(), strict=True)
-    return [opinion or _Opinion(*next(guesses), exact=False) for opinion in known]
+
+    def guess(state: GameState) -> _Opinion:
+        labels = agent.label(state.view[None], rng)
+        if labels.values is None:
+            raise C3DError(
+                "that agent has no values, so it cannot review; try minimax or a network"
+            )
+        return _Opinion(
+            float(labels.values[0]), int(labels.pick(state.legal[None], rng)[0]), exact=False
+        )
+
+    opinions = []
+    for state, opinion in zip(states, known, strict=True):
+        opinions.append(opinion or guess(state))
+        advance()
+    return opinions

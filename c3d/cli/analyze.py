@@ -10,11 +10,12 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from c3d.arena.analysis import Analyst, Report, Show
+from c3d.arena.analysis import Analyst, Report, Show, game_to_analyse
 from c3d.cli.stdin import waiting_lines
 from c3d.cli.terminal import can_redraw, format_table, reserve_output, wants_colour
 from c3d.game.drawing import draw
-from c3d.game.notation import MARKS, format_move, split_game
+from c3d.game.notation import MARKS, format_move
+from c3d.game.reading import parse_state
 from c3d.game.rules import Game
 from c3d.game.state import GameState
 from c3d.support import progress
@@ -96,12 +97,12 @@ def run(
 ) -> bool:
     """Return whether every position could be read."""
     answer = reserve_output() if as_json else functools.partial(print, flush=True)
-    game = game_spec or split_game(position or "")[0]
+    game = game_to_analyse(position, game_spec, spec) if position else game_spec
     analyst, all_read = Analyst(game, ms, spec, seed), True
     texts = itertools.chain.from_iterable(waiting_lines()) if position is None else [position]
     for number, text in enumerate(texts, start=1):
         try:
-            state = GameState.parse(analyst.game, text)
+            state = parse_state(analyst.game, text)
         except C3DError as error:
             if position is not None:
                 raise

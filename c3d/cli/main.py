@@ -39,7 +39,8 @@ GameSpec = Annotated[
     ),
 ]
 RulesFile = Annotated[
-    str | None, Option("--game", metavar="FILE.py", help="The rules file, if its game has one.")
+    str | None,
+    Option("--game", metavar="GAME", help="The game, where no file says it, or its rules file."),
 ]
 Seed = Annotated[int | None, Option(min=0, help="Make the random choices repeatable.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -101,7 +102,11 @@ def compare(
 def label(
     out: Annotated[Path, Argument(help="The .npz file to write.")],
     teacher: Annotated[str, Option(help="Who plays and labels.")],
-    games: Annotated[int, Option(min=1, help="How many to play.")],
+    games: Annotated[int | None, Option(min=1, help="How many to play.")] = None,
+    records: Annotated[
+        list[Path] | None,
+        Option(metavar="PATH", help="Label this game record, or a folder of them, instead."),
+    ] = None,
     game: GameSpec = None,
     opening: Annotated[int | None, Option(help="As a stage's key of this name.")] = None,
     random_moves: Annotated[float | None, Option(help="As a stage's random_moves.")] = None,
@@ -110,10 +115,13 @@ def label(
     """Write a teacher's labelled positions as a NumPy dataset."""
     from c3d.training.study.labelling import label
 
+    if bool(games) == bool(records):
+        raise C3DError("give either --games or --records")
     given: dict[str, Any] = {"opening": opening, "random_moves": random_moves}
     options = {key: value for key, value in given.items() if value is not None}
-    positions = label(teacher, games, out, game=game, seed=seed, **options)
-    print(f"Wrote {out}: {positions:,} positions from {games:,} games.")
+    positions = label(teacher, games or records or [], out, game=game, seed=seed, **options)
+    source = f"{games:,} games" if games else "the records"
+    print(f"Wrote {out}: {positions:,} positions from {source}.")
 
 
 @app.command()

@@ -8,7 +8,7 @@ from c3d.agents.specs import load_agent
 from c3d.cli.stdin import waiting_lines
 from c3d.cli.terminal import reserve_output
 from c3d.game.batch import Batch
-from c3d.game.notation import parse_position
+from c3d.game.reading import parse_state
 from c3d.support import progress
 from c3d.support.errors import C3DError
 
@@ -23,7 +23,8 @@ def run(spec: str, game: str | None, seed: int | None) -> bool:
         positions = {}
         for index, line in enumerate(lines):
             try:
-                positions[index] = parse_position(agent.game, line)
+                state = parse_state(agent.game, line)
+                positions[index] = state.board, state.turn
             except C3DError as error:
                 answers[index] = f"error: {error}"
         if positions:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.agents.levels import as_opponent, level_spec, load_opponent
-from c3d.agents.specs import AgentSpec, common_game
+from c3d.agents.specs import AgentSpec, common_game, names_a_person
 from c3d.cli.sitting import Quit, Sitting
 from c3d.cli.terminal import command_line, game_option, printable
 from c3d.game.notation import split_game
-from c3d.game.record import HUMAN, GameRecord, read_record
+from c3d.game.reading import game_of_position, parse_state, read_record
+from c3d.game.record import HUMAN, THEN, GameRecord
 from c3d.game.rules import Game, load_game
 from c3d.game.state import GameState, default_flip
 from c3d.support.errors import C3DError, GuestError
@@ -51,19 +52,21 @@ def _new_game(asked: Request) -> GameRecord:
     seats = _seat(asked.agent, asked.level, asked.x, asked.o)
     named_game = asked.game or split_game(asked.position or "")[0]
     game = common_game([spec for spec in seats if spec and spec != HUMAN], named_game)
+    if game == Game() and not named_game:
+        game = game_of_position(asked.position or "") or game
     x, o = (spec or level_spec(game, asked.level or 5) for spec in seats)
     if asked.first and (asked.position or asked.first.lower() not in ("x", "o")):
         raise C3DError("--first takes x or o, and a --position says for itself who moves")
     if asked.position is None:
         start = GameState.start(game, asked.first_turn)
     else:
-        start = GameState.parse(game, asked.position)
+        start = parse_state(game, asked.position)
     return GameRecord((x, o), default_flip(game), (start,))
 
 
 def _recorded_player(name: str, game: Game) -> str:
     """A record may come from anyone, and from another machine."""
-    if name.lower() == HUMAN:
+    if names_a_person(name := name.rpartition(THEN)[2]):
         return HUMAN
     try:
         if (spec := AgentSpec.parse(name)).runs_code:
@@ -76,13 +79,14 @@ def _recorded_player(name: str, game: Game) -> str:
     return name
 
 
-def _recorded_game(asked: Request, path: Path) -> GameRecord:
+def _recorded_game(asked: Request, path: Path) -> tuple[GameRecord, list[str]]:
+    """It comes with those who play on."""
     if asked.position is not None or asked.first:
         raise C3DError("a record has its own start, so --load cannot go with --position or --first")
     record = read_record(path, load_game(asked.game) if asked.game else None)
     game, seats = record.now.game, [asked.x, asked.o]
     if asked.agent or asked.level:  # it takes the side of the recorded agent, or else O
-        is_person = [name.lower() == HUMAN for name in record.players]
+        is_person = [names_a_person(name.rpartition(THEN)[2]) for name in record.players]
         opponent = asked.agent or level_spec(game, asked.level or 5)
         seats = [spec or opponent for spec in _seat(asked.agent, asked.level, asked.x, asked.o)]
         if is_person == [False, True] and not (asked.x or asked.o):
@@ -91,15 +95,26 @@ def _recorded_game(asked: Request, path: Path) -> GameRecord:
         _recorded_player(name, game) if not given else HUMAN if given.lower() == HUMAN else given
         for given, name in zip(seats, record.players, strict=True)
     )
-    return replace(record, players=(x, o))
+    names = [_credit(record, side, spec) for side, spec in ((0, x), (1, o))]
+    return replace(record, players=(names[0], names[1])), [x, o]
 
 
-def _say_how_to_go_on(sitting: Sitting) -> None:
+def _credit(record: GameRecord, side: int, successor: str) -> str:
+    """A side's name in the record, which keeps whoever has made its moves so far."""
+    name = record.players[side]
+    latest = name.rpartition(THEN)[2]
+    if record.now.done or successor == (HUMAN if names_a_person(latest) else latest):
+        return name
+    has_moved = any(state.turn == 1 - 2 * side for state in record.states[:-1])
+    return f"{name}{THEN}{successor}" if has_moved else successor
+
+
+def _say_how_to_go_on(sitting: Sitting, seats: list[str]) -> None:
     record = sitting.record
     print(f"\nPosition: {record.now}")
     if record.now.done:
         return
-    options = ["--x", record.players[0], "--o", record.players[1]]
+    options = ["--x", seats[0], "--o", seats[1]]
     if sitting.keeps_saving:
         options += game_option(str(record.now.game))
         options += ["--load", str(sitting.file), "--save", str(sitting.file)]
@@ -110,10 +125,14 @@ def _say_how_to_go_on(sitting: Sitting) -> None:
 
 
 def run(asked: Request, save: Path | None, seed: int | None) -> None:
-    record = _recorded_game(asked, asked.load) if asked.load else _new_game(asked)
+    if asked.load:
+        record, seats = _recorded_game(asked, asked.load)
+    else:
+        record = _new_game(asked)
+        seats = list(record.players)
     if asked.flip is not None:
         record = replace(record, flip_chance=asked.flip)
-    game, (x, o) = record.now.game, record.players
+    game, (x, o) = record.now.game, seats
     agents = [None if spec == HUMAN else load_opponent(as_opponent(spec), game) for spec in (x, o)]
     sitting = Sitting(record, {1: agents[0], -1: agents[1]}, np.random.default_rng(seed))
     sitting.file = asked.load
@@ -124,13 +143,13 @@ def run(asked: Request, save: Path | None, seed: int | None) -> None:
     ways = "across the layers and diagonally too" if min(game.shape) > 1 else "diagonally too"
     rules = f"{goal} of {game.connect} wins, {ways}" if game.has_lines else f"the rules of {game}"
     print(f"{game.title}: {rules}.")
-    print(printable(f"X is {x}, O is {o}."))
+    print(printable(f"X is {record.players[0]}, O is {record.players[1]}."))
     try:
         sitting.play(GameState.start(game, asked.first_turn))
     except (Quit, EOFError, KeyboardInterrupt):
-        _say_how_to_go_on(sitting)
+        _say_how_to_go_on(sitting, seats)
     except GuestError:
-        _say_how_to_go_on(sitting)
+        _say_how_to_go_on(sitting, seats)
         raise
     if sitting.keeps_saving:
         review = command_line("c3d", "review", str(sitting.file), *game_option(str(game)))

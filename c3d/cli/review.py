@@ -2,35 +2,55 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from c3d.agents.levels import reviewer_spec
-from c3d.arena.review import MARKED_LOSS, review_record
+from c3d.arena.analysis import Analyst
+from c3d.arena.review import review_record
+from c3d.arena.verdicts import Verdict, chances, leading_move_in_words
 from c3d.cli.terminal import format_table, printable, reserve_output
-from c3d.game.notation import format_move
-from c3d.game.record import read_record
-from c3d.game.rules import Game, load_game
-from c3d.game.values import value_margin
+from c3d.game.notation import MARKS, format_move
+from c3d.game.reading import read_record
+from c3d.game.record import GameRecord
+from c3d.game.rules import load_game
+
+_LEADING_MS = 500
 
 
-def _in_words(game: Game, value: float) -> str:
-    """An exact value as a result."""
-    if not round(value, 3):
-        return "a draw"
-    margin = f" by {abs(round(value_margin(value)))}" if game.counts_points else ""
-    return f"a {'win' if value > 0 else 'loss'}{margin}"
+def _summary(record: GameRecord, verdicts: list[Verdict], spec: str | None) -> list[str]:
+    """The deciding move, with the moves that led there, and then the loser's worst."""
+    game, moves = record.now.game, record.move_lines()
+    lines: list[str] = []
+    for ply, verdict in enumerate(verdicts):
+        if verdict["deciding"]:
+            leading = Analyst(game, _LEADING_MS, spec, 0).report(record.states[ply])["moves"]
+            shown = (
+                f"{format_move(game, x['move'])} ({leading_move_in_words(game, x)})"
+                for x in leading
+            )
+            lines[:0] = (
+                f"The deciding move: {moves[ply]}. {verdict['remark']}",
+                f"The leading moves there: {', '.join(shown)}",
+            )
+        elif verdict["worst"]:
+            lines.append(
+                f"{MARKS[record.states[ply].turn]}'s worst: {moves[ply]}. {verdict['remark']}"
+            )
+    if not lines and record.now.value:
+        return ["No move decided it: the loser had none that was better."]
+    return lines
 
 
-def _remark(game: Game, verdict: dict[str, Any]) -> str:
-    if not verdict["marked"]:
-        return ""
-    better, kept = f"better was {format_move(game, verdict['best'])}", verdict["value"]
-    if not verdict["exact"]:
-        return f"? {better}, by about {verdict['loss']:.2f}"
-    before, after = _in_words(game, kept + verdict["loss"]), _in_words(game, kept)
-    return f"?? it turns {before} into {after}; {better}"
+def _rows(record: GameRecord, verdicts: list[Verdict]) -> list[list[str]]:
+    rows = [["move", "X's chances", "verdict", ""]]
+    for line, state, verdict in zip(record.move_lines(), record.states, verdicts, strict=False):
+        share = chances(state.game, state.turn * verdict["value"])
+        before, after = np.sign(np.round([verdict["value"] + verdict["loss"], verdict["value"]], 3))
+        sign = "??" if verdict["exact"] and before != after else "?"
+        remark = f"{sign} {verdict['remark'].partition(': ')[2]}" if verdict["marked"] else ""
+        rows.append([line, f"{share:.0%}", "proved" if verdict["exact"] else "estimate", remark])
+    return rows
 
 
 def run(path: Path, game_spec: str | None, spec: str | None, as_json: bool, seed: int) -> None:
@@ -41,19 +61,11 @@ def run(path: Path, game_spec: str | None, spec: str | None, as_json: bool, seed
         answer(json.dumps(verdicts))
         return
     x, o = map(printable, record.players)
-    print(f"{game.title}. X is {x}, O is {o}.\n")
-    rows = [["move", "value for X", "verdict", ""]]
-    for line, state, verdict in zip(record.move_lines(), record.states, verdicts, strict=False):
-        value = f"{round(state.turn * verdict['value'], 2) + 0.0:+.2f}"
-        rows.append(
-            [line, value, "proved" if verdict["exact"] else "estimate", _remark(game, verdict)]
-        )
-    print(format_table(rows))
-    print(f"\n{record.now.outcome}." if record.now.done else "\nThe game is not finished.")
-    marked = [verdict["exact"] for verdict in verdicts if verdict["marked"]]
-    print(f"Moves that are proved to change the result (??): {sum(marked)}.")
+    ending = record.now.outcome if record.now.done else "The game is not finished"
+    print(f"{game.title}. X is {x}, O is {o}. {ending}.")
+    print(*_summary(record, verdicts, spec), "", format_table(_rows(record, verdicts)), sep="\n")
+    print("\n?? is proved to change the result, and ? marks any other mistake.")
     if not all(verdict["exact"] for verdict in verdicts):
         print(
-            f"Moves that lose {MARKED_LOSS} or more, as {spec or reviewer_spec(game)} estimates "
-            f"(?): {len(marked) - sum(marked)}."
+            f"The estimates are by {spec or reviewer_spec(game)}. A draw counts as chances of 50%."
         )

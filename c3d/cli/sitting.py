@@ -11,8 +11,9 @@ from c3d.agents.base import Agent
 from c3d.agents.levels import as_opponent, level_spec, load_opponent
 from c3d.cli.terminal import wants_colour
 from c3d.game.drawing import draw
-from c3d.game.notation import MARKS, format_move, move_format, parse_move
-from c3d.game.record import GameRecord, Move, read_record
+from c3d.game.notation import MARKS, format_move, mirror_in_words, move_format, parse_move
+from c3d.game.reading import read_record
+from c3d.game.record import THEN, GameRecord, Move
 from c3d.game.state import GameState
 from c3d.support import progress
 from c3d.support.errors import C3DError
@@ -24,6 +25,10 @@ _LINE_WIDTH = 78
 
 class Quit(Exception):
     pass
+
+
+def _latest(players: tuple[str, str]) -> tuple[str, str]:
+    return players[0].rpartition(THEN)[2], players[1].rpartition(THEN)[2]
 
 
 def _unused(path: Path) -> Path:
@@ -77,7 +82,9 @@ class Sitting:
                 self._undo()
                 continue
             finished = self.record
-            self.record = GameRecord(finished.players, finished.flip_chance, (fresh_start,))
+            self.record = GameRecord(
+                _latest(finished.players), finished.flip_chance, (fresh_start,)
+            )
             kept, self.file = self.file, None
             if kept and self.keeps_saving:
                 self.save_to(_unused(kept))
@@ -147,7 +154,8 @@ class Sitting:
         if axes:
             place = format_move(game, now_at)
             news.append(
-                f"Flip! The board has been mirrored in {axes}, so that stone is now at {place}"
+                f"Flip! The board has been mirrored {mirror_in_words(game, axes)}, "
+                f"so that stone is now at {place}"
             )
         # The reason names the cells as they now lie.
         if agent and (reason := agent.explain(self._now.view_before_last, now_at)):
@@ -180,6 +188,9 @@ class Sitting:
     def _undo(self) -> None:
         before = enumerate(self.record.states[:-1])
         if persons_turns := [ply for ply, state in before if not self._players[state.turn]]:
+            undone = self.record.moves[persons_turns[-1] :]
             self._go_on_from(self.record.up_to(persons_turns[-1]))
+            for axes in filter(None, (move.flip for move in reversed(undone))):
+                print(f"The board is mirrored back, {mirror_in_words(self._now.game, axes)}.")
         else:
             print("There is no move to undo.")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from c3d.game.notation import format_move
+from c3d.game.notation import format_move, has_letters, mirror_in_words
 from c3d.game.rules import Game
 from c3d.game.state import FLIP_CHANCE, default_flip
 from c3d.game.symmetry import flips
@@ -12,6 +12,8 @@ def describe(game: Game) -> dict[str, Any]:
     return game.settings | {
         "title": game.title,
         "moveNames": [format_move(game, cell) for cell in range(game.cells)],
+        "hasLetters": has_letters(game),
+        "mirrorWords": {axes: mirror_in_words(game, axes) for axes in flips(game)},
         "flips": default_flip(game) > 0,
         "flipChance": FLIP_CHANCE,
         "mirrors": {axes: mirror.tolist() for axes, mirror in flips(game).items()},

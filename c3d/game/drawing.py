@@ -1,6 +1,8 @@
 """The board as text: slanted layers, one above another, or a plain grid if it is flat."""
 
-from c3d.game.notation import MARKS, format_move
+from string import ascii_lowercase
+
+from c3d.game.notation import MARKS, format_move, has_letters
 from c3d.game.state import GameState
 
 _COLOURS = {1: "1;31", -1: "1;36", 0: "2"}
@@ -30,6 +32,8 @@ def draw(state: GameState, colour: bool = False) -> str:
         down = "y" if nz == 1 else "z"
         lines = [f"    x {columns}"]
         lines += [f"{down if i == 0 else ' '}{i + 1:>2} | {row} |" for i, row in enumerate(rows)]
+        if has_letters(state.game):
+            lines.append("      " + " ".join(f"{letter:^3}" for letter in ascii_lowercase[:nx]))
     else:
         lines = [" " * (7 + 2 * ny) + f" x {columns}"]
         for z in range(nz):

@@ -1,6 +1,7 @@
 """Positions and moves as text."""
 
 import re
+from string import ascii_lowercase
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from c3d.support.errors import C3DError
 
 MARKS = {1: "X", -1: "O", 0: "-"}
 _STONES = {"X": 1, "O": -1, "-": 0, " ": 0, ".": 0, "_": 0}
+LETTER_MOVE = r"[a-z]\d\d?"
 _START_WORDS = ("start", "empty")
 _QUOTES = "'\"‘’“”"
 
@@ -47,6 +49,8 @@ def parse_position(game: Game, text: str) -> tuple[Array, int]:
         raise C3DError(f"that is a position of {named}, not of {game}")
     if text.strip().lower() in _START_WORDS or (named and not text):
         return game.first_board(), 1
+    if listed := re.fullmatch(r"\s*\[([\s,012]*)\]\s*", text):  # Kaggle's: 1 for X, and 2 for O
+        text = "".join("-XO"[int(digit)] for digit in re.findall(r"\d", listed[1]))
     turn = 0
     if suffixed := re.fullmatch(r"(.*)\.(\d)\s*", text, re.DOTALL):
         text, digit = suffixed.groups()
@@ -118,6 +122,11 @@ def _typed_axes(game: Game) -> list[int]:
     return axes if game.gravity or len(axes) > 1 else [0, 1, 2]
 
 
+def has_letters(game: Game) -> bool:
+    """Whether its columns also go by letters, as in `h8`."""
+    return game.shape[2] == 1 and game.shape[1] > 1 and game.shape[0] <= len(ascii_lowercase)
+
+
 def format_cell(game: Game, cell: int) -> str:
     """Its coordinates from 1: two on a flat board, and otherwise three."""
     axes = [axis for axis in range(3) if game.shape[axis] > 1]
@@ -134,7 +143,14 @@ def format_move(game: Game, cell: int) -> str:
 def move_format(game: Game) -> str:
     """How to type a move, for a prompt."""
     names = ",".join("xyz"[axis] for axis in _typed_axes(game) or [0])
-    return f"a column as {names}" if game.gravity else names
+    return f"a column as {names}" if game.gravity else names + " or as in b2" * has_letters(game)
+
+
+def mirror_in_words(game: Game, axes: str) -> str:
+    ways = {"x": "left to right", "y": "front to back", "z": "top to bottom"}
+    if game.shape[2] == 1:
+        ways["y"] = ways["z"]
+    return f"{ways.get(axes, 'through its centre')} ({axes})"
 
 
 def parse_move(game: Game, board: Array, text: str) -> int:
@@ -143,6 +159,8 @@ def parse_move(game: Game, board: Array, text: str) -> int:
     The `board` is as the mover sees it.
     """
     typed = text.strip().strip("()[]").strip()
+    if has_letters(game) and (lettered := re.fullmatch(r"([a-z])\s*(\d{1,9})", typed.lower())):
+        typed = f"{ascii_lowercase.index(lettered[1]) + 1},{lettered[2]}"
     if not re.fullmatch(r"\d{1,9}([\s,.;]+\d{1,9})*[,.]?", typed):
         raise C3DError(f"{text.strip()[:40]!r} is not a move: type {move_format(game)}")
     numbers = [int(n) for n in re.findall(r"\d+", typed)]
@@ -190,7 +208,7 @@ def _locate(game: Game, board: Array, numbers: list[int], axes: list[int]) -> in
     for axis, number in zip(axes, numbers, strict=True):
         if not 1 <= number <= game.shape[axis]:
             name = "the columns run" if len(axes) == 1 else f"{'xyz'[axis]} runs"
-            raise C3DError(f"{name} from 1 to {game.shape[axis]}, so not {number}")
+            raise C3DError(f"{name} from 1 to {game.shape[axis]}, so {number} is off the board")
         point[axis] = number - 1
     cell = int(cell_numbers(game, point))
     if game.gravity and 2 not in axes:

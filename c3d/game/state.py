@@ -7,7 +7,7 @@ import numpy as np
 
 from c3d.game.batch import Batch
 from c3d.game.lines import line_counts, line_table
-from c3d.game.notation import MARKS, format_cell, format_position, parse_position
+from c3d.game.notation import MARKS, format_position, why_illegal
 from c3d.game.rules import Game
 from c3d.game.symmetry import flips
 from c3d.support.arrays import Array
@@ -39,10 +39,6 @@ class GameState:
     @classmethod
     def start(cls, game: Game, turn: int = 1) -> "GameState":
         return cls(game, game.first_board() * np.int8(turn), turn)
-
-    @classmethod
-    def parse(cls, game: Game, text: str) -> "GameState":
-        return cls(game, *parse_position(game, text))
 
     def __str__(self) -> str:
         return format_position(self.board, self.turn)
@@ -98,7 +94,9 @@ class GameState:
         if not 0 <= cell < self.game.cells:
             raise C3DError("that move is off the board")
         if not self.legal[cell]:
-            raise C3DError(f"{format_cell(self.game, cell)} is not a legal move")
+            raise C3DError(
+                "the game is over" if self.done else why_illegal(self.game, self.board, cell)
+            )
         view, moves_again = after_move(self.game, self.view, cell)
         turn = self.turn if moves_again else -self.turn
         return GameState(self.game, view * np.int8(turn), turn, cell)

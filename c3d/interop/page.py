@@ -7,16 +7,17 @@ import base64
 import hashlib
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from c3d.agents.neural import LOGITS_PER_NOISE
-from c3d.agents.specs import AgentSpec
+from c3d.agents.specs import BUILT_IN, AgentSpec, shipped
 from c3d.game.description import describe
 from c3d.game.lines import line_table
-from c3d.game.rules import Game
+from c3d.game.rules import PRESETS, Game
 from c3d.nets import encoding
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.fused.weights import BOARD_SCALE, MESSAGE_SCALE
@@ -25,8 +26,8 @@ from c3d.support.errors import C3DError, blaming
 from c3d.support.files import write_bytes
 
 _STATIC, _OFFLINE = (
-    Path(__file__).parents[1] / "web" / "static",
-    Path(__file__).with_name("offline"),
+    Path(__file__).resolve().parents[1] / "web" / "static",
+    Path(__file__).resolve().with_name("offline"),
 )
 _IMPORT = re.compile(r'^import .* from "(.+)";\n', re.MULTILINE)
 _TEMPERATURES = {"medium": 0.7, "easy": 1.5, "beginner": 3.0}  # of the weaker opponents
@@ -39,7 +40,9 @@ def _bundle(path: Path, included: set[Path]) -> str:
         return ""
     included.add(path)
     source = path.read_text(encoding="utf-8")
-    imported = [_bundle(path.parent / name, included) for name in _IMPORT.findall(source)]
+    imported = [
+        _bundle((path.parent / name).resolve(), included) for name in _IMPORT.findall(source)
+    ]
     return "".join(imported) + re.sub(r"(?m)^export ", "", _IMPORT.sub("", source))
 
 
@@ -70,9 +73,11 @@ def _data(spec: AgentSpec, file: AgentFile) -> dict[str, Any]:
         "options": {
             "game": str(game),
             "games": {str(game): describe(game) | {"opponents": opponents}},
-            "adviser": opponents[0]["id"],
+            "adviser": "adviser",
             "reviews": False,
         },
+        "specs": [str(replace(game, _preset=name)) for name in PRESETS],  # that a record may have
+        "agents": [*BUILT_IN, *shipped()],
         "lines": line_table(game).lines.tolist(),
         "drop": game.drop,
         "network": file.spec.model_dump(mode="json"),

@@ -1,21 +1,28 @@
 """What the page can ask, and the answers. All the rules stay on this side."""
 
-from typing import Any
+import functools
+from typing import Annotated, Any
 
 import numpy as np
 
+from c3d.agents.specs import names_a_person
+from c3d.arena.analysis import Analyst
 from c3d.arena.review import review_record
+from c3d.arena.verdicts import leading_move_in_words
 from c3d.game.description import describe
 from c3d.game.lines import line_counts, line_table
-from c3d.game.record import HUMAN, GameRecord, Move
+from c3d.game.reading import game_of_position, parse_record, parse_state
+from c3d.game.record import HUMAN, THEN, GameRecord, Move
 from c3d.game.rules import Game
 from c3d.game.state import FLIP_CHANCE, GameState
 from c3d.game.symmetry import flips
+from c3d.game.transcripts import read_transcript
 from c3d.support.errors import C3DError
-from c3d.support.schema import Schema
+from c3d.support.schema import Schema, real
 from c3d.web.roster import Roster
 
 _ADVISER = "level-5"  # gives hints, and values where an opponent has none
+_ANALYSIS_MS = 400
 
 
 class Question(Schema):
@@ -24,8 +31,12 @@ class Question(Schema):
     cell: int | None = None  # a person's move
     agent: str | None = None  # an id from the roster
     flips: bool = False  # whether a flip may follow the move by chance...
+    chance: Annotated[float, real(0, 1)] = FLIP_CHANCE  # ...how likely that is...
     flip: str | None = None  # ...or the axes of one that does
     moves: tuple[tuple[int, str | None], ...] = ()  # to review: each cell, and the flip after it
+    id: str = ""  # the page's name for a review, to ask after its progress
+    text: str = ""  # to read: a position, or moves...
+    file: bool = False  # ...or the whole of a file
 
 
 def _landing(state: GameState) -> list[int]:
@@ -61,10 +72,18 @@ def _view(state: GameState) -> dict[str, Any]:
     }
 
 
+def _read(text: str, game: Game | None, is_file: bool) -> GameRecord:
+    """Pasted moves make a whole record too, so that they can be gone through."""
+    if is_file or game is None or read_transcript(text):
+        return parse_record(text, game)
+    return GameRecord((HUMAN, HUMAN), 0, (parse_state(game, text),))
+
+
 class Api:
     def __init__(self, roster: Roster, seed: int | None) -> None:
         self._roster = roster
         self._rng = np.random.default_rng(seed)
+        self._progress: dict[str, float] = {}  # of the reviews that are under way
 
     def options(self) -> dict[str, Any]:
         return {
@@ -81,7 +100,7 @@ class Api:
         game = self._roster.game_named(question.game)
         if question.position is None:
             return GameState.start(game)
-        return GameState.parse(game, question.position)
+        return parse_state(game, question.position)
 
     def view(self, question: Question) -> dict[str, Any]:
         return _view(self._state(question))
@@ -108,7 +127,7 @@ class Api:
             thought = self.think(question)
             cell = thought["cell"]
         state = self._state(question).after(cell)
-        axes = question.flip or state.random_flip(FLIP_CHANCE * question.flips, self._rng)
+        axes = question.flip or state.random_flip(question.chance * question.flips, self._rng)
         state = state.flipped(axes)
         if thought and axes:  # its reason must name the cells as they now lie
             agent = self._roster.agent(state.game, question.agent or "")
@@ -120,4 +139,43 @@ class Api:
         record = GameRecord((HUMAN, HUMAN), 0, (self._state(question),))
         for cell, flip in question.moves:
             record = record.after(Move(cell, flip))
-        return {"verdicts": review_record(record, None, self._rng)}
+        note = functools.partial(self._progress.__setitem__, question.id)
+        try:
+            return {"verdicts": review_record(record, None, self._rng, note)}
+        finally:
+            self._progress.pop(question.id, None)
+
+    def progress(self, question: Question) -> dict[str, Any]:
+        return {"share": self._progress.get(question.id, 0)}
+
+    def analyze(self, question: Question) -> dict[str, Any]:
+        state = self._state(question)
+        moves = Analyst(state.game, _ANALYSIS_MS, None, 0).report(state)["moves"]
+        return {"moves": [x | {"words": leading_move_in_words(state.game, x)} for x in moves]}
+
+    def read(self, question: Question) -> dict[str, Any]:
+        """A text in any notation. If it names no game, the one shown is tried first."""
+        shown = self._roster.game_named(question.game)
+        text = question.text.replace("\r\n", "\n").replace("\r", "\n")
+        try:
+            record = _read(text, shown, question.file)
+        except C3DError:
+            other = None if question.file else game_of_position(text)
+            if not (other or question.file):
+                raise
+            record = _read(text, other, question.file)
+        if question.file and not (record.moves or record.now.board.any()):
+            raise C3DError("it holds no moves, so nothing was opened")
+        flipped = [None, *(move.flip for move in record.moves)]
+        return {
+            "game": str(self._roster.offering(record.now.game)),
+            "history": [
+                {"position": str(state), "last": state.last, "flip": flip}
+                for state, flip in zip(record.states, flipped, strict=True)
+            ],
+            "players": [
+                {"name": name, "isPerson": names_a_person(name.rpartition(THEN)[2])}
+                for name in record.players
+            ],
+            "flips": record.flip_chance,
+        }

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from c3d.agents.base import Agent
-from c3d.agents.levels import LEVEL_NAMES, as_opponent, level_spec, load_opponent
+from c3d.agents.levels import LEVEL_NAMES, as_opponent, level_spec, load_opponent, shipped_for
 from c3d.agents.specs import AgentSpec
 from c3d.game.rules import PRESETS, Game, stored_game
 from c3d.support.errors import C3DError
@@ -26,9 +26,15 @@ class Roster:
 
     def game_named(self, spec: str) -> Game:
         """The page may have any spec of a game, but can have no rules file run."""
-        asked = self.games.get(spec) or stored_game(spec, None)
+        return self.offering(self.games.get(spec) or stored_game(spec, None))
+
+    def offering(self, asked: Game) -> Game:
+        """The game, under the name that is offered. Gomoku's records come in many sizes."""
         if offered := next((game for game in self.games.values() if game == asked), None):
             return offered
+        if shipped_for(asked) == "gomoku" and not asked.wrap:
+            self.games = self.games | {str(asked): asked}  # a new one, as other threads read it
+            return asked
         raise C3DError(f"this server does not offer {asked}; start c3d serve with --game {asked}")
 
     def _offers(self, game: Game) -> dict[str, tuple[str, AgentSpec]]:

@@ -19,6 +19,7 @@ from c3d.support.errors import C3DError
 from c3d.web.api import Api, Question
 
 MOST_BYTES = 8192
+_MOST_RECORD_BYTES = 2**21  # the page sends up to 1 MB, which JSON can double
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -42,13 +43,15 @@ async def _guard(request: Request, call_next: RequestResponseEndpoint) -> Respon
     return response
 
 
-def _answering(method: Callable[[Question], Any]) -> Callable[[Request], Awaitable[Response]]:
+def _answering(
+    method: Callable[[Question], Any], most_bytes: int = MOST_BYTES
+) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         body = b""
         try:
             async for chunk in request.stream():
-                if len(body := body + chunk) > MOST_BYTES:
-                    return _refusal(413, f"a request may have at most {MOST_BYTES} bytes")
+                if len(body := body + chunk) > most_bytes:
+                    return _refusal(413, f"a request may have at most {most_bytes} bytes")
         except ClientDisconnect:
             return _refusal(400, "the request was cut short")
         try:
@@ -71,6 +74,9 @@ def make_app(api: Api) -> Starlette:
         Route("/api/think", _answering(api.think), methods=["POST"]),
         Route("/api/move", _answering(api.move), methods=["POST"]),
         Route("/api/review", _answering(api.review), methods=["POST"]),
+        Route("/api/progress", _answering(api.progress), methods=["POST"]),
+        Route("/api/analyze", _answering(api.analyze), methods=["POST"]),
+        Route("/api/read", _answering(api.read, _MOST_RECORD_BYTES), methods=["POST"]),
         Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
     ]
     return Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=_guard)])

@@ -8,7 +8,7 @@ import contextlib
 import math
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from c3d.agents.base import Agent, Labels
 from c3d.agents.specs import AgentSpec
 from c3d.game.batch import Batch
 from c3d.game.lines import legal_cells
+from c3d.game.record import GameRecord
 from c3d.game.rules import Game
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.evaluator import Evaluator
@@ -132,9 +133,35 @@ def play_games(
     plies: list[_Ply] = []
     with contextlib.suppress(stopping.OutOfTime):
         _play(batch, teacher, others, variety, rng, plies)
+    return _positions(
+        game, plies, np.where(batch.done, batch.values(), np.nan), td_lambda, discount
+    )
+
+
+def label_records(
+    records: Sequence[GameRecord], teacher: Agent, td_lambda: float, rng: np.random.Generator
+) -> Positions:
+    """As `play_games`, for games that others have played. Unfinished ones may leave values NaN."""
+    game, plies = teacher.game, []
+    for number in range(max(len(record.moves) for record in records)):
+        stopping.check()
+        live = [i for i, record in enumerate(records) if number < len(record.moves)]
+        states = [records[i].states[number] for i in live]
+        boards, turns = np.array([x.view for x in states]), np.array([x.turn for x in states])
+        labels = teacher.label(boards, rng)
+        followed = labels.pick(legal_cells(game, boards), rng) == [
+            records[i].moves[number].cell for i in live
+        ]
+        plies.append(_Ply(np.array(live), turns, boards, labels, followed))
+    results = np.array([x.now.value if x.now.done else np.nan for x in records])
+    return _positions(game, plies, results, td_lambda, discount=1)
+
+
+def _positions(
+    game: Game, plies: list[_Ply], results: Array, td_lambda: float, discount: float
+) -> Positions:
     if not plies:
         return Positions(np.zeros(0, int), *Examples.blank(0, game.cells))
-    results = np.where(batch.done, batch.values(), np.nan)
     return Positions(
         games=np.concatenate([ply.games for ply in plies]),
         boards=np.concatenate([ply.boards for ply in plies]),

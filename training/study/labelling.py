@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
@@ -12,42 +12,49 @@ from c3d.agents.base import Agent, Labels
 from c3d.agents.own_class import OwnAgent
 from c3d.agents.specs import AgentOrSpec, AgentSpec, as_agent, common_game
 from c3d.game.lines import legal_cells
-from c3d.game.rules import Game
-from c3d.support import arguments, limits, machine, progress
+from c3d.game.reading import read_records
+from c3d.game.record import GameRecord
+from c3d.game.rules import Game, load_game
+from c3d.support import arguments, limits, machine, progress, threads
 from c3d.support.errors import C3DError
 from c3d.support.files import check_writable
 from c3d.training.budget import LONG_RUN_GAMES
 from c3d.training.config.keys import OPENING, RANDOM_MOVES, Learning
 from c3d.training.data.dataset import Part, write_dataset
-from c3d.training.data.games import Variety, play_games
+from c3d.training.data.games import Variety, label_records, play_games
 from c3d.training.workers.opening import local_workers
 
 _JOBS = 16  # or more, if a job would otherwise have over...
 _MOST_JOB_CELLS = 2**19  # ...this many cells in all its positions
 _BYTES_A_CELL, _BYTES_A_VALUE = 5, 4  # in a `Part`
+_Path = str | os.PathLike[str]
 
 
 class _Job(NamedTuple):
     game: Game
     teacher: str
     variety: Variety
-    games: int
+    games: int | list[GameRecord]  # to play, or to go through
     rng: np.random.Generator
 
     def run(self, guests: Mapping[str, Agent]) -> Part:
         game, name = self.game, self.teacher
         teacher = guests.get(name) or AgentSpec.parse(name).load(game, teaches=True)
-        numbers, boards, logits, values = play_games(
-            game, teacher, [], self.variety, Learning().td_lambda, self.games, self.rng
-        )
+        td_lambda = Learning().td_lambda
+        if isinstance(self.games, int):
+            found = play_games(game, teacher, [], self.variety, td_lambda, self.games, self.rng)
+        else:
+            found = label_records(self.games, teacher, td_lambda, self.rng)
+        numbers, boards, logits, values = found
         policy = Labels(logits).policy(legal_cells(game, boards)).astype(np.float32, copy=False)
         by_game = np.argsort(numbers, kind="stable")
+        by_game = by_game[~np.isnan(values[by_game])]
         return Part(boards[by_game], policy[by_game], values[by_game].astype(np.float32))
 
 
 def label(
     teacher: AgentOrSpec,
-    games: int,
+    games: int | _Path | Sequence[_Path],
     out: str | os.PathLike[str],
     *,
     game: Game | str | None = None,
@@ -55,9 +62,16 @@ def label(
     random_moves: float = RANDOM_MOVES,
     seed: int | None = None,
 ) -> int:
-    """Write the positions of `games` games as a dataset, and return how many there are."""
-    rules, path = common_game([teacher], game), arguments.file("out", out)
-    games, rng = arguments.whole("games", games, 1), arguments.seeded(seed)
+    """Write the positions of some games as a dataset, and return how many there are.
+
+    `games` is how many the teacher is to play, or else game records or folders of them.
+    """
+    path, rng, records = arguments.file("out", out), arguments.seeded(seed), []
+    if isinstance(games, str | os.PathLike | list | tuple):
+        files = [arguments.file("games", each) for each in arguments.several(games)]
+        records = read_records(files, None if game is None else load_game(game))
+    rules = records[0].now.game if records else common_game([teacher], game)
+    games = len(records) or arguments.whole("games", games, 1)
     variety = Variety(
         arguments.whole("opening", opening, 0, limits.CELLS),
         arguments.real("random_moves", random_moves, 0, 1),
@@ -78,8 +92,8 @@ def label(
         loaded = AgentSpec.parse(name).load(rules, teaches=True)
         guests = {name: loaded} if AgentSpec.parse(name).runs_code else {}
     size = min(math.ceil(games / _JOBS), _MOST_JOB_CELLS // rules.cells**2)
-    counts = [min(size, games - done) for done in range(0, games, size)]
-    streams = zip(counts, rng.spawn(len(counts)), strict=True)
+    shares = [records[rows] or len(range(games)[rows]) for rows in threads.shards(games, size)]
+    streams = zip(shares, rng.spawn(len(shares)), strict=True)
     jobs = [_Job(rules, name, variety, *each) for each in streams]
     parts = []
     with (
@@ -89,5 +103,9 @@ def label(
         for part in workers.start(jobs).results():
             parts.append(part)
             advance()
+    if not any(len(part.value) for part in parts):
+        raise C3DError(
+            "no game is finished and the teacher gives no values, so there is nothing to learn"
+        )
     write_dataset(path, rules, parts)
     return sum(len(part.value) for part in parts)

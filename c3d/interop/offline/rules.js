@@ -6,7 +6,7 @@ const STONES = { X: 1, O: -1, "-": 0, ".": 0, _: 0, " ": 0 };
 
 export function readPosition(text) {
   if (text === null) return { board: range(CELLS).fill(0), turn: 1 };
-  const [, written, digit] = text.replace(/^\s*["']|["']\s*$/g, "").match(/^(.*?)(?:\.([01])\s*)?$/s);
+  const [, written, digit] = text.match(/^(.*?)(?:\.([01])\s*)?$/s);
   const joined = written.replace(/[/|\r\n]/g, "");
   // Spaces are cells only if that gives a whole board.
   const marks = [...(joined.length === CELLS ? joined : joined.replace(/\s/g, "")).toUpperCase()];

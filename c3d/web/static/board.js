@@ -5,16 +5,19 @@ import { add, onPress, pointList } from "./svg.js";
 
 const SIDES = { 1: "x", "-1": "o", 0: "" };
 const FLIP_MS = 900;
+const FINGER_PIXELS = 27; // a tap on a smaller cell is too easily a slip
 
 // With no `onPlay` it is only a picture.
 export class Board {
-  constructor(svg, game, onPlay) {
-    this.layout = makeLayout(game.shape);
+  constructor(svg, game, onPlay, across = false) {
+    this.layout = makeLayout(game.shape, across);
+    this.hasLetters = game.hasLetters;
+    this.tapped = null; // the small cell that waits for a second tap
     this.pointed = null;
     svg.replaceChildren();
     svg.setAttribute("viewBox", `0 0 ${this.layout.size.join(" ")}`);
     svg.style.maxWidth = `${1.6 * this.layout.size[0]}px`;
-    svg.classList.toggle("tall", this.layout.layers > 5);
+    svg.classList.toggle("tall", this.layout.layers > 5 && !across);
     this.isPicture = !onPlay;
     if (onPlay) this.#drawFrame(add(svg, "g", { "aria-hidden": true }));
     const cells = add(svg, "g", { class: "cells" });
@@ -25,18 +28,20 @@ export class Board {
   }
 
   #drawFrame(group) {
-    const { flat, layers, rows, columns, project, box, rowAxis } = this.layout;
+    const { flat, plain, layers, rows, columns, project, box, rowAxis } = this.layout;
     const label = ([x, y], text) => add(group, "text", { x, y }, text);
     for (let column = 0; column < columns; column++) {
       const [x, y] = project(0, column + 0.5, 0);
       label([x, y - 13], column ? column + 1 : "x=1");
+      if (this.hasLetters) label([x, project(0, 0, rows)[1] + 13], String.fromCharCode(97 + column));
     }
     for (let layer = 0; layer < layers; layer++) {
-      for (let row = 0; row < rows; row++) {
+      for (let row = 0; row < (plain && layer ? 0 : rows); row++) {
         const [x, y] = project(layer, 0, row + 0.5);
-        label([x - (flat ? 15 : 20), y], row || layer ? row + 1 : `${rowAxis}=1`);
+        label([x - (plain ? 15 : 20), y], row || layer ? row + 1 : `${rowAxis}=1`);
       }
-      if (flat) continue;
+      if (plain && !flat) label([project(layer, columns / 2, 0)[0], project(0, 0, rows)[1] + 13], `z=${layer + 1}`);
+      if (plain) continue;
       const slab = box(layer, 0, 0, columns, rows).map(([x, y]) => [x, y + 7]);
       add(group, "polygon", { class: "slab", points: pointList(slab) });
       label([22, project(layer, 0, 0.5)[1]], `z=${layer + 1}`).setAttribute("font-weight", 700);
@@ -47,16 +52,23 @@ export class Board {
     const points = pointList(this.layout.corners(cell));
     if (this.isPicture) return add(group, "polygon", { points, class: "square" });
     const element = add(group, "polygon", { points, tabindex: cell ? -1 : 0, "data-cell": cell });
+    element.addEventListener("pointerdown", ({ pointerType }) => (this.isTouched = pointerType === "touch"));
     onPress(element, () => {
       if (!this.canPlay || this.view.landing[cell] < 0) return;
+      const { width, height } = element.getBoundingClientRect();
+      if (this.isTouched && Math.min(width, height) < FINGER_PIXELS && this.tapped !== cell) {
+        this.tapped = cell;
+        return this.#pointAnew(cell);
+      }
+      this.tapped = null;
       // The preview would now look like a move, whether or not this one gets played.
       this.previews = false;
       onPlay(this.view.landing[cell]);
-    });
+    }, () => this.tapped === cell);
     // A finger has no hover: its preview would stay after the tap.
     element.addEventListener("pointerenter", ({ pointerType }) => pointerType !== "touch" && this.#pointAnew(cell));
-    element.addEventListener("pointerleave", () => this.#point(null));
-    element.addEventListener("blur", () => this.#point(null));
+    element.addEventListener("pointerleave", ({ pointerType }) => pointerType !== "touch" && this.#point(null));
+    element.addEventListener("blur", () => this.pointed === cell && this.#point(null));
     element.addEventListener("focus", () => {
       this.cells.forEach((other, index) => other.setAttribute("tabindex", index === cell ? 0 : -1));
       if (element.matches(":focus-visible")) this.#pointAnew(cell);
@@ -126,6 +138,7 @@ export class Board {
       }
     }
     this.#outline(this.overlay, cell, this.cells[cell].matches(":focus-visible") ? "focused" : "pointed");
+    if (this.tapped === cell) add(this.overlay, "text", { class: "again", x: this.layout.size[0] / 2, y: 8 }, "Tap it again to play");
     if (this.previews && this.canPlay && landing >= 0) this.#drawStone(this.overlay, landing, this.view.turn, "ghost");
   }
 

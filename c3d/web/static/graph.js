@@ -24,10 +24,16 @@ export function drawGraph(svg, values, marks, current, onPick) {
     const look = move === current ? { class: "dot current", r: 4.5 } : { class: "dot", r: 2.5 };
     add(svg, "circle", { ...look, cx, cy, opacity: value === null ? 0.3 : 1 });
   });
-  marks.forEach((mark, move) => {
-    if (!mark) return;
+  // In a long game the marks overlap, so a click goes to the one whose centre is nearest.
+  const marked = marks.flatMap((mark, move) => (mark ? [move] : []));
+  function pickNearest({ clientX, clientY }) {
+    const { x, y } = new DOMPoint(clientX, clientY).matrixTransform(svg.getScreenCTM().inverse());
+    const distance = (move) => Math.hypot(at(values[move], move)[0] - x, at(values[move], move)[1] - y);
+    onPick(marked.reduce((a, b) => (distance(b) < distance(a) ? b : a)));
+  }
+  for (const move of marked) {
     const [cx, cy] = at(values[move], move);
-    const style = `mistake ${mark.exact ? "proved" : "estimated"}`;
-    add(svg, "circle", { class: style, cx, cy, r: 6 }).addEventListener("click", () => onPick(move));
-  });
+    const style = `mistake ${marks[move].exact ? "proved" : "estimated"}`;
+    add(svg, "circle", { class: style, cx, cy, r: marks[move].deciding ? 8 : 6 }).addEventListener("click", pickNearest);
+  }
 }

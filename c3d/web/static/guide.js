@@ -20,11 +20,14 @@ function drawPicture(svg, rules, stones, lines) {
 export function drawGuide(rules, emptyView) {
   document.getElementById("pictures").hidden = !emptyView.lines.length;
   if (!emptyView.lines.length) return;
-  const [nx, ny] = rules.shape;
+  const [nx, ny, nz] = rules.shape;
   const step = ({ cells }) => Math.abs(cells[1] - cells[0]);
-  const steepest = emptyView.lines.reduce((a, b) => (step(b) > step(a) ? b : a));
-  const apart = emptyView.lines.filter(({ cells }) => !cells.some((cell) => steepest.cells.includes(cell)));
-  const other = apart.findLast((line) => step(line) === nx * ny) ?? apart.at(-1);
+  const standsUp = ({ cells }) => cells.every((cell) => cell >= nx * ny * (nz - 1) || cells.includes(cell + nx * ny));
+  const possible = emptyView.lines.filter((line) => !rules.gravity || standsUp(line));
+  const steepest = possible.reduce((a, b) => (step(b) > step(a) ? b : a));
+  const apart = possible.filter(({ cells }) => !cells.some((cell) => steepest.cells.includes(cell)));
+  const other = apart.findLast((line) => (step(line) === nx * ny) !== rules.gravity) ?? apart.at(-1);
+  for (const element of document.querySelectorAll(".of-layers")) element.hidden = Math.min(nx, ny, nz) === 1;
   const lines = [steepest, other].filter(Boolean).map((line, i) => ({ ...line, side: 1 - 2 * i, complete: true }));
   const stones = new Map(lines.flatMap(({ cells, side }) => cells.map((cell) => [cell, side])));
   drawPicture(document.getElementById("picture-lines"), rules, stones, lines);
@@ -32,7 +35,7 @@ export function drawGuide(rules, emptyView) {
   const [axes, from] = Object.entries(rules.mirrors)[0] ?? [];
   document.getElementById("about-flips").hidden = !axes;
   if (!axes) return;
-  document.getElementById("flip-axes").textContent = axes;
+  document.getElementById("flip-axes").textContent = rules.mirrorWords[axes];
   const mirrored = new Map([...stones].map(([cell, side]) => [from[cell], side]));
   const mirroredLines = lines.map((line) => ({ ...line, cells: line.cells.map((cell) => from[cell]) }));
   drawPicture(document.getElementById("picture-flip"), rules, mirrored, mirroredLines);

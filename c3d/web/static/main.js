@@ -1,33 +1,40 @@
 // The page: shows the game, and passes the controls on to it.
 
 import { Board } from "./board.js";
-import { Game, HUMAN } from "./game.js";
+import { Game } from "./game.js";
 import { drawGraph } from "./graph.js";
 import { describeRules, drawGuide } from "./guide.js";
-import { playedCell, writeRecord } from "./record.js";
+import { HUMAN, playedBy, playedCell, writeRecord } from "./record.js";
 import { ask } from "./server.js";
-import { noticeText, statusText, verdictText } from "./words.js";
+import { labelOf, lineText, moveName, noticeText, statusText, verdictText } from "./words.js";
 
 const POLL_MS = 2000;
 const COPIED_MS = 1500;
 const MOST_RECORD_BYTES = 2 ** 20;
+const LOW_SCREEN = matchMedia("(max-height: 480px)");
+const STEP_KEYS = { ArrowLeft: -1, ",": -1, ArrowRight: 1, ".": 1 };
 
 const $ = (id) => document.getElementById(id);
 const selects = [$("player-x"), $("player-o")];
 let board = null;
 let boardGame = null;
 let isCutOff = false; // from the server
+let isDelayed = false;
+let isPositionEdited = false;
 
-const game = new Game({ show, animateFlip: (from) => board.animateFlip(from) });
+const clearError = () => ($("error").textContent = "");
+
+const game = new Game({ show, clearError, animateFlip: (from) => board.animateFlip(from) });
 
 function report(error) {
   isCutOff ||= Boolean(error.isOutage);
+  isDelayed = Boolean(error.isDelay);
   $("error").textContent = error.message;
   if (game.view) show();
 }
 
 async function attempt(action) {
-  if (!isCutOff) $("error").textContent = "";
+  if (!isCutOff) clearError();
   try {
     await action();
   } catch (error) {
@@ -50,59 +57,88 @@ function fillSelect(select, choices, chosen) {
 // A button that is really disabled would drop the keyboard's focus.
 const setEnabled = (id, isEnabled) => $(id).setAttribute("aria-disabled", !isEnabled);
 
-const goTo = (ply) => attempt(() => game.goTo(ply, ply < game.state.history.length - 1));
+const goTo = (ply, line) => attempt(() => game.goTo(ply, line));
 const showBoard = () => document.querySelector("header").scrollIntoView({ block: "nearest" });
 
+function makeButton(text, action) {
+  const button = Object.assign(document.createElement("button"), { textContent: text });
+  button.addEventListener("click", action);
+  return button;
+}
+
+function showLeading() {
+  const rows = (game.leading ?? []).map(({ move, words, line }) =>
+    [moveName(game.rules, move), words, line.slice(1, 5).map((cell) => game.rules.moveNames[cell]).join("  ")]);
+  fill($("leading"), rows.length ? [["Leading moves", "For the mover", "Then"], ...rows] : [], (texts, index) => {
+    const row = document.createElement("tr");
+    row.append(...texts.map((textContent) => Object.assign(document.createElement(index ? "td" : "th"), { textContent })));
+    return row;
+  });
+}
+
+function showLines() {
+  const { lines, line } = game.state;
+  fill($("lines"), lines.length > 1 ? lines.map((_, each) => lineText(game, each)) : [], (text, each) =>
+    makeButton(text, () => goTo(game.state.lines[each].length - 1, each)));
+  [...$("lines").children].forEach((button, each) => button.setAttribute("aria-pressed", each === line));
+}
+
 function showThoughts() {
-  const { history, cursor, thinking } = game.state;
-  const isReviewed = history.some(({ verdict }) => verdict);
+  const { history, isReviewed, state: { cursor, thinking } } = game;
   const marks = history.map((_, ply) => (history[ply + 1]?.verdict?.marked ? history[ply + 1].verdict : null));
   $("thoughts").hidden = !thinking && !isReviewed;
   $("about-heat").hidden = !thinking;
   $("about-marks").hidden = !isReviewed;
   drawGraph($("graph"), history.map(({ value }) => value), marks, cursor, (ply) => goTo(ply).then(() => marks[ply] && showBoard()));
   const listed = marks.flatMap((mark, ply) => (mark ? [{ ply, text: verdictText(game, ply) }] : []));
-  fill($("mistakes"), listed, ({ ply, text }) => {
-    const button = Object.assign(document.createElement("button"), { textContent: text });
-    button.addEventListener("click", () => goTo(ply).then(showBoard));
-    return button;
-  });
+  const rank = ({ ply }) => (marks[ply].deciding ? 0 : marks[ply].worst ? 1 : 2);
+  fill($("mistakes"), listed.sort((a, b) => rank(a) - rank(b)), ({ ply, text }) => makeButton(text, () => goTo(ply).then(showBoard)));
+  showLeading();
+}
+
+// The text is left alone while someone is at it.
+function showPosition() {
+  if (isPositionEdited || document.activeElement === $("position")) return;
+  $("position").value = game.positionText;
 }
 
 function showControls() {
-  const { state, view, options, rules } = game;
+  const { state, history, view, options, rules } = game;
   fillSelect($("game"), Object.entries(options.games).map(([id, { title }]) => ({ id, label: title })), state.game);
   [$("side-x"), $("side-o")].forEach((card, side) => {
     fillSelect(selects[side], [{ id: HUMAN, label: "Person" }, ...rules.opponents], state.players[side]);
-    card.querySelector(".name").textContent = selects[side].selectedOptions[0]?.label ?? "";
+    // A finished game belongs to those who played it, whoever is seated now.
+    const played = view.done ? playedBy(history, side) : [];
+    card.querySelector(".name").textContent = (played.length ? played : [game.seatName(side)]).map((name) => labelOf(rules, name)).join(", ");
     card.querySelector("output").textContent = rules.win === "points" ? view.points[side] : "";
     card.classList.toggle("to-move", !view.done && view.turn === 1 - 2 * side);
   });
   setEnabled("undo", state.cursor > 0);
+  setEnabled("back", state.cursor > 0);
+  setEnabled("forward", state.cursor < history.length - 1);
+  $("bring-back").hidden = !game.replaced.length;
   setEnabled("hint", game.canPlay);
-  setEnabled("review", state.history.length > 1);
+  setEnabled("review", history.length > 1);
   $("review").hidden = !options.reviews;
-  const cannotPause = view.done || (state.players.includes(HUMAN) && !(state.paused && game.mover !== HUMAN));
+  const cannotPause = view.done || (state.players.includes(HUMAN) && !((state.paused || game.failed) && game.mover !== HUMAN));
   if (cannotPause && document.activeElement === $("pause")) $("undo").focus({ preventScroll: true });
   $("pause").hidden = cannotPause;
-  $("pause").textContent = state.paused ? "Go on" : "Pause";
+  $("pause").textContent = game.failed ? "Try again" : state.paused ? "Go on" : "Pause";
   $("flips").checked = state.flips;
   $("thinking").checked = state.thinking;
-  // Only a new position replaces the text, which may be something half typed.
-  if ($("position").dataset.shown !== game.positionText) {
-    $("position").value = $("position").dataset.shown = game.positionText;
-  }
+  showLines();
+  showPosition();
 }
 
 function show() {
   const { state, view, entry, rules, canPlay, policy, hint, mistake } = game;
   if (boardGame !== state.game) {
     boardGame = state.game;
-    board = new Board($("board"), rules, (cell) => attempt(() => game.play(cell)));
+    board = new Board($("board"), rules, (cell) => attempt(() => game.play(cell)), LOW_SCREEN.matches);
     ask("view", { game: boardGame }).then((empty) => empty.game === boardGame && drawGuide(rules, empty), report);
   }
-  const blunder = mistake && playedCell(state.history[state.cursor + 1], rules);
-  board.show(view, { last: entry.last, canPlay, policy, hint: hint ?? mistake?.best ?? null, blunder });
+  const blunder = mistake && playedCell(game.history[state.cursor + 1], rules);
+  board.show(view, { last: entry.last, canPlay, policy, hint: hint ?? (mistake?.loss ? mistake.best : null), blunder });
   $("rules").textContent = describeRules(rules);
   $("status").textContent = statusText(game);
   $("notice").textContent = noticeText(game);
@@ -118,14 +154,15 @@ function on(id, event, action) {
 function onSlowClick(id, doing, action) {
   const label = $(id).textContent;
   on(id, "click", async () => {
-    if ($(id).textContent === doing) return;
+    if ($(id).textContent !== label) return;
     $(id).textContent = doing;
-    await action().finally(() => ($(id).textContent = label));
+    const onProgress = (share) => $(id).textContent !== label && ($(id).textContent = `${doing} ${Math.round(100 * share)}%`);
+    await action(onProgress).finally(() => ($(id).textContent = label));
   });
 }
 
 function download() {
-  const text = writeRecord(game.state, game.rules);
+  const text = writeRecord(game);
   const href = URL.createObjectURL(new Blob([text], { type: "text/plain" }));
   Object.assign(document.createElement("a"), { href, download: `${game.state.game.split(":")[0]}-game.txt` }).click();
 }
@@ -137,7 +174,7 @@ async function openRecord() {
     if (file.size > MOST_RECORD_BYTES) throw new Error("it is too large to be a game record");
     const reader = new FileReader(); // unlike file.text(), it heeds a byte order mark
     await new Promise((resolve) => Object.assign(reader, { onloadend: resolve }).readAsText(file));
-    await game.openRecord(reader.result ?? "");
+    await game.load(reader.result ?? "", true);
     showBoard();
   } catch (error) {
     throw error.isOutage ? error : new Error(`${file.name}: ${error.message}`);
@@ -148,8 +185,11 @@ async function openRecord() {
 
 on("new", "click", () => game.start(game.state.game));
 on("undo", "click", () => game.undo());
-on("pause", "click", () => game.change({ paused: !game.state.paused }));
-on("swap", "click", () => game.change({ players: game.state.players.toReversed() }));
+on("back", "click", () => game.goTo(game.state.cursor - 1));
+on("forward", "click", () => game.goTo(game.state.cursor + 1));
+on("bring-back", "click", () => game.bringBack());
+on("pause", "click", () => game.change({ paused: !game.state.paused && !game.failed }));
+on("swap", "click", () => game.change({ players: game.state.players.toReversed(), names: game.state.names.toReversed() }));
 on("game", "change", () => game.turnTo($("game").value));
 on("flips", "change", () => game.change({ flips: $("flips").checked }));
 on("thinking", "change", () => game.change({ thinking: $("thinking").checked }));
@@ -157,8 +197,9 @@ on("download", "click", download);
 on("open", "click", () => $("record").click());
 on("record", "change", openRecord);
 onSlowClick("hint", "Thinking…", () => game.askHint().then(showBoard));
-onSlowClick("review", "Reviewing…", () => game.review().then(() => $("thoughts").scrollIntoView({ block: "nearest" })));
+onSlowClick("review", "Reviewing…", (onProgress) => game.review(onProgress).then((isShown) => isShown && $("thoughts").scrollIntoView({ block: "nearest" })));
 onSlowClick("copy", "Copied", async () => {
+  isPositionEdited = false;
   $("position").value = game.positionText;
   try {
     await navigator.clipboard.writeText(game.positionText);
@@ -169,22 +210,40 @@ onSlowClick("copy", "Copied", async () => {
   await new Promise((resolve) => setTimeout(resolve, COPIED_MS));
 });
 $("position").addEventListener("focus", () => $("position").select());
-$("error").addEventListener("click", () => ($("error").textContent = ""));
-on("position-form", "submit", (event) => {
+$("position").addEventListener("input", () => (isPositionEdited = $("position").value !== ""));
+$("position").addEventListener("blur", () => game.view && showPosition());
+$("error").addEventListener("click", clearError);
+on("position-form", "submit", async (event) => {
   event.preventDefault();
-  return game.paste($("position").value).then(showBoard);
+  const text = $("position").value;
+  const isNew = isPositionEdited && text !== game.positionText;
+  isPositionEdited = false;
+  if (isNew) await game.load(text, false).catch((error) => {
+    isPositionEdited = true; // so that it stays there, to be put right
+    $("position").value = text;
+    throw error;
+  });
+  if (!isPositionEdited) $("position").value = game.positionText;
+  showBoard();
 });
-for (const { id } of selects) {
-  on(id, "change", () => game.change({ players: selects.map((select) => select.value) }));
-}
+selects.forEach(({ id }, side) =>
+  on(id, "change", () => game.change({ players: selects.map((select) => select.value), names: game.state.names.with(side, null) })));
+document.addEventListener("keydown", ({ key, target, defaultPrevented, ctrlKey, altKey, metaKey }) => {
+  const isTaken = defaultPrevented || ctrlKey || altKey || metaKey || target.matches("#position, select");
+  if (key in STEP_KEYS && !isTaken && game.view) goTo(game.state.cursor + STEP_KEYS[key]);
+});
+LOW_SCREEN.addEventListener("change", () => {
+  boardGame = null;
+  if (game.view) show();
+});
 
 // A run that is still training changes the opponents, and a server that was stopped may be back.
 async function poll() {
   const options = await ask("options");
-  const isBack = isCutOff;
-  isCutOff = false;
-  if (isBack) $("error").textContent = "";
-  if (!game.view) return isBack && game.open();
+  const [isBack, wasAway] = [isCutOff, isCutOff || isDelayed];
+  isCutOff = isDelayed = false;
+  if (wasAway) clearError();
+  if (!game.view) return wasAway && game.open();
   return game.updateOptions(options, isBack);
 }
 

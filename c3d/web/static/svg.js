@@ -11,10 +11,10 @@ export function add(parent, tag, attributes = {}, text = "") {
 export const pointList = (points) => points.map((point) => point.join(",")).join(" ");
 
 // Make an SVG element act as a button, for the mouse and the keyboard.
-export function onPress(element, action) {
+export function onPress(element, action, isAwaited = () => false) {
   element.setAttribute("role", "button");
-  // The second click of a double click, like a held key, would act for the next player.
-  element.addEventListener("click", (event) => event.detail > 1 || action());
+  // The second click of a double click, like a held key, would act for the next player, unless it is awaited.
+  element.addEventListener("click", (event) => (event.detail > 1 && !isAwaited()) || action());
   element.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" && event.key !== " ") return;
     event.preventDefault();

@@ -82,7 +82,7 @@ def test_a_folder_of_records_is_labelled(cli, tmp_path):
     (folder / "a.txt").write_text("4453")
     (folder / "b.txt").write_text("game: connect4\n1\n2")
     (folder / "notes.txt").write_text("Games from the club")
-    labelled = cli("label", "played.npz", "--teacher", "heuristic", "--records", "played")
+    labelled = cli("label", "played.npz", "--teacher", "minimax:depth=1", "--records", "played")
     assert "notes.txt" in labelled.stderr
     boards = np.load(tmp_path / "played.npz")["boards"]
     assert sorted((boards != 0).sum(axis=1)) == [0, 0, 1, 1, 2, 3]

@@ -23,10 +23,13 @@ class RulesFault(C3DError):
     """
 
     explainers: ClassVar[list[Callable[[], str | None]]] = []
+    _latest: ClassVar[str] = "the rules file has failed"
 
     def __init__(self, message: str | None = None) -> None:
+        # Numba builds each exception twice, and only the first finds something to explain.
         explanations = filter(None, (explain() for explain in self.explainers))
-        super().__init__(message or next(explanations, "the rules file has failed"))
+        RulesFault._latest = message or next(explanations, RulesFault._latest)
+        super().__init__(RulesFault._latest)
 
 
 @interface

@@ -41,7 +41,12 @@ def result(board):
             return board[a]
     return None if 0 in board else 0
 """
-QUICK = {"stages.0.games": 160, "learning.round_games": 16, "network.depth": 1, "network.width": 16}
+QUICK = {
+    "stages.0.games": 1200,
+    "learning.round_games": 16,
+    "network.depth": 1,
+    "network.width": 16,
+}
 QUICK |= {"evaluation.points": 1, "evaluation.games": 20, "evaluation.positions": 20}
 
 

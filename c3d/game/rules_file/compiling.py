@@ -9,6 +9,7 @@ import pickle
 import re
 import warnings
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -143,7 +144,7 @@ def _explained(source: Source, error: Exception) -> C3DError:
     reasons = [x.strip() for x in text.splitlines() if x.strip() and "nopython mode" not in x]
     reason = " ".join(reasons[:2] if reasons[0].endswith(":") else reasons[:1])
     reason = re.sub(r"Function\(<(?:built-in )?function (\w+)[^>]*>\)", r"\1", reason)
-    place = re.search(rf'{re.escape(source.name)}(?:", line | \()(\d+)', text)
+    place = re.search(rf'{re.escape(Path(source.name).name)}(?:", line | \()(\d+)', text)
     return source.error(
         f"this cannot be compiled: {reason[:160]}. Keep to numbers, loops and NumPy arrays, and to "
         "functions of this file",

@@ -5,7 +5,7 @@ import { add, onPress, pointList } from "./svg.js";
 
 const SIDES = { 1: "x", "-1": "o", 0: "" };
 const FLIP_MS = 900;
-const FINGER_PIXELS = 27; // a tap on a smaller cell is too easily a slip
+const FINGER_PIXELS = 25; // a tap on a smaller cell is too easily a slip
 
 // With no `onPlay` it is only a picture.
 export class Board {

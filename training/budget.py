@@ -28,6 +28,7 @@ class Progress:
     seconds: float = 0.0
     round_seconds: float = 0.0  # that the last round took
     finished_at: tuple[int, ...] = ()  # the steps at which earlier budgets were finished
+    skipped: int = 0  # the first stages, whose teachers `init` had already passed
     rate_limit: float | None = None  # on the learning rate, since the budget was last raised
 
     @property
@@ -157,7 +158,8 @@ class GamesBudget(Budget):
 
     def spent(self, progress: Progress) -> float:
         unlearnt = self._unlearnt(progress, progress.steps_done) if progress.steps_due else 0
-        return progress.games - unlearnt
+        skipped = sum(stage.games for stage in self.config.stages[: progress.skipped])
+        return skipped + progress.games - unlearnt
 
     def games_left(self, stage: int, progress: Progress) -> int:
         return self.config.stages[stage].games - sum(progress.played[stage : stage + 1])

@@ -32,7 +32,7 @@ from c3d.training.reporting.progress_bar import ProgressBar
 from c3d.training.reporting.recorder import Recorder
 from c3d.training.reporting.summary import Run, Summary
 from c3d.training.runs.folder import RunFolder
-from c3d.training.runs.starting import state_to_start
+from c3d.training.runs.starting import past_beaten_teachers, state_to_start
 from c3d.training.runs.state import RunState
 from c3d.training.runs.supplies import Supplies, checked_digests, gather_supplies
 from c3d.training.workers.opening import open_workers
@@ -80,6 +80,7 @@ def train(
                 if isinstance(guest, Guest):
                     stack.callback(guest.close)
             state = replace(state, digests=checked_digests(state.config, state.digests, supplies))
+            state = past_beaten_teachers(state, supplies.guests)
             run.prepare(stored, state)
             summary = Summary(run)
             if state.is_complete:

@@ -13,6 +13,8 @@ from c3d.nets.encoding import CLOSED, DEPTHS, OUT_OF_PLAY, SUMMARY_SIZE
 from c3d.nets.fused.weights import BOARD_SCALE, MESSAGE_SCALE, cell_input_parts
 from c3d.nets.spec import LineNetSpec
 
+_STABLE_ROUNDS = 4
+
 
 class LineNet(FusibleNetwork):
     spec: LineNetSpec
@@ -34,6 +36,12 @@ class LineNet(FusibleNetwork):
         self.policy = nn.Linear(width, 1, bias=False)
         self.value_hidden = nn.Linear(whole, width)
         self.value = nn.Linear(width, 1)
+        # Each round adds a multiple of what came before, so the vectors grow exponentially with
+        # the depth. Unchecked, ten rounds start with the value's tanh saturated, and it is stuck.
+        with torch.no_grad():
+            for layer in (*self.cell_steps[:-1], *self.contexts[:-1], *self.line_steps):
+                for weights in layer.parameters():
+                    weights *= min(1, _STABLE_ROUNDS / rounds)
 
     def heads(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """The plain form, with a vector for every cell and line, masked if not in play."""

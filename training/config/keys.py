@@ -71,6 +71,10 @@ class Stage(Schema):
     opponents: tuple[Player, ...] | None = None
     # each game begins with up to this many random moves
     opening: Annotated[int, whole(0, limits.CELLS)] = OPENING
+    # above 1, a game starts from the most level of this many such openings, as the network sees it
+    openings_tried: Annotated[int, whole(1, 256)] = 1
+    # the share of games that start from a position of another, where the network's value was wrong
+    restarts: Annotated[float, real(0, 0.9)] = 0.0
     # the chance that any later move is random
     random_moves: Annotated[float, real(0, 1)] = RANDOM_MOVES
     # multiplies the value target at each ply until the result is proved, so that a nearer win is

@@ -28,6 +28,7 @@ from c3d.support.arrays import Array
 from c3d.training.config.keys import Stage
 from c3d.training.data.examples import VALIDATE_ONE_IN, Examples
 from c3d.training.data.returns import lambda_returns
+from c3d.training.data.starts import level_openings, misjudged
 
 
 class Pupil:
@@ -61,21 +62,40 @@ class Job:
     end_by: float = math.inf
 
     def run(self, guests: Mapping[str, Agent]) -> "Played":
-        game, stage, count = self.pupil.file.game, self.stage, len(self.games)
+        game, count = self.pupil.file.game, len(self.games)
         if time.time() > self.start_by:
             return Played(0, Examples.blank(0, game.cells), Examples.blank(0, game.cells))
-        teacher = load_player(stage.teacher, True, self.pupil, guests)
-        others = [load_player(text, False, self.pupil, guests) for text in stage.others]
-        variety, rng = Variety(stage.opening, stage.random_moves), np.random.default_rng(self.seed)
         with stopping.within(self.end_by - time.time()):
-            numbers, boards, logits, values = play_games(
-                game, teacher, others, variety, self.td_lambda, count, rng, stage.discount
-            )
+            numbers, boards, logits, values = self._play(guests)
         examples = Examples.of(boards, logits, values, legal_cells(game, boards))
         has_value = ~np.isnan(examples.values)
         validates = (self.games.start + numbers) % VALIDATE_ONE_IN == 1
         training, validation = (examples.take(has_value & x) for x in (~validates, validates))
         return Played(count if has_value.any() else 0, training, validation)
+
+    def _play(self, guests: Mapping[str, Agent]) -> "Positions":
+        game, stage, rng = self.pupil.file.game, self.stage, np.random.default_rng(self.seed)
+        teacher = load_player(stage.teacher, True, self.pupil, guests)
+        others = [load_player(text, False, self.pupil, guests) for text in stage.others]
+
+        def play_from(batch: Batch, opening: int = 0) -> Positions:
+            variety = Variety(opening, stage.random_moves)
+            return play_games(batch, teacher, others, variety, self.td_lambda, rng, stage.discount)
+
+        restarts = int(stage.restarts * len(self.games))
+        fresh = len(self.games) - restarts
+        if (tries := stage.openings_tried) > 1:
+            starts = level_openings(self.pupil.evaluator(), fresh, stage.opening, tries, rng)
+            played = play_from(Batch.from_boards(game, starts))
+        else:
+            played = play_from(Batch(game, fresh), stage.opening)
+        if not (restarts and len(played.games)):
+            return played
+        rows = misjudged(self.pupil.evaluator(), played.boards, played.values, restarts, rng)
+        replayed = play_from(Batch.from_boards(game, played.boards[rows]))
+        # A restart counts as the game that it came from, so that validation stays apart.
+        replayed = replayed._replace(games=played.games[rows][replayed.games])
+        return Positions(*map(np.concatenate, zip(played, replayed, strict=True)))
 
 
 class Variety(NamedTuple):
@@ -119,22 +139,20 @@ def load_player(text: str, teaches: bool, pupil: Pupil, guests: Mapping[str, Age
 
 
 def play_games(
-    game: Game,
+    batch: Batch,
     teacher: Agent,
     others: list[Agent],
     variety: Variety,
     td_lambda: float,
-    count: int,
     rng: np.random.Generator,
     discount: float = 1.0,
 ) -> Positions:
     """If time runs out, some values may be NaN."""
-    batch = Batch(game, count)
     plies: list[_Ply] = []
     with contextlib.suppress(stopping.OutOfTime):
         _play(batch, teacher, others, variety, rng, plies)
     return _positions(
-        game, plies, np.where(batch.done, batch.values(), np.nan), td_lambda, discount
+        batch.game, plies, np.where(batch.done, batch.values(), np.nan), td_lambda, discount
     )
 
 

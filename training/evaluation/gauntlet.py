@@ -25,11 +25,13 @@ from c3d.training.evaluation.held_out import SEED, HeldOut
 _VARIETY_GAMES = 50
 # Under a deadline a match is played in parts, of this many openings over the square of the cells.
 _PART_WORK = 2**18
+_RULES_FILE_SLOWNESS = 32  # its opponents play out whole games for each move
 
 
 def play_in_parts(first: Agent | str, second: Agent | str, games: int, game: Game) -> Match | None:
     """A match or, under a deadline, as much of it as there is time for."""
-    size, parts = 2 * max(_PART_WORK // game.cells**2, 1) if stopping.has_deadline() else games, []
+    opening_work = game.cells**2 * (1 if game.has_lines else _RULES_FILE_SLOWNESS)
+    size, parts = 2 * max(_PART_WORK // opening_work, 1) if stopping.has_deadline() else games, []
     with contextlib.suppress(stopping.OutOfTime):
         for done in range(0, games, size):
             # Agents named by spec are made afresh, so no result depends on an earlier one's cache.
@@ -88,10 +90,13 @@ class Gauntlet:
         wrong = [flag for part in parts for flag in mistaken(part, agent.moves(part.boards, rng))]
         return float(np.mean(wrong)) if wrong else None
 
-    def passes_gate(self, network: Evaluator, best: Evaluator) -> bool:
+    def passes_gate(self, network: Evaluator, best: Evaluator, best_is_init: bool) -> bool:
         """Whether the network should replace the best so far: gating, as in AlphaGo Zero.
 
         The newer one usually is better, so it gives way only to a loss beyond the 95% interval.
+        But the agent that a run started from is known to be good, and has to be clearly beaten.
         """
         match = self._match(NeuralAgent(network), NeuralAgent(best))
+        if best_is_init:
+            return match is not None and match.score - match.ci95 > 0.5
         return match is None or match.score + match.ci95 >= 0.5

@@ -88,9 +88,10 @@ class Judge:
             return self._gauntlet.measure(network)
 
         def passes_gate() -> bool:
-            if best is None:
-                return not is_start  # which is measured only to be compared with
-            return self._gauntlet.passes_gate(network, self._evaluator(best))
+            if best is None:  # an untrained start is measured only to be compared with
+                return not is_start or self._config.init is not None
+            holder_is_init = not best.record["games"]
+            return self._gauntlet.passes_gate(network, self._evaluator(best), holder_is_init)
 
         tasks: list[Callable[[], Any]] = [measure, passes_gate]
         with threads.sharing_among(len(tasks)):

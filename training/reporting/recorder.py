@@ -23,7 +23,7 @@ class Recorder(Listener):
         self._has_news = True
 
     def judged(self, state: RunState, verdict: Verdict) -> None:
-        if state.best:  # the start has a file of its own
+        if verdict.checkpoint.record["games"]:  # the start has a file of its own
             file, spared = verdict.checkpoint.agent_file(state.config), state.progress.finished_at
             self._folder.add_checkpoint(file, state.config.evaluation.keep, spared)
         self._save(state)

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from c3d.agents.specs import AgentSpec
 from c3d.arena.intervals import format_share
 from c3d.arena.match import Match
 from c3d.nets.spec import MLPSpec
@@ -62,13 +63,19 @@ def _summarise(state: RunState, run: RunLayout) -> Run:
     previous = against_previous = warning = None
     if done.finished_at and (result := run.result(done.finished_at[-1])).exists():
         previous, against_previous = f"{result}{trust}", match_with(result, _PREVIOUS_GAMES)
-    match = match_with(run.start, _START_GAMES) if run.start.exists() else None
-    if match and match.games >= _FEWEST_START_GAMES and match.score - match.ci95 <= 0.5:
+    if config.init and not record["games"]:
         warning = (
-            f"This run has not beaten its {'untrained ' * (not config.init)}start: it scores "
-            f"{format_share(match.score, match.ci95, 2)} against it. "
+            f"No checkpoint has beaten {config.init}, so that is still this run's agent. "
             f"The likeliest cause: {_likeliest_cause(state)}."
         )
+    elif not config.init and run.start.exists():
+        match = match_with(run.start, _START_GAMES)
+        if match and match.games >= _FEWEST_START_GAMES and match.score - match.ci95 <= 0.5:
+            warning = (
+                "This run has not beaten its untrained start: it scores "
+                f"{format_share(match.score, match.ci95, 2)} against it. "
+                f"The likeliest cause: {_likeliest_cause(state)}."
+            )
     return Run(
         run.folder,
         agent + trust,
@@ -88,7 +95,7 @@ def _idle_stage(state: RunState) -> str | None:
     """Only a timed run can have a stage that played no game, and its players are then the cause."""
     stages = zip(state.config.stages, state.progress.played, strict=False)
     for index, (stage, games) in enumerate(stages):
-        if not games and stage.players:
+        if not games and stage.players and index >= state.progress.skipped:
             players = " or ".join(text for text in dict.fromkeys(stage.players) if text != "self")
             return (
                 f"Stage {index} finished no game, since {players} was too slow for its time. "
@@ -107,6 +114,8 @@ def _likeliest_cause(state: RunState) -> str:
         return f"a learning_rate of {rate:g} is {verdict}; try 0.005"
     if config.learning.noise > _LOUD_NOISE:
         return f"learning.noise = {config.learning.noise:g} drowns the labels; try 0.3"
+    if config.init and AgentSpec.parse(last.teacher).name == "self":
+        return "too few games to improve on a good agent; raise games or minutes"
     if config.init:
         return (
             f"{config.init} was already as good as what it learnt from; try self:sims=32 to teach"

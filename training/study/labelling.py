@@ -11,6 +11,7 @@ import numpy as np
 from c3d.agents.base import Agent, Labels
 from c3d.agents.own_class import OwnAgent
 from c3d.agents.specs import AgentOrSpec, AgentSpec, as_agent, common_game
+from c3d.game.batch import Batch
 from c3d.game.lines import legal_cells
 from c3d.game.reading import read_records
 from c3d.game.record import GameRecord
@@ -42,7 +43,9 @@ class _Job(NamedTuple):
         teacher = guests.get(name) or AgentSpec.parse(name).load(game, teaches=True)
         td_lambda = Learning().td_lambda
         if isinstance(self.games, int):
-            found = play_games(game, teacher, [], self.variety, td_lambda, self.games, self.rng)
+            found = play_games(
+                Batch(game, self.games), teacher, [], self.variety, td_lambda, self.rng
+            )
         else:
             found = label_records(self.games, teacher, td_lambda, self.rng)
         numbers, boards, logits, values = found

@@ -1,25 +1,32 @@
 """The opponents that people are offered."""
 
+from typing import TYPE_CHECKING
+
 from c3d.agents.base import Agent
-from c3d.agents.specs import AgentSpec, shipped
-from c3d.game.rules import PRESETS, Game
+from c3d.agents.specs import AgentOrSpec, AgentSpec, shipped_for
+from c3d.game.rules import Game
+from c3d.support import arguments
 from c3d.support.machine import core_count
 
+if TYPE_CHECKING:
+    from c3d.nets.evaluator import Evaluator
+
 _THINKING_MS = 200
-_FLAT_LINE_NETWORKS = ("gomoku", "connect4")
 _ROLLOUT_LEVELS = (10, 60, 300, 1500)  # simulations, for a rules file
 LEVEL_NAMES = ("beginner", "casual", "club", "strong", "full strength")
 
 
-def shipped_for(game: Game) -> str | None:
-    """The shipped network that plays the game well: its own, or one of another flat board."""
-    if not game.has_lines:
-        return None
-    if str(game) in shipped():
-        return str(game)
-    # The networks of cubes play on other cubes too, but worse than minimax does.
-    alike = (name for name in _FLAT_LINE_NETWORKS if PRESETS[name].is_like(game))
-    return next(alike, None) if min(game.shape) == 1 else None
+def guide_for(game: Game, agent: AgentOrSpec | None) -> "Evaluator | None":
+    """The network for an analysis: the agent's, or else the shipped one, if there is either."""
+    from c3d.agents.neural import NeuralAgent
+
+    if isinstance(agent, NeuralAgent):
+        return agent.evaluator
+    is_spec = agent is not None and not isinstance(agent, Agent)
+    if is_spec and (spec := AgentSpec.parse(arguments.path("an agent", agent))).is_network:
+        return spec.load_evaluator(game)
+    name = shipped_for(game)
+    return AgentSpec.parse(name).load_evaluator(game) if name else None
 
 
 def level_spec(game: Game, level: int) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -15,6 +16,7 @@ from c3d.support.errors import C3DError, blaming, unknown, warn_once
 from c3d.support.files import bundled
 from c3d.support.options import Reader, number, parse_value, read_options, split_spec
 from c3d.support.run_layout import RunLayout
+from c3d.support.text import decode
 
 if TYPE_CHECKING:
     from c3d.nets.agent_file import AgentFile
@@ -25,6 +27,10 @@ AgentOrSpec = Agent | str | os.PathLike[str]
 
 _GUEST_SECONDS = 60.0  # for an answer, unless `timeout` says otherwise
 
+_FLAT_LINE_NETWORKS = ("gomoku", "connect4")
+_SHIPPED_STRATEGY = "qubic-strategy"
+_HEAD_BYTES = 2048  # hold a strategy's header
+_STRATEGY_MS = 200  # for a move outside the strategy, unless `ms` says otherwise
 _ROLLOUTS = 1000  # simulations, unless `sims` or `ms` says otherwise
 
 _MS = number(1, limits.MILLISECONDS)
@@ -61,11 +67,37 @@ def shipped() -> dict[str, Path]:
     return {path.stem: path for path in sorted(bundled("models").glob("*.safetensors"))}
 
 
+def shipped_for(game: Game) -> str | None:
+    """The shipped network that plays the game well: its own, or one of another flat board."""
+    if not game.has_lines:
+        return None
+    if str(game) in shipped():
+        return str(game)
+    # The networks of cubes play on other cubes too, but worse than minimax does.
+    alike = (name for name in _FLAT_LINE_NETWORKS if PRESETS[name].is_like(game))
+    return next(alike, None) if min(game.shape) == 1 else None
+
+
+def _strategy_path(name: str) -> Path | None:
+    """That of the shipped strategy, or of a file that is named or begins as one."""
+    if name.lower() == _SHIPPED_STRATEGY:
+        return bundled("models") / f"{_SHIPPED_STRATEGY}.txt"
+    path = Path(os.path.expanduser(name))
+    if name in (*BUILT_IN, *shipped(), "self") or path.suffix == ".safetensors":
+        return None
+    if not os.path.isfile(path):
+        return None
+    with suppress(OSError), path.open("rb") as file:
+        if path.suffix == ".txt" or re.search(r"(?im)^\s*game\s*:", decode(file.read(_HEAD_BYTES))):
+            return path
+    return None
+
+
 @dataclass(frozen=True)
 class AgentSpec:
     name: str
     options: dict[str, Any]
-    kind: Literal["built-in", "network", "class", "program"]
+    kind: Literal["built-in", "network", "strategy", "class", "program"]
 
     @classmethod
     def parse(cls, spec: str) -> "AgentSpec":
@@ -84,6 +116,8 @@ class AgentSpec:
             raise C3DError("an agent's name cannot be empty")
         if name.lower() in (*BUILT_IN, *shipped(), "self"):
             name = name.lower()
+        if _strategy_path(name):
+            return cls(name, read_options(name, text, {"ms": _MS} | _ANY_OPTIONS), "strategy")
         given = read_options(name, text, BUILT_IN.get(name, _NETWORK_OPTIONS) | _ANY_OPTIONS)
         if given.get("sims") == 0 and "ms" in given:
             raise C3DError(f"{name}: sims=0 means no search, so it cannot go with ms")
@@ -134,7 +168,7 @@ class AgentSpec:
             return path
         if path.suffix or "/" in self.name or "\\" in self.name:
             raise C3DError(f"there is no agent file or run folder at {self.name}")
-        raise unknown("agent", self.name, [*BUILT_IN, *shipped()])
+        raise unknown("agent", self.name, [*BUILT_IN, *shipped(), _SHIPPED_STRATEGY])
 
     def read_file(self, game: Game | None = None) -> "AgentFile":
         from c3d.nets.agent_file import read_agent_file
@@ -200,6 +234,8 @@ class AgentSpec:
         # Each agent is imported only when wanted, so that a command starts sooner.
         if self.is_guest:
             return self._sampling(self._load_guest(game))
+        if self.kind == "strategy":
+            return self._sampling(self._load_strategy(game, most_ms))
         if not self.is_network and self.name != "rollouts":
             return self._sampling(self._load_built_in(game or Game(), most_ms))
         spec = self if self.is_network or self.searches else self.with_defaults(sims=_ROLLOUTS)
@@ -234,6 +270,17 @@ class AgentSpec:
         options = {key: parse_value(text) for key, text in self._own_options.items()}
         return OwnAgent(self.name, construct(self.name, game, options), timeout)
 
+    def _load_strategy(self, game: Game | None, most_ms: float | None) -> Agent:
+        from c3d.agents.strategy import StrategyAgent
+        from c3d.proof.strategy import read_strategy
+
+        strategy = read_strategy(_strategy_path(self.name) or Path(self.name))
+        if game not in (None, strategy.game):
+            raise C3DError(f"{self.name} is a strategy for {strategy.game}, not {game}")
+        ms = self.options.get("ms", _STRATEGY_MS)
+        searcher = AgentSpec.parse(f"{shipped_for(strategy.game) or 'minimax'}:ms={ms}")
+        return StrategyAgent(strategy, lambda: searcher.load(strategy.game, most_ms))
+
     def _load_built_in(self, game: Game, most_ms: float | None) -> Agent:
         self.check_suits(game)
         if self.name == "heuristic":
@@ -258,7 +305,9 @@ class AgentSpec:
 def names_a_person(name: str) -> bool:
     """Whether a player in a record is one, such as `Alice`, by not looking like any agent."""
     is_ours = (
-        name.lower() in (*BUILT_IN, *shipped()) or os.path.exists(name) or _names_a_class(name)
+        name.lower() in (*BUILT_IN, *shipped(), _SHIPPED_STRATEGY)
+        or os.path.exists(name)
+        or _names_a_class(name)
     )
     return name.lower() == "human" or not (is_ours or re.search(r"[:/\\]|\.safetensors$", name))
 
@@ -298,6 +347,8 @@ def common_game(agents: Sequence[AgentOrSpec], game: Game | str | None) -> Game:
             with blaming(spec.name):
                 found.check_playable()
             return found
+        if spec.kind == "strategy":
+            return spec.load().game
         if spec.is_guest and (own_game := spec.load().game) != Game():
             return own_game
     return Game()

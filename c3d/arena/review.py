@@ -8,17 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from c3d.agents.base import Agent
-from c3d.agents.levels import reviewer_spec
+from c3d.agents.levels import guide_for, reviewer_spec
 from c3d.agents.specs import AgentOrSpec, as_agent
+from c3d.arena.proving import Proofs
 from c3d.arena.verdicts import interpreted
 from c3d.game.reading import read_record
 from c3d.game.record import GameRecord
 from c3d.game.rules import Game, load_game
 from c3d.game.state import GameState
 from c3d.game.values import final_values
-from c3d.solver.solver import new_solver
-from c3d.solver.tie_breaks import preferred_moves
-from c3d.solver.utility import result_of
 from c3d.support import arguments, progress
 from c3d.support.errors import C3DError
 
@@ -63,7 +61,9 @@ def review_record(
             show()
             on_progress(next(done) / steps)
 
-        opinions = _filled_in(_proofs(record, advance), record.states, agent, rng, advance)
+        opinions = _filled_in(
+            _proofs(record, reviewer, advance), record.states, agent, rng, advance
+        )
         # Where the better move's value is a guess, it is guessed in the same way as the played
         # move's: from the position after it. Searches that end on different turns disagree.
         doubtful = [
@@ -113,26 +113,26 @@ def _result(state: GameState) -> _Opinion | None:
     return _Opinion(state.turn * state.value, None, exact=True) if state.done else None
 
 
-def _proofs(record: GameRecord, advance: Callable[[], None]) -> list[_Opinion | None]:
-    """From the end backwards, so that each proof finds the later ones in the solver's table."""
+def _proofs(
+    record: GameRecord, reviewer: AgentOrSpec | None, advance: Callable[[], None]
+) -> list[_Opinion | None]:
+    """From the end backwards, so that each proof finds the later ones in the tables."""
     game, failures = record.now.game, 0
-    solver, proofs = new_solver(game), [_result(state) for state in record.states]
-    first_line_ms = min(_FIRST_LINE_MS, _FIRST_LINE_GAME_MS / len(proofs))
+    opinions = [_result(state) for state in record.states]
+    ms = min(_FIRST_LINE_MS, _FIRST_LINE_GAME_MS / len(opinions))
+    ms = ms if game.first_line_wins else _ENDGAME_MS
+    proofs = Proofs(game, lambda: guide_for(game, reviewer), ms * len(opinions) / 1000)
     for ply, state in reversed(list(enumerate(record.states))):
         advance()
-        following = proofs[ply + 1] if ply < len(record.moves) else None
+        following = opinions[ply + 1] if ply < len(record.moves) else None
         if following and _for_mover(following, state, record.states[ply + 1]).value == 1:
-            proofs[ply] = _Opinion(1.0, record.moves[ply].cell, exact=True)
+            opinions[ply] = _Opinion(1.0, record.moves[ply].cell, exact=True)
         elif not state.done and (game.first_line_wins or failures < _ENDGAME_FAILURES):
-            found = solver.analyze(
-                state.view, first_line_ms if game.first_line_wins else _ENDGAME_MS
-            )
-            failures += not found.exact
-            if found.exact:
-                move = preferred_moves(game, state.view[None], found.utilities[None]).argmax()
-                value = final_values(game, result_of(game, found.utility))
-                proofs[ply] = _Opinion(float(value), int(move), exact=True)
-    return proofs
+            if proved := proofs.quickly(state, ms):
+                value = float(final_values(game, np.array(proved.result)))
+                opinions[ply] = _Opinion(value, proved.move, exact=True)
+            failures += not proved
+    return opinions
 
 
 def _filled_in(

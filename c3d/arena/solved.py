@@ -9,13 +9,18 @@ from c3d.agents.heuristic import Heuristic
 from c3d.agents.minimax import Minimax
 from c3d.arena.openings import OPENING, random_openings
 from c3d.game.batch import Batch
-from c3d.game.lines import legal_cells, line_table
+from c3d.game.lines import completing_cells, legal_cells, line_table
 from c3d.game.rules import Game
+from c3d.proof.bitboards import fits_bitboards
+from c3d.proof.expansion import after_each
+from c3d.proof.oracles import Oracle, new_oracle
+from c3d.proof.table import NO, OPEN, new_table
 from c3d.solver.solver import new_solver
 from c3d.solver.utility import result_of
 from c3d.support import progress, stopping
 from c3d.support.arrays import Array
 
+_TABLE_BYTES = 2**23
 _LAST_MOVES = 10
 _RANDOM_SHARE = 0.25
 _MOST_MINIMAX_WORK = 100_000  # the cells of all lines, times the board's; 5x5x5 has 68,125
@@ -54,13 +59,31 @@ def sensible_positions(game: Game, games: int, rng: np.random.Generator) -> Arra
     return np.concatenate(found)
 
 
+def _move_results(oracle: Oracle, game: Game, board: Array, nodes: int) -> Array | None:
+    """`[cells]`, or None if a move takes over `nodes` nodes."""
+    results = completing_cells(game, board).astype(int)
+    cells = np.flatnonzero(legal_cells(game, board) & (results == 0)).tolist()
+    for cell, after in zip(cells, after_each(board, cells), strict=True):
+        results[cell] = 1
+        for target in (0, 1):  # each that the other side reaches takes one off
+            if (answer := oracle.decide(after, target, nodes)) == OPEN:
+                return None
+            if answer == NO:
+                break
+            results[cell] -= 1
+    return results
+
+
 def solve_positions(game: Game, boards: Array, nodes: int) -> Solved:
     """Solve every move of each board, giving up on a board after `nodes` nodes of search."""
     solver = new_solver(game)
+    oracle = new_oracle(game, new_table(_TABLE_BYTES)) if fits_bitboards(game) else None
     solutions = {}
     with progress.step("Solving positions", len(boards)) as advance:
         for index, board in enumerate(boards):
-            if (utilities := solver.solve(board, nodes)) is not None:
+            if oracle and (results := _move_results(oracle, game, board, nodes)) is not None:
+                solutions[index] = results
+            elif not oracle and (utilities := solver.solve(board, nodes)) is not None:
                 solutions[index] = result_of(game, utilities)
             advance()
     move_results = np.array(list(solutions.values())).reshape(-1, game.cells)

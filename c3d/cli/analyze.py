@@ -5,12 +5,14 @@ import itertools
 import json
 import shutil
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 
-from c3d.arena.analysis import Analyst, Report, Show, game_to_analyse
+from c3d.arena.analysis import Analyst, Interrupted, Report, Show, game_to_analyse
 from c3d.cli.stdin import waiting_lines
 from c3d.cli.terminal import can_redraw, format_table, reserve_output, wants_colour
 from c3d.game.drawing import draw
@@ -18,10 +20,14 @@ from c3d.game.notation import MARKS, format_move
 from c3d.game.reading import parse_state
 from c3d.game.rules import Game
 from c3d.game.state import GameState
+from c3d.proof.smallest import Strategist
+from c3d.proof.strategy import write_strategy
 from c3d.support import progress
 from c3d.support.errors import C3DError
+from c3d.support.files import check_writable
 
 _SHOWN_PLIES = 8  # of each line in the table
+_LEAST_STRATEGY_SECONDS = 5  # even if the proof, or compiling for it, has used up the time
 _ERASE_LINE_ABOVE = "\x1b[F\x1b[K"
 
 
@@ -39,11 +45,11 @@ def _table(game: Game, moves: list[Report]) -> list[str]:
 
 
 @contextmanager
-def _showing(game: Game, is_live: bool) -> Iterator[Show | None]:
+def _showing(game: Game, is_live: bool) -> Iterator[Show]:
     """Give a function that draws the leading moves over their last table, which goes at the end."""
     if not is_live:
-        with progress.step("Analysing"):
-            yield None
+        with progress.step("Analysing") as advance:
+            yield lambda _, proof: advance(proof)
         return
     drawn = 0
 
@@ -55,7 +61,7 @@ def _showing(game: Game, is_live: bool) -> Iterator[Show | None]:
         drawn = len(lines)
 
     try:
-        yield lambda moves: draw_over(_table(game, moves))
+        yield lambda moves, proof: draw_over([*_table(game, moves), proof])
     finally:
         draw_over([])
 
@@ -87,18 +93,52 @@ def _describe(state: GameState, report: Report) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _check_strategy_suits(game: Game, position: str | None, path: Path) -> None:
+    if not (game.has_lines and game.first_line_wins):
+        raise C3DError(f"--strategy is for a game that the first line wins, unlike {game}")
+    if position is None:
+        raise C3DError("--strategy needs one position to start from, such as start")
+    check_writable(path)
+
+
+def _write_strategy(
+    analyst: Analyst, state: GameState, report: Report, path: Path, deadline: float
+) -> None:
+    """The rest of the time goes on making it small, and Ctrl-C writes it as it is."""
+    if state.done or not (report["exact"] and report["value"] > 0):
+        unproved = "nothing was proved in the time; raise --ms"
+        cause = f"{MARKS[state.turn]} has no win to force" if report["exact"] else unproved
+        raise C3DError(f"no strategy is written, since {cause}")
+    assert analyst.proofs.search
+    with progress.step("Listing the strategy") as advance:
+        deadline = max(deadline, time.perf_counter() + _LEAST_STRATEGY_SECONDS)
+        strategist = Strategist(analyst.proofs.search, state.view, deadline)
+        try:
+            strategist.shrink(lambda size: advance(f"Making the strategy smaller: {size:,} moves"))
+        finally:
+            moves = write_strategy(path, analyst.game, state.turn, strategist.moves())
+            print(f"Wrote {path}: {moves:,} move{'s' * (moves > 1)}.", file=sys.stderr)
+
+
 def run(
     position: str | None,
     game_spec: str | None,
     ms: int,
     spec: str | None,
+    strategy: Path | None,
     as_json: bool,
     seed: int | None,
 ) -> bool:
     """Return whether every position could be read."""
     answer = reserve_output() if as_json else functools.partial(print, flush=True)
+
+    def give(state: GameState, report: Report) -> None:
+        answer(json.dumps(report) if as_json else _describe(state, report))
+
     game = game_to_analyse(position, game_spec, spec) if position else game_spec
     analyst, all_read = Analyst(game, ms, spec, seed), True
+    if strategy:
+        _check_strategy_suits(analyst.game, position, strategy)
     texts = itertools.chain.from_iterable(waiting_lines()) if position is None else [position]
     for number, text in enumerate(texts, start=1):
         try:
@@ -111,7 +151,14 @@ def run(
             if as_json:
                 answer(json.dumps({"error": str(error)}))
             continue
-        with _showing(analyst.game, can_redraw() and not as_json) as show:
-            report = analyst.report(state, show)
-        answer(json.dumps(report) if as_json else _describe(state, report))
+        started = time.perf_counter()
+        try:
+            with _showing(analyst.game, can_redraw() and not as_json) as show:
+                report = analyst.report(state, show)
+        except Interrupted as interruption:
+            give(state, interruption.report)
+            raise
+        give(state, report)
+        if strategy:
+            _write_strategy(analyst, state, report, strategy, started + ms / 1000)
     return all_read

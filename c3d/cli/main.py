@@ -221,13 +221,16 @@ def analyze(
     agent: Annotated[
         str | None, Option(help="Search with this network, and show this agent's view.")
     ] = None,
+    strategy: Annotated[
+        Path | None, Option(metavar="FILE", help="If the side to move wins, write how.")
+    ] = None,
     as_json: Json = False,
     seed: Seed = None,
 ) -> None:
     """Show a position's value, and its leading moves with their lines."""
     from c3d.cli.analyze import run
 
-    raise typer.Exit(0 if run(position, game, ms, agent, as_json, seed) else 1)
+    raise typer.Exit(0 if run(position, game, ms, agent, strategy, as_json, seed) else 1)
 
 
 @app.command()

@@ -101,6 +101,13 @@ def legal_cells(game: Game, boards: Array) -> Array:
     return legal
 
 
+def completing_cells(game: Game, board: Array) -> Array:
+    """`[cells]` where a stone of 1 can now be played to complete a line."""
+    own, other = line_counts(game, board)
+    lacks_one = (own == game.connect - 1) & (other == 0)
+    return np.asarray(legal_cells(game, board) & (lacks_one @ incidence(game) > 0))
+
+
 @inline
 def is_legal(board: Array, drop: int, cell: int) -> bool:
     """`legal_cells` for one cell, inside a kernel."""

@@ -8,6 +8,8 @@ from c3d.game.rules import Game
 from c3d.support.arrays import Array
 from c3d.support.jit import inline
 
+_LARGEST_ESTIMATE = 0.95  # since at 1 a margin would be infinite
+
 
 @inline
 def margin_value(margin: Any) -> Any:
@@ -18,6 +20,13 @@ def margin_value(margin: Any) -> Any:
 def value_margin(value: float) -> float:
     """The inverse of `margin_value`."""
     return value / (1 - abs(value))
+
+
+def value_result(game: Game, value: float) -> float:
+    """An estimate as a result: the value itself, or in a points game a margin."""
+    if not game.counts_points:
+        return value
+    return value_margin(min(max(value, -_LARGEST_ESTIMATE), _LARGEST_ESTIMATE))
 
 
 def final_values(game: Game, margins: Array) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from c3d.game.lines import line_table
+from c3d.game.packing import count_bits
 from c3d.game.rules import Game
 from c3d.solver.memory import NODES_LEFT, Memory, exhausted
 from c3d.solver.ordering import next_move, prioritised
@@ -22,6 +23,14 @@ from c3d.support.jit import helper, inline
 
 _MOST_EMPTIES = 60  # each empty cell gets a bit of an int64
 _CERTAIN = 1 << 12  # a chance of 1, in the fixed point that chances are summed in
+_CELL = np.dtype(
+    [
+        ("lines", "i4"),
+        ("last_of", "i4"),  # the lines that lack only this cell
+        ("own_potential", "i4"),  # the chances of the mover's lines, and of the other's last cells
+        ("potential", "i4"),  # the chances of both sides' lines
+    ]
+)
 
 
 class LineStack(NamedTuple):
@@ -29,21 +38,20 @@ class LineStack(NamedTuple):
 
     masks: Array  # [ply, lines]
     owners: Array  # [ply, lines]
+    cells: Array  # [_MOST_EMPTIES] what the lines of the latest ply add up to, at each empty cell
 
 
 def new_line_stack(game: Game) -> LineStack:
     shape = (_MOST_EMPTIES + 2, len(line_table(game).lines))
-    return LineStack(np.zeros(shape, np.int64), np.zeros(shape, np.int8))
+    return LineStack(
+        np.zeros(shape, np.int64), np.zeros(shape, np.int8), np.zeros(_MOST_EMPTIES, _CELL)
+    )
 
 
 @inline
 def _chance(mask: int) -> int:
     """The chance of getting all these cells by tossing coins, rounded up."""
-    chance = _CERTAIN
-    while mask:
-        mask &= mask - 1
-        chance = (chance + 1) >> 1
-    return chance
+    return max(_CERTAIN >> count_bits(mask), 1)
 
 
 @inline
@@ -54,8 +62,8 @@ def _hash(mask: int, owner: int) -> int:
 
 
 @inline
-def _drop_paired(masks: Array, owners: Array, count: int) -> tuple[int, int]:
-    """Drop each line that has two cells to itself; return how many remain, and the shared cells.
+def _drop_paired(masks: Array, owners: Array, count: int) -> int:
+    """Drop each line that has two cells to itself, and return how many remain.
 
     This is a pairing strategy: whoever takes one of the two, the other player takes the other.
     """
@@ -70,27 +78,51 @@ def _drop_paired(masks: Array, owners: Array, count: int) -> tuple[int, int]:
             masks[kept], owners[kept] = masks[i], owners[i]
             kept += private & (private - 1) == 0
         if kept == count:
-            return count, shared
+            return count
         count = kept
 
 
 @inline
-def _list_moves(masks: Array, count: int, shared: int, hash_move: int, moves: Array) -> int:
-    """Rank the cells worth trying by the chances of their lines; return how many there are."""
-    worth_trying = shared  # a shared cell does all that a private cell of its line does
+def _add_up_cells(stack: LineStack, ply: int, count: int) -> int:
+    """Fill `stack.cells`, and return the most that a move adds to the mover's own potential."""
+    for cell in stack.cells:
+        cell.lines = cell.last_of = cell.own_potential = cell.potential = 0
+    most = 0
     for i in range(count):
-        if masks[i] & (masks[i] - 1) == 0:
-            worth_trying |= masks[i]
-    listed = 0
-    while worth_trying:
-        bit = trailing_zeros(worth_trying)
-        worth_trying &= worth_trying - 1
-        priority = INFINITY if bit == hash_move else 0
-        for i in range(count):
-            if masks[i] >> bit & 1:
-                priority += _chance(masks[i])
-        moves[listed] = prioritised(priority, bit)
-        listed += 1
+        mask, owner = stack.masks[ply, i], stack.owners[ply, i]
+        chance, is_last = _chance(mask), mask & (mask - 1) == 0
+        own_chance, both_chances = chance * (owner >= 0 or is_last), chance * (1 + (owner == 0))
+        while mask:
+            cell = stack.cells[trailing_zeros(mask)]
+            mask &= mask - 1
+            cell.lines += 1
+            cell.last_of += is_last
+            cell.own_potential += own_chance
+            cell.potential += both_chances
+            most = max(most, cell.own_potential)
+    return most
+
+
+@inline
+def _list_moves(cells: Array, live: int, hash_move: int, moves: Array) -> int:
+    """Rank the cells worth trying by the chances of their lines; return how many there are.
+
+    A cell that is sure to settle as many lines as another lies on is at least as good. So is a
+    shared cell, against one that only their common line goes through.
+    """
+    surest, rest = trailing_zeros(live), live
+    while rest:
+        bit = trailing_zeros(rest)
+        rest &= rest - 1
+        surest = bit if cells[bit].last_of > cells[surest].last_of else surest
+    listed, sure_points = 0, cells[surest].last_of
+    while live:
+        bit = trailing_zeros(live)
+        live &= live - 1
+        if cells[bit].lines > max(sure_points, 1) or (sure_points and bit == surest):
+            priority = INFINITY if bit == hash_move else cells[bit].potential
+            moves[listed] = prioritised(priority, bit)
+            listed += 1
     return listed
 
 
@@ -118,27 +150,33 @@ def _points_to_come(
 ) -> int:
     """The points that the player to move has still to gain, less the other's, by alpha-beta."""
     masks, owners = stack.masks[ply], stack.owners[ply]
-    count, shared = _drop_paired(masks, owners, count)
-    key = own_potential = other_potential = 0
+    count = _drop_paired(masks, owners, count)
+    key = live = own_potential = other_potential = last_cells_lead = 0
     for i in range(count):
         key += _hash(masks[i], owners[i])
+        live |= masks[i]
         chance = _chance(masks[i])
-        own_potential += chance * (owners[i] >= 0)
-        other_potential += chance * (owners[i] <= 0)
-    # Erdős and Selfridge (1973): by blocking alone, a player holds the other to the sum of its
-    # lines' chances, or to twice that if the other moves first.
-    most, least = 2 * own_potential // _CERTAIN, -(other_potential // _CERTAIN)
+        if masks[i] & (masks[i] - 1) == 0:
+            last_cells_lead += chance * owners[i]
+        else:
+            own_potential += chance * (owners[i] >= 0)
+            other_potential += chance * (owners[i] <= 0)
+    # Erdős and Selfridge (1973): by always taking the cell that counts most, the player to move
+    # holds the other to the sum of its lines' chances. A line that lacks only one cell makes no
+    # other cell count more, so the player's own such lines can be set against that sum.
+    least = -((other_potential - last_cells_lead) // _CERTAIN)
+    if least >= beta or not count:
+        return least
+    most = (own_potential + last_cells_lead + _add_up_cells(stack, ply, count)) // _CERTAIN
     if most <= alpha or most == least:
         return most
-    if least >= beta:
-        return least
     entry = probe(memory.transpositions, key)
     if entry.key == key and gives_cutoff(entry, 0, alpha, beta):
         return int(entry.utility)
     memory.budget[NODES_LEFT] -= 1
 
     moves = memory.move_lists[ply]
-    listed = _list_moves(masks, count, shared, entry.move if entry.key == key else -1, moves)
+    listed = _list_moves(stack.cells, live, entry.move if entry.key == key else -1, moves)
     best, best_bit = -INFINITY, -1
     for tried in range(listed):
         bit = next_move(moves, tried, listed)
@@ -183,6 +221,14 @@ def _list_lines(position: Position, stack: LineStack, bits: Array, player: int) 
             stack.masks[0, count], stack.owners[0, count] = mask, (own > 0) - (other > 0)
             count += 1
     return count
+
+
+@inline
+def margin_reaches(position: Position, stack: LineStack, memory: Memory, target: int) -> bool:
+    """Whether player 0, to move, ends at least `target` ahead."""
+    needed = target - lead(position, 0)
+    count = _list_lines(position, stack, memory.move_lists[0], 0)
+    return _points_to_come(stack, memory, 0, count, needed - 1, needed) >= needed
 
 
 @helper

@@ -4,11 +4,11 @@ A `Prover` is also a line game as the tree search takes it: see `game/interface.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from c3d.game.interface import exact_value, list_moves, play, position_key
 from c3d.game.zobrist import zobrist_hash
-from c3d.solver.endgame import LineStack, final_margin, is_endgame
+from c3d.solver.endgame import LineStack, final_margin, is_endgame, margin_reaches
 from c3d.solver.memory import LENGTH_CUTOFFS, NODES_LEFT, Memory, exhausted
 from c3d.solver.position import (
     EMPTIES,
@@ -57,7 +57,7 @@ def within_reach(empties: int, nodes: int) -> bool:
 
 
 @helper
-def _forced_win(position: Position, memory: Memory, player: int, shortest: bool) -> int:
+def forced_win(position: Position, memory: Memory, player: int, shortest: bool) -> int:
     """`win_within` for any length. Looking for short wins first finds fewer on a small budget."""
     if not shortest:
         return win_within(position, memory, player, ANY_LENGTH)
@@ -83,7 +83,7 @@ def _forced_result(position: Position, memory: Memory, player: int, shortest: bo
         utility = _forced_result(position, memory, 1 - player, shortest)
         move(position, player, block, UNMAKE)
         return UNKNOWN if utility == UNKNOWN else -utility
-    return _forced_win(position, memory, player, shortest) or UNKNOWN
+    return forced_win(position, memory, player, shortest) or UNKNOWN
 
 
 @interface
@@ -163,6 +163,18 @@ def prove_positions(prover: Prover, boards: Array, nodes: int, utilities: Array)
     for b in range(len(boards)):
         load(prover.position, boards[b])
         utilities[b] = _prove(prover, 0, nodes, True)
+
+
+@kernel
+def reaches_margin(prover: Any, board: Array, target: int, nodes: int) -> tuple[bool, bool]:
+    """For points: whether `nodes` nodes tell, and if so whether the mover reaches `target`."""
+    position, memory, line_stack = prover
+    load(position, board)
+    if not is_endgame(position):
+        return False, False
+    memory.budget[NODES_LEFT] = nodes
+    reaches = margin_reaches(position, line_stack, memory, target)
+    return not exhausted(memory.budget), reaches
 
 
 @kernel

@@ -103,7 +103,7 @@ def win_within(position: Position, memory: Memory, player: int, length: int) -> 
     else:
         count = _list_threats(position, player, moves)
 
-    utility, cutoffs_before = 0, budget[LENGTH_CUTOFFS]
+    utility, cell, cutoffs_before = 0, -1, budget[LENGTH_CUTOFFS]
     for tried in range(count):
         budget[NODES_LEFT] -= 1
         if exhausted(budget):
@@ -124,5 +124,16 @@ def win_within(position: Position, memory: Memory, player: int, length: int) -> 
             break
     if utility or not exhausted(budget):
         holds_for = ANY_LENGTH if budget[LENGTH_CUTOFFS] == cutoffs_before else length
-        store(entry, key, holds_for, utility, -1, 0, 1)
+        store(entry, key, holds_for, utility, cell, 0, 1)
     return utility
+
+
+@inline
+def first_threat(position: Position, memory: Memory, player: int) -> int:
+    """The first move of a win that `win_within` has found, or -1 if the table has lost it."""
+    at_once, cell = threats(position, player)
+    if at_once:
+        return cell
+    key = position.state[HASH] ^ (_SALT + player)
+    entry = probe(memory.transpositions, key)
+    return int(entry.move) if entry.key == key and entry.utility else -1

@@ -6,7 +6,7 @@ bug, and gives up the chance that the opponent has not seen both.
 
 import numpy as np
 
-from c3d.game.lines import LineTable, line_table
+from c3d.game.lines import LineTable, incidence, legal_cells, line_counts, line_table
 from c3d.game.rules import Game
 from c3d.solver.utility import UNKNOWN
 from c3d.support.arrays import Array
@@ -21,6 +21,16 @@ def preferred_moves(game: Game, boards: Array, utilities: Array) -> Array:
     _find_urgency(line_table(game), boards, urgency)
     ranks = utilities * (_COMPLETES + 1) + urgency
     return np.asarray((ranks == ranks.max(axis=1, keepdims=True)) & (utilities != UNKNOWN))
+
+
+def resistance(game: Game, board: Array) -> Array:
+    """`[cells]` for a lost side: how many of the other's fullest open lines each blocks."""
+    if not game.has_lines:
+        return np.zeros(game.cells, int)
+    own, other = line_counts(game, board)
+    can_be_blocked = (own == 0) & (incidence(game) @ legal_cells(game, board) > 0)
+    fullest = can_be_blocked & (other == other[can_be_blocked].max(initial=0))
+    return np.asarray(fullest @ incidence(game), int)
 
 
 @kernel

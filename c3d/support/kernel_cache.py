@@ -20,7 +20,7 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 
 _PACKAGE = Path(__file__).parents[1]
-_KERNEL_PACKAGES = ("support", "game", "solver", "mcts", "nets", "agents")
+_KERNEL_PACKAGES = ("support", "game", "solver", "mcts", "proof", "nets", "agents")
 _CHECKSUM_BYTES = 32
 
 

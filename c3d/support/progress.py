@@ -15,22 +15,26 @@ is_shown: ContextVar[bool] = ContextVar("is_shown", default=False)
 
 
 @contextmanager
-def step(description: str, total: int | None = None) -> Iterator[Callable[[], object]]:
-    """Give a function to call after each of `total` parts. The time ticks on without it too."""
+def step(description: str, total: int | None = None) -> Iterator[Callable[..., object]]:
+    """Give a function to call after each of `total` parts, with a new description if there is one.
+
+    The time ticks on without it too.
+    """
     if not is_shown.get():
-        yield lambda: None
+        yield lambda *_: None
         return
     layout = "{desc}: {n_fmt}/{total_fmt} [{elapsed}]" if total else "{desc} [{elapsed}]"
     done, ended = 0, threading.Event()
 
-    def advance() -> None:
-        nonlocal done
-        done += 1
+    def advance(news: str = "") -> None:
+        nonlocal done, description
+        done, description = done + 1, news or description
 
     def tick() -> None:
         style = {"ncols": 70, "nrows": 20, "leave": False, "miniters": 0, "delay": QUIET_SECONDS}
         with tqdm(desc=description, total=total, bar_format=layout, **style) as line:  # type: ignore[call-overload]
             while not ended.wait(_TICK_SECONDS):
+                line.set_description_str(description, refresh=False)
                 line.update(done - line.n)
 
     ticker, token = threading.Thread(target=tick, daemon=True), is_shown.set(False)  # not nested

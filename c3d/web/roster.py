@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from c3d.agents.base import Agent
-from c3d.agents.levels import LEVEL_NAMES, as_opponent, level_spec, load_opponent, shipped_for
-from c3d.agents.specs import AgentSpec
+from c3d.agents.levels import LEVEL_NAMES, as_opponent, level_spec, load_opponent
+from c3d.agents.specs import AgentSpec, shipped_for
 from c3d.game.rules import PRESETS, Game, stored_game
 from c3d.support.errors import C3DError
 from c3d.support.run_layout import RunLayout

@@ -1,0 +1,54 @@
+"""A strategy file as a player."""
+
+import threading
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from c3d.agents.base import Agent, Labels
+from c3d.game.lines import completing_cells
+from c3d.proof.oracles import ThreatOracle
+from c3d.proof.strategy import Strategy
+from c3d.proof.table import new_table
+from c3d.support.arrays import Array
+
+_RUN_NODES = 20_000_000  # far more than it took to find any run that a strategy leaves out
+_PASSED_OVER = np.float32(-8)  # the logit of the other moves
+_LEAST_TABLE_BYTES = 16  # since it looks only for runs, which do not use it
+
+
+class StrategyAgent(Agent):
+    """Where the strategy has nothing to say, the agent that `searcher` loads plays."""
+
+    def __init__(self, strategy: Strategy, searcher: Callable[[], Agent]) -> None:
+        super().__init__(strategy.game)
+        self._strategy, self._load_searcher = strategy, searcher
+        self._oracle = ThreatOracle(self.game, new_table(_LEAST_TABLE_BYTES))
+        self._lock = threading.Lock()
+
+    @cached_property
+    def _searcher(self) -> Agent:
+        return self._load_searcher()
+
+    def _known_move(self, board: Array) -> tuple[int, str] | None:
+        if (cell := self._strategy.move(board)) is not None:
+            return cell, "the strategy lists it"
+        with self._lock:
+            cell = self._oracle.start_of_run(board, _RUN_NODES)
+        if cell is not None:
+            return cell, "it wins by a run of threats"
+        blocks = completing_cells(self.game, -board)
+        return (int(blocks.argmax()), "it must block") if blocks.any() else None
+
+    def label(self, boards: Array, rng: np.random.Generator) -> Labels:
+        boards = self._checked(boards, rng)
+        moves = np.array([(self._known_move(board) or (-1,))[0] for board in boards], np.int64)
+        if (is_unknown := moves < 0).any():
+            moves[is_unknown] = self._searcher.moves(boards[is_unknown], rng)
+        is_played = np.arange(self.game.cells) == moves[:, None]
+        return Labels(np.where(is_played, 0, _PASSED_OVER), moves=moves)
+
+    def explain(self, board: Array, move: int) -> str | None:
+        known = self._known_move(board)
+        return known[1] if known else "the position is outside the strategy, so it searched"

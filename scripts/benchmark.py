@@ -18,6 +18,7 @@ SECTIONS = (
     "cores",
     "scaling",
     "waiting",
+    "proofs",
     "othello",
     "own_games",
 )

@@ -1,5 +1,7 @@
 """The leading moves of `c3d analyze`."""
 
+import json
+
 import numpy as np
 import pytest
 import reference
@@ -8,7 +10,9 @@ import c3d
 from c3d.arena import analysis
 from c3d.cli import analyze
 from c3d.game.notation import format_view
+from c3d.game.reading import parse_state
 from c3d.game.state import GameState
+from c3d.proof.search import ProofSearch
 
 
 @pytest.mark.parametrize(("spec", "empties"), [("tictactoe", 7), ("connect3d", 6)])
@@ -41,11 +45,56 @@ def test_the_network_finds_connect_fours_only_winning_start():
     assert c3d.analyze("-" * 42, "connect4", ms=200)["best"] == [38]
 
 
+@pytest.mark.parametrize(
+    ("spec", "position"),
+    [
+        ("connect4:shape=5x4", "start"),
+        ("connect4:shape=6x4", "start"),
+        ("gomoku:shape=5x5,connect=4", "start"),
+        ("connect4", "4444443355"),
+        ("connect3d:size=3", "XO-X--O--X-O-XO-----X-----O.0"),
+        ("gomoku", "h8 a1 i8 a15 j9 o1 j10 o15"),
+    ],
+)
+def test_a_proof_comes_with_its_whole_line(spec, position):
+    report = c3d.analyze(position, spec, ms=600_000)
+    state = start = parse_state(c3d.load_game(spec), position)
+    for cell in report["line"]:
+        state = state.after(cell)
+    assert report["exact"]
+    assert state.done
+    assert start.turn * state.margin == report["value"]
+
+
+@pytest.mark.parametrize(
+    ("moves", "blocks"),
+    [("h8 a1 i8 a15 j8 o1 k8", [111, 116]), ("h8 a1 i8 a15 j8 o1 j9 o15 j10", None)],
+)
+def test_the_loser_blocks_what_it_can(moves, blocks):
+    report = c3d.analyze(moves, "gomoku", ms=600_000)
+    assert (report["exact"], report["value"]) == (True, -1)
+    assert set(report["best"]) <= set(blocks or [111, 115, 99, 159])
+    assert report["line"][0] in report["best"]
+
+
+def test_ctrl_c_gives_what_it_has(cli, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(ProofSearch, "result", interrupted)
+    ended = cli("analyze", "start", "--game", "qubic", "--json")
+    report = json.loads(ended.stdout)
+    assert (ended.returncode, report["exact"]) == (130, False)
+    assert report["moves"]
+
+
 def test_a_terminal_is_shown_the_moves_as_the_search_goes(cli, monkeypatch):
     monkeypatch.setattr(analyze, "can_redraw", lambda: True)
     monkeypatch.setattr(analysis, "_SHOW_SECONDS", 0)
     monkeypatch.setattr(analysis.Player, "analyse", _watched_at_least_once(analysis.Player.analyse))
-    live, _, final = cli("analyze", "-" * 64, "--ms", 100).stdout.rpartition("\x1b[K")
+    live, _, final = cli("analyze", "start", "--game", "gomoku", "--ms", 100).stdout.rpartition(
+        "\x1b[K"
+    )
     assert live.startswith("move ")
     assert "Best moves" in final
 

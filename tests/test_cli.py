@@ -94,11 +94,12 @@ def test_analyze_takes_a_position_that_starts_with_a_dash(cli):
 
 
 def test_analyze_reads_lines_and_shows_an_agent(cli):
-    done = cli("analyze", "--ms", 20, "--json", "--agent", "connect3d", stdin=f"bad\n{EMPTY}\n")
+    opening = "XOOX" + EMPTY[4:].replace("-", "X", 1).replace("-", "O", 1)  # which no mirror holds
+    done = cli("analyze", "--ms", 20, "--json", "--agent", "connect3d", stdin=f"bad\n{opening}\n")
     error, report = map(json.loads, done.stdout.splitlines())
     assert (done.returncode, list(error), report["exact"]) == (1, ["error"], False)
     assert -1 < report["agent"]["value"] < 1
-    text = cli("analyze", EMPTY, "--ms", 20, "--agent", "planner").stdout
+    text = cli("analyze", opening, "--ms", 20, "--agent", "planner").stdout
     assert "not proved" in text
     assert "the race" in text
 

@@ -110,14 +110,15 @@ def _write_strategy(
         cause = f"{MARKS[state.turn]} has no win to force" if report["exact"] else unproved
         raise C3DError(f"no strategy is written, since {cause}")
     assert analyst.proofs.search
-    with progress.step("Listing the strategy") as advance:
-        deadline = max(deadline, time.perf_counter() + _LEAST_STRATEGY_SECONDS)
+    deadline = max(deadline, time.perf_counter() + _LEAST_STRATEGY_SECONDS)
+    with progress.step("Listing the strategy"):
         strategist = Strategist(analyst.proofs.search, state.view, deadline)
-        try:
+    try:
+        with progress.step("Making the strategy smaller") as advance:
             strategist.shrink(lambda size: advance(f"Making the strategy smaller: {size:,} moves"))
-        finally:
-            moves = write_strategy(path, analyst.game, state.turn, strategist.moves())
-            print(f"Wrote {path}: {moves:,} move{'s' * (moves > 1)}.", file=sys.stderr)
+    finally:
+        moves = write_strategy(path, analyst.game, state.turn, strategist.moves())
+        print(f"Wrote {path}: {moves:,} move{'s' * (moves > 1)}.", file=sys.stderr)
 
 
 def run(

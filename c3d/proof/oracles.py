@@ -16,6 +16,7 @@ from c3d.proof import gravity
 from c3d.proof.bitboards import fits_bitboards, new_grid
 from c3d.proof.breaker import breaker_holds, new_stack
 from c3d.proof.images import drop_alike_moves
+from c3d.proof.mirroring import can_be_mirrored
 from c3d.proof.table import NO, OPEN, YES
 from c3d.proof.threes import NO_MOVE, drop_losing_moves, start_of_run
 from c3d.solver.prover import reaches_margin
@@ -66,6 +67,8 @@ class PointsOracle(Oracle):
         super().__init__(game, _ENDGAME_TABLE_NODES)
 
     def _search(self, board: Array, target: int, nodes: int) -> int:
+        if target > 0 and can_be_mirrored(self._game, board):
+            return NO
         own_nodes = nodes // _ENDGAME_NODE_COST
         is_known, reaches = reaches_margin(self._prover, board, target, own_nodes)
         return (YES if reaches else NO) if is_known else OPEN

@@ -35,7 +35,7 @@ class _Effort(NamedTuple):
     depth: int  # of polishing within polishing
 
 
-_EFFORTS = [_Effort(*each) for each in ((2, 0), (4, 0), (4, 1), (8, 1), (8, 2), (12, 2))]
+_EFFORTS = [_Effort(*each) for each in ((2, 0), (4, 0), (4, 1), (8, 1))]
 
 
 class _OutOfTime(Exception):

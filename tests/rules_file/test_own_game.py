@@ -122,7 +122,7 @@ def test_worker_processes_and_a_resume_give_the_same_weights(run, rules, tmp_pat
 def test_a_run_resumes_after_a_comment_but_not_under_changed_rules(run, tmp_path):
     folder, path = shutil.copytree(run, tmp_path / "run"), tmp_path / "again.py"
     path.write_text(f"# Mine\n{RULES}")
-    assert c3d.train("zero", folder, QUICK | {"game": path}).games == 160
+    assert c3d.train("zero", folder, QUICK | {"game": path}).games == QUICK["stages.0.games"]
     path.write_text(RULES.replace("cell == 4", "cell == 0"))
     with pytest.raises(c3d.C3DError, match="not those that this run began with"):
         c3d.train("zero", folder, QUICK | {"game": path, "stages.0.games": 200})

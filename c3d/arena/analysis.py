@@ -32,7 +32,7 @@ _LINES_SHARE = 0.05  # of the time, kept for the lines
 _GLANCE_SHARE, _MOST_GLANCE_MS = 0.1, 50  # for a quick proof, which spares loading the network
 # Estimating and proving then take turns. Each round is twice as long as the last.
 _FIRST_ROUND_SECONDS = 0.25
-_HOPEFUL_SHARE, _HOPELESS_SHARE = 0.96, 0.2  # of a round, for proving
+_HOPEFUL_SHARE, _HOPELESS_SHARE = 0.96, 0.25  # of a round, for proving
 # A proof is worth most of the time with up to so many empty cells, or an estimate this far from
 # level. In a points game, each doubling of the time from a second is worth one more empty cell.
 _FIRST_LINE_REACH, _POINTS_REACH, _CLEAR_LEAD = 64, 34, 0.4

@@ -52,7 +52,7 @@ class Graph:
         self._nodes = {key: node for key, node in self._nodes.items() if node.answer != OPEN}
         for node in self._nodes.values():
             node.edges = [edge for edge in node.edges if edge.child.answer != OPEN]
-            node.untried = node.favourite = None
+            node.untried, node.open_edges = None, []
 
     def symmetry(self, board: Array) -> Array:
         """For each cell of the board's node, the cell of the board that it stands for."""
@@ -88,7 +88,7 @@ class Graph:
         gaps = np.fmin(logits.max(initial=-np.inf) - logits, _LARGEST_GAP)
         order = (-gaps).argsort()
         handicaps = np.exp(oracle.trust * gaps[order])
-        node.edges = []
+        node.edges, node.open_edges = [], []
         node.untried = list(zip(cells[order].tolist(), handicaps.tolist(), strict=True))
 
     def widen(self, oracle: Oracle, node: Node, count: int) -> None:
@@ -100,3 +100,4 @@ class Graph:
         with self.changed:
             node.edges += map(Edge, cells, children, handicaps)
             del node.untried[-len(cells) :]
+            node.refresh()

@@ -37,7 +37,7 @@ class Node:
     edges: list[Edge] = field(default_factory=list)
     # The other moves and their handicaps, the likeliest last. None until they are listed.
     untried: list[tuple[int, float]] | None = None
-    favourite: Edge | None = None
+    open_edges: list[Edge] = field(default_factory=list)  # as last seen, the best first
     plies: int = 0  # once it is answered: the height of its proof in the graph
     visits: int = 0
     is_busy: bool = False
@@ -54,50 +54,47 @@ class Node:
     def moves_wanted(self) -> int:
         """How many untried moves to open now. They come in batches, and a hard node gets more."""
         width = _WIDTH + math.isqrt(self.visits)
-        lacking = width - sum(edge.child.answer == OPEN for edge in self.edges)
+        lacking = width - len(self.open_edges)
         return lacking if 2 * lacking >= _WIDTH else 0
 
-    def refresh(self) -> list[Edge]:
-        """Bring it up to date with its children. Return the open edges, the best first."""
+    def refresh(self) -> None:
+        """Bring it up to date with its children."""
         if self.answer != OPEN or self.untried is None:
-            return []
-        open_edges = []
+            return
+        favourite, open_edges = self.open_edges[0] if self.open_edges else None, []
+        self.open_edges = open_edges
         for edge in self.edges:
             if edge.child.answer == OPEN:
                 open_edges.append(edge)
             elif edge.child.answer == NO:
                 self.answer, self.plies = YES, edge.child.plies + 1
-                return []
+                return
         if not open_edges:
             if not self.untried:
                 self.answer = NO
                 self.plies = 1 + max((edge.child.plies for edge in self.edges), default=0)
-            return []
+            return
         refutations = [edge.child.proof for edge in open_edges]
         self.disproof = sum(refutations) + len(self.untried) * min(refutations)
 
-        def work(edge: Edge) -> float:
-            return edge.child.disproof * edge.handicap / (_LOYALTY if edge is self.favourite else 1)
-
         least_handicap = open_edges[0].handicap
-        open_edges.sort(key=work)
-        best = self.favourite = open_edges[0]
-        self.proof = best.child.disproof * best.handicap / least_handicap
-        return open_edges
+        open_edges.sort(
+            key=lambda x: x.child.disproof * x.handicap / (_LOYALTY if x is favourite else 1)
+        )
+        self.proof = open_edges[0].child.disproof * open_edges[0].handicap / least_handicap
 
 
 def most_proving_path(node: Node) -> list[Node] | None:
     """From the node that is to be worked on next, up to this one. None if other threads have it.
 
-    It also ends at a node that turns out to be answered, through a transposition.
+    It also ends at a node that has been answered by way of another parent.
     """
-    edges = node.refresh()
     if node.answer != OPEN:
         return [node]
     if not node.is_busy and (node.untried is None or (node.untried and node.moves_wanted())):
         return [node]
     # Threads part only where every move will have to be refuted, so that little work is wasted.
-    for edge in edges[:1] if node.is_likely else edges:
+    for edge in node.open_edges[:1] if node.is_likely else node.open_edges:
         if path := most_proving_path(edge.child):
             path.append(node)
             return path

@@ -91,7 +91,7 @@ class ProofSearch:
 
     def progress(self, root: Node) -> str:
         """In words. It counts the moves at the first node where all must be refuted."""
-        node = root.favourite.child if root.is_likely and root.favourite else root
+        node = next((x.child for x in root.open_edges if root.is_likely), root)
         refuted = sum(edge.child.answer == YES for edge in node.edges)
         moves = len(node.edges) + len(node.untried or ())
         return f"Proving: {refuted} of {moves} defences beaten, {len(self.graph):,} positions"

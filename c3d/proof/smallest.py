@@ -178,7 +178,7 @@ class Strategist:
             if after.answer == OPEN and after.untried is None:
                 search.graph.list_moves(search.oracle, after)
                 search.graph.widen(search.oracle, after, after.moves_wanted())
-                after.refresh()
+                after.refresh()  # in case it has no move
         moves = map(_Move, cells, afters)
         hopeful = [x for x in moves if x.after.answer in (OPEN, NO) and x != self._chosen[node]]
         return sorted(hopeful, key=lambda x: x.after.disproof * (x.after.answer == OPEN))

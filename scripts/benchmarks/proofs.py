@@ -22,7 +22,7 @@ _EMPTY_BOARDS = {
     "connect4": "connect4",
 }
 _LONGEST_MS, _SHORT_MS = 600_000, 10_000
-_PONS_STRIDE = 25  # BitBully would take an hour over all 1,000
+_PONS_STRIDE = 25  # BitBully would take hours over all 1,000
 _LEVEL_GAMES, _LEVEL_STONES = 10, (20, 28)
 
 

@@ -98,6 +98,17 @@ def test_it_plays_as_the_agent_does_and_shows_its_thinking(visit, tmp_path, rng)
     expect(page.locator("#error")).to_contain_text("plays only Score Four")
 
 
+def test_its_hint_is_steady_and_it_reads_columns(visit, tmp_path):
+    page = visit(exported("connect4:noise=5", tmp_path / "page.html"))
+    paste(page, "4453")
+    expect(stones(page)).to_have_count(4)
+    hints = set()
+    for _ in range(6):
+        page.click("#hint")
+        hints.add(str(page.locator(".hinted").bounding_box()))
+    assert len(hints) == 1
+
+
 def test_names_stay_text_and_records_open(visit, tmp_path, root):
     name = "<!--<script>&amp;$&" if tmp_path.drive == "" else "&amp;$&"
     file = AgentSpec.parse("tictactoe").read_file()

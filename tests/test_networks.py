@@ -1,4 +1,5 @@
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import reference
@@ -8,6 +9,7 @@ from pydantic import TypeAdapter
 import c3d
 from c3d import Batch, load_game
 from c3d.agents.neural import NeuralAgent
+from c3d.arena.openings import random_openings
 from c3d.game.lines import legal_cells, line_table
 from c3d.game.symmetry import symmetries
 from c3d.interop.onnx import export_onnx
@@ -16,7 +18,7 @@ from c3d.nets.build import build_network
 from c3d.nets.encoding import CLOSED, MASKED
 from c3d.nets.features import Features
 from c3d.nets.fused.autograd import FusedNetwork
-from c3d.nets.spec import AnySpec
+from c3d.nets.spec import AnySpec, LineNetSpec
 from c3d.support import threads
 
 KINDS = ("mlp", "conv3d", "linenet")
@@ -233,6 +235,7 @@ def test_onnx_picks_the_same_moves_as_torch(kind, spec, options, rng, tmp_path):
     net = network(spec, kind, **options)
     export_onnx(net, tmp_path / "net.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "net.onnx")
+    assert [x.version for x in onnx.load(tmp_path / "net.onnx").opset_import] == [20]
     cells = net.game.cells
     shapes = {x.name: x.shape for x in session.get_inputs() + session.get_outputs()}
     assert shapes == {name: ["batch", cells] for name in ("board", "noise", "policy")} | {
@@ -246,3 +249,11 @@ def test_onnx_picks_the_same_moves_as_torch(kind, spec, options, rng, tmp_path):
         logits, values = forward(net, boards[:size], noise[:size])
         assert (policy.argmax(1) == logits.argmax(1)).all()
         np.testing.assert_allclose(value, values, atol=1e-5)
+
+
+@pytest.mark.parametrize("spec", ["score-four", "gomoku"])
+def test_a_deep_line_network_starts_with_its_value_unsaturated(spec, rng):
+    game = c3d.load_game(spec)
+    network = build_network(game, LineNetSpec(depth=10, sparse=not game.gravity), 0)
+    boards = random_openings(game, 16, 14, rng).observe()
+    assert abs(network.evaluator()(boards).values).mean() < 0.8

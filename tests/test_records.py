@@ -185,3 +185,14 @@ def test_an_estimate_is_not_called_a_proof(cli, sample, tmp_path):
     assert (verdicts[5]["marked"], verdicts[5]["best"]) == (True, 3)
     assert "no values" in cli("review", "game.txt", "--agent", "heuristic").stderr
     assert "proved    ?? it turns a draw into a loss" in cli("review", sample).stdout
+
+
+def test_a_review_names_the_deciding_move_first_and_keeps_the_names(cli, tmp_path):
+    moves = "2,2\n2,1\n1,1\n3,3\n1,3\n3,1\n1,2\n"
+    (tmp_path / "game.txt").write_text(f"game: tictactoe\nX: Alice\nO: Bob\n{moves}")
+    lines = cli("review", "game.txt").stdout.splitlines()
+    assert lines[0] == "Tic-tac-toe. X is Alice, O is Bob. X wins."
+    assert lines[1].startswith("The deciding move: 2. O 2,1. Proved: it turns a draw into a loss.")
+    assert lines[2].count("(a draw)") == 4
+    verdicts = c3d.review(tmp_path / "game.txt")
+    assert [ply for ply, x in enumerate(verdicts) if x["deciding"] or x["worst"]] == [1]

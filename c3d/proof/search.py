@@ -41,7 +41,7 @@ class ProofSearch:
         self._oracles = [new_oracle(game, table, advice) for _ in range(cores)]
         self.oracle = self._oracles[0]  # for the caller, between searches
         self._pool, self._jobs = threads.pool(cores), 0
-        self.graph.list_moves(self.oracle, self.node(game.first_board(), 1))  # compiles the kernels
+        self.graph.list_moves(self.oracle, self.node(game.first_board(), 0))  # compiles the kernels
         self.graph.keep_only_answers()
 
     def node(self, board: Array, target: int) -> Node:

@@ -217,6 +217,6 @@ def test_it_keeps_to_its_memory_and_goes_on_from_its_answers(monkeypatch):
     monkeypatch.setattr(limits, "PROOF_GRAPH_BYTES", 300_000)
     prover = ProofSearch(game, None, 2, 0)
     assert prover.answer(prover.node(game.first_board(), 1), math.inf) == OPEN
-    assert 300 < len(prover.graph) < 400
+    assert 250 < len(prover.graph) < 350
     prover.graph.keep_only_answers()
     assert not prover.graph.is_full

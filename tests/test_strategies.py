@@ -27,7 +27,7 @@ def qubic(root):
         ("tictactoe", "XO-------.0", "X"),
         ("tictactoe", "XX-OO----.0", "X"),
         ("tictactoe:shape=4x3", "start", "X"),
-        ("connect4:shape=6x4", "3443223", "O"),
+        ("connect4:shape=4x4,connect=3", "-" * 16 + ".1", "O"),
         ("gomoku", "h8 a1 i8 a15 j9 o1", "X"),
     ],
 )

@@ -39,7 +39,7 @@ _FIRST_LINE_REACH, _POINTS_REACH, _CLEAR_LEAD = 64, 34, 0.4
 _SHOW_SECONDS = 0.25  # between two views of a search under way
 
 Report = dict[str, Any]
-Show = Callable[[list[Entry], str], None]  # the leading moves, and how far the proof has come
+Show = Callable[[list[Entry], str], object]  # the leading moves, and how far the proof has come
 
 
 class Interrupted(KeyboardInterrupt):
@@ -113,7 +113,7 @@ class Analyst:
             given = AgentSpec.parse(arguments.path("an agent", self._given)).options
             options |= {key: given[key] for key in ("threads", "c_scale") if key in given}
         noise = 0 if self._network else 1  # that of rollouts is their seed
-        return network and Player(network, ms=self._ms, noise=noise, **options)
+        return Player(network, ms=self._ms, noise=noise, **options) if network else None
 
     def report(self, state: GameState, show: Show | None = None) -> Report:
         """`show` is called from time to time, while it searches."""

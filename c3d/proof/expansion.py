@@ -1,6 +1,7 @@
 """Growing the graph: a node for each position up to symmetry, with the network's advice."""
 
 import threading
+from array import array
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from c3d.support import limits
 from c3d.support.arrays import Array
 
 _GLANCE_NODES = 100  # for the oracle at each new node: about what a call of the network costs
-_NODE_BYTES = 900  # with its edge and its share of the untried moves, but without its board
+_NODE_BYTES, _CELL_BYTES = 800, 6  # with its edge, its board and its share of the untried moves
 _LARGEST_GAP = 30.0  # between two logits
 
 
@@ -37,7 +38,7 @@ class Graph:
     def __init__(self, game: Game, network: Evaluator) -> None:
         self._game, self._network, self._group = game, network, symmetries(game)
         self._nodes: dict[tuple[bytes, int], Node] = {}
-        self._most_nodes = limits.PROOF_GRAPH_BYTES // (_NODE_BYTES + game.cells)
+        self._most_nodes = limits.PROOF_GRAPH_BYTES // (_NODE_BYTES + _CELL_BYTES * game.cells)
         self.changed = threading.Condition()
 
     def __len__(self) -> int:
@@ -52,7 +53,7 @@ class Graph:
         self._nodes = {key: node for key, node in self._nodes.items() if node.answer != OPEN}
         for node in self._nodes.values():
             node.edges = [edge for edge in node.edges if edge.child.answer != OPEN]
-            node.untried, node.open_edges = None, []
+            node.untried, node.handicaps, node.open_edges = None, (), []
 
     def symmetry(self, board: Array) -> Array:
         """For each cell of the board's node, the cell of the board that it stands for."""
@@ -87,16 +88,17 @@ class Graph:
         logits = self._network(board[None]).logits[0, cells] if len(cells) > 1 else 0.0 * cells
         gaps = np.fmin(logits.max(initial=-np.inf) - logits, _LARGEST_GAP)
         order = (-gaps).argsort()
-        handicaps = np.exp(oracle.trust * gaps[order])
         node.edges, node.open_edges = [], []
-        node.untried = list(zip(cells[order].tolist(), handicaps.tolist(), strict=True))
+        node.handicaps = array("f", np.exp(oracle.trust * gaps[order]).tolist())
+        node.untried = cells[order].tolist()
 
     def widen(self, oracle: Oracle, node: Node, count: int) -> None:
         """Give the likeliest of its untried moves their edges."""
         if not (node.untried and count):
             return
-        cells, handicaps = zip(*node.untried[: -count - 1 : -1], strict=True)
-        children = self.nodes(oracle, after_each(board_of(node), list(cells)), 1 - node.target)
+        cells = node.untried[::-1][:count]
+        handicaps = node.handicaps[len(node.untried) - 1 :: -1]
+        children = self.nodes(oracle, after_each(board_of(node), cells), 1 - node.target)
         with self.changed:
             node.edges += map(Edge, cells, children, handicaps)
             del node.untried[-len(cells) :]

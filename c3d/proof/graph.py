@@ -9,6 +9,7 @@ likeliest few moves are open at a time, and its values give the leaves their num
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -35,8 +36,8 @@ class Node:
     disproof: float = 1.0
     is_likely: bool = False  # to be a YES, by its estimate
     edges: list[Edge] = field(default_factory=list)
-    # The other moves and their handicaps, the likeliest last. None until they are listed.
-    untried: list[tuple[int, float]] | None = None
+    untried: list[int] | None = None  # the other moves, the likeliest last; None until listed
+    handicaps: Sequence[float] = ()  # of those
     open_edges: list[Edge] = field(default_factory=list)  # as last seen, the best first
     plies: int = 0  # once it is answered: the height of its proof in the graph
     visits: int = 0
@@ -61,8 +62,8 @@ class Node:
         """Bring it up to date with its children."""
         if self.answer != OPEN or self.untried is None:
             return
-        favourite, open_edges = self.open_edges[0] if self.open_edges else None, []
-        self.open_edges = open_edges
+        favourite = self.open_edges[0] if self.open_edges else None
+        open_edges = self.open_edges = []
         for edge in self.edges:
             if edge.child.answer == OPEN:
                 open_edges.append(edge)

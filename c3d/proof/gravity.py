@@ -114,7 +114,7 @@ def _priority(grid: Grid, stones: Stones, bit: int) -> int:
     # The rows that the mover gets by zugzwang.
     own_rows = grid.even_from_top if count_bits(grid.every & ~filled) % 2 else ~grid.even_from_top
     worth += _THREAT * count_bits(later) + _OWN_ROW * count_bits(later & own_rows)
-    return worth + _FORCES * (at_once != 0)
+    return int(worth + _FORCES * (at_once != 0))
 
 
 @helper

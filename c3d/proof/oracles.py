@@ -5,6 +5,7 @@ Their budgets are all in nodes of the search under gravity, which are the cheape
 """
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class Oracle(ABC):
 
     def __init__(self, game: Game, table_nodes: int) -> None:
         self._game, self._group = game, symmetries(game)
-        self._prover = Solver(game, table_nodes).prover
+        self._prover: Any = Solver(game, table_nodes).prover
 
     def decide(self, board: Array, target: int, nodes: int) -> int:
         """YES, NO or OPEN, for a board where no game has been won by a first line."""

@@ -101,15 +101,20 @@ class ProofSearch:
 
         Its side to move must have no win at once. Return whether there was the time.
         """
-        is_explained = node.answer != OPEN and node.plies > 0
-        if not is_explained:
-            if node.untried is None:
-                self.graph.list_moves(self.oracle, node)
-                # The oracle's table knows which move it was, and a glance at each finds that.
-                self.graph.widen(self.oracle, node, self.game.cells)
+        if node.answer != OPEN and node.plies:
+            return True
+        if node.untried is None:
+            self.graph.list_moves(self.oracle, node)
+            # The oracle's table knows which move it was, and a glance at each finds that.
+            self.graph.widen(self.oracle, node, self.game.cells)
+        known = node.answer
+        try:
             node.answer = OPEN
             node.refresh()
-        return self.answer(node, deadline) != OPEN
+            return self.answer(node, deadline) != OPEN
+        finally:
+            if node.answer == OPEN:  # its parents' answers may rest on what was known
+                node.answer = known
 
     def keeping_move(self, board: Array, result: int, deadline: float) -> int | None:
         """A move that is proved to keep this result, which must be better than a certain loss."""

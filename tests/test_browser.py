@@ -111,6 +111,7 @@ def test_changing_the_game_loses_neither_the_game_nor_the_checkpoint(page):
     assert checkpoint.startswith("step-")
 
 
+@pytest.mark.skipif(IN_FIREFOX, reason="as Playwright drives it, Firefox plays both clicks")
 def test_a_double_click_is_one_move(page):
     two_people(page, "connect4")
     page.dblclick('[data-cell="3"]', delay=100)

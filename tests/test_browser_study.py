@@ -115,6 +115,7 @@ def test_other_programs_games_open(page):
     expect(stones(page)).to_have_count(3)
 
 
+@pytest.mark.skipif(IN_FIREFOX, reason="Playwright cannot read a request of the system's Firefox")
 def test_a_failed_move_can_be_tried_again(page):
     def fail_the_agent(route):
         if route.request.post_data_json["cell"] is None:

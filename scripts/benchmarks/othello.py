@@ -35,10 +35,14 @@ def in_jax(network: PatternNet) -> Callable[[Any], tuple[Any, Any]]:
     w = {name: jnp.asarray(x.numpy(force=True)) for name, x in given.items()}
     windows, steps = windows_of(network.game), len(network.cell_steps)
     filters = w["filters"].reshape(steps, windows.offset_count, -1)
-    links = np.argwhere(network.offsets.numpy() < windows.offset_count)
-    shifts = {
-        (s // SIDE - r // SIDE, s % SIDE - r % SIDE): int(network.offsets[r, s]) for r, s in links
-    }
+    filters = jnp.pad(filters, ((0, 0), (0, 1), (0, 0)))  # zeros, where there is no link
+    offsets = network.offsets.numpy()
+    shifts: dict[tuple[int, int], Any] = {}
+    for r, s in np.argwhere(offsets < windows.offset_count):
+        shift = s // SIDE - r // SIDE, s % SIDE - r % SIDE
+        by_receiver = shifts.setdefault(shift, np.full((SIDE, SIDE), windows.offset_count))
+        by_receiver[r // SIDE, r % SIDE] = offsets[r, s]
+    filters_at = {shift: filters[:, by_receiver] for shift, by_receiver in shifts.items()}
 
     def heads(board: Any) -> tuple[Any, Any]:
         empties = (board == 0).sum(1)
@@ -52,10 +56,8 @@ def in_jax(network: PatternNet) -> Callable[[Any], tuple[Any, Any]]:
             grid = cells.reshape(len(board), SIDE, SIDE, -1)
             grid = jnp.pad(grid, ((0, 0), (REACH, REACH), (REACH, REACH), (0, 0)))
             heard = jnp.zeros_like(grid[:, :SIDE, :SIDE])
-            for (dy, dx), offset in shifts.items():
-                heard += (
-                    filters[step, offset] * grid[:, REACH + dy :, REACH + dx :][:, :SIDE, :SIDE]
-                )
+            for (dy, dx), each in filters_at.items():
+                heard += each[step] * grid[:, REACH + dy :, REACH + dx :][:, :SIDE, :SIDE]
             inputs = jnp.concatenate([cells, heard.reshape(cells.shape)], 2)
             sums = inputs @ w[f"cell_steps.{step}.weight"].T
             return sums + context(f"contexts.{step}", cells)[:, None]

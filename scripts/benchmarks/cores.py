@@ -20,7 +20,7 @@ from c3d.agents.specs import AgentSpec
 from c3d.nets.build import load_network
 from c3d.support import machine, threads
 from c3d.training.config.file import find_config, read_config
-from c3d.training.data.examples import ReplayBuffer
+from c3d.training.data.buffer import ReplayBuffer
 from c3d.training.data.games import Job, Pupil
 from c3d.training.learning.learner import Learner
 

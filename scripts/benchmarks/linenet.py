@@ -12,7 +12,8 @@ from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec
 from c3d.support.arrays import Array
 from c3d.training.config.file import find_config, read_config
-from c3d.training.data.examples import Examples, ReplayBuffer
+from c3d.training.data.buffer import ReplayBuffer
+from c3d.training.data.examples import Examples
 from c3d.training.learning.learner import Learner
 
 SIMS = 32
@@ -39,7 +40,7 @@ def _learning(boards: Array) -> Work:
     )
     legal = legal_cells(c3d.Game(), boards)
     examples = Examples.of(boards, rng.random(boards.shape), rng.random(len(boards)), legal)
-    buffer = ReplayBuffer.holding(examples, len(boards))
+    buffer = ReplayBuffer.of(examples)
 
     def work() -> float:
         learner.learn(buffer, _STEPS, lambda _: 1e-3, rng)

@@ -10,8 +10,9 @@ import numpy as np
 from c3d.support.errors import blaming
 from c3d.training.budget import Progress, Round
 from c3d.training.config.keys import Config
+from c3d.training.data.buffer import ReplayBuffer
 from c3d.training.data.dataset import read_dataset
-from c3d.training.data.examples import VALIDATE_ONE_IN, VALIDATION_SIZE, Examples, ReplayBuffer
+from c3d.training.data.examples import VALIDATE_ONE_IN, VALIDATION_SIZE, Examples
 from c3d.training.data.exhaustive import label_all_positions
 from c3d.training.data.games import Job, Played, Pupil
 
@@ -47,7 +48,7 @@ class Source(ABC):
         fresh = self._sieve(fresh)  # the last chance to stop, since the buffers change in place
         # On a large board a round can outnumber the buffer, which would keep only endgames.
         capacity = self._config.learning.after(progress.games + games).buffer
-        self.training.resize(max(capacity, fresh.size))
+        self.training.capacity = max(capacity, fresh.size)
         self.training.add(fresh)
         self.validation.add(validation)
         return Stored(games, fresh.size)

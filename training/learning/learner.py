@@ -14,7 +14,8 @@ from c3d.support import stopping, threads
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
 from c3d.training.config.keys import Learning
-from c3d.training.data.examples import Examples, ReplayBuffer
+from c3d.training.data.buffer import ReplayBuffer
+from c3d.training.data.examples import Examples
 from c3d.training.learning.gradients import differentiator
 from c3d.training.learning.objective import Minibatch, figures, make_minibatch
 from c3d.training.learning.optimiser import Optimiser
@@ -85,7 +86,7 @@ class Learner:
         """Have the kernels compiled. It changes no weight."""
         blank = Examples.blank(1, self.network.game.cells)
         blank.boards[0], before = self.network.game.first_board(), self.snapshot()
-        self.learn(ReplayBuffer.holding(blank, 1), 1, lambda _: 0.0, np.random.default_rng(0))
+        self.learn(ReplayBuffer.of(blank), 1, lambda _: 0.0, np.random.default_rng(0))
         self.restore(before)
 
     def _minibatches(

@@ -8,14 +8,17 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from c3d.nets.agent_file import read_agent_file
 from c3d.nets.spec import upgraded
+from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
 from c3d.support.run_layout import RunLayout
+from c3d.training.data.examples import Examples
+from c3d.training.data.packed import Packed
 from c3d.training.evaluation.checkpoint import Row, is_headline
 
 FORMAT = 4
 
 
-def migrate(header: dict[str, Any], run: RunLayout) -> None:
+def migrate(header: dict[str, Any], tensors: dict[str, Array], run: RunLayout) -> None:
     if header["format"] < 2:
         header["config"]["learning"]["optimiser"] = "adamw"
         header |= {"unjudged": [], "preset": None}
@@ -28,6 +31,10 @@ def migrate(header: dict[str, Any], run: RunLayout) -> None:
     if header["format"] < 4:
         header["config"]["network"] = upgraded(header["config"]["network"])
         header["progress"]["steps_done"], header["rules"] = 0, None
+        for buffer in ("buffer", "validation"):
+            fields = (tensors.pop(f"{buffer}/{name}") for name in ("boards", "scores", "values"))
+            packed = Packed.of(Examples(*fields))
+            tensors |= {f"{buffer}/{name}": x for name, x in packed._asdict().items()}
 
 
 def read_curves(run: RunLayout) -> dict[str, dict[int, float]]:

@@ -19,14 +19,15 @@ from c3d.support.files import replacing
 from c3d.support.run_layout import RunLayout
 from c3d.training.budget import Budget, Progress, budget_of
 from c3d.training.config.keys import Config
-from c3d.training.data.examples import VALIDATION_SIZE, Examples, ReplayBuffer
+from c3d.training.data.buffer import ReplayBuffer
+from c3d.training.data.examples import VALIDATION_SIZE
+from c3d.training.data.packed import Packed
 from c3d.training.evaluation.checkpoint import Checkpoint, Row
 from c3d.training.evaluation.judge import Verdict
 from c3d.training.learning.learner import LearnerState
 from c3d.training.runs.migration import FORMAT, migrate
 
 _DIGEST_BYTES = 32
-_EXAMPLE_NAMES = ("boards", "scores", "values")  # what the file calls the fields of Examples
 
 
 class Damaged(Exception):
@@ -54,9 +55,13 @@ class RunState:
     @classmethod
     def start(cls, config: Config, weights: dict[str, Array]) -> "RunState":
         cells = config.rules.cells
-        buffers = ReplayBuffer(config.learning.buffer, cells), ReplayBuffer(VALIDATION_SIZE, cells)
+        buffer, validation = (
+            ReplayBuffer.empty(cells, size) for size in (config.learning.buffer, VALIDATION_SIZE)
+        )
         start = Checkpoint.at({"step": 0, "games": 0, "seconds": 0.0}, weights)
-        return cls(config, Progress(), LearnerState(0, weights, {}), None, *buffers, (start,))
+        return cls(
+            config, Progress(), LearnerState(0, weights, {}), None, buffer, validation, (start,)
+        )
 
     @property
     def budget(self) -> Budget:
@@ -89,8 +94,8 @@ class RunState:
             "weights": self.learner.weights,
             "optimiser": self.learner.optimiser,
             "best": self.best.weights if self.best else {},
-            "buffer": dict(zip(_EXAMPLE_NAMES, self.buffer.contents(), strict=True)),
-            "validation": dict(zip(_EXAMPLE_NAMES, self.validation.contents(), strict=True)),
+            "buffer": self.buffer.packed._asdict(),
+            "validation": self.validation.packed._asdict(),
         }
         groups |= {f"unjudged.{i}": x.weights for i, x in enumerate(self.unjudged)}
         tensors = {
@@ -126,30 +131,27 @@ class RunState:
         header = json.loads(read_metadata(data)["c3d"])
         if header["format"] > FORMAT:
             raise C3DError(f"{path} is in run format {header['format']}, newer than this c3d reads")
-        migrate(header, RunLayout(path.parent))
         tensors = safetensors.numpy.load(data)
+        migrate(header, tensors, RunLayout(path.parent))
 
         def group(prefix: str) -> dict[str, Array]:
             members = (name for name in tensors if name.startswith(f"{prefix}/"))
             return {name.removeprefix(f"{prefix}/"): tensors[name] for name in members}
-
-        def examples(prefix: str) -> Examples:
-            return Examples(*(tensors[f"{prefix}/{name}"] for name in _EXAMPLE_NAMES))
 
         config = Config.read(header["config"], str(path))
         config = config.with_rules(outlined_game(config.game, header["rules"]))
         fields: dict[str, Any] = {
             k: tuple(x) if isinstance(x, list) else x for k, x in header["progress"].items()
         }
-        progress, buffered = Progress(**fields), examples("buffer")
-        capacity = max(config.learning.after(progress.games).buffer, buffered.size)
+        progress, cells = Progress(**fields), config.rules.cells
+        capacity = config.learning.after(progress.games).buffer
         return cls(
             config,
             progress,
             LearnerState(header["steps"], group("weights"), group("optimiser")),
             header["best"] and Checkpoint(group("best"), header["best"]),
-            ReplayBuffer.holding(buffered, capacity),
-            ReplayBuffer.holding(examples("validation"), VALIDATION_SIZE),
+            ReplayBuffer(Packed(**group("buffer")), cells, capacity),
+            ReplayBuffer(Packed(**group("validation")), cells, VALIDATION_SIZE),
             tuple(
                 Checkpoint.at(x, group(f"unjudged.{i}")) for i, x in enumerate(header["unjudged"])
             ),

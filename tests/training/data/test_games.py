@@ -10,7 +10,6 @@ from c3d.nets.base import weights_of
 from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec, MLPSpec
 from c3d.training.config.keys import Learning, Stage
-from c3d.training.data.examples import Examples, ReplayBuffer
 from c3d.training.data.games import Job, Pupil
 from c3d.training.learning.learner import Learner
 
@@ -87,14 +86,6 @@ def test_logits_of_illegal_cells_do_not_reach_the_loss():
     tempting = examples._replace(logits=np.where(examples.boards == 0, examples.logits, 50))
     plain, tempted = (learner.validate(x, np.random.default_rng(0)) for x in (examples, tempting))
     assert plain == tempted
-
-
-def test_the_buffer_keeps_the_latest_in_order():
-    buffer = ReplayBuffer(5, 9)
-    for values in ([0, 1, 2], [3, 4, 5, 6], [], range(7, 19)):
-        buffer.add(Examples.blank(len(values), 9)._replace(values=np.array(values)))
-        newest = max(values, default=6)
-        assert buffer.contents().values.tolist() == list(range(newest + 1))[-5:]
 
 
 class Fixed(c3d.Agent):

@@ -7,7 +7,8 @@ import torch
 
 import c3d
 from c3d.training.config.keys import Learning
-from c3d.training.data.examples import Examples, ReplayBuffer
+from c3d.training.data.buffer import ReplayBuffer
+from c3d.training.data.examples import Examples
 from c3d.training.learning.learner import Learner
 from c3d.training.learning.objective import make_minibatch, summed_loss
 from c3d.training.learning.optimiser import Optimiser
@@ -43,7 +44,7 @@ def test_the_noise_tips_the_label(rng):
 def test_each_example_is_shown_under_every_symmetry(rng):
     example, network = Examples.blank(1, 9), Spy()
     example.boards[0, :2] = 1, -1
-    learner_of(network).learn(ReplayBuffer.holding(example, 1), 4, lambda _: 1e-3, rng)
+    learner_of(network).learn(ReplayBuffer.of(example), 4, lambda _: 1e-3, rng)
     corner_and_edge = {(0, 1), (0, 3), (2, 1), (2, 5), (6, 3), (6, 7), (8, 5), (8, 7)}
     assert {(board.index(1), board.index(-1)) for board in network.seen} == corner_and_edge
 

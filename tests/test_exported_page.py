@@ -105,6 +105,7 @@ def test_its_hint_is_steady_and_it_reads_columns(visit, tmp_path):
     hints = set()
     for _ in range(6):
         page.click("#hint")
+        expect(page.locator("#hint")).to_have_text("Hint")  # and no longer "Thinking…"
         hints.add(str(page.locator(".hinted").bounding_box()))
     assert len(hints) == 1
 

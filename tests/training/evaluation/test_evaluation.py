@@ -24,8 +24,9 @@ def test_a_weaker_network_does_not_replace_the_best(tiny_run):
     gauntlet = Gauntlet(runs.state(tiny_run).config, HeldOut(c3d.Game(), 0), {})
     strong = c3d.load_agent("connect3d").evaluator
     weak = build_network(c3d.Game(), LineNetSpec()).evaluator()
-    assert gauntlet.passes_gate(strong, weak)
-    assert not gauntlet.passes_gate(weak, strong)
+    for best_is_init in (False, True):
+        assert gauntlet.passes_gate(strong, weak, best_is_init)
+        assert not gauntlet.passes_gate(weak, strong, best_is_init)
 
 
 def test_the_trainer_never_learns_the_held_out_positions(tmp_path, monkeypatch):

@@ -63,7 +63,8 @@ def test_a_proof_comes_with_its_whole_line(spec, position):
         state = state.after(cell)
     assert report["exact"]
     assert state.done
-    assert start.turn * state.margin == report["value"]
+    result = state.margin if state.game.counts_points else np.sign(state.margin)
+    assert start.turn * result == report["value"]
 
 
 @pytest.mark.parametrize(

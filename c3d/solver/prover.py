@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from c3d.game.interface import exact_value, list_moves, play, position_key
 from c3d.game.zobrist import zobrist_hash
+from c3d.solver.defences import list_defences
 from c3d.solver.endgame import LineStack, final_margin, is_endgame, margin_reaches
 from c3d.solver.memory import LENGTH_CUTOFFS, NODES_LEFT, Memory, exhausted
 from c3d.solver.position import (
@@ -127,6 +128,10 @@ def _list_moves(prover: Prover, board: Array, moves: Array) -> int:
             if forced:
                 moves[0] = cell
                 return 1
+        if not position.table.drop:
+            defences = list_defences(position, prover.memory.move_lists[0], moves)
+            if defences:
+                return defences
     count = 0
     for column in range(position.table.columns):
         moves[count] = cell = landing(position, column)

@@ -56,7 +56,7 @@ def _add_threats(
 
 
 @inline
-def _list_threats(position: Position, player: int, moves: Array) -> int:
+def list_threats(position: Position, player: int, moves: Array) -> int:
     """List the playable cells that `_may_threaten`, and return their number."""
     count = 0
     for column in range(position.table.drop):  # under gravity there are few moves to try
@@ -101,7 +101,7 @@ def win_within(position: Position, memory: Memory, player: int, length: int) -> 
     if against:
         moves[0], count = prioritised(0, block), 1
     else:
-        count = _list_threats(position, player, moves)
+        count = list_threats(position, player, moves)
 
     utility, cell, cutoffs_before = 0, -1, budget[LENGTH_CUTOFFS]
     for tried in range(count):

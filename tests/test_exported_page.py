@@ -43,6 +43,8 @@ def test_logits_and_values_match_torchs(browser, tmp_path, rng):
         )
         for weights in network.parameters():  # some start at 0
             weights.data += torch.tensor(rng.normal(0, 0.02, weights.shape))
+        if options.get("sparse"):  # so that some of its contexts are clipped
+            network.contexts[1].weight.data *= 50
         agent = c3d.save_agent(network, tmp_path / "agent.safetensors")
         page.goto(exported(agent, tmp_path / f"{number}.html"))
         batch, boards = c3d.Batch(game, 1), []

@@ -26,17 +26,21 @@ LINENETS = [(spec, {}) for spec in reference.GAMES] + [
     ("connect4", {"parity": True, "beneath": True}),
     ("score-four", {"parity": True}),
     ("gomoku:shape=9x8", {"sparse": True}),
-    ("connect3d", {"sparse": True}),
+    ("connect3d", {"sparse": True, "clipped": False}),
+    ("qubic", {"clipped": True}),
 ]
 
 
 def network(spec, kind, **options):
-    return build_network(
+    net = build_network(
         load_game(spec),
         TypeAdapter(AnySpec).validate_python(
             {"kind": kind, "width": 12, "depth": 2, "wide": False, "line_pooling": False} | options
         ),
     )
+    if options.get("clipped"):  # so that some of its contexts pass the limit
+        net.contexts[1].weight.data *= 50
+    return net
 
 
 def inputs(net, rng):
@@ -257,3 +261,13 @@ def test_a_deep_line_network_starts_with_its_value_unsaturated(spec, rng):
     network = build_network(game, LineNetSpec(depth=10, sparse=not game.gravity), 0)
     boards = random_openings(game, 16, 14, rng).observe()
     assert abs(network.evaluator()(boards).values).mean() < 0.8
+
+
+def test_a_clipped_network_stays_in_range_on_a_board_with_every_cell_in_play():
+    def logit_on_the_empty_board(**options):
+        net = network("gomoku", "linenet", depth=8, sparse=True, **options)
+        for layer in net.contexts:
+            layer.weight.data.abs_()  # so that each round feeds the next
+        return abs(net.evaluator()(np.zeros((1, 225), np.int8)).logits).max()
+
+    assert logit_on_the_empty_board() < 100 < 10_000 < logit_on_the_empty_board(clipped=False)

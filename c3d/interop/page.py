@@ -20,7 +20,7 @@ from c3d.game.lines import line_table
 from c3d.game.rules import PRESETS, Game
 from c3d.nets import encoding
 from c3d.nets.agent_file import AgentFile
-from c3d.nets.fused.weights import BOARD_SCALE, MESSAGE_SCALE
+from c3d.nets.fused.weights import BOARD_SCALE, CONTEXT_LIMIT, MESSAGE_SCALE
 from c3d.nets.loading import load_evaluator
 from c3d.support.errors import C3DError, blaming
 from c3d.support.files import write_bytes
@@ -84,6 +84,7 @@ def _data(spec: AgentSpec, file: AgentFile) -> dict[str, Any]:
         "constants": constants
         | {
             "BOARD_SCALE": BOARD_SCALE,
+            "CONTEXT_LIMIT": CONTEXT_LIMIT,
             "MESSAGE_SCALE": MESSAGE_SCALE,
             "LOGITS_PER_NOISE": LOGITS_PER_NOISE,
         },

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from c3d.game.rules import Game
 from c3d.nets.base import FusibleNetwork
 from c3d.nets.encoding import CLOSED, DEPTHS, OUT_OF_PLAY, SUMMARY_SIZE
-from c3d.nets.fused.weights import BOARD_SCALE, MESSAGE_SCALE, cell_input_parts
+from c3d.nets.fused.weights import BOARD_SCALE, CONTEXT_LIMIT, MESSAGE_SCALE, cell_input_parts
 from c3d.nets.spec import LineNetSpec
 
 _STABLE_ROUNDS = 4
@@ -64,6 +64,8 @@ class LineNet(FusibleNetwork):
             if self.spec.beneath:
                 inputs.append(torch.cat([(cells * cell_in_play)[:, drop:], past_the_end], 1))
             context = self.contexts[step](whole_board(cells, lines))
+            if self.spec.clipped:
+                context = context.clamp(-CONTEXT_LIMIT, CONTEXT_LIMIT)
             sums: Tensor = self.cell_steps[step](torch.cat(inputs, -1)) + context[:, None]
             return sums
 

@@ -84,6 +84,8 @@ class LineNetSpec(NetworkSpec):
     beneath: bool = False
     # without gravity: whether it keeps vectors only for what is near the stones
     sparse: bool = False
+    # whether what the whole board adds to a cell in each round is kept within a limit
+    clipped: bool = Field(default_factory=lambda others: others.get("sparse", False))
 
     def check_suits(self, game: Game) -> None:
         game.check_has_lines("linenet", "patternnet, as the preset zero does")
@@ -138,4 +140,5 @@ AnySpec = Annotated[SerializeAsAny[NetworkSpec], BeforeValidator(_of_its_kind)]
 
 def upgraded(stored: Any) -> Any:
     """A spec as an agent file or a run's state holds it. There, an option left out is off."""
-    return {"wide": False, "line_pooling": False} | stored if isinstance(stored, dict) else stored
+    later_options = dict.fromkeys(("wide", "line_pooling", "clipped"), False)
+    return later_options | stored if isinstance(stored, dict) else stored

@@ -5,7 +5,7 @@ import { CLOSED, DEPTHS, IN_PLAY_STONES, LINES_THROUGH, LINE_KINDS, MOST_LACKING
 import { linear, oneHot, plus, relu, scaledSum, tableRow, weightsOf } from "./layers.js";
 
 const SPEC = EXPORTED.network;
-const { BOARD_SCALE, MASKED, MESSAGE_SCALE, NOISE_LIMIT, OUT_OF_PLAY, POOLING_SCALE, WIDE_GAIN } = EXPORTED.constants;
+const { BOARD_SCALE, CONTEXT_LIMIT, MASKED, MESSAGE_SCALE, NOISE_LIMIT, OUT_OF_PLAY, POOLING_SCALE, WIDE_GAIN } = EXPORTED.constants;
 const ACTIVATIONS = { relu: (x) => Math.max(x, 0), tanh: Math.tanh, sigmoid: (x) => 1 / (1 + Math.exp(-x)) };
 export const NOISE_SIZE = SPEC.noise === "single" ? 1 : CELLS;
 
@@ -94,8 +94,9 @@ function linenet(board, noise, features) {
 
   const messages = (vectors, senders) => scaledSum(senders.map((i) => vectors[i]).filter(Boolean), MESSAGE_SCALE);
   const wholeBoard = () => [cells, lines].flatMap((all) => scaledSum(all.filter(Boolean), BOARD_SCALE)).concat(summary);
+  const limit = SPEC.clipped ? CONTEXT_LIMIT : Infinity;
   function cellLayer(step) {
-    const context = linear(`contexts.${step}`, wholeBoard());
+    const context = linear(`contexts.${step}`, wholeBoard()).map((x) => Math.min(Math.max(x, -limit), limit));
     return cells.map((vector, cell) => {
       if (!vector) return null;
       const column = [...(drop ? [cell - drop] : []), ...(SPEC.beneath ? [cell + drop] : [])];

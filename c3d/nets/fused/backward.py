@@ -26,6 +26,7 @@ from c3d.nets.fused.weights import (
     ABOVE,
     BENEATH,
     CELLS,
+    CONTEXT,
     LINES,
     MESSAGES,
     OWN,
@@ -138,7 +139,10 @@ def _cell_layer(
         send(d.inputs, graph.uppers, sizes.stacked, d.cells, graph.lowers)
     clear(d.context, 1)
     add_sum(d.sums, count, d.context)
-    _context(network.activations.wholes[step], back, sizes, step, d, d_weights)
+    whole = network.activations.wholes[step]
+    for i in range(d.context.shape[1]):
+        d.context[0, i] *= abs(whole[CONTEXT, 0, i]) < network.weights.context_limit
+    _context(whole, back, sizes, step, d, d_weights)
 
 
 @inline
@@ -187,7 +191,9 @@ def backward(
         clear(d.lines, sizes.lines)
 
         d_weights.heads[VALUE_BIAS, 0] += d_values[b]
-        head_backward(heads, VALUE, kept.context, 0, 0.0, d_values[b], d_weights.heads, d.context)
+        head_backward(
+            heads, VALUE, kept.value_hidden, 0, 0.0, d_values[b], d_weights.heads, d.context
+        )
         _context(kept.wholes[rounds], back, sizes, rounds + 1, d, d_weights)
         clear(d.sums, sizes.cells)
         for row in range(sizes.cells):

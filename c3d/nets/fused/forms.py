@@ -15,6 +15,7 @@ from c3d.nets.fused.quantise import quantised
 from c3d.nets.fused.rows import TILE, aligned_zeros
 from c3d.nets.fused.weights import (
     BOARD_SCALE,
+    CONTEXT_LIMIT,
     KINDS,
     MESSAGE_SCALE,
     MESSAGES,
@@ -58,7 +59,8 @@ class LineForm(Form):
         scales.contexts[:] = BOARD_SCALE
 
     def view(self, block: Array) -> Weights:
-        return Weights._make([*self._parts(block), 1.0])
+        context_limit = CONTEXT_LIMIT if self._spec.clipped else np.inf
+        return Weights._make([*self._parts(block), 1.0, context_limit])
 
     def new_network(self, weights: Weights, keeps_rounds: bool = False) -> Any:
         return forward.new_compiled_network(self._table, self._spec, weights, keeps_rounds)

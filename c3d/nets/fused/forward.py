@@ -27,6 +27,7 @@ from c3d.nets.fused.weights import (
     ABOVE,
     BENEATH,
     CELLS,
+    CONTEXT,
     LINES,
     MESSAGES,
     OWN,
@@ -52,8 +53,8 @@ class Activations(NamedTuple):
     from_lines: Array  # [rows, width] what each line adds to the sums of its cells
     # The rest are floats in any case.
     unit: Array  # [1] what stands for 1 in the latest round
-    wholes: Array  # [round, CELLS and LINES and SUMMARY, 1, width] the view of the whole board
-    context: Array  # [1, width] in the end, the value head's hidden layer
+    wholes: Array  # [round, CELLS to CONTEXT, 1, width] the view of the whole board
+    value_hidden: Array  # [1, width] the value head's hidden layer
 
 
 class CompiledNetwork(NamedTuple):
@@ -78,8 +79,8 @@ def new_compiled_network(
         line_sums=aligned_zeros(rounds, lines, width, dtype=dtype),
         from_lines=aligned_zeros(lines, width, dtype=dtype),
         unit=np.ones(1, np.float32),
-        wholes=aligned_zeros(rounds, 3, 1, width),
-        context=aligned_zeros(1, width),
+        wholes=aligned_zeros(rounds, 4, 1, width),
+        value_hidden=aligned_zeros(1, width),
     )
     graph = new_graph(table, spec.parity, spec.sparse)
     return CompiledNetwork(table, weights, graph, activations)
@@ -117,14 +118,17 @@ def _view_whole_board(kept: Activations, sizes: Sizes, step: int, board_cells: i
 def _cell_layer(weights: Weights, graph: Graph, kept: Activations, sizes: Sizes, step: int) -> None:
     slot = _slot(kept, step)
     inputs, matrices, sums = kept.cells[slot], weights.cell_steps[step], kept.cell_sums[slot]
-    _context(weights, step, kept.wholes[slot], kept.context)
+    context, limit = kept.wholes[slot, CONTEXT], kept.unit[0] * weights.context_limit
+    _context(weights, step, kept.wholes[slot], context)
+    for i in range(context.shape[1]):
+        context[0, i] = min(max(context[0, i], -limit), limit)
     if step == 0:
         gather(weights.first_cells, graph.cell_kinds, sizes.cells, sums)
-        add_broadcast(kept.context, sizes.cells, 1.0, sums)
+        add_broadcast(context, sizes.cells, 1.0, sums)
         messages, links = weights.first_messages, sizes.first_links
         send_copies(messages, graph.link_kinds, graph.link_copies, links, sums, graph.link_cells)
     else:
-        broadcast(kept.context, sizes.cells, 1.0, sums)
+        broadcast(context, sizes.cells, 1.0, sums)
         add_product(inputs[OWN], sizes.cells, matrices[OWN], sums)
         # The product comes before the sum, since there are seldom more lines in play than cells.
         clear(kept.from_lines, sizes.lines)
@@ -175,7 +179,7 @@ def pass_messages(network: CompiledNetwork, board: Array) -> Sizes:
             residual(lines[now, OWN], kept.line_sums[now], sizes.lines, lines[then, OWN])
             rows = cells[then, OWN], sizes.cells, lines[then, OWN], sizes.lines
             kept.unit[0] /= 1 << make_room(weights, *rows)
-    _context(weights, rounds + 1, kept.wholes[-1], kept.context)
+    _context(weights, rounds + 1, kept.wholes[-1], kept.value_hidden)
     return sizes
 
 
@@ -193,7 +197,7 @@ def _predict(network: CompiledNetwork, board: Array, noise: Array, logits: Array
             logits[cell] = head(heads, POLICY, hidden, row, unit * clipped(noise[cell])) / unit
         else:
             logits[cell] = MASKED
-    return math.tanh(head(heads, VALUE, kept.context, 0, 0.0) / unit + heads[VALUE_BIAS, 0])
+    return math.tanh(head(heads, VALUE, kept.value_hidden, 0, 0.0) / unit + heads[VALUE_BIAS, 0])
 
 
 @kernel

@@ -12,10 +12,14 @@ from c3d.support.arrays import Array
 # These keep sums over neighbours, and over the board, near the size of one vector.
 MESSAGE_SCALE = 0.25
 BOARD_SCALE = 1 / 32
+# The context is added to every cell, and the cells' sum makes the next context. On a board with
+# unusually many cells in play, that loop multiplies the vectors by 30 or so in each round. A few
+# such boards then swamp a deep network's gradient. A `clipped` network cuts the loop at this.
+CONTEXT_LIMIT = 8.0
 
 KINDS = CLOSED + 1
 OWN, MESSAGES, ABOVE, BENEATH = range(4)  # the parts of a cell's or a line's input
-CELLS, LINES, SUMMARY = range(3)  # the parts of the view of the whole board
+CELLS, LINES, SUMMARY, CONTEXT = range(4)  # the parts of the whole board's view, and its outcome
 
 
 class Weights(NamedTuple):
@@ -38,6 +42,7 @@ class Weights(NamedTuple):
     first_messages: Array  # line_start @ cell_steps[0, MESSAGES]
     first_lines: Array  # line_start @ line_steps[0, OWN]
     first_unit: float  # what stands for 1 in the starts and the look-ups; see `quantise.py`
+    context_limit: float  # infinite unless the network is clipped
 
 
 def fill_look_ups(weights: Weights) -> Weights:

@@ -128,6 +128,14 @@ def test_a_linenet_carries_over_to_a_larger_board(tiny_run, tmp_path):
     torch.testing.assert_close(after.weights, before.weights)
 
 
+def test_a_preset_takes_its_size_from_init_unless_that_is_set(tmp_path):
+    settings = {"init": "connect3d", "stages": [{"teacher": "random", "games": 1}]}
+    runs.train(tmp_path / "a", evaluation__positions=0, **settings)
+    assert runs.state(tmp_path / "a").config.network == c3d.load_network("connect3d").spec
+    with pytest.raises(c3d.C3DError, match="init: connect3d has the network"):
+        runs.train(tmp_path / "b", network__depth=1, **settings)
+
+
 def test_other_networks_fine_tune_only_on_their_own_game(tmp_path):
     (config := tmp_path / "tune.toml").write_text(
         'init = "tictactoe"\ngame = "tictactoe"\n'

@@ -86,7 +86,12 @@ def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
         raise C3DError(f"{path} is in config format {version}, newer than this c3d reads: upgrade")
     settings = table | {plain_key(name): value for name, value in (overrides or {}).items()}
     game = settings.get("game", Config.model_fields["game"].default)
-    config = with_overrides(for_game(table, game, str(path)), overrides, str(path))
+    table = for_game(table, game, str(path))
+    if settings.get("init") and preset_version(path) and "network" in table:
+        # A preset suggests a size, but the weights that are to be trained further have one.
+        sizeless = {k: x for k, x in table["network"].items() if k not in ("width", "depth")}
+        table |= {"network": sizeless}
+    config = with_overrides(table, overrides, str(path))
     return config.with_rules(load_game(config.game))
 
 

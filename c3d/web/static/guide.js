@@ -18,16 +18,16 @@ function drawPicture(svg, rules, stones, lines) {
 
 // `emptyView` has every line of the game.
 export function drawGuide(rules, emptyView) {
-  document.getElementById("pictures").hidden = !emptyView.lines.length;
-  if (!emptyView.lines.length) return;
   const [nx, ny, nz] = rules.shape;
+  for (const element of document.querySelectorAll(".of-layers")) element.hidden = Math.min(nx, ny, nz) === 1;
+  for (const element of document.querySelectorAll("#pictures, .of-lines")) element.hidden = !emptyView.lines.length;
+  if (!emptyView.lines.length) return;
   const step = ({ cells }) => Math.abs(cells[1] - cells[0]);
   const standsUp = ({ cells }) => cells.every((cell) => cell >= nx * ny * (nz - 1) || cells.includes(cell + nx * ny));
   const possible = emptyView.lines.filter((line) => !rules.gravity || standsUp(line));
   const steepest = possible.reduce((a, b) => (step(b) > step(a) ? b : a));
   const apart = possible.filter(({ cells }) => !cells.some((cell) => steepest.cells.includes(cell)));
   const other = apart.findLast((line) => (step(line) === nx * ny) !== rules.gravity) ?? apart.at(-1);
-  for (const element of document.querySelectorAll(".of-layers")) element.hidden = Math.min(nx, ny, nz) === 1;
   const lines = [steepest, other].filter(Boolean).map((line, i) => ({ ...line, side: 1 - 2 * i, complete: true }));
   const stones = new Map(lines.flatMap(({ cells, side }) => cells.map((cell) => [cell, side])));
   drawPicture(document.getElementById("picture-lines"), rules, stones, lines);

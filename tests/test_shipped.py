@@ -11,8 +11,8 @@ from c3d.nets.agent_file import read_agent_file
 from c3d.training.config.file import presets, read_config
 from c3d.training.config.keys import Config
 
-MADE_BY = {name: name for name in ("qubic", "score-four", "tictactoe", "connect4", "gomoku")} | {
-    "connect3d": "connect3d-long"
+MADE_BY = {name: name for name in ("qubic", "score-four", "tictactoe")} | {
+    name: f"{name}-long" for name in ("connect3d", "connect4", "gomoku")
 }
 
 

@@ -6,6 +6,8 @@ activation. Activations grow with each round, and on some boards far more than o
 unit is halved as often as each board needs, which is called block floating point.
 """
 
+from typing import Any
+
 import numpy as np
 
 from c3d.nets.fused.rows import aligned_zeros, halve, peak
@@ -47,8 +49,9 @@ def quantised(weights: Weights) -> QuantisedWeights | None:
     scaled = *look_ups.values(), w.cell_steps * 2**WEIGHT_BITS, w.line_steps * 2**WEIGHT_BITS
     if not all(abs(x).max() <= SHORT_LIMIT for x in scaled):
         return None
+    shorts: dict[str, Any] = {name: _shorts(values) for name, values in look_ups.items()}
     return QuantisedWeights(*w)._replace(
-        **{name: _shorts(values) for name, values in look_ups.items()},
+        **shorts,
         cell_steps=_paired(w.cell_steps),
         line_steps=_paired(w.line_steps),
         first_unit=float(unit),

@@ -5,14 +5,13 @@ and the few that stop the run are all that the proof-number search has to go on 
 """
 
 from c3d.solver.memory import NODES_LEFT
-from c3d.solver.position import MAKE, UNMAKE, Position, load, move, playable, threats
+from c3d.solver.position import MAKE, MOVER, OTHER, UNMAKE, Position, load, move, playable, threats
 from c3d.solver.prover import ThreatSpaceProver, forced_win
 from c3d.solver.threat_space import first_threat
 from c3d.support.arrays import Array
 from c3d.support.jit import helper, inline, kernel
 
 NO_MOVE = -1
-_MOVER, _OTHER = 0, 1
 _SHORT_RUN_SHARE = 4  # this part of the nodes goes on looking for a short run first
 
 
@@ -31,18 +30,18 @@ def _finds_run(prover: ThreatSpaceProver, player: int, nodes: int) -> bool:
 @helper
 def _wins_by(position: Position, run: Array) -> bool:
     """Whether these moves, as far as they are needed, are a winning run for the other side."""
-    if threats(position, _OTHER).number:
+    if threats(position, OTHER).number:
         return True
     if run[0] == NO_MOVE or not playable(position, run[0]):
         return False
-    move(position, _OTHER, run[0], MAKE)
-    made, block = threats(position, _OTHER)
-    wins = made > 0 and not threats(position, _MOVER).number
+    move(position, OTHER, run[0], MAKE)
+    made, block = threats(position, OTHER)
+    wins = made > 0 and not threats(position, MOVER).number
     if wins and made == 1:
-        move(position, _MOVER, block, MAKE)
+        move(position, MOVER, block, MAKE)
         wins = _wins_by(position, run[1:])
-        move(position, _MOVER, block, UNMAKE)
-    move(position, _OTHER, run[0], UNMAKE)
+        move(position, MOVER, block, UNMAKE)
+    move(position, OTHER, run[0], UNMAKE)
     return wins
 
 
@@ -50,16 +49,16 @@ def _wins_by(position: Position, run: Array) -> bool:
 def _note_run(prover: ThreatSpaceProver, run: Array) -> None:
     """Copy the run that was just found out of the table, as far as it is still there."""
     position = prover.position
-    run[0], run[1] = first_threat(position, prover.memory, _OTHER), NO_MOVE
-    if run[0] == NO_MOVE or threats(position, _OTHER).number or not playable(position, run[0]):
+    run[0], run[1] = first_threat(position, prover.memory, OTHER), NO_MOVE
+    if run[0] == NO_MOVE or threats(position, OTHER).number or not playable(position, run[0]):
         return
-    move(position, _OTHER, run[0], MAKE)
-    made, block = threats(position, _OTHER)
+    move(position, OTHER, run[0], MAKE)
+    made, block = threats(position, OTHER)
     if made == 1:
-        move(position, _MOVER, block, MAKE)
+        move(position, MOVER, block, MAKE)
         _note_run(prover, run[1:])
-        move(position, _MOVER, block, UNMAKE)
-    move(position, _OTHER, run[0], UNMAKE)
+        move(position, MOVER, block, UNMAKE)
+    move(position, OTHER, run[0], UNMAKE)
 
 
 @kernel
@@ -74,25 +73,25 @@ def drop_losing_moves(
     position = prover.position
     load(position, board)
     runs[0, 0] = runs[1, 0] = NO_MOVE
-    if _finds_run(prover, _OTHER, nodes):
+    if _finds_run(prover, OTHER, nodes):
         _note_run(prover, runs[0])
     elif not position.table.drop:  # only under gravity can a move be worse than a pass
         return
     for cell in range(len(board)):
         if moves[cell]:
-            move(position, _MOVER, cell, MAKE)
+            move(position, MOVER, cell, MAKE)
             if _wins_by(position, runs[0]) or _wins_by(position, runs[1]):
                 moves[cell] = False
-            elif _finds_run(prover, _OTHER, nodes):
+            elif _finds_run(prover, OTHER, nodes):
                 moves[cell] = False
                 _note_run(prover, runs[1])
-            move(position, _MOVER, cell, UNMAKE)
+            move(position, MOVER, cell, UNMAKE)
 
 
 @kernel
 def start_of_run(prover: ThreatSpaceProver, board: Array, nodes: int) -> int:
     """The first move of a winning run of threats for the side to move, or NO_MOVE."""
     load(prover.position, board)
-    if not _finds_run(prover, _MOVER, nodes):
+    if not _finds_run(prover, MOVER, nodes):
         return NO_MOVE
-    return first_threat(prover.position, prover.memory, _MOVER)
+    return first_threat(prover.position, prover.memory, MOVER)

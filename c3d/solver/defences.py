@@ -5,28 +5,26 @@ what lets it prove wins by threes on a large board. It holds only without gravit
 """
 
 from c3d.solver.ordering import cell_of
-from c3d.solver.position import MAKE, UNMAKE, Position, lines_through, move, threats
+from c3d.solver.position import MAKE, MOVER, OTHER, UNMAKE, Position, lines_through, move, threats
 from c3d.solver.threat_space import list_threats
 from c3d.support.arrays import Array
 from c3d.support.jit import helper, inline
-
-_MOVER, _OTHER = 0, 1
 
 
 @inline
 def _list_blocks(position: Position, cell: int, moves: Array) -> int:
     """If the other side would fork in this cell, list the cells where a stone spoils that."""
-    move(position, _OTHER, cell, MAKE)
-    made, first_threat = threats(position, _OTHER)
+    move(position, OTHER, cell, MAKE)
+    made, first_threat = threats(position, OTHER)
     count = 0
     if made > 1:
-        move(position, _MOVER, first_threat, MAKE)
-        left, second_threat = threats(position, _OTHER)
-        move(position, _MOVER, first_threat, UNMAKE)
+        move(position, MOVER, first_threat, MAKE)
+        left, second_threat = threats(position, OTHER)
+        move(position, MOVER, first_threat, UNMAKE)
         moves[0], count = cell, 1
         if left == 1:  # with more, it would still be a fork after either block
             moves[1], moves[2], count = first_threat, second_threat, 3
-    move(position, _OTHER, cell, UNMAKE)
+    move(position, OTHER, cell, UNMAKE)
     return count
 
 
@@ -37,14 +35,14 @@ def list_defences(position: Position, scratch: Array, moves: Array) -> int:
     Neither side may have a threat yet.
     """
     blocks = 0
-    for i in range(list_threats(position, _OTHER, scratch)):
+    for i in range(list_threats(position, OTHER, scratch)):
         cell = cell_of(scratch[i])
-        if not blocks and lines_through(position, _OTHER, 2, cell) > 1:
+        if not blocks and lines_through(position, OTHER, 2, cell) > 1:
             blocks = _list_blocks(position, cell, moves)
     if not blocks:
         return 0
     count = blocks
-    for i in range(list_threats(position, _MOVER, scratch)):
+    for i in range(list_threats(position, MOVER, scratch)):
         cell, is_new = cell_of(scratch[i]), True
         for block in moves[:blocks]:
             is_new &= block != cell

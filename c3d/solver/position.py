@@ -18,6 +18,7 @@ from c3d.support.jit import helper, inline
 
 EMPTIES, HASH = 0, 1
 MAKE, UNMAKE = 1, -1
+MOVER, OTHER = 0, 1  # the players
 
 
 class Position(NamedTuple):

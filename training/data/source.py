@@ -99,11 +99,12 @@ class Dataset(Source):
         block = max(min(config.rules.cells, examples.size // (2 * VALIDATE_ONE_IN)), 1)
         validates = np.arange(examples.size) // block % VALIDATE_ONE_IN == 1
         rows = np.random.default_rng(0).permutation(np.flatnonzero(validates))[:VALIDATION_SIZE]
-        self.training = ReplayBuffer.of(examples.take(~validates))
+        self._unsieved = examples.take(~validates)
         self.validation = ReplayBuffer.of(examples.take(rows))
 
     def attach(self, training: ReplayBuffer, validation: ReplayBuffer, sieve: Sieve) -> None:
-        self.training = ReplayBuffer.of(sieve(self.training.contents()))
+        self.training = ReplayBuffer.of(sieve(self._unsieved))
+        del self._unsieved  # it is larger than the buffer
 
     def store(self, plan: Round, progress: Progress, results: list[Any]) -> Stored:
         return Stored(plan.games, plan.games * self.training.size)

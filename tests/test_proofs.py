@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 import time
 
 import numpy as np
@@ -18,7 +19,7 @@ from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec
 from c3d.proof import breaker, expansion, search
 from c3d.proof.mirroring import can_be_mirrored
-from c3d.proof.oracles import new_oracle
+from c3d.proof.oracles import new_oracles
 from c3d.proof.search import ProofSearch
 from c3d.proof.table import OPEN, YES, new_table
 from c3d.solver.solver import Solver
@@ -93,14 +94,16 @@ def test_results_and_moves_are_brute_forces_whatever_the_advice(spec, who_works,
     [
         ("connect4", 18),
         ("connect4:shape=5x5", 19),
+        ("connect4:shape=5x7", 18),
         ("connect4:shape=8x8", 16),
         ("connect4:shape=6x4,wrap=true", 17),
         ("score-four", 14),
+        ("score-four:shape=4x4x3", 14),
         ("gomoku:shape=5x4,connect=4", 13),
     ],
 )
-def test_pairing_and_an_untrained_network_agree_with_plain_alpha_beta(spec, empties):
-    """Deeper than brute force, where follow-up decides and the kernel calls the network."""
+def test_concessions_and_an_untrained_network_agree_with_plain_alpha_beta(spec, empties):
+    """Deeper than brute force, where columns are conceded and the kernel calls the network."""
     game = c3d.load_game(spec)
     network = build_network(game, LineNetSpec(depth=1), 0).evaluator()
     prover, solver = ProofSearch(game, network, cores=2, seconds=0), Solver(game)
@@ -112,6 +115,16 @@ def test_pairing_and_an_untrained_network_agree_with_plain_alpha_beta(spec, empt
     for board in quiet[:60]:
         utilities = solver.to_depth(board[None], np.array([game.cells]))
         assert prover.result(board, 0, never()) == result_of(game, utilities.max())
+
+
+def test_threads_that_share_a_guided_search_need_no_graph():
+    game = c3d.load_game("connect4:shape=6x5")
+    prover = ProofSearch(game, build_network(game, LineNetSpec(depth=1), 0).evaluator(), 3, 1)
+    root = prover.node(game.first_board(), 1)
+    assert prover.answer(root, never(), jobs=1) == OPEN
+    assert prover.result(game.first_board(), 0, never()) == 0  # Tromp's table
+    assert not root.edges
+    assert re.fullmatch(r"Proving: [1-9][\d,]{4,} positions", prover.progress(root))
 
 
 @functools.cache
@@ -200,7 +213,7 @@ def test_an_empty_cube_for_points_is_drawn_by_mirroring(spec, rng):
 
 def test_a_double_three_wins_unless_a_four_can_break_it_up():
     game = c3d.load_game("gomoku")
-    oracle = new_oracle(game, new_table(2**12))
+    [oracle] = new_oracles(game, new_table(2**12))
     threes = [112, 113, 114, 129, 144]  # a row and a column, which meet at 114
     far = [0, 14, 210, 224]
     lost = reference.place(game, own=far, other=threes)[0]

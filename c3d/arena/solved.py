@@ -13,7 +13,7 @@ from c3d.game.lines import completing_cells, legal_cells, line_table
 from c3d.game.rules import Game
 from c3d.proof.bitboards import fits_bitboards
 from c3d.proof.expansion import after_each
-from c3d.proof.oracles import Oracle, new_oracle
+from c3d.proof.oracles import Oracle, new_oracles
 from c3d.proof.table import NO, OPEN, new_table
 from c3d.solver.solver import new_solver
 from c3d.solver.utility import result_of
@@ -77,7 +77,7 @@ def _move_results(oracle: Oracle, game: Game, board: Array, nodes: int) -> Array
 def solve_positions(game: Game, boards: Array, nodes: int) -> Solved:
     """Solve every move of each board, giving up on a board after `nodes` nodes of search."""
     solver = new_solver(game)
-    oracle = new_oracle(game, new_table(_TABLE_BYTES)) if fits_bitboards(game) else None
+    oracle = new_oracles(game, new_table(_TABLE_BYTES))[0] if fits_bitboards(game) else None
     solutions = {}
     with progress.step("Solving positions", len(boards)) as advance:
         for index, board in enumerate(boards):

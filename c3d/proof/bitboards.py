@@ -27,11 +27,14 @@ _GRID = np.dtype(
         ("even_from_top", "i8"),  # the second row from the top, the fourth, and so on
         ("column", "i8", BITS),  # of each cell
         ("line_count", "i8"),
+        ("padded_count", "i8"),
         ("lines", "i8", _MOST_LINES),
         ("through_count", "i8"),
         ("through", "i8", (BITS, _MOST_THROUGH)),  # each cell's lines
         ("nodes", "i8"),  # searched so far
+        ("open_lines", "i8", _MOST_LINES),
         ("moves", "i8", (BITS + 1, BITS)),  # those being tried, by the number of stones
+        ("worths", "i4", (BITS + 1, BITS, 2)),  # likewise: each cell's, to each side
     ]
 )
 Grid = Any
@@ -42,6 +45,7 @@ class Stones(NamedTuple):
     other: int
     own_threats: int  # the cells that would complete a line, whether they are empty or not
     other_threats: int
+    spent: int  # stones of either side that block lines, but count in none: see concession.py
 
 
 def fits_bitboards(game: Game) -> bool:
@@ -57,7 +61,7 @@ def new_grid(game: Game) -> Grid:
     grid["cells"], grid["drop"], grid["connect"] = game.cells, game.drop, game.connect
     grid["every"], grid["even_from_top"] = bits.sum(), bits[rows_down % 2 == 1].sum()
     grid["top"], grid["bottom"] = bits[: game.drop].sum(), bits[-game.drop :].sum()
-    grid["line_count"] = len(lines) + -len(lines) % _LANES
+    grid["line_count"], grid["padded_count"] = len(lines), len(lines) + -len(lines) % _LANES
     grid["lines"] = np.resize(lines, _MOST_LINES)  # a repeated line changes no result
     grid["through_count"] = table.through.shape[1] + -table.through.shape[1] % _LANES
     for bit, cell in enumerate(cells[::-1]):
@@ -99,8 +103,8 @@ def threats_through(grid: Grid, bit: int, stones: int) -> int:
 @inline
 def after(grid: Grid, stones: Stones, bit: int) -> Stones:
     own = stones.own | 1 << bit
-    threats = stones.own_threats | threats_through(grid, bit, own)
-    return Stones(stones.other, own, stones.other_threats, threats)
+    threats = stones.own_threats | threats_through(grid, bit, own & ~stones.spent)
+    return Stones(stones.other, own, stones.other_threats, threats, stones.spent)
 
 
 @inline
@@ -121,7 +125,7 @@ def stones_of(grid: Grid, board: Array) -> Stones:
     for bit in range(len(board)):
         own_threats |= threats_through(grid, bit, own)
         other_threats |= threats_through(grid, bit, other)
-    return Stones(own, other, own_threats, other_threats)
+    return Stones(own, other, own_threats, other_threats, np.int64(0))
 
 
 @inline

@@ -26,12 +26,13 @@ def follow_up(grid: Grid, stones: Stones) -> Shares:
     """
     filled, lower = stones.own | stones.other, grid.even_from_top
     empty = grid.every & ~filled
+    own, other = stones.own & ~stones.spent, stones.other & ~stones.spent
     threats = stones.other_threats & empty
     if count_bits(empty) % 2:
         # A threat with an odd number of cells above it takes those out of the game.
         if not threats & lower:
-            return Shares(~stones.other, stones.other)
+            return Shares(own | empty, other)
         lower ^= grid.column[trailing_zeros(threats & lower)]
     claimed = empty & ~lower & ~playable(grid, filled)
     never_reached = all_above(grid, threats & claimed)
-    return Shares(stones.own | empty & ~claimed & ~never_reached, stones.other | claimed)
+    return Shares(own | empty & ~claimed & ~never_reached, other | claimed)

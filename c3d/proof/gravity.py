@@ -1,7 +1,8 @@
 """Whether the side to move reaches a target, under gravity: alpha-beta with a null window.
 
 The target is 1 for a win, or 0 for a draw or better. Most nodes order their moves by counting
-lines. Those that this does not settle quickly are worth a call of the network.
+lines. Those that this does not settle quickly are worth a call of the network. Where every move
+seems to fail, it first tries to show that in a smaller game: see concession.py.
 """
 
 from typing import NamedTuple
@@ -10,30 +11,22 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from c3d.game.packing import count_bits
-from c3d.proof.bitboards import (
-    Grid,
-    Stones,
-    after,
-    beneath,
-    playable,
-    safe_moves,
-    stones_of,
-    write_board,
-)
+from c3d.proof.bitboards import Grid, Stones, after, playable, safe_moves, stones_of, write_board
+from c3d.proof.concession import concede
 from c3d.proof.follow_up import follow_up
 from c3d.proof.table import NO, OPEN, YES, Key, extended, key_of, opposite, recall, remember
-from c3d.solver.ordering import next_move, prioritised
+from c3d.proof.worth import list_moves, weigh_cells
+from c3d.solver.ordering import cell_of, next_move, prioritised
 from c3d.support import linking
 from c3d.support.arrays import Array
 from c3d.support.jit import helper, inline, kernel
 
-# A move's priority: for each of its lines, by the stones there if four make a line...
-_BUILDS_THREE, _BUILDS_TWO, _BLOCKS_TWO, _BLOCKS_ONE = 25, 8, 6, 2
-# ...and for the threats that stand after it.
-_THREAT, _OWN_ROW, _FORCES, _WINS = 100, 80, 90, 10**6
-_PRIORITY_PER_LOGIT, _LARGEST_LOGIT = 1000, 1e6
+_PRIORITY_PER_LOGIT, _LARGEST_LOGIT = 100, 1e6
+_CLAIMS, _CLAIMED = 2**12, -(10**10)  # the second is added to the priority of such a move
 _NETWORK_NODES = 100  # about what a call of the network costs
 _TRIAL_NODES = 500  # a position that takes more is put to the network
+# Moves that must fail before columns are conceded. Numba cannot recurse with Python's own integers.
+_AFTER_ONE, _AT_ONCE = np.int64(1), np.int64(0)
 
 
 class Guide(NamedTuple):
@@ -44,6 +37,7 @@ class Guide(NamedTuple):
     noise: Array  # [1, cells]
     logits: Array  # [1, cells]
     values: Array  # [1]
+    claims: Array  # all threads share it: the moves that they are searching, each at its hash
 
 
 class _Survey(NamedTuple):
@@ -52,100 +46,116 @@ class _Survey(NamedTuple):
     moves: int  # those worth trying
 
 
-def new_guide(cells: int, network: linking.Bound | None) -> Guide:
+def new_claims() -> Array:
+    return np.zeros(_CLAIMS, np.int64)
+
+
+def new_guide(cells: int, network: linking.Bound | None, claims: Array) -> Guide:
     closure = network.closure if network else linking.Closure(0, 0)
     noise, logits = np.zeros((2, 1, cells), np.float32)
-    return Guide(closure, np.zeros((1, cells), np.int8), noise, logits, np.zeros(1, np.float32))
+    boards, values = np.zeros((1, cells), np.int8), np.zeros(1, np.float32)
+    return Guide(closure, boards, noise, logits, values, claims)
 
 
 @inline
-def _without_spare_waits(grid: Grid, moves: int, empty_on_open_lines: int) -> int:
-    """A move in a column that no open line crosses only waits, and one such stands for all."""
-    kept, has_wait = moves, False
-    candidates = moves & ~empty_on_open_lines
+def _dead_columns(grid: Grid, moves: int, empty_on_open_lines: int) -> int:
+    """Those of these moves that no open line crosses."""
+    dead, candidates = 0, moves & ~empty_on_open_lines
     while candidates:
-        bit = trailing_zeros(candidates)
+        column = grid.column[trailing_zeros(candidates)]
         candidates &= candidates - 1
-        if not grid.column[bit] & empty_on_open_lines:
-            kept &= ~(np.int64(has_wait) << bit)
-            has_wait = True
-    return kept
+        dead |= 0 if column & empty_on_open_lines else column
+    return dead
 
 
 @inline
 def _survey(grid: Grid, table: Array, stones: Stones, target: int, moves: int) -> _Survey:
     """What the lines and the table tell with no search."""
     shares = follow_up(grid, stones)
+    stops_own, stops_other = stones.other | stones.spent, stones.own | stones.spent
     own_open = other_open = mover_lines = follower_lines = 0
-    for i in range(grid.line_count):
+    for i in range(grid.padded_count):
         line = grid.lines[np.uint64(i)]
-        own_open |= 0 if line & stones.other else line
-        other_open |= 0 if line & stones.own else line
+        own_open |= 0 if line & stops_own else line
+        other_open |= 0 if line & stops_other else line
         mover_lines |= 0 if line & ~shares.mover else line
         follower_lines |= 0 if line & ~shares.follower else line
     if not mover_lines and (target > 0 or follower_lines):
         return _Survey(NO, Key(0, 0), 0)
     if not other_open and target <= 0:
         return _Survey(YES, Key(0, 0), 0)
-    # The colour of a stone that is on no open line makes no difference, so the key leaves it out.
+
+    # A move in a dead column only waits. Each wait can be answered with another, so all that
+    # matters is whether one is left over.
     filled = stones.own | stones.other
-    key = extended(extended(key_of(filled), stones.own & own_open), stones.other & other_open)
-    key = Key(key.place, key.check ^ -target)
-    moves = _without_spare_waits(grid, moves, (own_open | other_open) & ~filled)
+    dead = _dead_columns(grid, moves, (own_open | other_open) & ~filled) & ~filled
+    waits, has_wait = moves & dead, count_bits(dead) % 2
+    moves = moves & ~dead | (waits & -waits if has_wait else 0)
+    if not moves:
+        return _Survey(NO, Key(0, 0), 0)
+    # The colour of a stone that is on no open line makes no difference, so the key leaves it out.
+    key = key_of(filled | dead)
+    key = extended(extended(key, stones.own & own_open), stones.other & other_open)
+    key = extended(key, 2 * target + has_wait)
     return _Survey(recall(table, key), key, moves)
 
 
-@inline
-def _priority(grid: Grid, stones: Stones, bit: int) -> int:
-    worth = threats = 0
-    for i in range(grid.through_count):
-        line = grid.through[np.uint64(bit), np.uint64(i)]
-        lacking = 0 if line & stones.other else count_bits(line & ~stones.own)
-        other_lacking = 0 if line & stones.own else count_bits(line & ~stones.other)
-        threats |= line & ~stones.own if lacking == 2 else 0
-        worth += _BUILDS_THREE if lacking == 2 else _BUILDS_TWO if lacking == 3 else lacking > 0
-        worth += _BLOCKS_TWO if other_lacking == 2 else _BLOCKS_ONE if other_lacking == 3 else 0
-    filled = stones.own | stones.other | 1 << bit
-    threats = (threats | stones.own_threats) & ~filled
-    at_once = threats & playable(grid, filled)
-    if at_once & at_once - 1 or at_once & beneath(grid, threats):
-        return _WINS
-    later = threats & ~at_once
-    # The rows that the mover gets by zugzwang.
-    own_rows = grid.even_from_top if count_bits(grid.every & ~filled) % 2 else ~grid.even_from_top
-    worth += _THREAT * count_bits(later) + _OWN_ROW * count_bits(later & own_rows)
-    return int(worth + _FORCES * (at_once != 0))
-
-
 @helper
-def _search(grid: Grid, table: Array, stones: Stones, target: int, last_node: int) -> int:
+def _search(
+    grid: Grid, table: Array, stones: Stones, target: int, last_node: int, concede_after: int
+) -> int:
     """The side to move must have no win at once. It gives up after the `last_node`."""
     moves, filled = safe_moves(grid, stones), stones.own | stones.other
     if not moves:
         return YES if filled == grid.every and target <= 0 else NO
     if moves & moves - 1 == 0:
         following = after(grid, stones, trailing_zeros(moves))
-        return opposite(_search(grid, table, following, 1 - target, last_node))
+        return opposite(_search(grid, table, following, 1 - target, last_node, _AFTER_ONE))
     first_node = grid.nodes
     grid.nodes += 1
     answer, key, moves = _survey(grid, table, stones, target, moves)
     if answer != OPEN or grid.nodes > last_node:
         return answer
 
-    ordered, count = grid.moves[count_bits(filled)], 0
-    while moves:
-        bit = trailing_zeros(moves)
-        moves &= moves - 1
-        ordered[count] = prioritised(_priority(grid, stones, bit), bit)
-        count += 1
+    worths, listed = grid.worths[count_bits(filled)], grid.moves[count_bits(filled)]
+    weigh_cells(grid, stones, worths)
+    count = list_moves(grid, stones, worths, moves, listed)
     for tried in range(count):
-        following = after(grid, stones, next_move(ordered, tried, count))
-        answer = opposite(_search(grid, table, following, 1 - target, last_node))
+        if tried == concede_after:
+            smaller = concede(grid, stones, worths, target)
+            if smaller.own != stones.own:
+                answer = _search(grid, table, smaller, target, last_node, _AT_ONCE)
+                if answer != YES:
+                    break
+        following = after(grid, stones, next_move(listed, tried, count))
+        answer = opposite(_search(grid, table, following, 1 - target, last_node, _AFTER_ONE))
         if answer != NO:
             break
     if answer != OPEN:
         remember(table, key, answer, grid.nodes - first_node)
     return answer
+
+
+@inline
+def _add_advice(grid: Grid, guide: Guide, stones: Stones, listed: Array, count: int) -> float:
+    """Add the network's logits to the moves' priorities, and return its value."""
+    write_board(stones, guide.boards[0])
+    linking.call_closure(guide.network, (guide.boards, guide.noise, guide.logits, guide.values))
+    grid.nodes += _NETWORK_NODES
+    for i in range(count):
+        logit = guide.logits[0, grid.cells - 1 - cell_of(listed[i])]
+        logit = logit if abs(logit) < _LARGEST_LOGIT else 0.0  # nor is NaN
+        listed[i] += prioritised(int(_PRIORITY_PER_LOGIT * logit), 0)
+    return float(guide.values[0])
+
+
+@inline
+def _put_off_claimed(claims: Array, key: Key, untried: Array) -> None:
+    """Threads follow the first move together, and then part, as in ABDADA (Weill, 1996)."""
+    for i in range(len(untried)):
+        claim = key.place + cell_of(untried[i])
+        if claims[claim % _CLAIMS] == claim:
+            untried[i] += prioritised(_CLAIMED, 0)
 
 
 @helper
@@ -156,27 +166,34 @@ def _guided_search(
     if moves and moves & moves - 1 == 0:
         following = after(grid, stones, trailing_zeros(moves))
         return opposite(_guided_search(grid, table, guide, following, 1 - target, last_node))
-    answer = _search(grid, table, stones, target, min(first_node + _TRIAL_NODES, last_node))
+    end_of_trial = min(first_node + _TRIAL_NODES, last_node)
+    answer = _search(grid, table, stones, target, end_of_trial, _AFTER_ONE)
     if answer != OPEN or grid.nodes > last_node:
         return answer
     answer, key, moves = _survey(grid, table, stones, target, moves)
     if answer != OPEN:  # another thread has just found it
         return answer
 
-    write_board(stones, guide.boards[0])
-    linking.call_closure(guide.network, (guide.boards, guide.noise, guide.logits, guide.values))
-    grid.nodes += _NETWORK_NODES
-    ordered, count = grid.moves[count_bits(stones.own | stones.other)], 0
-    while moves:
-        bit = trailing_zeros(moves)
-        moves &= moves - 1
-        logit = guide.logits[0, grid.cells - 1 - bit]
-        logit = logit if abs(logit) < _LARGEST_LOGIT else 0.0  # nor is NaN
-        ordered[count] = prioritised(int(_PRIORITY_PER_LOGIT * logit), bit)
-        count += 1
+    stone_count = count_bits(stones.own | stones.other)
+    worths, listed = grid.worths[stone_count], grid.moves[stone_count]
+    weigh_cells(grid, stones, worths)
+    count = list_moves(grid, stones, worths, moves, listed)
+    value = _add_advice(grid, guide, stones, listed, count)
+    concede_after = _AT_ONCE if value < target - 0.5 else _AFTER_ONE
     for tried in range(count):
-        following = after(grid, stones, next_move(ordered, tried, count))
+        if tried == concede_after:
+            smaller = concede(grid, stones, worths, target)
+            if smaller.own != stones.own:
+                answer = _guided_search(grid, table, guide, smaller, target, last_node)
+                if answer != YES:
+                    break
+        if tried:
+            _put_off_claimed(guide.claims, key, listed[tried:count])
+        bit = next_move(listed, tried, count)
+        following, claim = after(grid, stones, bit), key.place + bit
+        guide.claims[claim % _CLAIMS] = claim
         answer = opposite(_guided_search(grid, table, guide, following, 1 - target, last_node))
+        guide.claims[claim % _CLAIMS] = 0
         if answer != NO:
             break
     if answer != OPEN:
@@ -192,4 +209,4 @@ def reaches(grid: Grid, table: Array, guide: Guide, board: Array, target: int, n
         return YES
     if guide.network.address:
         return _guided_search(grid, table, guide, stones, target, grid.nodes + nodes)
-    return _search(grid, table, stones, target, grid.nodes + nodes)
+    return _search(grid, table, stones, target, grid.nodes + nodes, _AFTER_ONE)

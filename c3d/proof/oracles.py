@@ -24,7 +24,7 @@ from c3d.solver.prover import reaches_margin
 from c3d.solver.solver import Solver
 from c3d.support.arrays import Array
 
-NODES_PER_SECOND = 4_000_000  # about; it only serves to keep a deadline
+NODES_PER_SECOND = 3_000_000  # about; it only serves to keep a deadline
 _ENDGAME_NODE_COST, _BREAKER_NODE_COST = 5, 50
 # Most runs of threats are found in few nodes or not at all. These are the most for a position,
 # and for each of the replies to a three.
@@ -37,6 +37,10 @@ class Oracle(ABC):
     # until that fails, as suits a solver that can finish the job. `growth` is how many times
     # larger a proof gets with each empty cell, and `trust` the weight of the network's policy.
     growth, trust = 1.7, 0.5
+    # Whether it asks the network itself. It then does better than the graph could, so every thread
+    # keeps at the same leaf until that is answered.
+    is_guided = False
+    nodes = 0  # that such an oracle has searched
 
     def __init__(self, game: Game, table_nodes: int) -> None:
         self._game, self._group = game, symmetries(game)
@@ -111,21 +115,29 @@ class GravityOracle(ThreatOracle):
 
     growth, trust = Oracle.growth, Oracle.trust
 
-    def __init__(self, game: Game, table: Array, network: Evaluator | None) -> None:
+    def __init__(self, game: Game, table: Array, network: Evaluator | None, claims: Array) -> None:
         super().__init__(game, table)
-        self._grid, self._network = new_grid(game), network
+        self._grid, self._network, self._claims = new_grid(game), network, claims
+        self.is_guided = bool(network and network.compiled)
 
     def _search(self, board: Array, target: int, nodes: int) -> int:
         compiled = self._network.compiled if self._network else None  # this thread's own
-        guide = gravity.new_guide(len(board), compiled)
-        return gravity.reaches(self._grid, self._table, guide, board, target, nodes)
+        guide = gravity.new_guide(len(board), compiled, self._claims)
+        answer = gravity.reaches(self._grid, self._table, guide, board, target, nodes)
+        self.nodes = int(self._grid["nodes"])
+        return answer
 
 
 def has_oracle(game: Game) -> bool:
     return game.has_lines and (game.first_line_wins or not game.gravity)
 
 
-def new_oracle(game: Game, table: Array, network: Evaluator | None = None) -> Oracle:
+def new_oracles(
+    game: Game, table: Array, network: Evaluator | None = None, threads: int = 1
+) -> list[Oracle]:
     if fits_bitboards(game):
-        return GravityOracle(game, table, network)
-    return ThreatOracle(game, table) if game.first_line_wins else PointsOracle(game)
+        claims = gravity.new_claims()
+        return [GravityOracle(game, table, network, claims) for _ in range(threads)]
+    if game.first_line_wins:
+        return [ThreatOracle(game, table) for _ in range(threads)]
+    return [PointsOracle(game) for _ in range(threads)]

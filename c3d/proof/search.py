@@ -11,7 +11,7 @@ from c3d.game.rules import Game
 from c3d.nets.evaluator import Evaluator
 from c3d.proof.expansion import Graph, board_of
 from c3d.proof.graph import Node, most_proving_path
-from c3d.proof.oracles import NODES_PER_SECOND, Oracle, new_oracle
+from c3d.proof.oracles import NODES_PER_SECOND, Oracle, new_oracles
 from c3d.proof.potential import Potential
 from c3d.proof.table import NO, OPEN, YES, new_table
 from c3d.support import limits, stopping, threads
@@ -38,7 +38,7 @@ class ProofSearch:
         size = max(int(seconds * cores * _TABLE_BYTES_PER_SECOND), _LEAST_TABLE_BYTES)
         table = new_table(min(size, limits.PROOF_TABLE_BYTES))
         self.game, self.graph = game, Graph(game, advice)
-        self._oracles = [new_oracle(game, table, advice) for _ in range(cores)]
+        self._oracles = new_oracles(game, table, advice, cores)
         self.oracle = self._oracles[0]  # for the caller, between searches
         self._pool, self._jobs = threads.pool(cores), 0
         self.graph.list_moves(self.oracle, self.node(game.first_board(), 0))  # compiles the kernels
@@ -90,7 +90,9 @@ class ProofSearch:
         return root.answer
 
     def progress(self, root: Node) -> str:
-        """In words. It counts the moves at the first node where all must be refuted."""
+        """In words. In the graph it counts the moves at the first node where all must fail."""
+        if self.oracle.is_guided:
+            return f"Proving: {sum(oracle.nodes for oracle in self._oracles):,} positions"
         node = next((x.child for x in root.open_edges if root.is_likely), root)
         refuted = sum(edge.child.answer == YES for edge in node.edges)
         moves = len(node.edges) + len(node.untried or ())
@@ -139,8 +141,11 @@ class ProofSearch:
                 changed.wait(_IDLE_SECONDS)
                 return
             leaf = path[0]
-            is_mine = leaf.is_busy = leaf.answer == OPEN
-        if is_mine:
+            is_shared = leaf.answer == OPEN and oracle.is_guided and leaf.untried is None
+            is_mine = leaf.is_busy = leaf.answer == OPEN and not is_shared
+        if is_shared:
+            self._ask(oracle, leaf, seconds_left)
+        elif is_mine:
             try:
                 self._work_on(oracle, leaf, seconds_left)
             finally:
@@ -152,11 +157,15 @@ class ProofSearch:
                 node.refresh()
             changed.notify_all()
 
+    def _ask(self, oracle: Oracle, node: Node, seconds_left: float) -> None:
+        seconds = _LEAF_SECONDS * (1 + len(self.graph) / _NODES_TO_DOUBLE_IT)
+        nodes = int(NODES_PER_SECOND * min(seconds, _MOST_LEAF_SECONDS, seconds_left))
+        if (answer := oracle.decide(board_of(node), node.target, nodes)) != OPEN:
+            node.answer = answer
+
     def _work_on(self, oracle: Oracle, node: Node, seconds_left: float) -> None:
         if node.untried is None:
-            seconds = _LEAF_SECONDS * (1 + len(self.graph) / _NODES_TO_DOUBLE_IT)
-            nodes = int(NODES_PER_SECOND * min(seconds, _MOST_LEAF_SECONDS, seconds_left))
-            node.answer = oracle.decide(board_of(node), node.target, nodes)
+            self._ask(oracle, node, seconds_left)
             if node.answer != OPEN:
                 return
             self.graph.list_moves(oracle, node)

@@ -1,5 +1,6 @@
-"""What a finished run came to."""
+"""What a finished run came to, and a word on the way if it is getting worse."""
 
+import logging
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,9 +12,12 @@ from c3d.nets.spec import MLPSpec
 from c3d.support import stopping
 from c3d.support.run_layout import RunLayout
 from c3d.training.evaluation.gauntlet import play_in_parts
+from c3d.training.evaluation.judge import Verdict
 from c3d.training.reporting.listener import Listener
 from c3d.training.runs.state import RunState
 
+log = logging.getLogger("c3d")
+_SETBACKS = 2  # evaluations in a row that lose to the best; one alone may be chance
 _PREVIOUS_GAMES, _START_GAMES = 1000, 100
 _FEWEST_START_GAMES = 20  # to judge by, if time runs out
 _MATCH_SECONDS = 1.5  # for each of those matches, after a timed run
@@ -45,6 +49,15 @@ class Summary(Listener):
 
     def __init__(self, run: RunLayout) -> None:
         self._run = run
+
+    def judged(self, state: RunState, verdict: Verdict) -> None:
+        best = state.agent.record  # with no games it is `init`, which a level match leaves in place
+        if best["games"] and sum(row["step"] > best["step"] for row in state.metrics) == _SETBACKS:
+            log.warning(
+                "The last %d checkpoints have lost to that of %s games, which stays the agent. "
+                "If the loss is rising too, stop and resume with a lower learning_rate.",
+                *(_SETBACKS, f"{best['games']:,}"),
+            )
 
     def ended(self, state: RunState) -> None:
         self.result = _summarise(state, self._run)

@@ -39,6 +39,16 @@ def test_on_evaluation_hears_each_row_and_can_stop_the_run(tiny_run, tmp_path):
     assert runs.weights(tmp_path) == runs.weights(tiny_run)
 
 
+def test_a_run_that_gets_worse_says_so_once(tmp_path, caplog):
+    runs.train(tmp_path, stages__0__games=400)
+    assert "have lost" not in caplog.text
+    best = runs.state(tmp_path).agent.record["games"]
+    ruin = {"teacher": "random", "games": 600, "learning_rate": 0.5}
+    runs.train(tmp_path, stages__0__games=400, stages__2=ruin)
+    assert caplog.text.count("The last 2 checkpoints have lost to that of") == 1
+    assert runs.state(tmp_path).agent.record["games"] < best + 300
+
+
 def test_a_file_gets_few_lines_of_the_bar(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(progress_bar, "_FILE_SECONDS", math.inf)
     c3d.train("tiny", tmp_path, {"learning.round_games": 2, "evaluation.points": 1})

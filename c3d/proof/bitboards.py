@@ -125,7 +125,7 @@ def stones_of(grid: Grid, board: Array) -> Stones:
     for bit in range(len(board)):
         own_threats |= threats_through(grid, bit, own)
         other_threats |= threats_through(grid, bit, other)
-    return Stones(own, other, own_threats, other_threats, np.int64(0))
+    return Stones(own, other, own_threats, other_threats, spent=0)
 
 
 @inline

@@ -22,7 +22,8 @@ from c3d.support.arrays import Array
 from c3d.support.jit import helper, inline, kernel
 
 _PRIORITY_PER_LOGIT, _LARGEST_LOGIT = 100, 1e6
-_CLAIMS, _CLAIMED = 2**12, -(10**10)  # the second is added to the priority of such a move
+_CLAIMS = 2**12  # places in the table of the moves that threads are searching
+_CLAIMED = -(10**10)  # is added to the priority of such a move
 _NETWORK_NODES = 100  # about what a call of the network costs
 _TRIAL_NODES = 500  # a position that takes more is put to the network
 # Moves that must fail before columns are conceded. Numba cannot recurse with Python's own integers.
@@ -30,14 +31,14 @@ _AFTER_ONE, _AT_ONCE = np.int64(1), np.int64(0)
 
 
 class Guide(NamedTuple):
-    """The network, and the arguments of a call of it."""
+    """The network, the arguments of a call of it, and what the other threads are doing."""
 
     network: linking.Closure  # its address is 0 if there is none
     boards: Array  # [1, cells]
     noise: Array  # [1, cells]
     logits: Array  # [1, cells]
     values: Array  # [1]
-    claims: Array  # all threads share it: the moves that they are searching, each at its hash
+    claims: Array  # [_CLAIMS] shared: a hash of each move that is being searched
 
 
 class _Survey(NamedTuple):
@@ -102,7 +103,7 @@ def _survey(grid: Grid, table: Array, stones: Stones, target: int, moves: int) -
 
 @helper
 def _search(
-    grid: Grid, table: Array, stones: Stones, target: int, last_node: int, concede_after: int
+    grid: Grid, table: Array, stones: Stones, target: int, last_node: int, concede_after: np.int64
 ) -> int:
     """The side to move must have no win at once. It gives up after the `last_node`."""
     moves, filled = safe_moves(grid, stones), stones.own | stones.other

@@ -63,7 +63,7 @@ def _priority(grid: Grid, stones: Stones, worths: Array, bit: int) -> int:
 @inline
 def list_moves(grid: Grid, stones: Stones, worths: Array, moves: int, listed: Array) -> int:
     """List them with their priorities, for `next_move`, and return their number."""
-    count = count_bits(moves)
+    count: int = count_bits(moves)
     for i in range(count):
         bit = trailing_zeros(moves)
         moves &= moves - 1

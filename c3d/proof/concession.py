@@ -13,7 +13,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from c3d.game.packing import count_bits
 from c3d.proof.bitboards import Grid, Stones, playable, threats_through
-from c3d.proof.worth import OTHER, OWN
+from c3d.solver.position import MOVER, OTHER
 from c3d.support.arrays import Array
 from c3d.support.jit import inline
 
@@ -30,7 +30,7 @@ def _cost(worths: Array, cells: int, given: int) -> int:
     while cells:
         bit = trailing_zeros(cells)
         cells &= cells - 1
-        cost += worths[bit, OWN] * (_GIVING if given >> bit & 1 else _BLOCKING)
+        cost += worths[bit, MOVER] * (_GIVING if given >> bit & 1 else _BLOCKING)
         cost += worths[bit, OTHER] * _FORGOING
     return cost
 

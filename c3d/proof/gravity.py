@@ -60,7 +60,7 @@ def new_guide(cells: int, network: linking.Bound | None, claims: Array) -> Guide
 
 @inline
 def _dead_columns(grid: Grid, moves: int, empty_on_open_lines: int) -> int:
-    """Those of these moves that no open line crosses."""
+    """The cells of those of these moves' columns that no open line crosses."""
     dead, candidates = 0, moves & ~empty_on_open_lines
     while candidates:
         column = grid.column[trailing_zeros(candidates)]

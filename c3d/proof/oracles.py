@@ -40,11 +40,15 @@ class Oracle(ABC):
     # Whether it asks the network itself. It then does better than the graph could, so every thread
     # keeps at the same leaf until that is answered.
     is_guided = False
-    nodes = 0  # that such an oracle has searched
 
     def __init__(self, game: Game, table_nodes: int) -> None:
         self._game, self._group = game, symmetries(game)
         self._prover: Any = Solver(game, table_nodes).prover
+
+    @property
+    def nodes(self) -> int:
+        """Those that it has searched so far. Only a guided oracle has to count them."""
+        return 0
 
     def decide(self, board: Array, target: int, nodes: int) -> int:
         """YES, NO or OPEN, for a board where no game has been won by a first line."""
@@ -120,12 +124,14 @@ class GravityOracle(ThreatOracle):
         self._grid, self._network, self._claims = new_grid(game), network, claims
         self.is_guided = bool(network and network.compiled)
 
+    @property
+    def nodes(self) -> int:
+        return int(self._grid["nodes"])
+
     def _search(self, board: Array, target: int, nodes: int) -> int:
         compiled = self._network.compiled if self._network else None  # this thread's own
         guide = gravity.new_guide(len(board), compiled, self._claims)
-        answer = gravity.reaches(self._grid, self._table, guide, board, target, nodes)
-        self.nodes = int(self._grid["nodes"])
-        return answer
+        return gravity.reaches(self._grid, self._table, guide, board, target, nodes)
 
 
 def has_oracle(game: Game) -> bool:

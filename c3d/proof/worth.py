@@ -6,10 +6,10 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from c3d.game.packing import count_bits
 from c3d.proof.bitboards import BITS, Grid, Stones, beneath, playable, threats_through
 from c3d.solver.ordering import prioritised
+from c3d.solver.position import MOVER, OTHER
 from c3d.support.arrays import Array
 from c3d.support.jit import inline
 
-OWN, OTHER = 0, 1  # the columns of a table of worths
 _LINE_WORTH = (0, 40, 24, 8, 3)  # of an open line, by the cells that it lacks, up to four
 _IN_FIRST_PLAYERS_SHARE = 3  # multiplies that, if follow-up would leave the first player all of it
 # A move's priority, besides its cell's worth: for the threats that stand after it.
@@ -27,7 +27,7 @@ def weigh_cells(grid: Grid, stones: Stones, worths: Array) -> None:
         count += (line & stops_own == 0) | (line & stops_other == 0)
 
     for bit in range(BITS):
-        worths[bit, OWN] = worths[bit, OTHER] = 0
+        worths[bit, MOVER] = worths[bit, OTHER] = 0
     is_first_player = count_bits(grid.every & ~filled) % 2 == 0
     share = filled | playable(grid, filled) | grid.even_from_top
     for i in range(count):
@@ -40,14 +40,14 @@ def weigh_cells(grid: Grid, stones: Stones, worths: Array) -> None:
         while lacking:
             cell = np.uint64(trailing_zeros(lacking))
             lacking &= lacking - 1
-            worths[cell, OWN] += to_own
+            worths[cell, MOVER] += to_own
             worths[cell, OTHER] += to_other
 
 
 @inline
 def _priority(grid: Grid, stones: Stones, worths: Array, bit: int) -> int:
     filled, threats = stones.own | stones.other | 1 << bit, stones.own_threats
-    if worths[bit, OWN] >= _LINE_WORTH[2]:  # or no line through it is near enough to threaten
+    if worths[bit, MOVER] >= _LINE_WORTH[2]:  # or no line through it is near enough to threaten
         threats |= threats_through(grid, bit, stones.own & ~stones.spent | 1 << bit)
     threats &= ~filled
     at_once = threats & playable(grid, filled)
@@ -56,7 +56,7 @@ def _priority(grid: Grid, stones: Stones, worths: Array, bit: int) -> int:
     later = threats & ~at_once
     # The rows that the mover gets by zugzwang.
     own_rows = grid.even_from_top if count_bits(grid.every & ~filled) % 2 else ~grid.even_from_top
-    priority = worths[bit, OWN] + worths[bit, OTHER] + _FORCES * (at_once != 0)
+    priority = worths[bit, MOVER] + worths[bit, OTHER] + _FORCES * (at_once != 0)
     return int(priority + _THREAT * count_bits(later) + _OWN_ROW * count_bits(later & own_rows))
 
 

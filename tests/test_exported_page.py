@@ -26,6 +26,8 @@ NETWORKS = [(game, {"kind": kind}) for game in PRESETS for kind in ("mlp", "conv
     ("connect3d:shape=5x3x2,connect=3,wrap=true", {"kind": "conv3d"}),
     ("connect4", {"kind": "linenet", "parity": True, "beneath": True}),
     ("gomoku", {"kind": "linenet", "sparse": True}),
+    ("gomoku", {"kind": "linenet", "version": 2, "sparse": True}),
+    ("connect4", {"kind": "linenet", "version": 2, "parity": True, "beneath": True}),
 ]
 
 

@@ -10,13 +10,13 @@ import c3d
 from c3d import Batch, load_game
 from c3d.agents.neural import NeuralAgent
 from c3d.arena.openings import random_openings
-from c3d.game.lines import legal_cells, line_table
+from c3d.game.lines import legal_cells, line_table, parallel_lines
 from c3d.game.symmetry import symmetries
 from c3d.interop.onnx import export_onnx
 from c3d.nets.base import FusibleNetwork
 from c3d.nets.build import build_network
 from c3d.nets.encoding import CLOSED, MASKED
-from c3d.nets.features import Features
+from c3d.nets.features import Features, count_overlaps
 from c3d.nets.fused.autograd import FusedNetwork
 from c3d.nets.spec import AnySpec, LineNetSpec
 from c3d.support import threads
@@ -28,6 +28,9 @@ LINENETS = [(spec, {}) for spec in reference.GAMES] + [
     ("gomoku:shape=9x8", {"sparse": True}),
     ("connect3d", {"sparse": True, "clipped": False}),
     ("qubic", {"clipped": True}),
+    ("gomoku:shape=9x8", {"version": 2, "sparse": True}),
+    ("connect4", {"version": 2, "parity": True, "beneath": True}),
+    ("connect3d:shape=5x4x2,connect=3,wrap=true", {"version": 2}),
 ]
 
 
@@ -96,9 +99,27 @@ def test_a_sparse_network_considers_the_cells_near_the_stones():
     assert np.flatnonzero(pair[7]).tolist() == [4, 5, 6, 9, 10, 11]
 
 
-@pytest.mark.parametrize("spec", ["connect3d", "score-four", "connect4", "tictactoe:wrap=true"])
-def test_linenet_is_equivariant_under_the_whole_group(spec, rng):
-    net = network(spec, "linenet")
+def test_overlaps_tell_an_open_three_from_a_closed_one():
+    def overlaps_at_the_star(row):
+        game, board = load_game("gomoku"), torch.zeros(1, 15, 15)
+        board[0, 7, : len(row)] = torch.tensor([{"X": 1, "O": -1}.get(x, 0) for x in row])
+        kinds = Features(game).lines(board.flatten(1))[0]
+        counts = count_overlaps(kinds, torch.tensor(parallel_lines(game)))[0, 105 + row.index("*")]
+        # Each as its owner, the stones that its lines lack, and their number.
+        return [("XO"[x // 16], x // 4 % 4 + 1, x % 4 + 1) for x in np.flatnonzero(counts)]
+
+    assert overlaps_at_the_star("----*XXX") == [("X", 2, 2)]
+    assert overlaps_at_the_star("----*XXXO") == [("X", 2, 1)]
+    assert overlaps_at_the_star("-----O*X") == [("X", 4, 1), ("O", 4, 1)]
+    assert overlaps_at_the_star("------O*") == [("O", 4, 4)]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(
+    "spec", ["connect3d", "score-four", "connect4", "tictactoe:wrap=true", "gomoku:shape=7x7"]
+)
+def test_linenet_is_equivariant_under_the_whole_group(spec, version, rng):
+    net = network(spec, "linenet", version=version)
     group, (boards, noise) = symmetries(net.game), inputs(net, rng)
     middle = len(boards) // 2
     logits, values = forward(net, boards[middle][group], noise[middle][group])
@@ -233,6 +254,7 @@ def test_a_large_batch_is_answered_in_order(rng):
         ("mlp", "connect3d", {}),
         ("conv3d", "score-four:wrap=true", {"wide": True, "line_pooling": True}),
         ("linenet", "connect4", {}),
+        ("linenet", "gomoku:shape=7x6", {"version": 2, "sparse": True}),
     ],
 )
 def test_onnx_picks_the_same_moves_as_torch(kind, spec, options, rng, tmp_path):
@@ -255,10 +277,13 @@ def test_onnx_picks_the_same_moves_as_torch(kind, spec, options, rng, tmp_path):
         np.testing.assert_allclose(value, values, atol=1e-5)
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("spec", ["score-four", "gomoku"])
-def test_a_deep_line_network_starts_with_its_value_unsaturated(spec, rng):
+def test_a_deep_line_network_starts_with_its_value_unsaturated(spec, version, rng):
     game = c3d.load_game(spec)
-    network = build_network(game, LineNetSpec(depth=10, sparse=not game.gravity), 0)
+    network = build_network(
+        game, LineNetSpec(version=version, depth=10, sparse=not game.gravity), 0
+    )
     boards = random_openings(game, 16, 14, rng).observe()
     assert abs(network.evaluator()(boards).values).mean() < 0.8
 

@@ -61,6 +61,26 @@ def line_table(game: Game) -> LineTable:
     return LineTable(lines, through, degree, game.drop, game.columns, game.first_line_wins)
 
 
+@functools.cache
+def line_directions(game: Game) -> Array:
+    """`[lines]` a number from 0 for each, which parallel lines share."""
+    first, second = coordinates(game)[line_table(game).lines.T[:2]]
+    _, numbers = np.unique((second - first) % game.shape, axis=0, return_inverse=True)
+    return numbers.ravel().astype(np.uint16)
+
+
+@functools.cache
+def parallel_lines(game: Game) -> Array:
+    """`[cells, directions, most]` the lines through each cell, padded with the number of lines."""
+    table, directions = line_table(game), line_directions(game)
+    found = np.full((game.cells, directions.max() + 1, game.connect), len(table.lines))
+    counts = np.zeros(found.shape[:2], int)
+    for line, (cells, direction) in enumerate(zip(table.lines, directions, strict=True)):
+        found[cells, direction, counts[cells, direction]] = line
+        counts[cells, direction] += 1
+    return found[..., : counts.max()]
+
+
 @functools.singledispatch
 def groups_of(game: Game) -> list[tuple[int, ...]]:
     """The cells that matter together."""

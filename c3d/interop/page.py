@@ -16,11 +16,11 @@ import numpy as np
 from c3d.agents.neural import LOGITS_PER_NOISE
 from c3d.agents.specs import BUILT_IN, AgentSpec, shipped
 from c3d.game.description import describe
-from c3d.game.lines import line_table
+from c3d.game.lines import line_directions, line_table
 from c3d.game.rules import PRESETS, Game
 from c3d.nets import encoding
 from c3d.nets.agent_file import AgentFile
-from c3d.nets.fused.weights import BOARD_SCALE, CONTEXT_LIMIT, MESSAGE_SCALE
+from c3d.nets.fused.weights import BOARD_MAXIMUM_SCALE, BOARD_SCALE, CONTEXT_LIMIT, MESSAGE_SCALE
 from c3d.nets.loading import load_evaluator
 from c3d.support.errors import C3DError, blaming
 from c3d.support.files import write_bytes
@@ -79,10 +79,12 @@ def _data(spec: AgentSpec, file: AgentFile) -> dict[str, Any]:
         "specs": [str(replace(game, _preset=name)) for name in PRESETS],  # that a record may have
         "agents": [*BUILT_IN, *shipped()],
         "lines": line_table(game).lines.tolist(),
+        "directions": line_directions(game).tolist(),
         "drop": game.drop,
         "network": file.spec.model_dump(mode="json"),
         "constants": constants
         | {
+            "BOARD_MAXIMUM_SCALE": BOARD_MAXIMUM_SCALE,
             "BOARD_SCALE": BOARD_SCALE,
             "CONTEXT_LIMIT": CONTEXT_LIMIT,
             "MESSAGE_SCALE": MESSAGE_SCALE,

@@ -9,6 +9,11 @@ MOST_LACKING = 4
 LINE_KINDS = 3 * MOST_LACKING
 CLOSED = LINE_KINDS  # complete, or spoilt for both sides
 
+# The number of parallel lines through a cell tells an open three from a closed one. An *overlap* is
+# the kind of one side's fullest lines through a cell in one direction, with their number, capped.
+MOST_OVERLAPPING = 4
+OVERLAPS = 2 * MOST_LACKING * MOST_OVERLAPPING
+
 MOST_DEPTH = 7  # a cell's depth is the number of empty cells beneath it, capped at this
 DEPTHS = MOST_DEPTH + 1
 SUMMARY_SIZE = 3  # half the mover's lead, the share of cells that are empty, and their parity

@@ -3,11 +3,20 @@
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from c3d.game.lines import incidence, legal_cells
 from c3d.game.rules import Game
 from c3d.game.rules_file.game import RulesGame
-from c3d.nets.encoding import CLOSED, IN_PLAY_STONES, LINE_KINDS, MOST_DEPTH, MOST_LACKING
+from c3d.nets.encoding import (
+    CLOSED,
+    IN_PLAY_STONES,
+    LINE_KINDS,
+    MOST_DEPTH,
+    MOST_LACKING,
+    MOST_OVERLAPPING,
+    OVERLAPS,
+)
 
 
 class Features(nn.Module):
@@ -83,6 +92,22 @@ class Features(nn.Module):
     def planes(self, kinds: Tensor) -> Tensor:
         """`[B, LINE_KINDS, cells]` the open lines of each kind through each cell."""
         return one_hot(kinds, LINE_KINDS) @ self.incidence
+
+
+def count_overlaps(kinds: Tensor, lines_of_cells: Tensor) -> Tensor:
+    """`[B, cells, OVERLAPS]` in how many directions each cell has each overlap.
+
+    `lines_of_cells` is as from `parallel_lines`.
+    """
+    parallel = functional.pad(kinds, (0, 1), value=CLOSED)[:, lines_of_cells]
+    overlaps = []
+    for owner in range(2):
+        # With no line of this owner's it is CLOSED, which leads past the last overlap.
+        fullest = torch.where(parallel // MOST_LACKING == owner, parallel, CLOSED).amin(3)
+        number = (parallel == fullest[..., None]).sum(3).clamp(1, MOST_OVERLAPPING)
+        overlaps.append(fullest * MOST_OVERLAPPING + number - 1)
+    matches = torch.cat(overlaps, 2)[..., None] == torch.arange(OVERLAPS, device=kinds.device)
+    return matches.float().sum(2)
 
 
 def one_hot(classes: Tensor, count: int) -> Tensor:

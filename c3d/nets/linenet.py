@@ -6,11 +6,14 @@ of the game, and its weights fit a board of any size.
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
+from c3d.game.lines import line_table, parallel_lines
 from c3d.game.rules import Game
 from c3d.nets.base import FusibleNetwork
-from c3d.nets.encoding import CLOSED, DEPTHS, OUT_OF_PLAY, SUMMARY_SIZE
-from c3d.nets.fused.weights import BOARD_SCALE, CONTEXT_LIMIT, MESSAGE_SCALE, cell_input_parts
+from c3d.nets.encoding import CLOSED, DEPTHS, OUT_OF_PLAY, OVERLAPS, SUMMARY_SIZE
+from c3d.nets.features import count_overlaps
+from c3d.nets.fused.weights import CONTEXT_LIMIT, MESSAGE_SCALE, board_scales, cell_input_parts
 from c3d.nets.spec import LineNetSpec
 
 _STABLE_ROUNDS = 4
@@ -18,6 +21,10 @@ _STABLE_ROUNDS = 4
 
 class LineNet(FusibleNetwork):
     spec: LineNetSpec
+    cells_of_lines: Tensor  # [lines, connect]
+    lines_of_cells: Tensor  # [cells, directions, most] see `parallel_lines`
+    board_scales: Tensor  # [width]
+    is_maximum: Tensor  # [width] which channels are pooled so; see `fused/pooling.py`
 
     def __init__(self, game: Game, spec: LineNetSpec) -> None:
         super().__init__(game, spec)
@@ -36,6 +43,15 @@ class LineNet(FusibleNetwork):
         self.policy = nn.Linear(width, 1, bias=False)
         self.value_hidden = nn.Linear(whole, width)
         self.value = nn.Linear(width, 1)
+        if spec.version == 2:
+            self.overlaps = nn.Parameter(torch.randn(OVERLAPS, width) / 8)
+        for name, table in {
+            "cells_of_lines": torch.tensor(line_table(game).lines.astype(int)),
+            "lines_of_cells": torch.tensor(parallel_lines(game)),
+            "board_scales": torch.tensor(board_scales(spec, width)),
+            "is_maximum": torch.arange(width) % 2 == 1,
+        }.items():
+            self.register_buffer(name, table, persistent=False)
         # Each round adds a multiple of what came before, so the vectors grow exponentially with
         # the depth. Unchecked, ten rounds start with the value's tanh saturated, and it is stuck.
         with torch.no_grad():
@@ -52,21 +68,30 @@ class LineNet(FusibleNetwork):
         cell_in_play, line_in_play = (mask[..., None] for mask in masks)
 
         def whole_board(cells: Tensor, lines: Tensor) -> Tensor:
-            sums = torch.cat([(cells * cell_in_play).sum(1), (lines * line_in_play).sum(1)], -1)
-            return torch.cat([sums * BOARD_SCALE, summary], -1)
+            both = cells * cell_in_play, lines * line_in_play
+            return torch.cat([*(self._pool_all(x) * self.board_scales for x in both), summary], -1)
 
         def cell_layer(step: int, cells: Tensor, lines: Tensor) -> Tensor:
-            is_heard = is_open[..., None] if step == 0 else line_in_play
-            inputs = [cells, incidence.T @ (lines * is_heard) * MESSAGE_SCALE]
-            past_the_end = torch.zeros_like(cells[:, :drop])
-            if drop:  # the cell above
-                inputs.append(torch.cat([past_the_end, cells[:, :-drop]], 1))
-            if self.spec.beneath:
-                inputs.append(torch.cat([(cells * cell_in_play)[:, drop:], past_the_end], 1))
+            weights = self.get_parameter(f"cell_steps.{step}.weight")
+            own, from_lines, *column = torch.split(weights.T, self.spec.width)
             context = self.contexts[step](whole_board(cells, lines))
             if self.spec.clipped:
                 context = context.clamp(-CONTEXT_LIMIT, CONTEXT_LIMIT)
-            sums: Tensor = self.cell_steps[step](torch.cat(inputs, -1)) + context[:, None]
+            sums: Tensor = cells @ own + context[:, None]
+            messages = lines @ from_lines * MESSAGE_SCALE
+            if step:
+                members = self.lines_of_cells.flatten(1)
+                sums = sums + self._pool(messages * line_in_play, incidence.T, members)
+            else:  # a cell hears each open line, in play or not
+                sums = sums + incidence.T @ (messages * is_open[..., None])
+                if self.spec.version == 2:
+                    sums = sums + count_overlaps(line_kinds, self.lines_of_cells) @ self.overlaps
+            past_the_end = torch.zeros_like(cells[:, :drop])
+            if drop:  # the cell above
+                sums = sums + torch.cat([past_the_end, cells[:, :-drop]], 1) @ column[0]
+            if self.spec.beneath:
+                beneath = torch.cat([(cells * cell_in_play)[:, drop:], past_the_end], 1)
+                sums = sums + beneath @ column[1]
             return sums
 
         cell_kinds = self.features.depth(board)
@@ -74,13 +99,30 @@ class LineNet(FusibleNetwork):
             cell_kinds = cell_kinds + DEPTHS * self.features.parity(board)
         cells, lines = _look_up(self.cell_start, cell_kinds), _look_up(self.line_start, line_kinds)
         for step, line_step in enumerate(self.line_steps):
-            cells = cells + cell_layer(step, cells, lines).relu()
-            messages = incidence @ (cells * cell_in_play) * MESSAGE_SCALE
-            lines = lines + line_step(torch.cat([lines, messages], -1)).relu()
-        policy_hidden = cell_layer(-1, cells, lines) + noise[..., None] * self.noise
+            cells = self._update(cells, cell_layer(step, cells, lines))
+            heard = self._pool(cells * cell_in_play, incidence, self.cells_of_lines)
+            lines = self._update(lines, line_step(torch.cat([lines, heard * MESSAGE_SCALE], -1)))
+        policy_hidden = cell_layer(self.spec.depth, cells, lines) + noise[..., None] * self.noise
         logits = torch.where(cell_in_play, self.policy(policy_hidden.relu()), OUT_OF_PLAY)
         value_hidden = self.value_hidden(whole_board(cells, lines))
         return logits[..., 0], self.value(value_hidden.relu())[:, 0]
+
+    def _update(self, vectors: Tensor, sums: Tensor) -> Tensor:
+        """Version 1 only ever adds to a vector, so a later round cannot take anything back."""
+        return (vectors + sums).relu() if self.spec.version == 2 else vectors + sums.relu()
+
+    def _pool(self, vectors: Tensor, incidence: Tensor, members: Tensor) -> Tensor:
+        """For each row of `incidence`, the pool of its vectors, which `members` lists."""
+        sums = incidence @ vectors
+        if self.spec.version == 1:
+            return sums
+        padded = functional.pad(vectors, (0, 0, 0, 1))
+        return torch.where(self.is_maximum, padded[:, members].amax(2).relu(), sums)
+
+    def _pool_all(self, vectors: Tensor) -> Tensor:
+        if self.spec.version == 1:
+            return vectors.sum(1)
+        return torch.where(self.is_maximum, vectors.amax(1).relu(), vectors.sum(1))
 
 
 def _look_up(table: Tensor, rows: Tensor) -> Tensor:

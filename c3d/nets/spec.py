@@ -78,6 +78,8 @@ class LineNetSpec(NetworkSpec):
     """`width` is the length of each cell's and line's vector, and `depth` the rounds."""
 
     kind: str = "linenet"
+    # 2 is told how lines overlap, pools by maxima as well as sums, and can forget
+    version: Annotated[int, whole(1, 2)] = 1
     # under gravity: whether a cell is told who gets it if the other columns fill first
     parity: bool = False
     # under gravity: whether a cell hears the one beneath it, besides the one above

@@ -88,9 +88,9 @@ def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
     game = settings.get("game", Config.model_fields["game"].default)
     table = for_game(table, game, str(path))
     if settings.get("init") and preset_version(path) and "network" in table:
-        # A preset suggests a size, but the weights that are to be trained further have one.
-        sizeless = {k: x for k, x in table["network"].items() if k not in ("width", "depth")}
-        table |= {"network": sizeless}
+        # A preset suggests these, but the weights that are to be trained further have their own.
+        rest = {k: x for k, x in table["network"].items() if k not in ("version", "width", "depth")}
+        table |= {"network": rest}
     config = with_overrides(table, overrides, str(path))
     return config.with_rules(load_game(config.game))
 

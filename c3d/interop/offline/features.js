@@ -2,9 +2,23 @@
 
 import { CELLS, EXPORTED, RULES, lineCounts, range, sum } from "./exported.js";
 
-export const { CLOSED, DEPTHS, IN_PLAY_STONES, LINE_KINDS, MOST_DEPTH, MOST_LACKING } = EXPORTED.constants;
+export const { CLOSED, DEPTHS, IN_PLAY_STONES, LINE_KINDS, MOST_DEPTH, MOST_LACKING, MOST_OVERLAPPING } = EXPORTED.constants;
 export const LINES_THROUGH = range(CELLS).map(() => []);
 EXPORTED.lines.forEach((cells, line) => cells.forEach((cell) => LINES_THROUGH[cell].push(line)));
+
+// The cell's overlaps: one for each side and direction in which it has an open line with stones.
+export function overlapsAt(cell, kinds) {
+  const groups = new Map();
+  for (const line of LINES_THROUGH[cell].filter((each) => kinds[each] < 2 * MOST_LACKING)) {
+    const key = 2 * EXPORTED.directions[line] + Math.floor(kinds[line] / MOST_LACKING);
+    groups.set(key, [...(groups.get(key) ?? []), kinds[line]]);
+  }
+  return [...groups.values()].map((parallel) => {
+    const fullest = Math.min(...parallel);
+    const overlapping = parallel.filter((kind) => kind === fullest).length;
+    return fullest * MOST_OVERLAPPING + Math.min(overlapping, MOST_OVERLAPPING) - 1;
+  });
+}
 
 export function featuresOf(board) {
   const { connect } = RULES;

@@ -1,11 +1,11 @@
 // The three networks. Each follows `heads` in its module under c3d/nets, for one board.
 
 import { CELLS, EXPORTED, RULES, isLegal, range, sum } from "./exported.js";
-import { CLOSED, DEPTHS, IN_PLAY_STONES, LINES_THROUGH, LINE_KINDS, MOST_LACKING, featuresOf } from "./features.js";
+import { CLOSED, DEPTHS, IN_PLAY_STONES, LINES_THROUGH, LINE_KINDS, MOST_LACKING, featuresOf, overlapsAt } from "./features.js";
 import { linear, oneHot, plus, relu, scaledSum, tableRow, weightsOf } from "./layers.js";
 
 const SPEC = EXPORTED.network;
-const { BOARD_SCALE, CONTEXT_LIMIT, MASKED, MESSAGE_SCALE, NOISE_LIMIT, OUT_OF_PLAY, POOLING_SCALE, WIDE_GAIN } = EXPORTED.constants;
+const { BOARD_MAXIMUM_SCALE, BOARD_SCALE, CONTEXT_LIMIT, MASKED, MESSAGE_SCALE, NOISE_LIMIT, OUT_OF_PLAY, POOLING_SCALE, WIDE_GAIN } = EXPORTED.constants;
 const ACTIVATIONS = { relu: (x) => Math.max(x, 0), tanh: Math.tanh, sigmoid: (x) => 1 / (1 + Math.exp(-x)) };
 export const NOISE_SIZE = SPEC.noise === "single" ? 1 : CELLS;
 
@@ -82,6 +82,15 @@ function inPlay(board, { kinds, stones }) {
   return [near.includes(true) ? near : isEmpty, lines];
 }
 
+const update = (vector, sums) => (SPEC.version === 2 ? relu(plus(vector, sums)) : plus(vector, relu(sums)));
+
+// As in c3d/nets/fused/pooling.py, of the vectors that are not null.
+function pool(vectors, scale, maximumScale = scale) {
+  const present = vectors.filter(Boolean);
+  const maximum = (channel) => maximumScale * present.reduce((most, vector) => Math.max(most, vector[channel]), 0);
+  return scaledSum(present, scale).map((total, channel) => (SPEC.version === 2 && channel % 2 ? maximum(channel) : total));
+}
+
 // A cell or a line that is out of play has null for its vector.
 function linenet(board, noise, features) {
   const { kinds, summary, depths, empties } = features;
@@ -92,24 +101,32 @@ function linenet(board, noise, features) {
   let cells = depths.map((depth, cell) => (cellInPlay[cell] ? tableRow("cell_start", depth + DEPTHS * parity(cell)) : null));
   let lines = openLines.map((vector, line) => (lineInPlay[line] ? vector : null));
 
-  const messages = (vectors, senders) => scaledSum(senders.map((i) => vectors[i]).filter(Boolean), MESSAGE_SCALE);
-  const wholeBoard = () => [cells, lines].flatMap((all) => scaledSum(all.filter(Boolean), BOARD_SCALE)).concat(summary);
+  const wholeBoard = () => [cells, lines].flatMap((all) => pool(all, BOARD_SCALE, BOARD_MAXIMUM_SCALE)).concat(summary);
   const limit = SPEC.clipped ? CONTEXT_LIMIT : Infinity;
+  const zeros = scaledSum([], 0);
+  const stacked = [...(drop ? [-drop] : []), ...(SPEC.beneath ? [drop] : [])]; // the cells above and beneath, as offsets
   function cellLayer(step) {
     const context = linear(`contexts.${step}`, wholeBoard()).map((x) => Math.min(Math.max(x, -limit), limit));
+    // The layer is linear, so each part of its input can be put through it alone.
+    const layer = (...parts) => linear(`cell_steps.${step}`, ...parts);
+    const messages = (step ? lines : openLines).map((vector) => vector && layer(zeros, vector, ...stacked.map(() => zeros)));
     return cells.map((vector, cell) => {
       if (!vector) return null;
-      const column = [...(drop ? [cell - drop] : []), ...(SPEC.beneath ? [cell + drop] : [])];
-      const stacked = column.map((other) => cells[other] ?? scaledSum([], 0));
-      const heard = messages(step ? lines : openLines, LINES_THROUGH[cell]);
-      return plus(linear(`cell_steps.${step}`, vector, heard, ...stacked), context);
+      const own = layer(vector, zeros, ...stacked.map((offset) => cells[cell + offset] ?? zeros));
+      const incoming = LINES_THROUGH[cell].map((line) => messages[line]).filter(Boolean);
+      const heard = step ? pool(incoming, MESSAGE_SCALE) : scaledSum(incoming, MESSAGE_SCALE);
+      const overlaps = !step && SPEC.version === 2 ? overlapsAt(cell, kinds).map((row) => tableRow("overlaps", row)) : [];
+      return scaledSum([own, heard, context, ...overlaps], 1);
     });
   }
 
   for (const step of range(SPEC.depth)) {
-    cells = cellLayer(step).map((sums, cell) => sums && plus(cells[cell], relu(sums)));
-    lines = lines.map((vector, line) =>
-      vector && plus(vector, relu(linear(`line_steps.${step}`, vector, messages(cells, EXPORTED.lines[line])))));
+    cells = cellLayer(step).map((sums, cell) => sums && update(cells[cell], sums));
+    lines = lines.map((vector, line) => {
+      if (!vector) return null;
+      const heard = pool(EXPORTED.lines[line].map((cell) => cells[cell]), MESSAGE_SCALE);
+      return update(vector, linear(`line_steps.${step}`, vector, heard));
+    });
   }
   const hidden = cellLayer(SPEC.depth);
   return {

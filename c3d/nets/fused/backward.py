@@ -6,13 +6,15 @@ less than keeping a whole batch's activations, which would not fit the cache.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from c3d.game.lines import is_legal
 from c3d.nets.fused.form import POLICY, VALUE, VALUE_BIAS
 from c3d.nets.fused.forward import CompiledNetwork, pass_messages
 from c3d.nets.fused.graph import Sizes
 from c3d.nets.fused.heads import clipped, head_backward
+from c3d.nets.fused.pooling import pool_backward
 from c3d.nets.fused.rows import (
-    add_broadcast,
     add_sum,
     add_transposed_product,
     aligned_zeros,
@@ -27,6 +29,7 @@ from c3d.nets.fused.weights import (
     BENEATH,
     CELLS,
     CONTEXT,
+    KINDS,
     LINES,
     MESSAGES,
     OWN,
@@ -79,7 +82,7 @@ def undo_look_ups(weights: Weights, d_weights: Weights) -> None:
             d.line_start,
             w.cell_steps[0, MESSAGES],
             d.cell_steps[0, MESSAGES],
-            d.first_messages,
+            d.first_messages[:KINDS],
         ),
         (w.line_start, d.line_start, w.line_steps[0, OWN], d.line_steps[0, OWN], d.first_lines),
     ):
@@ -89,17 +92,37 @@ def undo_look_ups(weights: Weights, d_weights: Weights) -> None:
 
 @helper
 def _context(
-    whole: Array, back: Transposed, sizes: Sizes, step: int, d: Gradients, d_weights: Weights
+    network: CompiledNetwork,
+    back: Transposed,
+    sizes: Sizes,
+    step: int,
+    d: Gradients,
+    d_weights: Weights,
 ) -> None:
     """From `d.context`, back through the view of the whole board to every cell and line."""
+    graph, kept, with_maxima = network.graph, network.activations, network.weights.is_version_2
+    slot = min(step, len(kept.wholes) - 1)  # the value head shares the last round's view
+    whole, matrices, d_matrices = kept.wholes[slot], back.contexts[step], d_weights.contexts[step]
     add_transposed_product(whole[SUMMARY], 1, d.context, d_weights.summaries[step])
-    matrices, d_matrices = back.contexts[step], d_weights.contexts[step]
-    clear(d.inputs, 1)
-    linear_backward(whole[CELLS], 1, matrices[CELLS], d.context, d_matrices[CELLS], d.inputs)
-    add_broadcast(d.inputs, sizes.cells, 1.0, d.cells)
-    clear(d.inputs, 1)
-    linear_backward(whole[LINES], 1, matrices[LINES], d.context, d_matrices[LINES], d.inputs)
-    add_broadcast(d.inputs, sizes.lines, 1.0, d.lines)
+    for part, vectors, count, d_vectors in (  # the casts give both entries one type
+        (np.int64(CELLS), kept.cells[slot, OWN], sizes.cells, d.cells),
+        (np.int64(LINES), kept.lines[slot, OWN], sizes.lines, d.lines),
+    ):
+        clear(d.inputs, 1)
+        linear_backward(whole[part], 1, matrices[part], d.context, d_matrices[part], d.inputs)
+        pool_backward(
+            with_maxima, vectors, graph.rows, count, whole[part], graph.zeros, d.inputs, d_vectors
+        )
+
+
+@inline
+def _update(
+    weights: Weights, sums: Array, after: Array, count: int, d: Array, d_sums: Array
+) -> None:
+    """`d` is the gradient of the updated vectors, and becomes that of those before."""
+    if weights.is_version_2:
+        through_relu(after, d, count, d)
+    through_relu(after if weights.is_version_2 else sums, d, count, d_sums)
 
 
 @inline
@@ -111,22 +134,9 @@ def _cell_layer(
     d: Gradients,
     d_weights: Weights,
 ) -> None:
+    """The messages come last, since going back through their pooling uses up `d.sums`."""
     graph, inputs, count = network.graph, network.activations.cells[step], sizes.cells
     matrices, d_matrices = back.cell_steps[step], d_weights.cell_steps[step]
-    if step == 0:
-        send(d.sums, graph.rows, count, d_weights.first_cells, graph.cell_kinds)
-        d_messages, links = d_weights.first_messages, sizes.first_links
-        send_copies(
-            d.sums, graph.link_cells, graph.link_copies, links, d_messages, graph.link_kinds
-        )
-    else:
-        linear_backward(inputs[OWN], count, matrices[OWN], d.sums, d_matrices[OWN], d.cells)
-        lines, d_from_lines = network.activations.lines[step, OWN], d.inputs
-        clear(d_from_lines, sizes.lines)
-        send(d.sums, graph.link_cells, sizes.links, d_from_lines, graph.link_lines)
-        linear_backward(
-            lines, sizes.lines, matrices[MESSAGES], d_from_lines, d_matrices[MESSAGES], d.lines
-        )
     if len(matrices) > ABOVE:
         clear(d.inputs, count)
         linear_backward(inputs[ABOVE], count, matrices[ABOVE], d.sums, d_matrices[ABOVE], d.inputs)
@@ -142,7 +152,20 @@ def _cell_layer(
     whole = network.activations.wholes[step]
     for i in range(d.context.shape[1]):
         d.context[0, i] *= abs(whole[CONTEXT, 0, i]) < network.weights.context_limit
-    _context(whole, back, sizes, step, d, d_weights)
+    _context(network, back, sizes, step, d, d_weights)
+    if step == 0:
+        send(d.sums, graph.rows, count, d_weights.first_cells, graph.cell_kinds)
+        d_messages, links = d_weights.first_messages, sizes.first_links
+        send_copies(
+            d.sums, graph.link_cells, graph.link_copies, links, d_messages, graph.link_kinds
+        )
+        return
+    linear_backward(inputs[OWN], count, matrices[OWN], d.sums, d_matrices[OWN], d.cells)
+    lines, messages = network.activations.lines[step, OWN], network.activations.from_lines[step]
+    clear(d.inputs, sizes.lines)
+    pooled = messages, graph.link_lines, sizes.links, inputs[MESSAGES], graph.link_cells
+    pool_backward(network.weights.is_version_2, *pooled, d.sums, d.inputs)
+    linear_backward(lines, sizes.lines, matrices[MESSAGES], d.inputs, d_matrices[MESSAGES], d.lines)
 
 
 @inline
@@ -165,7 +188,9 @@ def _line_layer(
     linear_backward(
         inputs[MESSAGES], count, matrices[MESSAGES], d.sums, d_matrices[MESSAGES], d.inputs
     )
-    send(d.inputs, graph.link_lines, sizes.links, d.cells, graph.link_cells)
+    cells = network.activations.cells[step + 1, OWN]
+    pooled = cells, graph.link_cells, sizes.links, inputs[MESSAGES], graph.link_lines
+    pool_backward(network.weights.is_version_2, *pooled, d.inputs, d.cells)
 
 
 @kernel
@@ -194,7 +219,7 @@ def backward(
         head_backward(
             heads, VALUE, kept.value_hidden, 0, 0.0, d_values[b], d_weights.heads, d.context
         )
-        _context(kept.wholes[rounds], back, sizes, rounds + 1, d, d_weights)
+        _context(network, back, sizes, rounds + 1, d, d_weights)
         clear(d.sums, sizes.cells)
         for row in range(sizes.cells):
             cell = graph.row_cells[row]
@@ -206,9 +231,10 @@ def backward(
 
         for step in range(rounds, -1, -1):
             if step < rounds:
-                through_relu(kept.line_sums[step], d.lines, sizes.lines, d.sums)
+                cells, lines = kept.cells[step + 1, OWN], kept.lines[step + 1, OWN]
+                _update(network.weights, kept.line_sums[step], lines, sizes.lines, d.lines, d.sums)
                 _line_layer(network, back, sizes, step, d, d_weights)
-                through_relu(kept.cell_sums[step], d.cells, sizes.cells, d.sums)
+                _update(network.weights, kept.cell_sums[step], cells, sizes.cells, d.cells, d.sums)
             _cell_layer(network, back, sizes, step, d, d_weights)
         send(d.cells, graph.rows, sizes.cells, d_weights.cell_start, graph.cell_kinds)
         send(d.lines, graph.rows, sizes.lines, d_weights.line_start, graph.line_kinds)

@@ -5,21 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from c3d.game.lines import line_table
 from c3d.game.rules import Game
-from c3d.nets.encoding import DEPTHS, SUMMARY_SIZE
+from c3d.nets.encoding import DEPTHS, OVERLAPS, SUMMARY_SIZE
 from c3d.nets.fused import backward, forward, patterns
 from c3d.nets.fused.form import Form, Kernels, padded
 from c3d.nets.fused.patterns import PatternGradients, PatternNetwork, PatternWeights
 from c3d.nets.fused.quantise import quantised
 from c3d.nets.fused.rows import TILE, aligned_zeros
 from c3d.nets.fused.weights import (
-    BOARD_SCALE,
     CONTEXT_LIMIT,
     KINDS,
     MESSAGE_SCALE,
     MESSAGES,
     Weights,
+    board_scales,
     cell_input_parts,
     fill_look_ups,
 )
@@ -34,7 +33,7 @@ class LineForm(Form):
     kernels = Kernels(forward.forward, backward.backward)
 
     def __init__(self, game: Game, spec: LineNetSpec) -> None:
-        self._table, self._spec = line_table(game), spec
+        self._game, self._spec = game, spec
         rounds, width, cell_kinds = spec.depth, padded(spec.width), DEPTHS * (1 + spec.parity)
         shapes: list[tuple[int, ...]] = [
             (cell_kinds, width),
@@ -46,7 +45,7 @@ class LineForm(Form):
             (rounds + 2, TILE, width),
             (4, width),
             (cell_kinds, width),
-            (KINDS, width),
+            (KINDS + OVERLAPS, width),
             (KINDS, width),
         ]
         super().__init__(spec.width, shapes)
@@ -55,15 +54,17 @@ class LineForm(Form):
         for step in range(rounds):
             self.places[f"line_steps.{step}.weight"] = self._linear(at.line_steps[step])
             self.places[f"line_steps.{step}.bias"] = at.line_biases[step, 0, : spec.width]
+        if spec.version == 2:
+            self.places["overlaps"] = at.first_messages[KINDS:, : spec.width]
         scales.cell_steps[:, MESSAGES] = scales.line_steps[:, MESSAGES] = MESSAGE_SCALE
-        scales.contexts[:] = BOARD_SCALE
+        scales.contexts[:] = board_scales(spec, width)[:, None]
 
     def view(self, block: Array) -> Weights:
         context_limit = CONTEXT_LIMIT if self._spec.clipped else np.inf
-        return Weights._make([*self._parts(block), 1.0, context_limit])
+        return Weights._make([*self._parts(block), 1.0, context_limit, self._spec.version == 2])
 
     def new_network(self, weights: Weights, keeps_rounds: bool = False) -> Any:
-        return forward.new_compiled_network(self._table, self._spec, weights, keeps_rounds)
+        return forward.new_compiled_network(self._game, self._spec, weights, keeps_rounds)
 
     def new_gradients(self, network: Any) -> Any:
         return backward.new_gradients(network)

@@ -5,20 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.game.lines import LineTable, is_legal
+from c3d.game.lines import LineTable, is_legal, line_table
+from c3d.game.rules import Game
 from c3d.nets.encoding import MASKED, OUT_OF_PLAY, SUMMARY_SIZE
 from c3d.nets.fused.form import POLICY, VALUE, VALUE_BIAS
 from c3d.nets.fused.graph import Graph, Sizes, build_graph, new_graph
 from c3d.nets.fused.heads import clipped, head
+from c3d.nets.fused.pooling import pool, pool_all
 from c3d.nets.fused.quantise import make_room
 from c3d.nets.fused.rows import (
     add_broadcast,
     add_product,
-    add_sum,
+    add_rows,
     aligned_zeros,
     broadcast,
     clear,
     gather,
+    rectified_residual,
     residual,
     send,
     send_copies,
@@ -46,11 +49,11 @@ class Activations(NamedTuple):
     they all stay in the processor's first cache.
     """
 
-    cells: Array  # [round, parts, rows, width] the inputs of each layer: OWN, ABOVE and BENEATH
+    cells: Array  # [round, parts, rows, width] the inputs of each layer, by part
     lines: Array  # [round, OWN and MESSAGES, rows, width]
     cell_sums: Array  # [round, rows, width] its outputs, before the relu
     line_sums: Array  # [round, rows, width]
-    from_lines: Array  # [rows, width] what each line adds to the sums of its cells
+    from_lines: Array  # [round, rows, width] each line's message to its cells
     # The rest are floats in any case.
     unit: Array  # [1] what stands for 1 in the latest round
     wholes: Array  # [round, CELLS to CONTEXT, 1, width] the view of the whole board
@@ -67,8 +70,9 @@ class CompiledNetwork(NamedTuple):
 
 
 def new_compiled_network(
-    table: LineTable, spec: LineNetSpec, weights: Weights, keeps_rounds: bool = False
+    game: Game, spec: LineNetSpec, weights: Weights, keeps_rounds: bool = False
 ) -> CompiledNetwork:
+    table = line_table(game)
     steps, parts, _, width = weights.cell_steps.shape
     cells, lines, dtype = len(table.degree), len(table.lines), weights.cell_start.dtype
     rounds = steps if keeps_rounds else 1
@@ -77,13 +81,12 @@ def new_compiled_network(
         lines=aligned_zeros(rounds, 2, lines, width, dtype=dtype),
         cell_sums=aligned_zeros(rounds, cells, width, dtype=dtype),
         line_sums=aligned_zeros(rounds, lines, width, dtype=dtype),
-        from_lines=aligned_zeros(lines, width, dtype=dtype),
+        from_lines=aligned_zeros(rounds, lines, width, dtype=dtype),
         unit=np.ones(1, np.float32),
         wholes=aligned_zeros(rounds, 4, 1, width),
         value_hidden=aligned_zeros(1, width),
     )
-    graph = new_graph(table, spec.parity, spec.sparse)
-    return CompiledNetwork(table, weights, graph, activations)
+    return CompiledNetwork(table, weights, new_graph(game, spec), activations)
 
 
 @helper
@@ -101,13 +104,13 @@ def _slot(kept: Activations, step: int) -> int:
 
 
 @inline
-def _view_whole_board(kept: Activations, sizes: Sizes, step: int, board_cells: int) -> None:
+def _view_whole_board(
+    weights: Weights, kept: Activations, sizes: Sizes, step: int, board_cells: int
+) -> None:
     slot = _slot(kept, step)
     whole = kept.wholes[slot]
-    clear(whole[CELLS], 1)
-    clear(whole[LINES], 1)
-    add_sum(kept.cells[slot, OWN], sizes.cells, whole[CELLS])
-    add_sum(kept.lines[slot, OWN], sizes.lines, whole[LINES])
+    pool_all(weights.is_version_2, kept.cells[slot, OWN], sizes.cells, whole[CELLS])
+    pool_all(weights.is_version_2, kept.lines[slot, OWN], sizes.lines, whole[LINES])
     summary, empties, unit = whole[SUMMARY, 0], sizes.empties, kept.unit[0]
     for i, fact in enumerate((sizes.lead / 2, empties / board_cells, float(empties % 2))):
         summary[i] = unit * fact
@@ -130,10 +133,13 @@ def _cell_layer(weights: Weights, graph: Graph, kept: Activations, sizes: Sizes,
     else:
         broadcast(context, sizes.cells, 1.0, sums)
         add_product(inputs[OWN], sizes.cells, matrices[OWN], sums)
-        # The product comes before the sum, since there are seldom more lines in play than cells.
-        clear(kept.from_lines, sizes.lines)
-        add_product(kept.lines[slot, OWN], sizes.lines, matrices[MESSAGES], kept.from_lines)
-        send(kept.from_lines, graph.link_lines, sizes.links, sums, graph.link_cells)
+        # The product comes first, since there are seldom more lines in play than cells.
+        messages, heard = kept.from_lines[slot], inputs[MESSAGES]
+        clear(messages, sizes.lines)
+        add_product(kept.lines[slot, OWN], sizes.lines, matrices[MESSAGES], messages)
+        clear(heard, sizes.cells)
+        pool(weights.is_version_2, messages, graph.link_lines, sizes.links, heard, graph.link_cells)
+        add_rows(heard, sizes.cells, sums)
     if len(matrices) > ABOVE:
         clear(inputs[ABOVE], sizes.cells)
         send(inputs[OWN], graph.uppers, sizes.stacked, inputs[ABOVE], graph.lowers)
@@ -154,10 +160,18 @@ def _line_layer(weights: Weights, graph: Graph, kept: Activations, sizes: Sizes,
     else:
         broadcast(weights.line_biases[step], sizes.lines, kept.unit[0], sums)
         add_product(inputs[OWN], sizes.lines, matrices[OWN], sums)
-    cells = kept.cells[_slot(kept, step + 1), OWN]
-    clear(inputs[MESSAGES], sizes.lines)
-    send(cells, graph.link_cells, sizes.links, inputs[MESSAGES], graph.link_lines)
-    add_product(inputs[MESSAGES], sizes.lines, matrices[MESSAGES], sums)
+    cells, heard = kept.cells[_slot(kept, step + 1), OWN], inputs[MESSAGES]
+    clear(heard, sizes.lines)
+    pool(weights.is_version_2, cells, graph.link_cells, sizes.links, heard, graph.link_lines)
+    add_product(heard, sizes.lines, matrices[MESSAGES], sums)
+
+
+@inline
+def _update(weights: Weights, before: Array, sums: Array, count: int, out: Array) -> None:
+    if weights.is_version_2:
+        rectified_residual(before, sums, count, out)
+    else:
+        residual(before, sums, count, out)
 
 
 @helper
@@ -170,13 +184,13 @@ def pass_messages(network: CompiledNetwork, board: Array) -> Sizes:
     gather(weights.cell_start, graph.cell_kinds, sizes.cells, cells[0, OWN])
     gather(weights.line_start, graph.line_kinds, sizes.lines, lines[0, OWN])
     for step in range(rounds + 1):
-        _view_whole_board(kept, sizes, step, len(board))
+        _view_whole_board(weights, kept, sizes, step, len(board))
         _cell_layer(weights, graph, kept, sizes, step)
         if step < rounds:
             now, then = _slot(kept, step), _slot(kept, step + 1)
-            residual(cells[now, OWN], kept.cell_sums[now], sizes.cells, cells[then, OWN])
+            _update(weights, cells[now, OWN], kept.cell_sums[now], sizes.cells, cells[then, OWN])
             _line_layer(weights, graph, kept, sizes, step)
-            residual(lines[now, OWN], kept.line_sums[now], sizes.lines, lines[then, OWN])
+            _update(weights, lines[now, OWN], kept.line_sums[now], sizes.lines, lines[then, OWN])
             rows = cells[then, OWN], sizes.cells, lines[then, OWN], sizes.lines
             kept.unit[0] /= 1 << make_room(weights, *rows)
     _context(weights, rounds + 1, kept.wholes[-1], kept.value_hidden)

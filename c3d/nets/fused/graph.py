@@ -7,8 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.game.lines import LineTable
-from c3d.nets.encoding import DEPTHS, IN_PLAY_STONES, MOST_DEPTH, MOST_LACKING
+from c3d.game.lines import LineTable, line_directions, line_table
+from c3d.game.rules import Game
+from c3d.nets.encoding import DEPTHS, IN_PLAY_STONES, MOST_DEPTH, MOST_LACKING, MOST_OVERLAPPING
+from c3d.nets.fused.weights import KINDS
+from c3d.nets.spec import LineNetSpec
 from c3d.support.arrays import Array
 from c3d.support.jit import helper, inline
 
@@ -19,13 +22,21 @@ _IN_PLAY, _SHUT = 2, 3
 # A line's count of stones has the mover's in its low bits, and the other's above.
 _OTHERS_SHIFT = 16
 _OWN_MASK = (1 << _OTHERS_SHIFT) - 1
+# An entry of `Graph.fullest` has the number of lines in its low bits. Above those is how full they
+# are, from 1 to MOST_LACKING, so that the fuller of two entries is the larger.
+_FULLNESS_SHIFT = 12
+_NUMBER_MASK = (1 << _FULLNESS_SHIFT) - 1
 
 
 class Graph(NamedTuple):
     parity: bool  # the network's options of these names
     sparse: bool
+    has_overlaps: bool  # from version 2
+    directions: Array  # [lines]
+    fullest: Array  # [cells, 2 * directions] each side's fullest lines; see `encoding.OVERLAPS`
     tallies: Array  # [4, cells] of the lines with stones through each cell
     rows: Array  # 0, 1, 2 and so on
+    zeros: Array  # to send every row to the first
     in_play: Array  # [cells] 1 for each cell that has a row...
     row_of: Array  # [cells] ...and that row
     row_cells: Array  # by row: each cell in play...
@@ -35,7 +46,7 @@ class Graph(NamedTuple):
     line_kinds: Array  # ...and its kind
     link_cells: Array  # for each link, the row of a cell...
     link_lines: Array  # ...the row of a line that holds it...
-    link_kinds: Array  # ...that line's kind...
+    link_kinds: Array  # ...that line's kind, or KINDS plus an overlap...
     link_copies: Array  # ...and how many such lines the link stands for
     uppers: Array  # under gravity, the rows of each empty cell...
     lowers: Array  # ...and of the empty cell beneath it
@@ -45,18 +56,20 @@ class Sizes(NamedTuple):
     cells: int
     lines: int
     links: int
-    first_links: int  # those of the first round, when a cell also hears the lines out of play
+    first_links: int  # those of the first round, when a cell also hears overlaps and idle lines
     stacked: int  # pairs of `uppers` and `lowers`
     empties: int
     lead: int  # the mover's, in points
 
 
-def new_graph(table: LineTable, parity: bool, sparse: bool) -> Graph:
-    cells = len(table.degree)
+def new_graph(game: Game, spec: LineNetSpec) -> Graph:
+    directions = line_directions(game)
+    fullest = np.zeros((game.cells, 2 * (int(directions.max()) + 1)), np.uint16)
     # One length suits them all. It has room for the entry that is written past the last link.
-    length = table.lines.size + 3 * cells + 1
-    tallies, rows = np.zeros((4, cells), np.uint32), np.arange(length, dtype=np.uint32)
-    return Graph(parity, sparse, tallies, rows, *np.zeros((13, length), np.uint32))
+    length = line_table(game).lines.size + 3 * game.cells + fullest.size + 1
+    tallies, rows = np.zeros((4, game.cells), np.uint32), np.arange(length, dtype=np.uint32)
+    options = spec.parity, spec.sparse, spec.version == 2
+    return Graph(*options, directions, fullest, tallies, rows, *np.zeros((14, length), np.uint32))
 
 
 @inline
@@ -87,6 +100,18 @@ def _count_stones(table: LineTable, board: Array, graph: Graph) -> tuple[int, in
 
 
 @inline
+def _note_overlaps(table: LineTable, graph: Graph, line: int, owner: int, lacking: int) -> None:
+    """Count an open line with stones in `fullest`, at each of its cells."""
+    column = np.uint64(2 * graph.directions[line] + owner)
+    fullness = MOST_LACKING + 1 - min(lacking, MOST_LACKING)
+    for k in range(table.lines.shape[1]):
+        cell = table.lines[line, k]
+        before = np.int64(graph.fullest[cell, column])
+        is_as_full = before >> _FULLNESS_SHIFT == fullness
+        graph.fullest[cell, column] = max(before + is_as_full, fullness << _FULLNESS_SHIFT | 1)
+
+
+@inline
 def _list_lines(table: LineTable, graph: Graph, with_stones: int) -> tuple[int, int]:
     """Those in play. Return their number and the mover's lead. A sparse graph tallies the rest."""
     connect, count, lead = table.lines.shape[1], 0, 0
@@ -101,6 +126,8 @@ def _list_lines(table: LineTable, graph: Graph, with_stones: int) -> tuple[int, 
         row = np.uint64(count)
         graph.row_lines[row], graph.line_kinds[row] = line, _line_kind(owner, connect - stones)
         count += is_in_play
+        if graph.has_overlaps and is_open and stones:
+            _note_overlaps(table, graph, line, owner, connect - stones)
         if graph.sparse:
             tally = np.uint64(_IN_PLAY if is_in_play else owner if is_open else _SHUT)
             for k in range(connect):
@@ -177,15 +204,36 @@ def _add_idle_links(table: LineTable, graph: Graph, cells: int, links: int) -> i
     return links
 
 
+@inline
+def _add_overlap_links(graph: Graph, cells: int, links: int) -> int:
+    """Link each cell to each side's overlap in each direction. Return the new number of links."""
+    first = links
+    for row in range(cells):
+        cell = graph.row_cells[row]
+        for column in range(graph.fullest.shape[1]):
+            entry, link = np.int64(graph.fullest[cell, column]), np.uint64(links)
+            kind = _line_kind(column & 1, MOST_LACKING + 1 - (entry >> _FULLNESS_SHIFT))
+            number = min(int(entry & _NUMBER_MASK), MOST_OVERLAPPING)
+            overlap = kind * MOST_OVERLAPPING + number - 1
+            graph.link_cells[link], graph.link_kinds[link] = row, KINDS + overlap
+            links += entry != 0
+    graph.link_copies[first:links] = 1
+    return links
+
+
 @helper
 def build_graph(table: LineTable, board: Array, graph: Graph) -> Sizes:
     for tally in range(len(graph.tallies) if graph.sparse else 0):
         for cell in range(len(board)):
             graph.tallies[tally, cell] = 0
+    if graph.has_overlaps:
+        graph.fullest.fill(0)
     with_stones, empties = _count_stones(table, board, graph)
     lines, lead = _list_lines(table, graph, with_stones)
     _mark_cells_in_play(table, board, graph)
     cells, stacked = _list_cells(table, board, graph, empties)
     links = _list_links(table, graph, lines)
     first_links = _add_idle_links(table, graph, cells, links) if graph.sparse else links
+    if graph.has_overlaps:
+        first_links = _add_overlap_links(graph, cells, first_links)
     return Sizes(cells, lines, links, first_links, stacked, empties, lead)

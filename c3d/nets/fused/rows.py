@@ -153,6 +153,22 @@ def residual(before: Array, sums: Array, count: int, out: Array) -> None:
 
 
 @helper
+def rectified_residual(before: Array, sums: Array, count: int, out: Array) -> None:
+    """`out = relu(before + sums)`"""
+    for j in range(0, out.shape[1], LANES):
+        for i in range(count):
+            write(out, i, j, relu(add(read(before, i, j), read(sums, i, j))))
+
+
+@helper
+def add_rows(source: Array, count: int, out: Array) -> None:
+    """`out += source`"""
+    for j in range(0, out.shape[1], LANES):
+        for i in range(count):
+            write(out, i, j, add(read(out, i, j), read(source, i, j)))
+
+
+@helper
 def peak(shorts: Array, count: int) -> int:
     """`max(shorts.max(), 0)`"""
     highest = zeros(shorts)

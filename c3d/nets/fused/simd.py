@@ -80,6 +80,11 @@ def _add(builder: Any, vector: VectorType, left: Any, right: Any) -> Any:
     return builder.add(left, right)
 
 
+def _larger(builder: Any, vector: VectorType, left: Any, right: Any) -> Any:
+    compare = builder.fcmp_ordered if vector == _FLOATS else builder.icmp_signed
+    return builder.select(compare("<", left, right), right, left)
+
+
 def _saturated(builder: Any, words: Any) -> Any:
     words = _call(builder, "smin", words.type, words, _constant(_WORDS, SHORT_LIMIT))
     words = _call(builder, "smax", words.type, words, _constant(_WORDS, -SHORT_LIMIT - 1))
@@ -217,8 +222,22 @@ def where_positive(typing: Any, gate: Any, value: Any) -> Any:
 
 @intrinsic
 def larger(typing: Any, left: Any, right: Any) -> Any:
-    """Of each two shorts."""
-    return _SHORTS(left, right), lambda _, b, __, both: _call(b, "smax", both[0].type, *both)
+    return left(left, left), lambda _, builder, __, both: _larger(builder, left, *both)
+
+
+@intrinsic
+def interleaved(typing: Any, even: Any, odd: Any) -> Any:
+    """The even lanes of one vector, and the odd lanes of the other."""
+    lanes = ir.Constant(ir.VectorType(_INDEX, LANES), [x + x % 2 * LANES for x in range(LANES)])
+    return even(even, even), lambda _, builder, __, both: builder.shuffle_vector(*both, lanes)
+
+
+@intrinsic
+def where_equal(typing: Any, left: Any, right: Any, value: Any, otherwise: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("==", *arguments[:2]), *arguments[2:])
+
+    return _FLOATS(_FLOATS, _FLOATS, _FLOATS, _FLOATS), build
 
 
 @intrinsic
@@ -244,9 +263,7 @@ def halved(typing: Any, shorts: Any, times: Any) -> Any:
 @intrinsic
 def relu(typing: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        compare = builder.fcmp_ordered if value == _FLOATS else builder.icmp_signed
-        zero = _constant(value, 0)
-        return builder.select(compare("<", arguments[0], zero), zero, arguments[0])
+        return _larger(builder, value, arguments[0], _constant(value, 0))
 
     return value(value), build
 

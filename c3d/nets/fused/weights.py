@@ -12,6 +12,7 @@ from c3d.support.arrays import Array
 # These keep sums over neighbours, and over the board, near the size of one vector.
 MESSAGE_SCALE = 0.25
 BOARD_SCALE = 1 / 32
+BOARD_MAXIMUM_SCALE = 0.5
 # The context is added to every cell, and the cells' sum makes the next context. On a board with
 # unusually many cells in play, that loop multiplies the vectors by 30 or so in each round. A few
 # such boards then swamp a deep network's gradient. A `clipped` network cuts the loop at this.
@@ -25,7 +26,7 @@ CELLS, LINES, SUMMARY, CONTEXT = range(4)  # the parts of the whole board's view
 class Weights(NamedTuple):
     """Each matrix is `[inputs, width]`. A layer has one for each part of its input.
 
-    MESSAGE_SCALE and BOARD_SCALE are folded into the matrices, so kernels take plain sums.
+    MESSAGE_SCALE and `board_scales` are folded into the matrices, so kernels take plain sums.
     """
 
     cell_start: Array  # [kinds of cell, width]
@@ -39,17 +40,25 @@ class Weights(NamedTuple):
     heads: Array  # [4, width]
     # In the first round there are only a few different vectors, so their products are looked up.
     first_cells: Array  # cell_start @ cell_steps[0, OWN]
-    first_messages: Array  # line_start @ cell_steps[0, MESSAGES]
+    first_messages: Array  # line_start @ cell_steps[0, MESSAGES], and then a row for each overlap
     first_lines: Array  # line_start @ line_steps[0, OWN]
     first_unit: float  # what stands for 1 in the starts and the look-ups; see `quantise.py`
     context_limit: float  # infinite unless the network is clipped
+    is_version_2: bool
 
 
 def fill_look_ups(weights: Weights) -> Weights:
     np.matmul(weights.cell_start, weights.cell_steps[0, OWN], out=weights.first_cells)
-    np.matmul(weights.line_start, weights.cell_steps[0, MESSAGES], out=weights.first_messages)
+    of_kinds = weights.first_messages[:KINDS]
+    np.matmul(weights.line_start, weights.cell_steps[0, MESSAGES], out=of_kinds)
     np.matmul(weights.line_start, weights.line_steps[0, OWN], out=weights.first_lines)
     return weights
+
+
+def board_scales(spec: LineNetSpec, width: int) -> Array:
+    """`[width]` what each channel is multiplied by, once it is pooled over the whole board."""
+    is_maximum = np.arange(width) % 2 * (spec.version == 2)
+    return np.where(is_maximum, BOARD_MAXIMUM_SCALE, BOARD_SCALE).astype(np.float32)
 
 
 def cell_input_parts(game: Game, spec: LineNetSpec) -> int:

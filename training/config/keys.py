@@ -77,6 +77,8 @@ class Stage(Schema):
     restarts: Annotated[float, real(0, 0.9)] = 0.0
     # the chance that any later move is random
     random_moves: Annotated[float, real(0, 1)] = RANDOM_MOVES
+    # most games end as soon as the teacher's value is this far from 0; left out, all are played out
+    resign: Annotated[float, positive(1)] | None = None
     # multiplies the value target at each ply until the result is proved, so that a nearer win is
     # worth more. Where one side nearly always wins, it is all that tells the other how to resist.
     discount: Annotated[float, positive(1)] = 1.0

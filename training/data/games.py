@@ -30,6 +30,10 @@ from c3d.training.data.examples import VALIDATE_ONE_IN, Examples
 from c3d.training.data.returns import lambda_returns
 from c3d.training.data.starts import level_openings, misjudged
 
+# The share of games in which nobody resigns. They correct a value that is wrongly sure, and show
+# the network how a won game is finished.
+_PLAYED_OUT = 0.2
+
 
 class Pupil:
     """The learner's network as it stood when the round began. The round's jobs share it."""
@@ -79,7 +83,7 @@ class Job:
         others = [load_player(text, False, self.pupil, guests) for text in stage.others]
 
         def play_from(batch: Batch, opening: int = 0) -> Positions:
-            variety = Variety(opening, stage.random_moves)
+            variety = Variety(opening, stage.random_moves, stage.resign)
             return play_games(batch, teacher, others, variety, self.td_lambda, rng, stage.discount)
 
         restarts = int(stage.restarts * len(self.games))
@@ -103,6 +107,7 @@ class Variety(NamedTuple):
 
     opening: int
     random_moves: float
+    resign: float | None = None
 
 
 class Played(NamedTuple):
@@ -149,11 +154,11 @@ def play_games(
 ) -> Positions:
     """If time runs out, some values may be NaN."""
     plies: list[_Ply] = []
+    is_resigned = np.zeros(len(batch), bool)
     with contextlib.suppress(stopping.OutOfTime):
-        _play(batch, teacher, others, variety, rng, plies)
-    return _positions(
-        batch.game, plies, np.where(batch.done, batch.values(), np.nan), td_lambda, discount
-    )
+        _play(batch, teacher, others, variety, rng, plies, is_resigned)
+    results = np.where(batch.done & ~is_resigned, batch.values(), np.nan)
+    return _positions(batch.game, plies, results, td_lambda, discount)
 
 
 def label_records(
@@ -195,17 +200,21 @@ def _play(
     variety: Variety,
     rng: np.random.Generator,
     plies: list[_Ply],
+    is_resigned: Array,
 ) -> None:
-    """Add to `plies` until every game is over."""
+    """Add to `plies`, and mark `is_resigned`, until every game is over."""
     # In each game the teacher takes one side, and one of the others, or itself, the other.
     opponent = rng.integers(len(others) + 1, size=len(batch))
     opponents_side = 1 - 2 * rng.integers(2, size=len(batch))
     opening = rng.integers(variety.opening + 1, size=len(batch))
     # By ply. A game of more plies than cells goes through these again.
     strays = rng.random((batch.game.cells, len(batch))) < variety.random_moves
+    resigns_at = np.full(len(batch), np.inf)
+    if variety.resign:
+        resigns_at[rng.random(len(batch)) >= _PLAYED_OUT] = variety.resign
 
     moves = np.zeros(len(batch), np.int64)
-    while len(live := (~batch.done).nonzero()[0]):
+    while len(live := (~batch.done & ~is_resigned).nonzero()[0]):
         stopping.check()
         boards, legal, number = batch.observe()[live], batch.legal[live], len(plies)
         labels = teacher.label(boards, rng)
@@ -214,9 +223,13 @@ def _play(
         for index, other in enumerate(others):
             if len(rows := (is_opponents & (opponent[live] == index)).nonzero()[0]):
                 moves[live[rows]] = other.moves(boards[rows], rng)
-        if np.count_nonzero(is_random := (number < opening) | strays[number % len(strays)]):
+        # A batch steps all its games, so those that were resigned go on at random, unrecorded.
+        is_random = (number < opening) | strays[number % len(strays)] | is_resigned
+        if np.count_nonzero(is_random):
             np.copyto(moves, batch.random_moves(rng), where=is_random)
         plies.append(_Ply(live, batch.turn[live], boards, labels, moves[live] == taught))
+        if labels.values is not None:
+            is_resigned[live] = (abs(labels.values) >= resigns_at[live]) & (number >= opening[live])
         batch.step(moves)
 
 

@@ -78,6 +78,26 @@ def test_the_discount_shrinks_a_target_until_it_is_proved(proved, targets):
     assert played.training.values == pytest.approx(targets)
 
 
+def test_most_games_are_resigned_and_keep_the_teachers_last_value():
+    stage = {"opponents": [], "opening": 0, "random_moves": 0, "resign": 0.3}
+    games = [
+        play("mine", 1, seed, td_lambda=1, agents={"mine": Scripted()}, **stage).training.values
+        for seed in range(100)
+    ]
+    endings = collections.Counter(tuple(np.round(x.tolist(), 3)) for x in games)
+    assert endings.keys() == {(-0.3, 0.3, -0.3), (1, -1, 1, -1, 1)}
+    assert 10 < endings[1, -1, 1, -1, 1] < 30
+
+
+def test_a_resigned_game_leaves_the_rest_of_its_batch_playing():
+    stage = {"opponents": [], "opening": 0, "random_moves": 0, "resign": 0.3}
+    played = play("mine", 100, td_lambda=1, agents={"mine": Scripted()}, **stage).training
+    games_by_ply = np.bincount((played.boards != 0).sum(axis=1)).tolist()
+    played_out = games_by_ply[-1]
+    assert games_by_ply == [95, 95, 95, played_out, played_out]
+    assert (abs(played.values) == 1).sum() == 5 * played_out
+
+
 def test_logits_of_illegal_cells_do_not_reach_the_loss():
     examples = play("minimax").training
     learner = Learner(

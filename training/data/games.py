@@ -83,8 +83,8 @@ class Job:
         others = [load_player(text, False, self.pupil, guests) for text in stage.others]
 
         def play_from(batch: Batch, opening: int = 0) -> Positions:
-            variety = Variety(opening, stage.random_moves, stage.resign)
-            return play_games(batch, teacher, others, variety, self.td_lambda, rng, stage.discount)
+            conduct = Conduct(opening, stage.random_moves, stage.resign)
+            return play_games(batch, teacher, others, conduct, self.td_lambda, rng, stage.discount)
 
         restarts = int(stage.restarts * len(self.games))
         fresh = len(self.games) - restarts
@@ -102,7 +102,7 @@ class Job:
         return Positions(*map(np.concatenate, zip(played, replayed, strict=True)))
 
 
-class Variety(NamedTuple):
+class Conduct(NamedTuple):
     """As the stage's keys of these names."""
 
     opening: int
@@ -147,7 +147,7 @@ def play_games(
     batch: Batch,
     teacher: Agent,
     others: list[Agent],
-    variety: Variety,
+    conduct: Conduct,
     td_lambda: float,
     rng: np.random.Generator,
     discount: float = 1.0,
@@ -156,7 +156,7 @@ def play_games(
     plies: list[_Ply] = []
     is_resigned = np.zeros(len(batch), bool)
     with contextlib.suppress(stopping.OutOfTime):
-        _play(batch, teacher, others, variety, rng, plies, is_resigned)
+        _play(batch, teacher, others, conduct, rng, plies, is_resigned)
     results = np.where(batch.done & ~is_resigned, batch.values(), np.nan)
     return _positions(batch.game, plies, results, td_lambda, discount)
 
@@ -197,7 +197,7 @@ def _play(
     batch: Batch,
     teacher: Agent,
     others: list[Agent],
-    variety: Variety,
+    conduct: Conduct,
     rng: np.random.Generator,
     plies: list[_Ply],
     is_resigned: Array,
@@ -206,12 +206,12 @@ def _play(
     # In each game the teacher takes one side, and one of the others, or itself, the other.
     opponent = rng.integers(len(others) + 1, size=len(batch))
     opponents_side = 1 - 2 * rng.integers(2, size=len(batch))
-    opening = rng.integers(variety.opening + 1, size=len(batch))
+    opening = rng.integers(conduct.opening + 1, size=len(batch))
     # By ply. A game of more plies than cells goes through these again.
-    strays = rng.random((batch.game.cells, len(batch))) < variety.random_moves
+    strays = rng.random((batch.game.cells, len(batch))) < conduct.random_moves
     resigns_at = np.full(len(batch), np.inf)
-    if variety.resign:
-        resigns_at[rng.random(len(batch)) >= _PLAYED_OUT] = variety.resign
+    if conduct.resign:
+        resigns_at[rng.random(len(batch)) >= _PLAYED_OUT] = conduct.resign
 
     moves = np.zeros(len(batch), np.int64)
     while len(live := (~batch.done & ~is_resigned).nonzero()[0]):

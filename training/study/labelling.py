@@ -22,7 +22,7 @@ from c3d.support.files import check_writable
 from c3d.training.budget import LONG_RUN_GAMES
 from c3d.training.config.keys import OPENING, RANDOM_MOVES, Learning
 from c3d.training.data.dataset import Part, write_dataset
-from c3d.training.data.games import Variety, label_records, play_games
+from c3d.training.data.games import Conduct, label_records, play_games
 from c3d.training.workers.opening import local_workers
 
 _JOBS = 16  # or more, if a job would otherwise have over...
@@ -34,7 +34,7 @@ _Path = str | os.PathLike[str]
 class _Job(NamedTuple):
     game: Game
     teacher: str
-    variety: Variety
+    conduct: Conduct
     games: int | list[GameRecord]  # to play, or to go through
     rng: np.random.Generator
 
@@ -44,7 +44,7 @@ class _Job(NamedTuple):
         td_lambda = Learning().td_lambda
         if isinstance(self.games, int):
             found = play_games(
-                Batch(game, self.games), teacher, [], self.variety, td_lambda, self.rng
+                Batch(game, self.games), teacher, [], self.conduct, td_lambda, self.rng
             )
         else:
             found = label_records(self.games, teacher, td_lambda, self.rng)
@@ -75,7 +75,7 @@ def label(
         records = read_records(files, None if game is None else load_game(game))
     rules = records[0].now.game if records else common_game([teacher], game)
     games = len(records) or arguments.whole("games", games, 1)
-    variety = Variety(
+    conduct = Conduct(
         arguments.whole("opening", opening, 0, limits.CELLS),
         arguments.real("random_moves", random_moves, 0, 1),
     )
@@ -97,7 +97,7 @@ def label(
     size = min(math.ceil(games / _JOBS), _MOST_JOB_CELLS // rules.cells**2)
     shares = [records[rows] or len(range(games)[rows]) for rows in threads.shards(games, size)]
     streams = zip(shares, rng.spawn(len(shares)), strict=True)
-    jobs = [_Job(rules, name, variety, *each) for each in streams]
+    jobs = [_Job(rules, name, conduct, *each) for each in streams]
     parts = []
     with (
         progress.step("Playing batches of games", len(jobs)) as advance,

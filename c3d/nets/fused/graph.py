@@ -64,7 +64,7 @@ class Sizes(NamedTuple):
 
 def new_graph(game: Game, spec: LineNetSpec) -> Graph:
     directions = line_directions(game)
-    fullest = np.zeros((game.cells, 2 * (int(directions.max()) + 1)), np.uint16)
+    fullest = np.zeros((game.cells, 2 * (int(directions.max()) + 1)), np.int16)
     # One length suits them all. It has room for the entry that is written past the last link.
     length = line_table(game).lines.size + 3 * game.cells + fullest.size + 1
     tallies, rows = np.zeros((4, game.cells), np.uint32), np.arange(length, dtype=np.uint32)
@@ -106,7 +106,7 @@ def _note_overlaps(table: LineTable, graph: Graph, line: int, owner: int, lackin
     fullness = MOST_LACKING + 1 - min(lacking, MOST_LACKING)
     for k in range(table.lines.shape[1]):
         cell = table.lines[line, k]
-        before = np.int64(graph.fullest[cell, column])
+        before = graph.fullest[cell, column]
         is_as_full = before >> _FULLNESS_SHIFT == fullness
         graph.fullest[cell, column] = max(before + is_as_full, fullness << _FULLNESS_SHIFT | 1)
 
@@ -211,9 +211,9 @@ def _add_overlap_links(graph: Graph, cells: int, links: int) -> int:
     for row in range(cells):
         cell = graph.row_cells[row]
         for column in range(graph.fullest.shape[1]):
-            entry, link = np.int64(graph.fullest[cell, column]), np.uint64(links)
+            entry, link = int(graph.fullest[cell, column]), np.uint64(links)
             kind = _line_kind(column & 1, MOST_LACKING + 1 - (entry >> _FULLNESS_SHIFT))
-            number = min(int(entry & _NUMBER_MASK), MOST_OVERLAPPING)
+            number = min(entry & _NUMBER_MASK, MOST_OVERLAPPING)
             overlap = kind * MOST_OVERLAPPING + number - 1
             graph.link_cells[link], graph.link_kinds[link] = row, KINDS + overlap
             links += entry != 0

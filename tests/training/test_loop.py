@@ -12,6 +12,7 @@ from c3d.nets.agent_file import read_agent_file
 from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec
 from c3d.training.budget import Budget
+from c3d.training.config.file import find_config, read_config
 from c3d.training.config.keys import Config, Stage
 from c3d.training.evaluation.gauntlet import Gauntlet
 from c3d.training.learning import devices
@@ -134,6 +135,12 @@ def test_a_preset_takes_its_size_from_init_unless_that_is_set(tmp_path):
     assert runs.state(tmp_path / "a").config.network == c3d.load_network("connect3d").spec
     with pytest.raises(c3d.C3DError, match="init: connect3d has the network"):
         runs.train(tmp_path / "b", network__depth=1, **settings)
+
+
+def test_a_preset_takes_its_version_from_init():
+    preset, earlier = find_config("connect4-long"), c3d.load_network("score-four").spec
+    assert (read_config(preset).network.version, earlier.version) == (2, 1)
+    assert read_config(preset, {"init": "score-four"}).network.going_on_from(earlier) == earlier
 
 
 def test_other_networks_fine_tune_only_on_their_own_game(tmp_path):

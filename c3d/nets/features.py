@@ -106,10 +106,10 @@ def count_overlaps(kinds: Tensor, lines_of_cells: Tensor) -> Tensor:
         fullest = torch.where(parallel // MOST_LACKING == owner, parallel, CLOSED).amin(3)
         number = (parallel == fullest[..., None]).sum(3).clamp(1, MOST_OVERLAPPING)
         overlaps.append(fullest * MOST_OVERLAPPING + number - 1)
-    matches = torch.cat(overlaps, 2)[..., None] == torch.arange(OVERLAPS, device=kinds.device)
-    return matches.float().sum(2)
+    return one_hot(torch.cat(overlaps, 2), OVERLAPS).sum(3).transpose(1, 2)
 
 
 def one_hot(classes: Tensor, count: int) -> Tensor:
-    """`[B, N]` to `[B, count, N]`; a class of `count` or more gives all zeros."""
-    return (classes[:, None] == torch.arange(count, device=classes.device)[:, None]).float()
+    """`[B, ...]` to `[B, count, ...]`; a class of `count` or more gives all zeros."""
+    each = torch.arange(count, device=classes.device).reshape(count, *[1] * (classes.ndim - 1))
+    return (classes[:, None] == each).float()

@@ -13,7 +13,13 @@ from c3d.game.rules import Game
 from c3d.nets.base import FusibleNetwork
 from c3d.nets.encoding import CLOSED, DEPTHS, OUT_OF_PLAY, OVERLAPS, SUMMARY_SIZE
 from c3d.nets.features import count_overlaps
-from c3d.nets.fused.weights import CONTEXT_LIMIT, MESSAGE_SCALE, board_scales, cell_input_parts
+from c3d.nets.fused.weights import (
+    CONTEXT_LIMIT,
+    MESSAGE_SCALE,
+    board_scales,
+    cell_input_parts,
+    is_maximum,
+)
 from c3d.nets.spec import LineNetSpec
 
 _STABLE_ROUNDS = 4
@@ -24,7 +30,7 @@ class LineNet(FusibleNetwork):
     cells_of_lines: Tensor  # [lines, connect]
     lines_of_cells: Tensor  # [cells, directions, most] see `parallel_lines`
     board_scales: Tensor  # [width]
-    is_maximum: Tensor  # [width] which channels are pooled so; see `fused/pooling.py`
+    is_maximum: Tensor  # [width]
 
     def __init__(self, game: Game, spec: LineNetSpec) -> None:
         super().__init__(game, spec)
@@ -49,7 +55,7 @@ class LineNet(FusibleNetwork):
             "cells_of_lines": torch.tensor(line_table(game).lines.astype(int)),
             "lines_of_cells": torch.tensor(parallel_lines(game)),
             "board_scales": torch.tensor(board_scales(spec, width)),
-            "is_maximum": torch.arange(width) % 2 == 1,
+            "is_maximum": torch.tensor(is_maximum(spec, width)),
         }.items():
             self.register_buffer(name, table, persistent=False)
         # Each round adds a multiple of what came before, so the vectors grow exponentially with

@@ -10,7 +10,7 @@ import numpy as np
 
 from c3d.game.lines import is_legal
 from c3d.nets.fused.form import POLICY, VALUE, VALUE_BIAS
-from c3d.nets.fused.forward import CompiledNetwork, pass_messages
+from c3d.nets.fused.forward import CompiledNetwork, pass_messages, slot_of
 from c3d.nets.fused.graph import Sizes
 from c3d.nets.fused.heads import clipped, head_backward
 from c3d.nets.fused.pooling import pool_backward
@@ -101,7 +101,7 @@ def _context(
 ) -> None:
     """From `d.context`, back through the view of the whole board to every cell and line."""
     graph, kept, with_maxima = network.graph, network.activations, network.weights.is_version_2
-    slot = min(step, len(kept.wholes) - 1)  # the value head shares the last round's view
+    slot = slot_of(kept, step)  # the value head shares the last round's view
     whole, matrices, d_matrices = kept.wholes[slot], back.contexts[step], d_weights.contexts[step]
     add_transposed_product(whole[SUMMARY], 1, d.context, d_weights.summaries[step])
     for part, vectors, count, d_vectors in (  # the casts give both entries one type

@@ -98,7 +98,7 @@ def _context(weights: Weights, step: int, whole: Array, out: Array) -> None:
 
 
 @inline
-def _slot(kept: Activations, step: int) -> int:
+def slot_of(kept: Activations, step: int) -> int:
     """Where this round's activations are."""
     return min(step, len(kept.cells) - 1)
 
@@ -107,7 +107,7 @@ def _slot(kept: Activations, step: int) -> int:
 def _view_whole_board(
     weights: Weights, kept: Activations, sizes: Sizes, step: int, board_cells: int
 ) -> None:
-    slot = _slot(kept, step)
+    slot = slot_of(kept, step)
     whole = kept.wholes[slot]
     pool_all(weights.is_version_2, kept.cells[slot, OWN], sizes.cells, whole[CELLS])
     pool_all(weights.is_version_2, kept.lines[slot, OWN], sizes.lines, whole[LINES])
@@ -119,7 +119,7 @@ def _view_whole_board(
 
 @inline
 def _cell_layer(weights: Weights, graph: Graph, kept: Activations, sizes: Sizes, step: int) -> None:
-    slot = _slot(kept, step)
+    slot = slot_of(kept, step)
     inputs, matrices, sums = kept.cells[slot], weights.cell_steps[step], kept.cell_sums[slot]
     context, limit = kept.wholes[slot, CONTEXT], kept.unit[0] * weights.context_limit
     _context(weights, step, kept.wholes[slot], context)
@@ -137,9 +137,13 @@ def _cell_layer(weights: Weights, graph: Graph, kept: Activations, sizes: Sizes,
         messages, heard = kept.from_lines[slot], inputs[MESSAGES]
         clear(messages, sizes.lines)
         add_product(kept.lines[slot, OWN], sizes.lines, matrices[MESSAGES], messages)
-        clear(heard, sizes.cells)
-        pool(weights.is_version_2, messages, graph.link_lines, sizes.links, heard, graph.link_cells)
-        add_rows(heard, sizes.cells, sums)
+        if weights.is_version_2:
+            clear(heard, sizes.cells)
+            links = graph.link_lines, sizes.links, heard, graph.link_cells
+            pool(weights.is_version_2, messages, *links)
+            add_rows(heard, sizes.cells, sums)
+        else:  # with no maxima to take, they can go straight into the sums
+            send(messages, graph.link_lines, sizes.links, sums, graph.link_cells)
     if len(matrices) > ABOVE:
         clear(inputs[ABOVE], sizes.cells)
         send(inputs[OWN], graph.uppers, sizes.stacked, inputs[ABOVE], graph.lowers)
@@ -152,7 +156,7 @@ def _cell_layer(weights: Weights, graph: Graph, kept: Activations, sizes: Sizes,
 
 @inline
 def _line_layer(weights: Weights, graph: Graph, kept: Activations, sizes: Sizes, step: int) -> None:
-    slot = _slot(kept, step)
+    slot = slot_of(kept, step)
     inputs, matrices, sums = kept.lines[slot], weights.line_steps[step], kept.line_sums[slot]
     if step == 0:
         gather(weights.first_lines, graph.line_kinds, sizes.lines, sums)
@@ -160,7 +164,7 @@ def _line_layer(weights: Weights, graph: Graph, kept: Activations, sizes: Sizes,
     else:
         broadcast(weights.line_biases[step], sizes.lines, kept.unit[0], sums)
         add_product(inputs[OWN], sizes.lines, matrices[OWN], sums)
-    cells, heard = kept.cells[_slot(kept, step + 1), OWN], inputs[MESSAGES]
+    cells, heard = kept.cells[slot_of(kept, step + 1), OWN], inputs[MESSAGES]
     clear(heard, sizes.lines)
     pool(weights.is_version_2, cells, graph.link_cells, sizes.links, heard, graph.link_lines)
     add_product(heard, sizes.lines, matrices[MESSAGES], sums)
@@ -187,7 +191,7 @@ def pass_messages(network: CompiledNetwork, board: Array) -> Sizes:
         _view_whole_board(weights, kept, sizes, step, len(board))
         _cell_layer(weights, graph, kept, sizes, step)
         if step < rounds:
-            now, then = _slot(kept, step), _slot(kept, step + 1)
+            now, then = slot_of(kept, step), slot_of(kept, step + 1)
             _update(weights, cells[now, OWN], kept.cell_sums[now], sizes.cells, cells[then, OWN])
             _line_layer(weights, graph, kept, sizes, step)
             _update(weights, lines[now, OWN], kept.line_sums[now], sizes.lines, lines[then, OWN])

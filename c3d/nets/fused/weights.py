@@ -55,10 +55,14 @@ def fill_look_ups(weights: Weights) -> Weights:
     return weights
 
 
+def is_maximum(spec: LineNetSpec, width: int) -> Array:
+    """`[width]` which channels are pooled by their maximum; see `pooling.py`."""
+    return np.asarray((np.arange(width) % 2 == 1) & (spec.version == 2))
+
+
 def board_scales(spec: LineNetSpec, width: int) -> Array:
     """`[width]` what each channel is multiplied by, once it is pooled over the whole board."""
-    is_maximum = np.arange(width) % 2 * (spec.version == 2)
-    return np.where(is_maximum, BOARD_MAXIMUM_SCALE, BOARD_SCALE).astype(np.float32)
+    return np.where(is_maximum(spec, width), BOARD_MAXIMUM_SCALE, BOARD_SCALE).astype(np.float32)
 
 
 def cell_input_parts(game: Game, spec: LineNetSpec) -> int:

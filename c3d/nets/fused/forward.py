@@ -139,8 +139,8 @@ def _cell_layer(weights: Weights, graph: Graph, kept: Activations, sizes: Sizes,
         add_product(kept.lines[slot, OWN], sizes.lines, matrices[MESSAGES], messages)
         if weights.is_version_2:
             clear(heard, sizes.cells)
-            links = graph.link_lines, sizes.links, heard, graph.link_cells
-            pool(weights.is_version_2, messages, *links)
+            to_cells = graph.link_lines, sizes.links, heard, graph.link_cells
+            pool(weights.is_version_2, messages, *to_cells)
             add_rows(heard, sizes.cells, sums)
         else:  # with no maxima to take, they can go straight into the sums
             send(messages, graph.link_lines, sizes.links, sums, graph.link_cells)

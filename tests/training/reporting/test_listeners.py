@@ -40,11 +40,14 @@ def test_on_evaluation_hears_each_row_and_can_stop_the_run(tiny_run, tmp_path):
 
 
 def test_a_run_that_gets_worse_says_so_once(tmp_path, caplog):
-    runs.train(tmp_path, stages__0__games=400)
+    # Slow enough to gain at every checkpoint, and with the games to show it.
+    steady = {"stages__0__games": 96, "stages__0__learning_rate": 0.003}
+    steady |= {"evaluation__games": 200, "evaluation__points": 4}
+    runs.train(tmp_path, **steady)
     assert "have lost" not in caplog.text
     best = runs.state(tmp_path).agent.record["games"]
     ruin = {"teacher": "random", "games": 600, "learning_rate": 0.5}
-    runs.train(tmp_path, stages__0__games=400, stages__2=ruin)
+    runs.train(tmp_path, **steady, stages__2=ruin)
     assert caplog.text.count("The last 2 checkpoints have lost to that of") == 1
     assert runs.state(tmp_path).agent.record["games"] < best + 300
 

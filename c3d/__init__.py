@@ -19,10 +19,10 @@ if TYPE_CHECKING:
     from c3d.nets.base import Network
     from c3d.nets.saving import save_agent
     from c3d.support.errors import C3DError
-    from c3d.training.reporting.summary import Run
     from c3d.training.study.comparison import compare
     from c3d.training.study.labelling import label
     from c3d.training.study.sweep import sweep
+    from c3d.training.summary import Run
     from c3d.training.train import train
 
 _HOMES = {
@@ -33,7 +33,7 @@ _HOMES = {
     "Labels": "c3d.agents.base",
     "Match": "c3d.arena.match",
     "Network": "c3d.nets.base",
-    "Run": "c3d.training.reporting.summary",
+    "Run": "c3d.training.summary",
     "analyze": "c3d.arena.analysis",
     "compare": "c3d.training.study.comparison",
     "evaluate": "c3d.arena.scoring",

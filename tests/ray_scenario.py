@@ -17,7 +17,7 @@ import psutil
 import runs
 from processes import survivors
 
-from c3d.training.workers.ray_tasks import RayWorkers
+from c3d.training.actors.ray import RayWorkers
 
 SET_FLAGS, UP = 0x8914, 1
 

@@ -7,8 +7,8 @@ import reference
 from c3d import Batch, C3DError, load_game
 from c3d.game.lines import legal_cells, line_table
 from c3d.game.symmetry import flips, symmetries
-from c3d.training.data.examples import Examples
-from c3d.training.data.exhaustive import positions_by_ply
+from c3d.training.datasets import positions_by_ply
+from c3d.training.examples import Examples
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import reference
 
 import c3d
 from c3d.game.reading import parse_state
-from c3d.training.data.exhaustive import label_all_positions
+from c3d.training.datasets import label_all_positions
 
 TICTACTOE = c3d.load_game("tictactoe")
 

@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 
 from c3d.support import stopping
 from c3d.support.errors import GuestError
-from c3d.training.budget import Clock, Round
-from c3d.training.data.source import Source
-from c3d.training.evaluation.judge import Judge
-from c3d.training.learning.lessons import Lessons
-from c3d.training.reporting.listener import Audience, StopEarly
+from c3d.training.actors.pipeline import Pipeline
+from c3d.training.callbacks import Audience, StopEarly
+from c3d.training.evaluation import Judge
+from c3d.training.lessons import Lessons
 from c3d.training.runs.state import RunState
-from c3d.training.workers.pipeline import Pipeline
+from c3d.training.schedule import Clock, Round
+from c3d.training.sources import Source
 
 
 @dataclass

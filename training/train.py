@@ -17,26 +17,24 @@ from c3d.nets.build import build_network
 from c3d.support import arguments, machine, stopping, threads
 from c3d.support.errors import C3DError
 from c3d.support.run_layout import RunLayout
-from c3d.training.budget import Clock, Progress
+from c3d.training.actors.launch import open_workers
+from c3d.training.actors.pipeline import Pipeline
+from c3d.training.callbacks import Audience, Listener, OnEvaluation, ProgressBar, Recorder
+from c3d.training.checkpoint import Row
 from c3d.training.config.file import find_config, preset_version, read_config
-from c3d.training.data.games import Pupil
-from c3d.training.evaluation.checkpoint import Row
-from c3d.training.evaluation.judge import Judge
-from c3d.training.learning.devices import pick_device
-from c3d.training.learning.learner import Learner
-from c3d.training.learning.lessons import Lessons
+from c3d.training.curves import Curves
+from c3d.training.devices import pick_device
+from c3d.training.evaluation import Judge
+from c3d.training.learner import Learner
+from c3d.training.lessons import Lessons
 from c3d.training.loop import Loop
-from c3d.training.reporting.curves import Curves
-from c3d.training.reporting.listener import Audience, Listener, OnEvaluation
-from c3d.training.reporting.progress_bar import ProgressBar
-from c3d.training.reporting.recorder import Recorder
-from c3d.training.reporting.summary import Run, Summary
 from c3d.training.runs.folder import RunFolder
+from c3d.training.runs.inputs import Supplies, checked_digests, gather_supplies
 from c3d.training.runs.starting import past_beaten_teachers, state_to_start
 from c3d.training.runs.state import RunState
-from c3d.training.runs.supplies import Supplies, checked_digests, gather_supplies
-from c3d.training.workers.opening import open_workers
-from c3d.training.workers.pipeline import Pipeline
+from c3d.training.schedule import Clock, Progress
+from c3d.training.self_play import Pupil
+from c3d.training.summary import Run, Summary
 
 log = logging.getLogger("c3d")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from c3d.arena.intervals import format_share
 from c3d.cli.terminal import format_table, reserve_output
-from c3d.training.evaluation.checkpoint import is_headline
+from c3d.training.checkpoint import is_headline
 from c3d.training.study.comparison import NAMED_SETTINGS, compare
 
 

@@ -20,9 +20,9 @@ from c3d.agents.specs import AgentSpec
 from c3d.nets.build import load_network
 from c3d.support import machine, threads
 from c3d.training.config.file import find_config, read_config
-from c3d.training.data.buffer import ReplayBuffer
-from c3d.training.data.games import Job, Pupil
-from c3d.training.learning.learner import Learner
+from c3d.training.learner import Learner
+from c3d.training.replay import ReplayBuffer
+from c3d.training.self_play import Job, Pupil
 
 _LEARNER_CORES = 16
 _TURNS = 3

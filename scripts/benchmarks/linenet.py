@@ -12,9 +12,9 @@ from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec
 from c3d.support.arrays import Array
 from c3d.training.config.file import find_config, read_config
-from c3d.training.data.buffer import ReplayBuffer
-from c3d.training.data.examples import Examples
-from c3d.training.learning.learner import Learner
+from c3d.training.examples import Examples
+from c3d.training.learner import Learner
+from c3d.training.replay import ReplayBuffer
 
 SIMS = 32
 LEARNING = read_config(find_config("connect3d")).learning.model_copy(update={"batch": 128})

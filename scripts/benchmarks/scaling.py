@@ -14,7 +14,7 @@ from benchmarks.self_play import self_play
 from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec
 from c3d.training.config.keys import Config, Learning, Stage
-from c3d.training.data.examples import Examples
+from c3d.training.examples import Examples
 from c3d.training.runs.state import RunState
 
 

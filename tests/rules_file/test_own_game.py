@@ -17,7 +17,7 @@ from c3d.game.reading import read_record
 from c3d.game.rules_file import checking
 from c3d.solver.solver import new_solver
 from c3d.solver.utility import UNKNOWN
-from c3d.training.workers import opening
+from c3d.training.actors import launch as opening
 from c3d.web.api import Api
 from c3d.web.roster import Roster
 from c3d.web.server import make_app

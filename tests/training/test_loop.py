@@ -11,11 +11,11 @@ from c3d.agents.neural import NeuralAgent
 from c3d.nets.agent_file import read_agent_file
 from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec
-from c3d.training.budget import Budget
+from c3d.training import devices
 from c3d.training.config.file import find_config, read_config
 from c3d.training.config.keys import Config, Stage
-from c3d.training.evaluation.gauntlet import Gauntlet
-from c3d.training.learning import devices
+from c3d.training.evaluation import Gauntlet
+from c3d.training.schedule import Budget
 
 
 def has_learnt(agent):

@@ -11,9 +11,9 @@ from c3d.nets.spec import upgraded
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
 from c3d.support.run_layout import RunLayout
-from c3d.training.data.examples import Examples
-from c3d.training.data.packed import Packed
-from c3d.training.evaluation.checkpoint import Row, is_headline
+from c3d.training.checkpoint import Row, is_headline
+from c3d.training.examples import Examples
+from c3d.training.replay import Packed
 
 FORMAT = 4
 

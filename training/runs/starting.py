@@ -14,12 +14,12 @@ from c3d.nets.build import build_network, load_network
 from c3d.nets.loading import load_evaluator
 from c3d.support import stopping
 from c3d.support.errors import C3DError
-from c3d.training.budget import RATE_GROWTH, Progress, budget_of
 from c3d.training.config.keys import Config
-from c3d.training.evaluation.gauntlet import play_in_parts
-from c3d.training.learning.lessons import learning_rate
+from c3d.training.evaluation import play_in_parts
+from c3d.training.lessons import learning_rate
 from c3d.training.runs.resuming import check_changes, config_to_resume, is_finished
 from c3d.training.runs.state import RunState
+from c3d.training.schedule import RATE_GROWTH, Progress, budget_of
 
 log = logging.getLogger("c3d")
 _TRIAL_SECONDS = 5.0  # for the match with a teacher, in a timed run

@@ -17,15 +17,14 @@ from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
 from c3d.support.files import replacing
 from c3d.support.run_layout import RunLayout
-from c3d.training.budget import Budget, Progress, budget_of
+from c3d.training.checkpoint import Checkpoint, Row
 from c3d.training.config.keys import Config
-from c3d.training.data.buffer import ReplayBuffer
-from c3d.training.data.examples import VALIDATION_SIZE
-from c3d.training.data.packed import Packed
-from c3d.training.evaluation.checkpoint import Checkpoint, Row
-from c3d.training.evaluation.judge import Verdict
-from c3d.training.learning.learner import LearnerState
+from c3d.training.evaluation import Verdict
+from c3d.training.examples import VALIDATION_SIZE
+from c3d.training.learner import LearnerState
+from c3d.training.replay import Packed, ReplayBuffer
 from c3d.training.runs.migration import FORMAT, migrate
+from c3d.training.schedule import Budget, Progress, budget_of
 
 _DIGEST_BYTES = 32
 

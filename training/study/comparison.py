@@ -21,8 +21,8 @@ from c3d.support.errors import C3DError
 from c3d.support.files import check_writable
 from c3d.support.run_layout import RunLayout
 from c3d.support.tables import write_csv
+from c3d.training.checkpoint import Row
 from c3d.training.config.keys import Config
-from c3d.training.evaluation.checkpoint import Row
 from c3d.training.runs.folder import RunFolder
 from c3d.training.study.comparison_plot import check_can_plot, plot_strength
 

@@ -9,7 +9,7 @@ import numpy as np
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
 from c3d.support.files import replacing
-from c3d.training.evaluation.checkpoint import Row
+from c3d.training.checkpoint import Row
 
 _SUFFIXES = (".png", ".svg", ".pdf")
 _Runs = Sequence[Sequence[Row]]

@@ -19,11 +19,11 @@ from c3d.game.rules import Game, load_game
 from c3d.support import arguments, limits, machine, progress, threads
 from c3d.support.errors import C3DError
 from c3d.support.files import check_writable
-from c3d.training.budget import LONG_RUN_GAMES
+from c3d.training.actors.launch import local_workers
 from c3d.training.config.keys import OPENING, RANDOM_MOVES, Learning
-from c3d.training.data.dataset import Part, write_dataset
-from c3d.training.data.games import Conduct, label_records, play_games
-from c3d.training.workers.opening import local_workers
+from c3d.training.datasets import Part, write_dataset
+from c3d.training.schedule import LONG_RUN_GAMES
+from c3d.training.self_play import Conduct, label_records, play_games
 
 _JOBS = 16  # or more, if a job would otherwise have over...
 _MOST_JOB_CELLS = 2**19  # ...this many cells in all its positions

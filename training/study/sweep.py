@@ -18,7 +18,7 @@ from c3d.support.options import parse_value, split_spec
 from c3d.support.run_layout import RunLayout
 from c3d.support.schema import plain_key
 from c3d.training.config.file import find_config, read_config
-from c3d.training.reporting.summary import Run
+from c3d.training.summary import Run
 from c3d.training.train import train
 
 log = logging.getLogger("c3d")

@@ -11,7 +11,7 @@ import torch
 from c3d import load_agent
 from c3d.nets.build import build_network
 from c3d.training.config.file import read_config
-from c3d.training.learning.learner import Learner
+from c3d.training.learner import Learner
 
 
 @pytest.fixture

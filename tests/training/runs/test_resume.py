@@ -20,11 +20,11 @@ import runs
 from processes import posix_only
 
 from c3d import C3DError
-from c3d.training.budget import Budget
+from c3d.training import callbacks as recorder
 from c3d.training.config import file as config_file
-from c3d.training.reporting import recorder
 from c3d.training.runs import starting
 from c3d.training.runs.folder import RunFolder
+from c3d.training.schedule import Budget
 
 MANY_ROUNDS = {
     "learning__round_games": 4,

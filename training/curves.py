@@ -1,0 +1,124 @@
+"""Writing a run's curves, pictures and settings for TensorBoard."""
+
+import functools
+import secrets
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
+from tensorboard.summary.writer.record_writer import RecordWriter
+from torch.utils.tensorboard import summary
+
+from c3d.arena.openings import random_openings
+from c3d.game.rules import Game
+from c3d.nets.evaluator import Evaluator
+from c3d.support.arrays import Array
+from c3d.support.run_layout import RunLayout
+from c3d.training.callbacks import Listener
+from c3d.training.checkpoint import Row, is_headline
+from c3d.training.config.file import to_toml
+from c3d.training.evaluation import Verdict
+from c3d.training.lessons import Lesson
+from c3d.training.runs.migration import read_curves
+from c3d.training.runs.state import RunState
+from c3d.training.schedule import Progress
+
+
+class Curves(Listener):
+    """Each point is `at` a row's `step` or its `games`, whichever is the run's axis.
+
+    It does without SummaryWriter, whose background thread meets a full disk with a traceback.
+    """
+
+    def __init__(self, run: RunLayout, state: RunState) -> None:
+        self._run, self._axis, done = run, state.axis, state.progress
+        if state.axis == "step":
+            self._first_new = state.learner.steps + 1
+        else:  # the last games that were played have no point until they are learnt from
+            self._first_new = done.games + (done.games > 0 and not done.steps_due)
+        run.events.mkdir(exist_ok=True)
+        path = run.events / f"events.out.tfevents.{time.time_ns()}"
+        self._writer = RecordWriter(path.open("wb"))
+        self._write(0, file_version="brain.Event:2")
+        # TensorBoard drops what an earlier, killed trainer wrote from here on.
+        self._write(self._first_new, session_log=SessionLog(status=SessionLog.START))
+        config_text = summary.text("config", f"```\n{to_toml(state.config)}```")
+        self._write(self._first_new, summary=config_text)
+        # The folder alone would merge this run with any that was once there, and has been moved.
+        trial = f"{run.folder} {secrets.token_hex(4)}"
+        settings = {
+            key: value if isinstance(value, int | float) else str(value)
+            for key, value in state.config.flat().items()
+            if value is not None
+        }
+        self._write(self._first_new, summary=hparams_pb(settings, trial_id=trial))
+
+    def _write(self, place: float, **content: Any) -> None:
+        event = Event(wall_time=time.time(), step=int(place), **content)
+        self._writer.write(event.SerializeToString())
+        self._writer.flush()
+
+    def _add(self, at: Row, figures: Mapping[str, float]) -> None:
+        """An evaluation that a kill kept out of the saved state may be here already."""
+        place = at[self._axis]
+        for tag, figure in figures.items():
+            if place >= self._first_new or place not in self._shown.get(tag, ()):
+                self._write(place, summary=summary.scalar(tag, figure))
+
+    def learnt(self, lesson: Lesson, progress: Progress) -> None:
+        figures, games = lesson.figures | lesson.pace, progress.games - lesson.place["games"]
+        if lesson.pace and games and progress.round_seconds:
+            figures["throughput/games_per_second"] = games / progress.round_seconds
+        self._add(lesson.place, figures)
+
+    def judged(self, state: RunState, verdict: Verdict) -> None:
+        at, picture = verdict.checkpoint.row, policy_picture(verdict.network)
+        self._add(at, verdict.figures)
+        self._write(at[self._axis], summary=summary.image("policy", picture, dataformats="HWC"))
+
+    def ended(self, state: RunState) -> None:
+        """The figures of the run's agent. Their tags sort first among the HParams tab's columns."""
+        row = state.agents_row
+        if state.is_complete:
+            final = {f"final/{tag}": row[tag] for tag in filter(is_headline, row)}
+            self._add(state.metrics[-1], final)
+
+    @functools.cached_property
+    def _shown(self) -> dict[str, dict[int, float]]:
+        return read_curves(self._run)
+
+    def close(self) -> None:
+        self._writer.close()
+
+
+_PIXELS = 24
+_PAPER, _LIKELY = np.array([235, 235, 235]), np.array([0, 140, 70])
+_OWN, _OTHER = (215, 70, 40), (40, 100, 210)
+
+
+def policy_picture(network: Evaluator) -> Array:
+    """`[height, width, 3]` a row for the empty board, and one for each of two later positions."""
+    game, rows = network.game, []
+    for plies in (0, game.cells // 8, game.cells // 4):
+        board = random_openings(game, 1, plies, np.random.default_rng(0)).observe()
+        logits = network(board).logits[0]
+        rows.append(_picture(game, board[0], np.exp(logits - logits.max())))
+    return np.concatenate(rows)
+
+
+def _picture(game: Game, board: Array, likelihood: Array) -> Array:
+    """The layers side by side: squares shaded by the policy, and stones as discs."""
+    tiles = np.full((game.cells, _PIXELS, _PIXELS, 3), 255, np.uint8)
+    tiles[:, 1:-1, 1:-1] = (_PAPER + likelihood[:, None] * (_LIKELY - _PAPER))[:, None, None]
+    disc = np.hypot(*np.indices((_PIXELS, _PIXELS)) - (_PIXELS - 1) / 2) < _PIXELS * 0.35
+    for cell in np.flatnonzero(board):
+        tiles[cell, disc] = _OWN if board[cell] > 0 else _OTHER
+    nx, ny, nz = game.shape
+    layers, rows = (1, nz) if ny == 1 else (nz, ny)  # an upright board is one layer
+    grid = tiles.reshape(layers, rows, nx, _PIXELS, _PIXELS, 3).transpose(1, 3, 0, 2, 4, 5)
+    grid = grid.reshape(rows * _PIXELS, layers, nx * _PIXELS, 3)
+    grid = np.pad(grid, ((6, 6), (0, 0), (6, 6), (0, 0)), constant_values=255)
+    return grid.reshape(len(grid), -1, 3)

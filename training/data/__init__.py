@@ -1,1 +1,0 @@
-"""Where examples come from, their targets, and the buffer that holds them."""

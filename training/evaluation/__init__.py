@@ -1,1 +1,0 @@
-"""Measuring checkpoints: the gauntlet, the gate and held-out positions."""

@@ -1,1 +1,0 @@
-"""The learner, its loss and its optimiser."""

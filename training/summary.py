@@ -1,0 +1,141 @@
+"""What a finished run came to, and a word on the way if it is getting worse."""
+
+import logging
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from c3d.agents.specs import AgentSpec
+from c3d.arena.intervals import format_share
+from c3d.arena.match import Match
+from c3d.nets.spec import MLPSpec
+from c3d.support import stopping
+from c3d.support.run_layout import RunLayout
+from c3d.training.callbacks import Listener
+from c3d.training.evaluation import Verdict, play_in_parts
+from c3d.training.runs.state import RunState
+
+log = logging.getLogger("c3d")
+_SETBACKS = 2  # evaluations in a row that lose to the best; one alone may be chance
+_PREVIOUS_GAMES, _START_GAMES = 1000, 100
+_FEWEST_START_GAMES = 20  # to judge by, if time runs out
+_MATCH_SECONDS = 1.5  # for each of those matches, after a timed run
+_FEW_STEPS = 200
+_SOUND_RATES = (1e-4, 0.1)
+_LOUD_NOISE = 2.0  # logits
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run that has ended."""
+
+    folder: Path
+    agent: str  # the spec of its best checkpoint
+    games: int
+    seconds: float  # spent in rounds, over all its starts
+    scores: dict[str, float]  # of the best checkpoint, against each of evaluation.opponents
+    # If the run was extended: the spec of its agent before that, and the new agent's match with it.
+    previous: str | None = None
+    against_previous: Match | None = None
+    ci95: dict[str, float] = field(default_factory=dict)  # half the width of each score's interval
+    warning: str | None = None  # if it has not beaten the network that it started as, and why
+    is_finished: bool = True  # False if `on_evaluation` stopped it before its budget was spent
+    game: str = ""  # its spec
+
+
+class Summary(Listener):
+    result: Run
+
+    def __init__(self, run: RunLayout) -> None:
+        self._run = run
+
+    def judged(self, state: RunState, verdict: Verdict) -> None:
+        best = state.agent.record  # with no games it is `init`, which a level match leaves in place
+        if best["games"] and sum(row["step"] > best["step"] for row in state.metrics) == _SETBACKS:
+            log.warning(
+                "The last %d checkpoints have lost to that of %s games, which stays the agent. "
+                "If the loss is rising too, stop and resume with a lower learning_rate.",
+                *(_SETBACKS, f"{best['games']:,}"),
+            )
+
+    def ended(self, state: RunState) -> None:
+        self.result = _summarise(state, self._run)
+
+
+def _summarise(state: RunState, run: RunLayout) -> Run:
+    config, done, record = state.config, state.progress, state.agent.record
+    trust = f":network={config.network_spec.kind}" if config.network_spec.is_custom else ""
+    # A bare name could be taken for a shipped agent's.
+    agent = str(run.folder) if len(run.folder.parts) > 1 else os.path.join(".", run.folder)
+
+    def match_with(path: Path, games: int) -> Match | None:
+        with stopping.within(state.budget.limit(_MATCH_SECONDS)):
+            return play_in_parts(agent + trust, f"{path}{trust}", games, config.rules)
+
+    previous = against_previous = warning = None
+    if done.finished_at and (result := run.result(done.finished_at[-1])).exists():
+        previous, against_previous = f"{result}{trust}", match_with(result, _PREVIOUS_GAMES)
+    if config.init and not record["games"]:
+        warning = (
+            f"No checkpoint has beaten {config.init}, so that is still this run's agent. "
+            f"The likeliest cause: {_likeliest_cause(state)}."
+        )
+    elif not config.init and run.start.exists():
+        match = match_with(run.start, _START_GAMES)
+        if match and match.games >= _FEWEST_START_GAMES and match.score - match.ci95 <= 0.5:
+            warning = (
+                "This run has not beaten its untrained start: it scores "
+                f"{format_share(match.score, match.ci95, 2)} against it. "
+                f"The likeliest cause: {_likeliest_cause(state)}."
+            )
+    return Run(
+        run.folder,
+        agent + trust,
+        done.games,
+        done.seconds,
+        record["scores"],
+        previous,
+        against_previous,
+        record.get("ci95", {}),
+        _idle_stage(state) or warning,
+        state.is_complete,
+        config.game,
+    )
+
+
+def _idle_stage(state: RunState) -> str | None:
+    """Only a timed run can have a stage that played no game, and its players are then the cause."""
+    stages = zip(state.config.stages, state.progress.played, strict=False)
+    for index, (stage, games) in enumerate(stages):
+        if not games and stage.players and index >= state.progress.skipped:
+            players = " or ".join(text for text in dict.fromkeys(stage.players) if text != "self")
+            return (
+                f"Stage {index} finished no game, since {players} was too slow for its time. "
+                "Raise --minutes, or lower learning.job_games."
+            )
+    return None
+
+
+def _likeliest_cause(state: RunState) -> str:
+    config, last = state.config, state.config.stages[-1]
+    rate = max(stage.learning_rate for stage in config.stages)
+    if last.title == "random":
+        return "its teacher plays at random, so there is nothing to learn"
+    if not _SOUND_RATES[0] <= rate <= _SOUND_RATES[1]:
+        verdict = "too low" if rate < _SOUND_RATES[0] else "too high"
+        return f"a learning_rate of {rate:g} is {verdict}; try 0.005"
+    if config.learning.noise > _LOUD_NOISE:
+        return f"learning.noise = {config.learning.noise:g} drowns the labels; try 0.3"
+    if config.init and AgentSpec.parse(last.teacher).name == "self":
+        return "too few games to improve on a good agent; raise games or minutes"
+    if config.init:
+        return (
+            f"{config.init} was already as good as what it learnt from; try self:sims=32 to teach"
+        )
+    if state.learner.steps < _FEW_STEPS:
+        return f"too few steps of learning, {state.learner.steps}; raise games, minutes or reuse"
+    if isinstance(config.network, MLPSpec) and not config.network.line_features:
+        return "a network that sees only the stones needs many more games; set line_features = true"
+    if not last.players:
+        return f"the labels in {last.source} are too few, or no better than chance"
+    return "too few games for this network; raise games, minutes or reuse"

@@ -144,7 +144,7 @@ def test_the_quantised_kernel_is_close_to_the_plain_module(spec, options, width,
     net = network(spec, "linenet", width=width, **options)
     boards, noise = inputs(net, rng)
     quantised = net.evaluator().for_search
-    assert quantised.compiled.record.activations.cells.dtype == np.int16
+    assert quantised.compiled.record.integers.activations.cells.dtype == np.int16
     for ours, plain in zip(quantised(boards, noise), forward(net, boards, noise), strict=True):
         np.testing.assert_allclose(ours, plain, atol=0.03, rtol=0.03)
 
@@ -162,6 +162,46 @@ def test_quantising_keeps_a_trained_networks_opinions(name, rng):
     ours, (logits, values) = net.evaluator().for_search(boards, noise), forward(net, boards, noise)
     assert abs(ours.values - values).mean() < 0.01
     assert (ours.logits.argmax(axis=1) == logits.argmax(axis=1)).mean() > 0.9
+
+
+def random_positions(game, games, rng):
+    batch, boards = Batch(game, games), []
+    while not batch.done.all():
+        boards.append(batch.observe()[~batch.done])
+        batch.step(batch.random_moves(rng))
+    return np.concatenate(boards)
+
+
+def assert_16_bits_agree(evaluator, boards):
+    floats, shorts = evaluator(boards), evaluator.for_search(boards)
+    assert abs(floats.values - shorts.values).max() < 0.05
+    policies = [torch.tensor(x.logits).softmax(1) for x in (floats, shorts)]
+    assert (policies[0] - policies[1]).abs().sum(1).max() / 2 < 0.1
+    assert (floats.logits != shorts.logits).any()  # so not every board was done in floats
+
+
+@pytest.mark.parametrize(
+    ("name", "game"),
+    [
+        ("gomoku", "gomoku"),
+        ("gomoku", "gomoku:shape=20x20"),
+        *((name, name) for name in ("connect3d", "connect4", "qubic", "score-four")),
+    ],
+)
+def test_16_bits_agree_with_floats_on_positions_that_no_good_game_reaches(name, game, rng):
+    evaluator = c3d.load_agent(name, game).evaluator
+    assert_16_bits_agree(evaluator, random_positions(game, 12, rng))
+
+
+@pytest.mark.parametrize("offset", [100, 300, 1000])
+def test_16_bits_agree_with_floats_however_far_the_logits_have_drifted(offset, rng):
+    """One hidden unit of the policy gets a large bias, which adds much the same to each logit."""
+    net = c3d.load_network("connect3d")
+    unit = net.policy.weight.argmax()
+    net.contexts[-1].bias.data[unit] += offset / net.policy.weight.data[0, unit]
+    boards = random_positions("connect3d", 4, rng)
+    floats, shorts = net.evaluator()(boards), net.evaluator().for_search(boards)
+    np.testing.assert_allclose(shorts.logits, floats.logits, atol=1)
 
 
 def test_weights_too_large_for_16_bits_stay_floats():

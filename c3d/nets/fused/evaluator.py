@@ -2,6 +2,7 @@
 
 import functools
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from c3d.game.rules import Game
 from c3d.nets.encoding import MASKED
 from c3d.nets.evaluator import Evaluator, Prediction, bind_network
 from c3d.nets.fused.form import Form
+from c3d.nets.fused.forward import QuantisedNetwork, forward_quantised
 from c3d.support.arrays import Array
 from c3d.support.linking import Bound
 
@@ -29,20 +31,41 @@ class FusedEvaluator(Evaluator):
 
     @functools.cached_property
     def for_search(self) -> Evaluator:
-        faster = self._form.for_search(self._weights)
-        return self if faster is None else FusedEvaluator(self.game, self._form, faster)
+        integers = self._form.quantised(self._weights)
+        return self if integers is None else _QuantisedEvaluator(self, integers)
 
     @property
     def compiled(self) -> Bound:
         if not hasattr(self._of_thread, "compiled"):
-            network = self._form.new_network(self._weights)
-            self._of_thread.compiled = bind_network(self._form.kernels.forward, network)
+            self._of_thread.compiled = bind_network(self._kernel(), self._new_network())
         compiled: Bound = self._of_thread.compiled
         return compiled
 
+    def _kernel(self) -> Callable[..., None]:
+        return self._form.kernels.forward
+
+    def _new_network(self) -> Any:
+        return self._form.new_network(self._weights)
+
     def _predict(self, boards: Array, noise: Array) -> Prediction:
         found = Prediction(np.empty(boards.shape, np.float32), np.empty(len(boards), np.float32))
-        self._form.kernels.forward(self.compiled.record, boards, noise, *found)
+        self._kernel()(self.compiled.record, *map(np.ascontiguousarray, (boards, noise)), *found)
         if not self._form.masks_illegal_cells:
             found.logits[~legal_cells(self.game, boards)] = MASKED
         return found
+
+
+class _QuantisedEvaluator(FusedEvaluator):
+    def __init__(self, floats: FusedEvaluator, integers: Any) -> None:
+        super().__init__(floats.game, floats._form, integers)
+        self._floats = floats
+
+    @property
+    def for_search(self) -> Evaluator:
+        return self
+
+    def _kernel(self) -> Callable[..., None]:
+        return forward_quantised
+
+    def _new_network(self) -> QuantisedNetwork:
+        return QuantisedNetwork(super()._new_network(), self._floats.compiled.closure)

@@ -58,8 +58,8 @@ class Form(ABC):
     def underive(self, weights: Any, d_weights: Any) -> None:  # noqa: B027 - it may have none
         """Pass the gradients of those parts on to the weights that they are made of."""
 
-    def for_search(self, weights: Any) -> Any:
-        """Faster and less precise weights, or None."""
+    def quantised(self, weights: Any) -> Any:
+        """The weights in 16 bits, or None if there is no such form of them."""
         return None
 
     def pack(self, named: Mapping[str, Array]) -> Any:

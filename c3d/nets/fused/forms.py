@@ -80,8 +80,8 @@ class LineForm(Form):
     def underive(self, weights: Weights, d_weights: Weights) -> None:
         backward.undo_look_ups(weights, d_weights)
 
-    def for_search(self, weights: Weights) -> Weights | None:
-        return quantised(weights) if type(weights) is Weights else None
+    def quantised(self, weights: Weights) -> Weights | None:
+        return quantised(weights)
 
 
 class PatternForm(Form):

@@ -12,7 +12,7 @@ from c3d.nets.fused.form import POLICY, VALUE, VALUE_BIAS
 from c3d.nets.fused.graph import Graph, Sizes, build_graph, new_graph
 from c3d.nets.fused.heads import clipped, head
 from c3d.nets.fused.pooling import pool, pool_all
-from c3d.nets.fused.quantise import make_room
+from c3d.nets.fused.quantise import is_precise, make_room
 from c3d.nets.fused.rows import (
     add_broadcast,
     add_product,
@@ -38,6 +38,7 @@ from c3d.nets.fused.weights import (
     Weights,
 )
 from c3d.nets.spec import LineNetSpec
+from c3d.support import linking
 from c3d.support.arrays import Array
 from c3d.support.jit import helper, inline, kernel
 
@@ -55,7 +56,7 @@ class Activations(NamedTuple):
     line_sums: Array  # [round, rows, width]
     from_lines: Array  # [round, rows, width] each line's message to its cells
     # The rest are floats in any case.
-    unit: Array  # [1] what stands for 1 in the latest round
+    unit: Array  # [1] what stands for 1 in the latest round; 0 if integers were not precise
     wholes: Array  # [round, CELLS to CONTEXT, 1, width] the view of the whole board
     value_hidden: Array  # [1, width] the value head's hidden layer
 
@@ -67,6 +68,11 @@ class CompiledNetwork(NamedTuple):
     weights: Weights
     graph: Graph
     activations: Activations
+
+
+class QuantisedNetwork(NamedTuple):
+    integers: CompiledNetwork
+    floats: linking.Closure  # the kernel `forward`, with the same network in floats
 
 
 def new_compiled_network(
@@ -190,21 +196,27 @@ def pass_messages(network: CompiledNetwork, board: Array) -> Sizes:
     for step in range(rounds + 1):
         _view_whole_board(weights, kept, sizes, step, len(board))
         _cell_layer(weights, graph, kept, sizes, step)
+        now, then = slot_of(kept, step), slot_of(kept, step + 1)
+        # An overflow in any sums but the last shows in the vectors that they are added to.
+        unchecked = sizes.cells if step == rounds else 0
+        if not is_precise(weights, kept.unit[0], kept.wholes[now], kept.cell_sums[now], unchecked):
+            kept.unit[0] = 0
+            return sizes
         if step < rounds:
-            now, then = slot_of(kept, step), slot_of(kept, step + 1)
             _update(weights, cells[now, OWN], kept.cell_sums[now], sizes.cells, cells[then, OWN])
             _line_layer(weights, graph, kept, sizes, step)
             _update(weights, lines[now, OWN], kept.line_sums[now], sizes.lines, lines[then, OWN])
             rows = cells[then, OWN], sizes.cells, lines[then, OWN], sizes.lines
-            kept.unit[0] /= 1 << make_room(weights, *rows)
+            kept.unit[0] *= make_room(weights, *rows)
     _context(weights, rounds + 1, kept.wholes[-1], kept.value_hidden)
     return sizes
 
 
 @inline
-def _predict(network: CompiledNetwork, board: Array, noise: Array, logits: Array) -> float:
-    """Fill in one board's `logits`, and return its value."""
-    sizes = pass_messages(network, board)
+def apply_heads(
+    network: CompiledNetwork, sizes: Sizes, board: Array, noise: Array, logits: Array
+) -> float:
+    """After `pass_messages`, fill in the board's `logits`, and return its value."""
     heads, graph, kept = network.weights.heads, network.graph, network.activations
     hidden, unit = kept.cell_sums[-1], kept.unit[0]
     for cell in range(len(board)):
@@ -223,4 +235,18 @@ def forward(
     network: CompiledNetwork, boards: Array, noise: Array, logits: Array, values: Array
 ) -> None:
     for b in range(len(boards)):
-        values[b] = _predict(network, boards[b], noise[b], logits[b])
+        sizes = pass_messages(network, boards[b])
+        values[b] = apply_heads(network, sizes, boards[b], noise[b], logits[b])
+
+
+@kernel
+def forward_quantised(
+    network: QuantisedNetwork, boards: Array, noise: Array, logits: Array, values: Array
+) -> None:
+    for b in range(len(boards)):
+        sizes = pass_messages(network.integers, boards[b])
+        if network.integers.activations.unit[0]:
+            values[b] = apply_heads(network.integers, sizes, boards[b], noise[b], logits[b])
+        else:
+            one = boards[b : b + 1], noise[b : b + 1], logits[b : b + 1], values[b : b + 1]
+            linking.call_closure(network.floats, one)

@@ -1,4 +1,4 @@
-"""Measure c3d beside its peers, in turn, on the same cores. It needs the extra `bench`.
+"""Measure c3d beside its peers, in turn, on the same cores. The peers are the extra `bench`.
 
 Run it on a quiet machine. docs/benchmarks.md explains each figure.
 """
@@ -16,6 +16,7 @@ SECTIONS = (
     "linenet",
     "boards",
     "cores",
+    "sixteen_workers",
     "scaling",
     "waiting",
     "proofs",

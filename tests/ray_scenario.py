@@ -17,7 +17,7 @@ import psutil
 import runs
 from processes import survivors
 
-from c3d.training.actors.ray import RayWorkers
+from c3d.training.actors.ray import RayActors
 
 SET_FLAGS, UP = 0x8914, 1
 
@@ -30,26 +30,26 @@ def enter_loopback_only():
         fcntl.ioctl(control, SET_FLAGS, struct.pack("16sH14x", b"lo", UP))
 
 
-def before_each_round(interfere):
-    start, rounds = RayWorkers.start, itertools.count(1)
+def after_each_job_starts(interfere):
+    submit, jobs = RayActors.submit, itertools.count(1)
 
-    def interfering(workers, jobs):
-        handle = start(workers, jobs)
-        interfere(next(rounds), workers, handle)
-        return handle
+    def interfering(actors, job):
+        result = submit(actors, job)
+        interfere(next(jobs))
+        return result
 
-    RayWorkers.start = interfering
+    RayActors.submit = interfering
 
 
 def on_one_machine(folder):
     started = set()
 
-    def interfere(number, workers, handle):
+    def interfere(number):
         started.update(psutil.Process().children(recursive=True))
-        if number == 3:
+        if number == 6:
             os.kill(os.getpid(), signal.SIGINT)
 
-    before_each_round(interfere)
+    after_each_job_starts(interfere)
     try:
         runs.train(folder, ray_address="local", workers=2)
     except KeyboardInterrupt:
@@ -78,8 +78,8 @@ def on_a_cluster(folder):
             assert node.poll() is None
             time.sleep(0.2)
 
-    def interfere(number, workers, handle):
-        if number == 5:  # the first round of self-play, which is the slowest
+    def interfere(number):
+        if number == 10:  # while jobs of self-play, which are the slowest, are pending
             print("killing the second node")
             kill(nodes[1])
 
@@ -101,7 +101,7 @@ def on_a_cluster(folder):
             check=False,
         )
         print(without_token.stderr)
-        before_each_round(interfere)
+        after_each_job_starts(interfere)
         logging.basicConfig(stream=sys.stdout, level=logging.INFO)
         runs.train(folder, ray_address="auto", workers=2)
     finally:

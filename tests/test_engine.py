@@ -8,7 +8,6 @@ from c3d import Batch, C3DError, load_game
 from c3d.game.lines import legal_cells, line_table
 from c3d.game.symmetry import flips, symmetries
 from c3d.training.datasets import positions_by_ply
-from c3d.training.examples import Examples
 
 
 @pytest.mark.parametrize(
@@ -110,10 +109,9 @@ def test_every_symmetry_moves_board_and_policy_together(spec, rng):
             for c in range(game.cells)
         ]
 
-    one = Examples(board, np.array([policy(board[0].tolist())]), np.zeros(1))
     chosen = group[rng.permutation(len(group))[:192]]
-    moved = one.take(np.zeros(len(chosen), int)).transformed(chosen)
-    for permutation, board, scores in zip(chosen, moved.boards, moved.logits, strict=True):
+    moved = board[0][chosen], np.array(policy(board[0].tolist()))[chosen]
+    for permutation, board, scores in zip(chosen, *moved, strict=True):
         lines = {frozenset(permutation[list(line)].tolist()) for line in reference.lines(game)}
         assert lines == reference.lines(game)
         assert scores.tolist() == policy(board.tolist())

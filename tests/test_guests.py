@@ -245,7 +245,7 @@ def test_a_guest_that_cannot_start_is_refused(spec, message):
 def test_a_run_is_saved_before_its_teachers_death_is_reported(tmp_path):
     with pytest.raises(c3d.C3DError, match="ended with status 3"):
         runs.train(tmp_path / "run", stages__0__teacher="program:engine.py dies 2500", workers=1)
-    assert runs.state(tmp_path / "run").progress.games == 32  # the two whole rounds, of 1,024 moves
+    assert runs.state(tmp_path / "run").progress.games == 32  # the four whole jobs, of 512 moves
     assert len(started(tmp_path)) == 1
 
 

@@ -13,13 +13,13 @@ from c3d.arena.openings import random_openings
 from c3d.game.lines import legal_cells, line_table, parallel_lines
 from c3d.game.symmetry import symmetries
 from c3d.interop.onnx import export_onnx
-from c3d.nets.base import FusibleNetwork
 from c3d.nets.build import build_network
-from c3d.nets.encoding import CLOSED, MASKED
+from c3d.nets.encoding import CLOSED
 from c3d.nets.features import Features, count_overlaps
-from c3d.nets.fused.autograd import FusedNetwork
 from c3d.nets.spec import AnySpec, LineNetSpec
 from c3d.support import threads
+from c3d.training import loss
+from c3d.training.loss import gradient_function, make_minibatch, summed_loss
 
 KINDS = ("mlp", "conv3d", "linenet")
 LINENETS = [(spec, {}) for spec in reference.GAMES] + [
@@ -225,16 +225,28 @@ def test_the_pattern_networks_kernels_match_its_plain_module(spec, width, rng):
 
 
 def gradients(net, boards, noise, fused):
-    given, named = (torch.tensor(boards).float(), torch.tensor(noise)), dict(net.named_parameters())
-    if fused and isinstance(net, FusibleNetwork):
-        weights = torch.cat([x.flatten() for x in named.values()])
-        logits, values = FusedNetwork(net.form, named)(weights, *given)
-        logits = torch.where(net.features.legal(given[0]), logits, MASKED)
-    else:
-        logits, values = net.train(fused)(*given)
-    wanted = torch.randn(logits.shape, generator=torch.Generator().manual_seed(0))
-    loss = (logits.softmax(1) * wanted).sum() + (values * wanted[:, 0]).sum()
-    return torch.autograd.grad(loss, list(net.parameters()))
+    """Of the trainer's loss with random targets, by the fast path or else by plain autograd."""
+    generator, named = torch.Generator().manual_seed(0), dict(net.named_parameters())
+    targets = (torch.randn(shape, generator=generator) for shape in (boards.shape, len(boards)))
+    batch = make_minibatch(net, (torch.tensor(boards), *targets), 0, generator)
+    batch = batch._replace(noise=torch.tensor(noise))
+    if not fused:
+        total = summed_loss(*net.eval()(batch.boards.float(), batch.noise), batch, 3)
+        return torch.autograd.grad(total / len(boards), list(net.parameters()))
+    weights = torch.cat([x.detach().flatten() for x in named.values()])
+    by_shards = gradient_function(net.train(), named, weights, most_shards=3)
+    parts = by_shards(batch, 3, len(boards) // 3 + 1).gradient.split(
+        [x.numel() for x in named.values()]
+    )
+    return tuple(part.view(x.shape) for part, x in zip(parts, named.values(), strict=True))
+
+
+def test_the_kernels_gradient_has_the_z_loss_too(rng, monkeypatch):
+    monkeypatch.setattr(loss, "Z_LOSS_WEIGHT", 1.0)
+    net = network("connect4", "linenet")
+    boards, noise = inputs(net, rng)
+    fused, plain = (gradients(net, boards, noise, fused) for fused in (True, False))
+    torch.testing.assert_close(fused, plain, atol=1e-4, rtol=1e-3)
 
 
 @pytest.mark.parametrize(("width", "depth"), [(12, 1), (32, 3), (40, 2)])

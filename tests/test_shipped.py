@@ -25,6 +25,7 @@ def test_each_is_small_and_made_by_its_preset(name, preset):
     given = {
         "minutes": made_with.minutes,
         "learning.job_games": made_with.learning.job_games,  # its default has changed
+        "learning.grow_from_workers": None,  # they were trained with too few for it to apply
     }
     assert made_with == read_config(presets()[preset], given)
 

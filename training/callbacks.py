@@ -2,49 +2,38 @@
 
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from tqdm import tqdm
 
 from c3d.training.checkpoint import Row
-from c3d.training.evaluation import Verdict
-from c3d.training.lessons import Lesson
+from c3d.training.evaluation import EvaluationResult
 from c3d.training.runs.folder import RunFolder
 from c3d.training.runs.state import RunState
-from c3d.training.schedule import Progress, Round
 
 
 class StopEarly(Exception):
-    """A listener raises this to end the run where it stands."""
+    """A callback raises this to end the run where it stands."""
 
 
-class Listener:
-    # Whether it may raise StopEarly. Each round then waits for its verdict.
+class Callback:
+    # Whether it may raise StopEarly. The learner then waits for each evaluation.
     can_stop = False
 
-    def round_begins(self, state: RunState, plan: Round) -> None: ...
+    def on_progress(self, state: RunState) -> None:
+        """Before the learner takes the next job, or its next steps."""
 
-    def learnt(self, lesson: Lesson, progress: Progress) -> None:
-        """`progress` is that at the end of the lesson's round."""
+    def on_round(self, state: RunState, metrics: Row) -> None:
+        """At the end of a round, which began at `state.progress.reported_at`."""
 
-    def judged(self, state: RunState, verdict: Verdict) -> None: ...
+    def on_evaluation(self, state: RunState, result: EvaluationResult) -> None: ...
 
-    def interrupted(self, state: RunState) -> None: ...
+    def on_interrupt(self, state: RunState) -> None: ...
 
-    def ended(self, state: RunState) -> None: ...
-
-
-class Audience(Listener):
-    """Tells several listeners, in order."""
-
-    def __init__(self, listeners: Sequence[Listener]) -> None:
-        self.can_stop = any(listener.can_stop for listener in listeners)
-        for event in ("round_begins", "learnt", "judged", "interrupted", "ended"):
-            methods = [getattr(listener, event) for listener in listeners]
-            setattr(self, event, lambda *news, methods=methods: [tell(*news) for tell in methods])
+    def on_end(self, state: RunState) -> None: ...
 
 
-class OnEvaluation(Listener):
+class OnEvaluation(Callback):
     """The user's function of that name."""
 
     can_stop = True
@@ -52,7 +41,7 @@ class OnEvaluation(Listener):
     def __init__(self, function: Callable[[Row], object]) -> None:
         self._function = function
 
-    def judged(self, state: RunState, verdict: Verdict) -> None:
+    def on_evaluation(self, state: RunState, result: EvaluationResult) -> None:
         answer = self._function(dict(state.metrics[-1]))
         if answer is not None and not answer:  # NumPy's False too
             raise StopEarly
@@ -61,20 +50,22 @@ class OnEvaluation(Listener):
 SAVE_SECONDS = 15.0
 
 
-class Recorder(Listener):
+class Recorder(Callback):
+    """It keeps the run's folder up to date: its metrics, its checkpoints and its state."""
+
     def __init__(self, folder: RunFolder) -> None:
         self._folder, self._saved_at = folder, time.monotonic()
         self._has_news = False  # since the last save
 
-    def round_begins(self, state: RunState, plan: Round) -> None:
+    def on_progress(self, state: RunState) -> None:
         self._folder.check_still_ours()
         if self._has_news and time.monotonic() - self._saved_at > SAVE_SECONDS:
             self._save(state)
         self._has_news = True
 
-    def judged(self, state: RunState, verdict: Verdict) -> None:
-        if verdict.checkpoint.record["games"]:  # the start has a file of its own
-            file, spared = verdict.checkpoint.agent_file(state.config), state.progress.finished_at
+    def on_evaluation(self, state: RunState, result: EvaluationResult) -> None:
+        if result.checkpoint.record["games"]:  # the start has a file of its own
+            file, spared = result.checkpoint.agent_file(state.config), state.progress.finished_at
             self._folder.add_checkpoint(file, state.config.evaluation.keep, spared)
         self._save(state)
 
@@ -82,20 +73,22 @@ class Recorder(Listener):
         self._folder.save(state)
         self._saved_at, self._has_news = time.monotonic(), False
 
-    interrupted = ended = _save
+    on_interrupt = on_end = _save
 
 
 _LAYOUT = "{l_bar}{bar}| {n:,.0f}/{total:,.0f} {unit} [{elapsed}<{remaining}{postfix}]"
 _TERMINAL_SECONDS, _FILE_SECONDS = 0.1, 30  # between updates; a file keeps every one
 
 
-class ProgressBar(Listener):
+class ProgressBar(Callback):
+    """In the unit of the run's budget."""
+
     def __init__(self, state: RunState, shown: bool) -> None:
         self._stage: int | None = None
         self._bar = tqdm(
-            total=state.budget.total,
-            initial=state.budget.spent(state.progress),
-            unit=state.budget.unit,
+            total=state.schedule.total,
+            initial=state.schedule.spent(state.progress),
+            unit=state.schedule.unit,
             bar_format=_LAYOUT,
             disable=not shown,
             dynamic_ncols=True,
@@ -103,13 +96,14 @@ class ProgressBar(Listener):
             mininterval=_TERMINAL_SECONDS if shown and sys.stderr.isatty() else _FILE_SECONDS,
         )
 
-    def round_begins(self, state: RunState, plan: Round) -> None:
+    def on_progress(self, state: RunState) -> None:
         self._show(state)
-        if plan.stage != self._stage:
-            self._stage = plan.stage
-            self._bar.set_description(state.config.stages[plan.stage].title)
+        stage = state.progress.stage if state.progress.steps_left else state.pending[0].stage
+        if stage != self._stage:
+            self._stage = stage
+            self._bar.set_description(state.config.stages[stage].title)
 
-    def ended(self, state: RunState) -> None:
+    def on_end(self, state: RunState) -> None:
         self._show(state)
         self.close()
 
@@ -118,4 +112,4 @@ class ProgressBar(Listener):
 
     def _show(self, state: RunState) -> None:
         self._bar.set_postfix(state.agent.record["scores"], refresh=False)
-        self._bar.update(state.budget.spent(state.progress) - self._bar.n)
+        self._bar.update(state.schedule.spent(state.progress) - self._bar.n)

@@ -25,6 +25,6 @@ class Checkpoint:
         return cls(weights, {"step": row["step"], "games": row["games"], "scores": {}}, row)
 
     def agent_file(self, config: Config) -> AgentFile:
-        settings = config.model_dump(mode="json", exclude={"ray_address", "workers"})
+        settings = config.model_dump(mode="json", exclude={"ray_address"})
         training = self.record | {"config": settings}
         return AgentFile(config.rules, config.network_spec, self.weights, training)

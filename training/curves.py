@@ -17,17 +17,15 @@ from c3d.game.rules import Game
 from c3d.nets.evaluator import Evaluator
 from c3d.support.arrays import Array
 from c3d.support.run_layout import RunLayout
-from c3d.training.callbacks import Listener
+from c3d.training.callbacks import Callback
 from c3d.training.checkpoint import Row, is_headline
 from c3d.training.config.file import to_toml
-from c3d.training.evaluation import Verdict
-from c3d.training.lessons import Lesson
+from c3d.training.evaluation import EvaluationResult
 from c3d.training.runs.migration import read_curves
 from c3d.training.runs.state import RunState
-from c3d.training.schedule import Progress
 
 
-class Curves(Listener):
+class Curves(Callback):
     """Each point is `at` a row's `step` or its `games`, whichever is the run's axis.
 
     It does without SummaryWriter, whose background thread meets a full disk with a traceback.
@@ -38,7 +36,7 @@ class Curves(Listener):
         if state.axis == "step":
             self._first_new = state.learner.steps + 1
         else:  # the last games that were played have no point until they are learnt from
-            self._first_new = done.games + (done.games > 0 and not done.steps_due)
+            self._first_new = done.games + (done.games > 0 and not done.steps_left)
         run.events.mkdir(exist_ok=True)
         path = run.events / f"events.out.tfevents.{time.time_ns()}"
         self._writer = RecordWriter(path.open("wb"))
@@ -68,18 +66,20 @@ class Curves(Listener):
             if place >= self._first_new or place not in self._shown.get(tag, ()):
                 self._write(place, summary=summary.scalar(tag, figure))
 
-    def learnt(self, lesson: Lesson, progress: Progress) -> None:
-        figures, games = lesson.figures | lesson.pace, progress.games - lesson.place["games"]
-        if lesson.pace and games and progress.round_seconds:
-            figures["throughput/games_per_second"] = games / progress.round_seconds
-        self._add(lesson.place, figures)
+    def on_round(self, state: RunState, metrics: Row) -> None:
+        place, done = state.place, state.progress
+        games, seconds = done.games - done.reported_at, done.seconds - done.reported_at_seconds
+        figures = metrics | {"progress/steps": place["step"], "progress/seconds": place["seconds"]}
+        if games and seconds:
+            figures["throughput/games_per_second"] = games / seconds
+        self._add(place, figures)
 
-    def judged(self, state: RunState, verdict: Verdict) -> None:
-        at, picture = verdict.checkpoint.row, policy_picture(verdict.network)
-        self._add(at, verdict.figures)
+    def on_evaluation(self, state: RunState, result: EvaluationResult) -> None:
+        at, picture = result.checkpoint.row, policy_picture(result.network)
+        self._add(at, result.figures)
         self._write(at[self._axis], summary=summary.image("policy", picture, dataformats="HWC"))
 
-    def ended(self, state: RunState) -> None:
+    def on_end(self, state: RunState) -> None:
         """The figures of the run's agent. Their tags sort first among the HParams tab's columns."""
         row = state.agents_row
         if state.is_complete:

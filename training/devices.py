@@ -1,27 +1,120 @@
-"""Choosing where the network is trained."""
+"""Choosing by short trials where the learner works, and where the actors' network does."""
 
-import copy
 import logging
+import time
+from collections.abc import Callable
 
+import numpy as np
 import torch
 
-from c3d.nets.base import Network
+from c3d.game.batch import Batch
+from c3d.game.lines import legal_cells
+from c3d.game.rules import Game
+from c3d.nets.agent_file import AgentFile
+from c3d.nets.build import load_network
+from c3d.nets.loading import load_evaluator
+from c3d.support import machine, threads
+from c3d.support.arrays import Array
+from c3d.training.actors.inference import BatchedEvaluator
 from c3d.training.config.keys import Config
-from c3d.training.learner import Learner
+from c3d.training.examples import Examples
+from c3d.training.learner import Learner, LearnerState
 
 log = logging.getLogger("c3d")
-# A smaller network's step is over on the CPU in about the time that it takes to launch on a GPU.
-_LARGE_WEIGHTS = 400_000
+_TRIAL_GAMES, _TRIAL_PLIES = 8, 64
+_TRIAL_STEPS = 4
+_TRAINED_STEPS = 101  # in its first steps the optimiser refreshes far more often than later
+_LEAVES_A_GAME = 4  # that one step of a search sends to the network, roughly
+# The GPU must beat the actors' cores by this much, since the leaves also have to travel there.
+_INFERENCE_ADVANTAGE = 2
 
 
-def pick_device(config: Config, network: Network) -> torch.device:
-    if config.device != "auto":
-        return torch.device(config.device)
-    is_large = sum(x.numel() for x in network.parameters()) >= _LARGE_WEIGHTS
-    if is_large and torch.cuda.is_available():
+def trial_examples(game: Game) -> Examples:
+    """Positions from random games, with random labels."""
+    batch, rng = Batch(game, _TRIAL_GAMES), np.random.default_rng(0)
+    boards: list[Array] = []
+    while len(boards) < _TRIAL_PLIES and not batch.done.all():
+        boards.append(batch.observe()[~batch.done])
+        batch.step(batch.random_moves(rng))
+    seen = np.concatenate(boards)
+    return Examples.of(seen, rng.random(seen.shape), rng.random(len(seen)), legal_cells(game, seen))
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    """The shorter of two tries, since the first may have to prepare."""
+    times = []
+    for _ in range(2):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def learner_threads(config: Config, device: torch.device) -> int:
+    return min(config.workers, machine.core_count()) if device.type == "cpu" else 1
+
+
+def _new_learner(config: Config, network: AgentFile, games: int, device: str) -> Learner:
+    module = load_network(network, network.spec.kind)
+    learner = Learner(module, config.learning_at(games), torch.device(device), config.workers)
+    learner.rehearse(trial_examples(config.rules), steps=1)
+    return learner
+
+
+def _step_seconds(config: Config, learner: Learner) -> float:
+    examples, learner.steps = trial_examples(config.rules), _TRAINED_STEPS
+    with threads.sharing_among(learner_threads(config, learner.device)):
+        return _seconds(lambda: learner.rehearse(examples, _TRIAL_STEPS))
+
+
+def make_learner(config: Config, state: LearnerState, games: int) -> Learner:
+    """On the config's device, with its kernels compiled or its CUDA graph captured and checked."""
+    network = AgentFile(config.rules, config.network_spec, state.weights, {})
+    learner = _new_learner(
+        config, network, games, "cpu" if config.device == "auto" else config.device
+    )
+    if config.device == "auto" and torch.cuda.is_available():
         try:
-            Learner(copy.deepcopy(network), config.learning, torch.device("cuda")).warm_up()
-            return torch.device("cuda")
+            on_gpu = _new_learner(config, network, games, "cuda")
+            learner = min(learner, on_gpu, key=lambda each: _step_seconds(config, each))
         except Exception as error:  # an old card or driver can fail in any number of ways
             log.warning("A trial step on the GPU failed, so the CPU is used: %s", error)
-    return torch.device("cpu")
+    learner.restore(state)
+    return learner
+
+
+def shared_evaluator(
+    config: Config, network: AgentFile, device: torch.device
+) -> BatchedEvaluator | None:
+    """One on the learner's GPU, if the actors would get their leaves evaluated faster there.
+
+    MPS is not safe across threads, and Ray's actors may be on other machines.
+    """
+    if device.type != "cuda" or config.ray_address:
+        return None
+    try:
+        on_gpu = BatchedEvaluator(load_network(network, network.spec.kind), device)
+    except RuntimeError as error:
+        log.warning("The network cannot play as a CUDA graph, so it plays on the CPU: %s", error)
+        return None
+    return on_gpu if _beats_the_cores(config, network, on_gpu) else None
+
+
+def _beats_the_cores(config: Config, network: AgentFile, on_gpu: BatchedEvaluator) -> bool:
+    actors, on_cpu = (
+        min(config.workers, machine.core_count()),
+        load_evaluator(network, network.spec.kind),
+    )
+    boards = trial_examples(config.rules).boards
+    of_one = np.resize(boards, (config.job_games * _LEAVES_A_GAME, boards.shape[1]))
+    of_all = np.tile(of_one, (actors, 1))
+    cpu_seconds = _seconds(lambda: on_cpu.for_search(of_one))
+    return _INFERENCE_ADVANTAGE * _seconds(lambda: on_gpu(of_all)) < cpu_seconds
+
+
+def describe(config: Config, learner: Learner, evaluator: BatchedEvaluator | None) -> str:
+    learning = {"cpu": "on the CPU", "cuda": "on the GPU", "mps": "on MPS"}[learner.device.type]
+    learning += " as a CUDA graph" * learner.uses_graph
+    playing = "in batches on the GPU" if evaluator else "on the CPU"
+    workers = f"{config.workers} worker{'s' * (config.workers > 1)}"
+    return f"With {workers}, the network learns {learning} and plays {playing}."

@@ -4,6 +4,7 @@ If time runs out, the figures rest on the games played until then, and may be mi
 """
 
 import contextlib
+import functools
 import itertools
 import math
 import threading
@@ -31,7 +32,7 @@ from c3d.support.errors import warn_once
 from c3d.training.checkpoint import Checkpoint, Row
 from c3d.training.config.keys import Config
 from c3d.training.examples import Examples
-from c3d.training.schedule import Budget, Clock, Round
+from c3d.training.schedule import Clock, Schedule
 
 SEED = 2**32 - 1  # the same positions and openings in every run, so that curves compare
 _SOLVE_NODES = 20_000
@@ -81,12 +82,17 @@ class HeldOut:
 
 
 _VARIETY_GAMES = 50
+# While the gate's match is too close to call it goes on, to this many times `evaluation.games`.
+# The last checkpoint gets more, since no later one can put a wrong decision right.
+_GATE_MATCHES, _LAST_GATE_MATCHES = 3, 16
 # Under a deadline a match is played in parts, of this many openings over the square of the cells.
 _PART_WORK = 2**18
 _RULES_FILE_SLOWNESS = 32  # its opponents play out whole games for each move
 
 
-def play_in_parts(first: Agent | str, second: Agent | str, games: int, game: Game) -> Match | None:
+def play_in_parts(
+    first: Agent | str, second: Agent | str, games: int, game: Game, seed: int = SEED
+) -> Match | None:
     """A match or, under a deadline, as much of it as there is time for."""
     opening_work = game.cells**2 * (1 if game.has_lines else _RULES_FILE_SLOWNESS)
     size, parts = 2 * max(_PART_WORK // opening_work, 1) if stopping.has_deadline() else games, []
@@ -94,7 +100,7 @@ def play_in_parts(first: Agent | str, second: Agent | str, games: int, game: Gam
         for done in range(0, games, size):
             # Agents named by spec are made afresh, so no result depends on an earlier one's cache.
             parts.append(
-                play_match(first, second, min(size, games - done), game=game, seed=SEED + done)
+                play_match(first, second, min(size, games - done), game=game, seed=seed + done)
             )
     return Match.joined(parts) if parts else None
 
@@ -104,7 +110,7 @@ class Measurement(NamedTuple):
     matches: dict[str, Match]  # by opponent
 
 
-class Gauntlet:
+class EvaluationMatches:
     def __init__(self, config: Config, held_out: HeldOut, guests: Mapping[str, Agent]) -> None:
         self._config, self._held_out = config, held_out
         self._opponents = [guests.get(name, name) for name in config.evaluation.opponents]
@@ -148,40 +154,63 @@ class Gauntlet:
         wrong = [flag for part in parts for flag in mistaken(part, agent.moves(part.boards, rng))]
         return float(np.mean(wrong)) if wrong else None
 
-    def passes_gate(self, network: Evaluator, best: Evaluator, best_is_init: bool) -> bool:
-        """Whether the network should replace the best so far: gating, as in AlphaGo Zero.
+    def gate_match(self, network: Evaluator, best: Evaluator, is_last: bool) -> Match | None:
+        """Against the best checkpoint so far."""
+        agents, games = (NeuralAgent(network), NeuralAgent(best)), self._config.evaluation.games
+        match: Match | None = None
+        for number in range(_LAST_GATE_MATCHES if is_last else _GATE_MATCHES):
+            if not (
+                more := play_in_parts(*agents, games, self._config.rules, SEED + number * games)
+            ):
+                break
+            match = Match.joined([match, more]) if match else more
+            if abs(match.score - 0.5) > match.ci95:
+                break
+        return match
 
-        The newer one usually is better, so it gives way only to a loss beyond the 95% interval.
-        But the agent that a run started from is known to be good, and has to be clearly beaten.
-        """
-        match = self._match(NeuralAgent(network), NeuralAgent(best))
-        if best_is_init:
-            return match is not None and match.score - match.ci95 > 0.5
-        return match is None or match.score + match.ci95 >= 0.5
+
+def passes_gate(match: Match | None, best_is_init: bool) -> bool:
+    """Whether a checkpoint with this result replaces the best: gating, as in AlphaGo Zero.
+
+    It must not lose, however narrowly, or the best could get a little worse each time. The agent
+    that a run started from is known to be good, and has to be beaten by more than the interval.
+    With no time for a match, the newer one is likelier to be the better.
+    """
+    if best_is_init:
+        return match is not None and match.score - match.ci95 > 0.5
+    return match is None or match.score >= 0.5
 
 
 # In a timed run, each task may take its share of the budget, or these seconds if that is more.
 # The last evaluation takes no more than these seconds.
 _EVALUATION_SHARE, _SOLVING_SHARE, _SECONDS = 1 / 25, 1 / 10, 3.0
-_JUDGING_SHARE = 0.05  # of the time so far; beyond it, a timed run skips evaluations
+_MOST_SHARE = 0.05  # of the time so far; beyond it, a timed run skips evaluations
 
 
-class Verdict(NamedTuple):
+class EvaluationResult(NamedTuple):
     checkpoint: Checkpoint  # now with its scores
     figures: Row
     network: Evaluator
     best: Checkpoint | None  # so far
+    is_setback: bool  # whether it lost to the best by more than the 95% interval
 
 
-class Judge:
+class Gatekeeper:
+    """It evaluates checkpoints in the background, in order, and keeps the best."""
+
     def __init__(
-        self, budget: Budget, clock: Clock, best: Checkpoint | None, guests: Mapping[str, Agent]
+        self, schedule: Schedule, clock: Clock, best: Checkpoint | None, guests: Mapping[str, Agent]
     ) -> None:
-        self._config, self._budget, self._clock, self._best = budget.config, budget, clock, best
+        self._config, self._schedule, self._clock, self._best = (
+            schedule.config,
+            schedule,
+            clock,
+            best,
+        )
         self._held_out = HeldOut(self._config.rules, self._config.evaluation.positions)
-        self._gauntlet = Gauntlet(self._config, self._held_out, guests)
+        self._matches = EvaluationMatches(self._config, self._held_out, guests)
         self._thread, self._closing = threads.pool(1), threading.Event()
-        self._waiting: deque[Future[Verdict]] = deque()
+        self._waiting: deque[Future[EvaluationResult]] = deque()
         self._seconds = 0.0  # spent on evaluations, but for that of the start
         self._found = self._in_background(self._held_out.find, _EVALUATION_SHARE)
         self._solved = self._in_background(self._held_out.solve, _SOLVING_SHARE)
@@ -190,17 +219,17 @@ class Judge:
         stopping.wait_for([self._found])
         return self._held_out.dropped_from(examples)
 
-    def is_due(self, plan: Round) -> bool:
+    def has_time(self) -> bool:
+        """For another evaluation. Only a timed run can lack it."""
         spent = math.inf if self._waiting else self._seconds
-        can_afford = spent <= self._budget.limit(_JUDGING_SHARE * self._clock())
-        return plan.is_last or (plan.evaluates and plan.steps > 0 and can_afford)
+        return spent <= self._schedule.limit(_MOST_SHARE * self._clock())
 
-    def submit(self, checkpoint: Checkpoint, is_last: bool = False) -> Checkpoint:
+    def submit(self, checkpoint: Checkpoint, is_last: bool = False) -> None:
         share = None if is_last else _EVALUATION_SHARE
-        self._waiting.append(self._in_background(lambda: self._judge(checkpoint), share))
-        return checkpoint
+        evaluate = functools.partial(self._evaluate, checkpoint, is_last)
+        self._waiting.append(self._in_background(evaluate, share))
 
-    def verdicts(self, wait: bool) -> Iterator[Verdict]:
+    def results(self, wait: bool) -> Iterator[EvaluationResult]:
         """Those that are ready, or with `wait` all of them."""
         while self._waiting and (wait or self._waiting[0].done()):
             stopping.wait_for([self._solved, self._waiting[0]])
@@ -208,8 +237,10 @@ class Judge:
 
     def _in_background(self, task: Callable[[], Any], share: float | None) -> Future[Any]:
         def run() -> Any:
-            budget, now = self._budget, self._clock()
-            seconds = budget.allowance(share, _SECONDS, now) if share else budget.limit(_SECONDS)
+            schedule, now = self._schedule, self._clock()
+            seconds = (
+                schedule.allowance(share, _SECONDS, now) if share else schedule.limit(_SECONDS)
+            )
             with stopping.stop_on(self._closing), stopping.within(seconds):
                 return task()
 
@@ -222,22 +253,25 @@ class Judge:
     def _evaluator(self, checkpoint: Checkpoint) -> Evaluator:
         return load_evaluator(checkpoint.agent_file(self._config), self._config.network_spec.kind)
 
-    def _judge(self, checkpoint: Checkpoint) -> Verdict:
+    def _evaluate(self, checkpoint: Checkpoint, is_last: bool) -> EvaluationResult:
         network, best = self._evaluator(checkpoint), self._best
         started, is_start = self._clock(), not checkpoint.record["games"]
 
         def measure() -> Measurement:
-            return self._gauntlet.measure(network)
+            return self._matches.measure(network)
 
-        def passes_gate() -> bool:
-            if best is None:  # an untrained start is measured only to be compared with
-                return not is_start or self._config.init is not None
-            holder_is_init = not best.record["games"]
-            return self._gauntlet.passes_gate(network, self._evaluator(best), holder_is_init)
+        def gate_match() -> Match | None:
+            if best is None:
+                return None
+            return self._matches.gate_match(network, self._evaluator(best), is_last)
 
-        tasks: list[Callable[[], Any]] = [measure, passes_gate]
+        tasks: list[Callable[[], Any]] = [measure, gate_match]
         with threads.sharing_among(len(tasks)):
-            (figures, matches), passes = threads.share(lambda task: task(), tasks)
+            (figures, matches), gate = threads.share(lambda task: task(), tasks)
+        if best is None:  # an untrained start is measured only to be compared with
+            passes = not is_start or self._config.init is not None
+        else:
+            passes = passes_gate(gate, best_is_init=not best.record["games"])
         results = {
             "scores": {name: match.score for name, match in matches.items()},
             "ci95": {name: match.ci95 for name, match in matches.items()},
@@ -245,4 +279,5 @@ class Judge:
         checkpoint = replace(checkpoint, record=checkpoint.record | results)
         self._best = checkpoint if passes else best
         self._seconds += 0 if is_start else self._clock() - started
-        return Verdict(checkpoint, figures, network, self._best)
+        is_setback = gate is not None and gate.score + gate.ci95 < 0.5
+        return EvaluationResult(checkpoint, figures, network, self._best, is_setback)

@@ -1,12 +1,12 @@
 """Labelled positions, and their value targets."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from c3d.agents.base import LOWEST_LOGIT
-from c3d.support.arrays import Array
+from c3d.agents.base import LOWEST_LOGIT, Labels
+from c3d.support.arrays import Array, rows_of
 
 VALIDATE_ONE_IN = 20  # games
 VALIDATION_SIZE = 2000  # positions
@@ -31,10 +31,6 @@ class Examples(NamedTuple):
             np.zeros(shape, np.int8), np.zeros(shape, np.float16), np.zeros(count, np.float32)
         )
 
-    @classmethod
-    def join(cls, parts: Sequence["Examples"]) -> "Examples":
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
-
     @staticmethod
     def bytes_each(cells: int) -> int:
         return sum(array.nbytes for array in Examples.blank(1, cells))
@@ -44,12 +40,62 @@ class Examples(NamedTuple):
         return len(self.values)
 
     def take(self, rows: Array | slice) -> "Examples":
-        return Examples(*(array[rows] for array in self))
+        return rows_of(self, rows)
 
-    def transformed(self, symmetries: Array) -> "Examples":
-        """Each example under its own symmetry, `[N, cells]`: board and policy move together."""
-        places = symmetries + self.boards.shape[1] * np.arange(self.size)[:, None]
-        return Examples(self.boards.take(places), self.logits.take(places), self.values)
+
+class History(NamedTuple):
+    """Positions from some games, with a row for each, as the teacher labelled them."""
+
+    games: Array  # the number of its game
+    validates: Array  # whether that game is for validation
+    plies: Array  # the moves that the game had had
+    turns: Array  # 1 if X is to move, -1 if O is
+    boards: Array  # [N, cells] 1 for the side to move
+    logits: Array  # [N, cells]
+    values: Array  # for the side to move; NaN if the teacher gives none
+    exact: Array  # whether that value is proved
+    followed: Array  # whether the teacher's own move was played
+
+    @classmethod
+    def of(
+        cls,
+        games: Array,
+        validates: Array,
+        plies: Array,
+        turns: Array,
+        boards: Array,
+        labels: Labels,
+        followed: Array,
+    ) -> "History":
+        values = np.full(len(games), np.nan) if labels.values is None else labels.values
+        exact = np.zeros(len(games), bool) if labels.exact is None else labels.exact
+        return cls(games, validates, plies, turns, boards, labels.scores, values, exact, followed)
+
+    @classmethod
+    def empty(cls, cells: int) -> "History":
+        numbers, flags = np.zeros(0, int), np.zeros(0, bool)
+        return cls(numbers, flags, numbers, numbers, *Examples.blank(0, cells), flags, flags)
+
+
+def with_value_targets(
+    history: History, results: Mapping[int, float], td_lambda: float, discount: float
+) -> History:
+    """Its values become TD(λ) returns (Sutton, 1988), so that what followed corrects the teacher.
+
+    `results` are for X, by the game's number. A game that was cut short has none, or NaN, and ends
+    on the teacher's last value. Positions that are then left with no target are dropped.
+    """
+    numbers, columns = np.unique(history.games, return_inverse=True)
+    shape, places = (history.plies.max(initial=0) + 1, len(numbers)), (history.plies, columns)
+    values, traces, discounts = np.full(shape, np.nan), np.zeros(shape), np.ones(shape)
+    values[places] = history.turns * history.values
+    # As in Watkins's Q(λ), the trace is cut at any move but the teacher's: the rest of the game
+    # then says little about this position. A proved value needs no correcting.
+    traces[places] = td_lambda * (history.followed & ~history.exact)
+    discounts[places] = np.where(history.exact, 1, discount)
+    outcomes = np.array([results.get(number, np.nan) for number in numbers.tolist()])
+    targets = history.turns * lambda_returns(values, traces, discounts, outcomes)[places]
+    return rows_of(history._replace(values=targets), ~np.isnan(targets))
 
 
 def lambda_returns(values: Array, traces: Array, discounts: Array, results: Array) -> Array:

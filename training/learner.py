@@ -1,7 +1,9 @@
-"""Gradient steps on examples from the replay buffer."""
+"""The learner: gradient steps on examples from the replay buffer."""
 
+import logging
 import math
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +15,22 @@ from c3d.nets.base import Network, weights_of
 from c3d.support import stopping, threads
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
+from c3d.training import cuda_graph
 from c3d.training.config.keys import Learning
 from c3d.training.examples import Examples
-from c3d.training.loss import Minibatch, differentiator, figures, make_minibatch
+from c3d.training.loss import Minibatch, can_be_sharded, gradient_function, make_minibatch, metrics
 from c3d.training.replay import ReplayBuffer
 from c3d.training.soap import Optimiser
 
-_PIECE_CELLS = 2**16  # minibatches are prepared in pieces of about this many cells...
+log = logging.getLogger("c3d")
+_WARM_UP_STEPS = 30  # over which the learning rate rises from 0
+_PIECE_CELLS = 2**15  # minibatches are sampled in pieces of about this many cells...
 _PIECES = 8  # ...and this many pieces at a time
-_REPORTED_SAMPLES = 1024  # the training figures are means over a round's last samples
+_REPORTED_SAMPLES = 1024  # the training metrics are means over the last samples
+_CHECK_RATE = 1e-3
+_CHECK_TOLERANCE = 0.05  # of the update's length, since a GPU's sums may come in any order
+
+Step = Callable[..., Sequence[Tensor]]  # from a minibatch's tensors to the logits and the values
 
 
 class LearnerState(NamedTuple):
@@ -31,81 +40,139 @@ class LearnerState(NamedTuple):
 
 
 class Learner:
-    """`settings` may be replaced between calls of `learn`, as when a run's batch grows."""
+    """`settings` may be replaced between calls of `train_steps`, as when a run's batch grows.
 
-    def __init__(self, network: Network, settings: Learning, device: torch.device) -> None:
+    On a CPU each batch is cut into as many shards as there are `workers`, if it is large enough.
+    """
+
+    def __init__(
+        self, network: Network, settings: Learning, device: torch.device, workers: int = 1
+    ) -> None:
         self.network, self.settings, self.device = network.to(device), settings, device
         named = [(name, x) for name, x in network.named_parameters() if x.requires_grad]
-        optimiser = Optimiser((x for _, x in named), settings.optimiser, settings.weight_decay)
-        in_order = dict(named[index] for index in optimiser.order)
-        self._optimiser = optimiser
-        self._differentiate = differentiator(network, in_order, optimiser.weights)
+        self._optimiser = Optimiser(
+            (x for _, x in named), settings.optimiser, settings.weight_decay
+        )
+        in_order = dict(named[index] for index in self._optimiser.order)
+        self._most_shards = workers if device.type == "cpu" and can_be_sharded(network) else 1
+        weights = self._optimiser.weights
+        self._gradient = gradient_function(network, in_order, weights, self._most_shards)
+        self._symmetries = torch.tensor(symmetries(network.game), dtype=torch.long, device=device)
+        self._graph: tuple[Learning, Step] | None = None  # with the settings that it has captured
+        self.uses_graph = cuda_graph.has_graphs(device)
+        self._latest: deque[tuple[Tensor, ...]] = deque()  # steps' outputs, and their batches
         self.steps = 0
 
-    def learn(
-        self,
-        buffer: ReplayBuffer,
-        steps: int,
-        rate: Callable[[int], float],
-        rng: np.random.Generator,
-    ) -> dict[str, float]:
-        """Take `steps` steps, or fewer if time runs out, each at the `rate` for its number."""
-        reported: list[tuple[Tensor, ...]] = []
+    def train_steps(self, buffer: ReplayBuffer, steps: int, rate: float, seed: int) -> None:
+        """Take `steps` steps, or fewer if time runs out."""
+        self._latest = deque(maxlen=math.ceil(_REPORTED_SAMPLES / self.settings.batch))
         self.network.train()
-        for batch in self._minibatches(buffer, steps, rng):
-            logits, values, gradient = self._differentiate(self.settings.value_weight, batch)
+        for batch in self._minibatches(buffer, steps, seed):
+            step = self._graph_for(batch) or self._step
             self.steps += 1
-            self._optimiser.step(
-                gradient, self.steps, rate(self.steps), self.settings.max_grad_norm
-            )
-            reported.append((logits, values, *batch))
-            del reported[: -math.ceil(_REPORTED_SAMPLES / self.settings.batch)]
+            self._optimiser.prepare(self.steps, rate * min(1, self.steps / _WARM_UP_STEPS))
+            self._latest.append((*step(*batch), *batch))
+            self._optimiser.refresh(self.steps)
             stopping.check_request()
             if stopping.is_out_of_time():
                 break
         self.network.eval()
-
-        logits, values, *fields = map(torch.cat, zip(*reported, strict=True))
-        means = figures(logits, values, Minibatch(*fields))
-        finite = self._optimiser.weights.isfinite().all()
-        if not (finite and np.isfinite(list(means.values())).all()):
+        if not self._optimiser.weights.isfinite().all():
             raise C3DError(
                 f"the loss turned NaN by step {self.steps}. The last saved state is intact; "
                 "resume with a lower learning_rate"
             )
-        return means
 
-    def validate(self, examples: Examples, rng: np.random.Generator) -> dict[str, float]:
-        batch = make_minibatch(self.network, examples, self.settings.noise, rng)
-        predicted = self.network.evaluator()(examples.boards, batch.noise.numpy(force=True))
-        logits, values = (torch.tensor(x, device=self.device) for x in predicted)
-        return figures(logits, values, batch)
+    def training_metrics(self) -> dict[str, float]:
+        """The `metrics` of the last samples that `train_steps` took."""
+        logits, values, *batch = map(torch.cat, zip(*self._latest, strict=True))
+        return metrics(logits, values, Minibatch(*batch))
 
-    def warm_up(self) -> None:
-        """Have the kernels compiled. It changes no weight."""
-        blank = Examples.blank(1, self.network.game.cells)
-        blank.boards[0], before = self.network.game.first_board(), self.snapshot()
-        self.learn(ReplayBuffer.of(blank), 1, lambda _: 0.0, np.random.default_rng(0))
-        self.restore(before)
+    def _step(self, *batch: Tensor) -> Sequence[Tensor]:
+        """Its shapes are fixed and it reads nothing back, so a CUDA graph can replay it."""
+        settings = self.settings
+        shards = max(min(self._most_shards, settings.batch // self.network._least_shard), 1)
+        logits, values, gradient = self._gradient(
+            Minibatch(*batch), settings.value_weight, math.ceil(settings.batch / shards)
+        )
+        self._optimiser.update(gradient, settings.max_grad_norm)
+        return logits, values
 
-    def _minibatches(
-        self, buffer: ReplayBuffer, steps: int, rng: np.random.Generator
-    ) -> Iterator[Minibatch]:
+    def _minibatches(self, buffer: ReplayBuffer, steps: int, seed: int) -> Iterator[Minibatch]:
         """Each example comes under a random symmetry of the game: data augmentation."""
-        group, size = symmetries(self.network.game), self.settings.batch
+        size, device, first_step = self.settings.batch, self.device, self.steps
+        buffer.move_to(device)
 
-        def prepare(piece: tuple[int, np.random.Generator]) -> list[Minibatch]:
-            batches, rng = piece
-            examples = buffer.sample(batches * size, rng)
-            examples = examples.transformed(group[rng.integers(len(group), size=examples.size)])
-            return make_minibatch(self.network, examples, self.settings.noise, rng).split(size)
+        def sample(piece: range) -> list[Minibatch]:
+            generator = self._generator(seed, first_step + piece.start)
+
+            def draw(choices: int) -> Tensor:
+                shape = (len(piece) * size,)
+                return torch.randint(choices, shape, generator=generator, device=device)
+
+            boards, logits, values = buffer.take(draw(buffer.size))
+            places = self._symmetries.index_select(0, draw(len(self._symmetries)))
+            examples = boards.gather(1, places), logits.gather(1, places), values
+            return make_minibatch(self.network, examples, self.settings.noise, generator).split(
+                size
+            )
 
         in_piece = math.ceil(_PIECE_CELLS / (size * self.network.game.cells))
-        counts = [min(in_piece, steps - done) for done in range(0, steps, in_piece)]
-        for some in threads.shards(len(counts), _PIECES):
-            pieces = list(zip(counts[some], rng.spawn(len(counts[some])), strict=True))
-            for prepared in threads.share(prepare, pieces):
-                yield from prepared
+        pieces = [range(steps)[some] for some in threads.shards(steps, in_piece)]
+        for some in threads.shards(len(pieces), _PIECES):
+            for batches in threads.share(sample, pieces[some]):
+                yield from batches
+
+    def _generator(self, *key: int) -> torch.Generator:
+        """Randomness follows from the seed and the step's number, so a resume needs no more."""
+        (state,) = np.random.SeedSequence(key).generate_state(1, np.uint64)
+        return torch.Generator(self.device).manual_seed(int(state))
+
+    def _graph_for(self, batch: Minibatch) -> Step | None:
+        """`_step` as a CUDA graph, if there can be one and it does what a plain step does."""
+        if self.uses_graph and not (self._graph and self._graph[0] == self.settings):
+            before, self._graph = self.snapshot(), None
+            try:
+                self._graph = self.settings, self._checked_graph(batch, before)
+            except RuntimeError as error:
+                log.warning("Learning goes on with no CUDA graph, and so more slowly: %s", error)
+                self.uses_graph = False
+            self.restore(before)
+        return self._graph[1] if self._graph else None
+
+    def _checked_graph(self, batch: Minibatch, before: LearnerState) -> Step:
+        # Captured with other examples and another rate, to show that a replay reads its own.
+        self._optimiser.prepare(1, rate=0)
+        graph = cuda_graph.CudaGraph(self._step, [x[:1].expand_as(x).contiguous() for x in batch])
+
+        def update_by(step: Step) -> Tensor:
+            self.restore(before)
+            weights = self._optimiser.weights.clone()
+            self._optimiser.prepare(self.steps + 1, _CHECK_RATE)
+            step(*batch)
+            return self._optimiser.weights - weights
+
+        plain, replayed = update_by(self._step), update_by(graph)
+        if not (plain - replayed).norm() <= _CHECK_TOLERANCE * plain.norm():
+            raise RuntimeError("its replay of a step differs from the plain step")
+        return graph
+
+    def validate(self, examples: Examples, seed: int) -> dict[str, float]:
+        """The `metrics` on these examples, which it does not learn from."""
+        boards, logits, values = (torch.tensor(x, device=self.device) for x in examples)
+        generator = self._generator(seed, self.steps, 1)
+        batch = make_minibatch(
+            self.network, (boards, logits, values), self.settings.noise, generator
+        )
+        predicted = self.network.evaluator()(examples.boards, batch.noise.numpy(force=True))
+        logits, values = (torch.tensor(x, device=self.device) for x in predicted)
+        return metrics(logits, values, batch)
+
+    def rehearse(self, examples: Examples, steps: int) -> None:
+        """Take steps and undo them. The first compiles the kernels, or captures the graph."""
+        before = self.snapshot()
+        self.train_steps(ReplayBuffer.of(examples), steps, rate=0, seed=0)
+        self.restore(before)
 
     def snapshot(self) -> LearnerState:
         return LearnerState(self.steps, weights_of(self.network), self._optimiser.snapshot())

@@ -1,71 +1,159 @@
-"""The algorithm: play, store, learn, evaluate. Imitation and self-play differ only in the teacher.
+"""The algorithm: actors play, the learner stores and learns, and the gatekeeper evaluates.
 
-Playing takes longest, so it goes on in the background, through the whole of a round. What a round
-stores is therefore learnt from in the next one.
+Imitation and self-play differ only in the teacher. The actors and the gatekeeper work in the
+background, so this thread is the learner's.
 """
 
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from c3d.nets.agent_file import AgentFile
 from c3d.support import stopping
 from c3d.support.errors import GuestError
-from c3d.training.actors.pipeline import Pipeline
-from c3d.training.callbacks import Audience, StopEarly
-from c3d.training.evaluation import Judge
-from c3d.training.lessons import Lessons
+from c3d.training.actors.base import Actors
+from c3d.training.actors.inference import BatchedEvaluator
+from c3d.training.callbacks import Callback, StopEarly
+from c3d.training.checkpoint import Checkpoint, Row
+from c3d.training.evaluation import Gatekeeper
+from c3d.training.learner import Learner
 from c3d.training.runs.state import RunState
-from c3d.training.schedule import Clock, Round
+from c3d.training.schedule import Clock, PendingJob
+from c3d.training.self_play import Job, Played, Unfinished
 from c3d.training.sources import Source
 
 
 @dataclass
 class Loop:
-    state: RunState  # replaced only between rounds, so one that is cut short leaves no trace
+    # Replaced only once a piece of work is whole, so one that is cut short leaves no trace.
+    state: RunState
     clock: Clock
-    sources: dict[int, Source]  # by stage
-    pipeline: Pipeline
-    lessons: Lessons
-    judge: Judge
-    audience: Audience
-
-    def round(self, plan: Round) -> RunState:
-        state, progress = self.state, self.state.progress
-
-        # Play: the teacher labels each position of some games. In self-play it is the network
-        # with tree search.
-        playing = self.pipeline.play(plan, progress, state.learner.weights)
-
-        # Learn: meanwhile, the network takes gradient steps on samples of the replay buffer.
-        lesson = self.lessons.take(plan, progress)
-        self.pipeline.queue_next_round(progress, lesson.learnt.weights)
-
-        # Evaluate: now and then it plays fixed opponents, and the best network so far.
-        unjudged = state.unjudged
-        if self.judge.is_due(plan):
-            lesson = self.lessons.validated(lesson, progress)
-            unjudged += (self.judge.submit(lesson.checkpoint(), plan.is_last),)
-
-        # Store: the labelled positions go into the buffer, and push the oldest out.
-        games, positions = self.sources[plan.stage].store(plan, progress, list(playing.results()))
-
-        progress = state.budget.after(progress, plan, games, positions, self.clock())
-        self.audience.learnt(lesson, progress)
-        return replace(state, progress=progress, learner=lesson.learnt, unjudged=unjudged)
+    actors: Actors
+    sources: Mapping[int, Source]  # by stage
+    learner: Learner
+    gatekeeper: Gatekeeper
+    callbacks: Sequence[Callback]
+    shared_evaluator: BatchedEvaluator | None = None  # if the actors' network is on the GPU
+    _results: deque[Future[Played] | None] = field(default_factory=deque)  # of `state.pending`
 
     def run(self) -> None:
         try:
             with suppress(StopEarly):
-                while plan := self.state.budget.next_round(self.state.progress):
-                    self.audience.round_begins(self.state, plan)
-                    self.state = self.round(plan)
-                    self._hear_verdicts(wait=self.audience.can_stop)
-                self._hear_verdicts(wait=True)
+                self._train()
         except (stopping.Stopped, GuestError):
-            self.audience.interrupted(self.state)
+            for callback in self.callbacks:
+                callback.on_interrupt(self.state)
             raise
-        self.audience.ended(self.state)
+        for callback in self.callbacks:
+            callback.on_end(self.state)
 
-    def _hear_verdicts(self, wait: bool) -> None:
-        for verdict in self.judge.verdicts(wait):
-            self.state = self.state.after(verdict)
-            self.audience.judged(self.state, verdict)
+    def _train(self) -> None:
+        self._results.extend(map(self._submit, self.state.pending))
+        while not self.state.is_trained:
+            self._start_jobs()
+            for callback in self.callbacks:
+                callback.on_progress(self.state)
+            if not self.state.progress.steps_left:
+                self._store_oldest_job()
+            self._learn()
+            self._record_evaluations(wait=any(x.can_stop for x in self.callbacks))
+        self._record_evaluations(wait=True)
+
+    def _start_jobs(self, unfinished: Unfinished | None = None) -> None:
+        """Play: keep enough jobs pending that no actor waits. The first takes over these games."""
+        state, schedule = self.state, self.state.schedule
+        weights = state.learner.weights
+        while job := schedule.next_job(state.progress, state.pending, weights, unfinished):
+            self._results.append(self._submit(job))
+            progress, unfinished = schedule.after_starting(state.progress, job), None
+            self.state = state = replace(state, progress=progress, pending=(*state.pending, job))
+
+    def _submit(self, job: PendingJob) -> Future[Played] | None:
+        config = self.state.config
+        if not config.stages[job.stage].plays_games:
+            return None
+        if self.shared_evaluator:
+            self.shared_evaluator.load(job.weights)
+        start_by, end_by, most_seconds = self.state.schedule.deadlines(job.stage)
+        to_time_of_day = time.time() - self.clock()
+        return self.actors.submit(
+            Job(
+                self.shared_evaluator
+                or AgentFile(config.rules, config.network_spec, job.weights, {}),
+                config.stages[job.stage],
+                config.learning.td_lambda,
+                job.games,
+                seed=(config.seed, job.games.start),
+                unfinished=job.unfinished,
+                hands_over=job.hands_over,
+                start_by=start_by + to_time_of_day,
+                end_by=end_by + to_time_of_day,
+                most_seconds=most_seconds,
+            )
+        )
+
+    def _store_oldest_job(self) -> None:
+        """Store: its labelled positions go into the replay buffer, and push the oldest out."""
+        state, job, played = self.state, self.state.pending[0], None
+        if result := self._results.popleft():
+            stopping.wait_for([result])
+            played = result.result()
+        stored = self.sources[job.stage].store(len(job.games), played, state.progress.games)
+        progress = state.schedule.after_storing(state.progress, job.stage, *stored, self.clock())
+        self.state = replace(state, progress=progress, pending=state.pending[1:])
+        self._start_jobs(played.unfinished if played else None)
+
+    def _learn(self) -> None:
+        """Learn: take the steps that the new positions have made due, on samples of the buffer."""
+        state, schedule, learner = self.state, self.state.schedule, self.learner
+        progress, source, started = state.progress, self.sources[state.progress.stage], self.clock()
+        rate, learner.settings = (
+            schedule.learning_rate(progress),
+            source.learning_at(progress.games),
+        )
+        if progress.steps_left:
+            with stopping.within(schedule.seconds_to_learn(progress, started)):
+                learner.train_steps(
+                    source.training, schedule.next_steps(progress), rate, state.config.seed
+                )
+        steps = learner.steps - state.learner.steps
+        progress = schedule.after_learning(progress, steps, self.clock())
+        pending = () if schedule.is_out_of_time(progress) else state.pending
+        state = replace(state, progress=progress, learner=learner.snapshot(), pending=pending)
+
+        evaluates = state.is_trained or (
+            steps > 0 and schedule.evaluation_is_due(progress) and self.gatekeeper.has_time()
+        )
+        if evaluates or (steps and schedule.round_is_over(progress)):
+            samples_per_second = steps * learner.settings.batch / max(self.clock() - started, 1e-6)
+            pace = {
+                "schedule/learning_rate": rate,
+                "throughput/samples_per_second": samples_per_second,
+            }
+            state = self._end_round(state, pace if steps else {}, evaluates)
+        self.state = state
+
+    def _end_round(self, state: RunState, pace: Row, evaluates: bool) -> RunState:
+        """Report the learner's metrics. `pace` is empty if it has just taken no step."""
+        source, learner = self.sources[state.progress.stage], self.learner
+        metrics = source.tagged("training", learner.training_metrics()) if pace else {}
+        if evaluates:  # the network plays fixed opponents, and the best checkpoint so far
+            if (examples := source.latest_validation()).size:
+                metrics |= source.tagged(
+                    "validation", learner.validate(examples, state.config.seed)
+                )
+            checkpoint = Checkpoint.at(state.place | metrics, state.learner.weights)
+            self.gatekeeper.submit(checkpoint, is_last=state.is_trained)
+            state = replace(state, unjudged=(*state.unjudged, checkpoint))
+        for callback in self.callbacks:
+            callback.on_round(state, metrics | pace)
+        return replace(state, progress=state.schedule.after_round(state.progress, evaluates))
+
+    def _record_evaluations(self, wait: bool) -> None:
+        for result in self.gatekeeper.results(wait):
+            self.state = self.state.after(result)
+            for callback in self.callbacks:
+                callback.on_evaluation(self.state, result)

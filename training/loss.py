@@ -1,6 +1,8 @@
-"""The loss of a minibatch, and its gradient."""
+"""What the network is asked to predict, the loss that measures it, and that loss's gradient."""
 
+import copy
 import functools
+import itertools
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -11,103 +13,135 @@ from torch.nn import functional
 
 from c3d.nets.base import FusibleNetwork, Network, mixed_precision
 from c3d.nets.encoding import MASKED
-from c3d.nets.fused.autograd import FusedNetwork
+from c3d.nets.fused.gradient import FusedGradient
+from c3d.nets.fused.loss import LossWeights, Shard
 from c3d.support import threads
-from c3d.training.examples import Examples
+
+# The cross-entropy ignores what all the logits have in common, so in a long run they drift off
+# together, and the weights grow with them. The z-loss (Chowdhery et al., 2022, PaLM) is the square
+# of their log-sum-exp, which holds them near 0.
+Z_LOSS_WEIGHT = 1e-4
 
 
 class Minibatch(NamedTuple):
-    boards: Tensor  # [B, cells]
+    boards: Tensor  # [B, cells] int8
     legal: Tensor  # [B, cells]
     noise: Tensor  # [B, noise_size]
-    taught_logits: Tensor  # [B, cells] as the teacher gave them
     target_policy: Tensor  # [B, cells]
     target_values: Tensor  # [B]
+    taught_logits: Tensor  # [B, cells] as the teacher gave them
 
     def split(self, size: int) -> list["Minibatch"]:
         return [Minibatch(*parts) for parts in zip(*(x.split(size) for x in self), strict=True)]
 
 
 def make_minibatch(
-    network: Network, examples: Examples, noise_logits: float, rng: np.random.Generator
+    network: Network,
+    examples: tuple[Tensor, Tensor, Tensor],
+    noise_logits: float,
+    generator: torch.Generator,
 ) -> Minibatch:
-    """Fresh noise tips each label between near-equal moves. A network must heed it."""
-    draws = rng.standard_normal((examples.size, network.noise_size), np.float32)
-    device = network.features.incidence.device
-    boards, logits, values, noise = (
-        torch.from_numpy(x).to(device).float() for x in (*examples, draws)
-    )
-    perturbed = logits + noise_logits * network.preference(noise)
-    legal = network.features.legal(boards)
+    """Fresh noise is added to each target, so that the network learns to use its noise input."""
+    boards, logits, values = examples
+    noise = torch.randn(len(boards), network.noise_size, generator=generator, device=boards.device)
+    logits, legal = logits.float(), network.features.legal(boards)
+    perturbed = logits.add(network.preference(noise), alpha=noise_logits)
     policy = torch.where(legal, perturbed, MASKED).softmax(1)
-    return Minibatch(boards, legal, noise, logits, policy, values)
+    return Minibatch(boards, legal, noise, policy, values, logits)
 
 
 def summed_loss(logits: Tensor, values: Tensor, batch: Minibatch, value_weight: float) -> Tensor:
-    """AlphaZero's: the policy's cross-entropy, plus the value's squared error."""
+    """AlphaZero's: the policy's cross-entropy, plus the value's squared error. And the z-loss."""
     policy_loss = functional.cross_entropy(logits, batch.target_policy, reduction="sum")
     value_loss = functional.mse_loss(values, batch.target_values, reduction="sum")
-    return policy_loss.add(value_loss, alpha=value_weight)
+    z_loss = logits.logsumexp(1).square().sum()
+    return policy_loss + value_weight * value_loss + Z_LOSS_WEIGHT * z_loss
 
 
-def figures(logits: Tensor, values: Tensor, batch: Minibatch) -> dict[str, float]:
-    """Means over the batch, for the curves."""
+def metrics(logits: Tensor, values: Tensor, batch: Minibatch) -> dict[str, float]:
+    """Means over the batch, by the first part of their TensorBoard tags."""
     log_policy, target = logits.log_softmax(1), batch.target_policy
     played = logits.argmax(1, keepdim=True)
     found = {
         # KL divergence, so that a perfect imitation has a loss of 0.
-        "policy": (target.xlogy(target) - target * log_policy).sum(1),
-        "value": (values - batch.target_values).square(),
-        "agreement": (batch.taught_logits.gather(1, played) == 0).float(),
-        "entropy": -(log_policy.exp() * log_policy).sum(1),
+        "loss/policy": (target.xlogy(target) - target * log_policy).sum(1),
+        "loss/value": (values - batch.target_values).square(),
+        "teacher_agreement/share": (batch.taught_logits.gather(1, played) == 0).float(),
+        "policy_entropy/nats": -(log_policy.exp() * log_policy).sum(1),
     }
     return {name: x.mean().item() for name, x in found.items()}
 
 
-class Pass(NamedTuple):
+class Backward(NamedTuple):
     logits: Tensor
     values: Tensor
-    gradient: Tensor
+    gradient: Tensor  # of the mean loss, by all the weights as one vector
 
 
-def differentiator(
-    network: Network, parameters: Mapping[str, Tensor], weights: Tensor
-) -> Callable[[float, Minibatch], Pass]:
-    """`parameters` are views of `weights`, in the order in which they lie there.
+# It takes a minibatch, the weight of the value loss, and the size of a shard. Threads share the
+# shards, whose gradients are added in order, so the number of threads does not change the result.
+GradientFunction = Callable[[Minibatch, float, int], Backward]
 
-    The function that is returned takes the weight of the value loss, and a minibatch.
-    """
+
+def gradient_function(
+    network: Network, parameters: Mapping[str, Tensor], weights: Tensor, most_shards: int
+) -> GradientFunction:
+    """`parameters` are views of `weights`, in the order in which they lie there."""
     if isinstance(network, FusibleNetwork) and network.is_fused:
-        fused = FusedNetwork(network.form, parameters)
-        return functools.partial(_by_kernels, fused, weights.detach().requires_grad_())
-    return functools.partial(_by_module, network, list(parameters.values()))
+        return functools.partial(_by_kernels, FusedGradient(network.form, parameters), weights)
+    replicas = [network, *(_replica(network).train() for _ in range(most_shards - 1))]
+    return functools.partial(_by_module, replicas, list(parameters.values()))
 
 
 def _by_kernels(
-    network: FusedNetwork, weights: Tensor, value_weight: float, batch: Minibatch
-) -> Pass:
-    logits, values = network(weights, batch.boards, batch.noise)
-    logits = torch.where(batch.legal, logits, MASKED)
-    loss = summed_loss(logits, values, batch, value_weight) / len(values)
-    (gradient,) = torch.autograd.grad(loss, weights)
-    return Pass(logits.detach(), values.detach(), gradient)
+    kernels: FusedGradient, weights: Tensor, batch: Minibatch, value_weight: float, shard_size: int
+) -> Backward:
+    size, cells = batch.boards.shape
+    outputs = np.empty((size, cells), np.float32), np.empty(size, np.float32)
+    inputs = batch.boards, batch.legal, batch.noise, batch.target_policy, batch.target_values
+    arrays = *(x.numpy() for x in inputs), *outputs
+    shards = [Shard(*(x[rows] for x in arrays)) for rows in threads.shards(size, shard_size)]
+    loss = LossWeights(1 / size, value_weight / size, Z_LOSS_WEIGHT / size)
+    gradient = kernels(weights.numpy(), shards, loss)
+    return Backward(*map(torch.from_numpy, (*outputs, gradient)))
 
 
 def _by_module(
-    network: Network, parameters: list[Tensor], value_weight: float, batch: Minibatch
-) -> Pass:
-    """Shards have a fixed size and are added in order, so threads do not change the result."""
-    device, size = batch.boards.device, len(batch.boards)
+    replicas: list[Network],
+    parameters: list[Tensor],
+    batch: Minibatch,
+    value_weight: float,
+    shard_size: int,
+) -> Backward:
+    """Each shard has a replica of the module, in case a forward pass keeps something in it."""
+    size, shards = len(batch.boards), batch.split(shard_size)
 
-    def of_shard(shard: Minibatch) -> Pass:
-        with mixed_precision(device):
-            logits, values = network(shard.boards, shard.noise)
+    def of_shard(number: int) -> Backward:
+        shard = shards[number]
+        with mixed_precision(shard.boards.device):
+            inputs = shard.boards.float(), shard.noise, shard.legal
+            logits, values = replicas[number].forward_masked(*inputs)
         loss = summed_loss(logits, values, shard, value_weight) / size
         gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
-        return Pass(logits.detach(), values.detach(), torch.cat([x.flatten() for x in gradients]))
+        gradient = torch.cat([x.flatten() for x in gradients])
+        return Backward(logits.detach(), values.detach(), gradient)
 
-    if network._shard_size is None or device.type != "cpu":
-        return of_shard(batch)
-    passes = threads.share(of_shard, batch.split(network._shard_size))
-    logits, values, gradients = zip(*passes, strict=True)
-    return Pass(torch.cat(logits), torch.cat(values), functools.reduce(torch.add, gradients))
+    logits, values, gradients = zip(*threads.share(of_shard, range(len(shards))), strict=True)
+    return Backward(torch.cat(logits), torch.cat(values), functools.reduce(torch.add, gradients))
+
+
+def _replica(network: Network) -> Network:
+    """A copy that has the very same weights."""
+    shared = itertools.chain(network.parameters(), network.buffers(), [network.game])
+    return copy.deepcopy(network, {id(x): x for x in shared})
+
+
+def can_be_sharded(network: Network) -> bool:
+    """Not if it has running statistics, as batch normalisation has, or cannot be replicated."""
+    if network.state_dict().keys() != dict(network.named_parameters(remove_duplicate=False)).keys():
+        return False
+    try:
+        _replica(network)
+    except Exception:  # the user's own class may hold anything
+        return False
+    return True

@@ -1,11 +1,20 @@
-"""The replay buffer, which keeps the latest examples, packed."""
+"""The replay buffer, which keeps the latest examples on the learner's device.
+
+They are packed with nothing lost: a cell takes three bits, and a logit only if it is in play. The
+cells that are far from the stones of a large board all have one logit, and so have those that
+cannot be played under gravity. The first empty cell, in a corner or at the top, is usually such.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from c3d.support.arrays import Array
 from c3d.training.examples import NEVER_PLAYED, Examples
+
+_SPARE_ROOM = 1.25  # so that an item is moved about four times before it is dropped
 
 
 class Packed(NamedTuple):
@@ -20,52 +29,33 @@ class Packed(NamedTuple):
         boards, logits, values = examples
         is_empty = boards == 0
         backgrounds = logits[np.arange(examples.size), is_empty.argmax(axis=1)]
-        is_listed = logits != _unlisted_logits(is_empty, backgrounds)
+        is_listed = logits != np.where(is_empty, backgrounds[:, None], np.float16(NEVER_PLAYED))
         masks = (boards > 0, boards < 0, is_listed)
         bitmaps = np.stack([np.packbits(mask, axis=1) for mask in masks], axis=1)
         counts = is_listed.sum(axis=1, dtype=np.uint16)
         return cls(bitmaps, backgrounds, values, counts, logits[is_listed])
-
-    def unpack(self, cells: int) -> Examples:
-        own, other, is_listed = np.unpackbits(self.bitmaps, axis=2, count=cells).swapaxes(0, 1)
-        boards = own.view(np.int8) - other.view(np.int8)
-        logits = _unlisted_logits(boards == 0, self.backgrounds)
-        logits[is_listed.view(bool)] = self.logits
-        return Examples(boards, logits, self.values.copy())
-
-    def take(self, rows: Array, starts: Array) -> "Packed":
-        """`starts` says where the logits of each of those rows begin."""
-        counts = self.counts[rows]
-        new_starts = counts.cumsum(dtype=np.int64) - counts
-        shifts = (starts - new_starts).repeat(counts)
-        logits = self.logits[shifts + np.arange(len(shifts))]
-        return Packed(self.bitmaps[rows], self.backgrounds[rows], self.values[rows], counts, logits)
-
-
-def _unlisted_logits(is_empty: Array, backgrounds: Array) -> Array:
-    return np.where(is_empty, backgrounds[:, None], np.float16(NEVER_PLAYED))
-
-
-_SPARE_ROOM = 1.25  # so that an item is moved about four times before it is dropped
 
 
 class _Queue:
     """First in, first out, with the items side by side in memory."""
 
     def __init__(self, items: Array) -> None:
-        self._room, self._start, self._end = items, 0, len(items)
+        self._room, self._start, self._end = torch.as_tensor(items), 0, len(items)
 
     @property
-    def items(self) -> Array:
+    def items(self) -> Tensor:
         return self._room[self._start : self._end]
+
+    def move_to(self, device: torch.device) -> None:
+        self._room = self._room.to(device)
 
     def push(self, new: Array) -> None:
         if self._end + len(new) > len(self._room):
             kept = self.items
             length = int(_SPARE_ROOM * (len(kept) + len(new)))
-            self._room = np.empty((length, *kept.shape[1:]), kept.dtype)
+            self._room = kept.new_empty((length, *kept.shape[1:]))
             self._room[: len(kept)], self._start, self._end = kept, 0, len(kept)
-        self._room[self._end : self._end + len(new)] = new
+        self._room[self._end : self._end + len(new)] = torch.as_tensor(new)
         self._end += len(new)
 
     def drop(self, count: int) -> None:
@@ -77,8 +67,8 @@ class ReplayBuffer:
 
     def __init__(self, packed: Packed, cells: int, capacity: int) -> None:
         self.capacity, self._cells = capacity, cells
-        *by_example, logits = packed
-        self._by_example, self._logits = [_Queue(x) for x in by_example], _Queue(logits)
+        self._by_example = [_Queue(x) for x in (packed.bitmaps, packed.backgrounds, packed.values)]
+        self._logits = _Queue(packed.logits)
         # Where each example's logits start, among all that were ever added, and then their end.
         self._offsets = _Queue(np.concatenate([[0], packed.counts.cumsum(dtype=np.int64)]))
 
@@ -91,29 +81,46 @@ class ReplayBuffer:
         """One that is full with these."""
         return cls(Packed.of(examples), examples.boards.shape[1], examples.size)
 
+    def move_to(self, device: torch.device) -> None:
+        for queue in (*self._by_example, self._logits, self._offsets):
+            queue.move_to(device)
+
     @property
     def size(self) -> int:
         return len(self._offsets.items) - 1
 
     @property
     def packed(self) -> Packed:
-        """Everything, oldest first. It is no copy."""
-        return Packed(*(queue.items for queue in (*self._by_example, self._logits)))
+        """Everything, oldest first. On a CPU it is no copy."""
+        queues = *self._by_example, self._offsets, self._logits
+        bitmaps, backgrounds, values, offsets, logits = (x.items.numpy(force=True) for x in queues)
+        return Packed(bitmaps, backgrounds, values, np.diff(offsets).astype(np.uint16), logits)
 
     def contents(self) -> Examples:
-        return self.packed.unpack(self._cells)
+        rows = torch.arange(self.size, device=self._offsets.items.device)
+        return Examples(*(x.numpy(force=True) for x in self.take(rows)))
 
     def add(self, examples: Examples) -> None:
         new = Packed.of(examples)
-        for queue, items in zip((*self._by_example, self._logits), new, strict=True):
+        for queue, items in zip(self._by_example, new, strict=False):
             queue.push(items)
-        self._offsets.push(self._offsets.items[-1] + new.counts.cumsum(dtype=np.int64))
+        self._logits.push(new.logits)
+        self._offsets.push(int(self._offsets.items[-1]) + new.counts.cumsum(dtype=np.int64))
 
         excess = max(self.size - self.capacity, 0)
-        self._logits.drop(self._offsets.items[excess] - self._offsets.items[0])
+        self._logits.drop(int(self._offsets.items[excess] - self._offsets.items[0]))
         for queue in (*self._by_example, self._offsets):
             queue.drop(excess)
 
-    def sample(self, count: int, rng: np.random.Generator) -> Examples:
-        rows, offsets = rng.integers(self.size, size=count), self._offsets.items
-        return self.packed.take(rows, offsets[rows] - offsets[0]).unpack(self._cells)
+    def take(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The boards, logits and values of these examples. It reads nothing back from a GPU."""
+        bitmaps, backgrounds, values = (x.items.index_select(0, rows) for x in self._by_example)
+        bits = bitmaps[..., None] >> torch.arange(7, -1, -1, dtype=torch.uint8, device=rows.device)
+        own, other, is_listed = (bits & 1).flatten(2)[..., : self._cells].to(torch.int8).unbind(1)
+        boards = own - other
+        logits = torch.where(boards == 0, backgrounds[:, None], NEVER_PLAYED)
+        if len(listed := self._logits.items):
+            offsets = self._offsets.items
+            places = (offsets[rows] - offsets[0] - 1)[:, None] + is_listed.cumsum(1)
+            logits = torch.where(is_listed.bool(), listed[places.clamp_(min=0)], logits)
+        return boards, logits, values

@@ -1,32 +1,32 @@
-"""Playing games and having the teacher label every position in them.
+"""An actor's work: playing games, and having the teacher label every position in them.
 
-In some games the learner takes one side, so that it is taught in the positions that its own
-mistakes lead to. That is DAgger (Ross, Gordon and Bagnell, 2011).
+In self-play the teacher is the network with tree search. In imitation the network may take one
+side, so that it is taught in the positions that its own mistakes lead to. That is DAgger (Ross,
+Gordon and Bagnell, 2011).
 """
 
 import contextlib
+import functools
 import math
-import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from c3d.agents.base import Agent, Labels
+from c3d.agents.base import Agent
 from c3d.agents.specs import AgentSpec
 from c3d.game.batch import Batch
 from c3d.game.lines import legal_cells
-from c3d.game.record import GameRecord
 from c3d.game.rules import Game
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.evaluator import Evaluator
 from c3d.nets.loading import load_evaluator
-from c3d.support import stopping
-from c3d.support.arrays import Array
+from c3d.support import limits, stopping
+from c3d.support.arrays import Array, joined, rows_of
 from c3d.training.config.keys import Stage
-from c3d.training.examples import VALIDATE_ONE_IN, Examples, lambda_returns
+from c3d.training.examples import VALIDATE_ONE_IN, Examples, History, with_value_targets
 from c3d.training.starts import level_openings, misjudged
 
 # The share of games in which nobody resigns. They correct a value that is wrongly sure, and show
@@ -34,217 +34,227 @@ from c3d.training.starts import level_openings, misjudged
 _PLAYED_OUT = 0.2
 
 
-class Pupil:
-    """The learner's network as it stood when the round began. The round's jobs share it."""
+class PlayOptions(NamedTuple):
+    """As the config's keys of these names."""
 
-    def __init__(self, file: AgentFile, device: str = "cpu") -> None:
-        self.file, self.device = file, device
-        self._evaluator: Evaluator | None = None
-        self._lock = threading.Lock()
+    random_moves: float
+    td_lambda: float
+    resign: float | None = None
+    discount: float = 1.0
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Pupil, (self.file,)  # a Ray worker plays on its CPU
 
-    def evaluator(self) -> Evaluator:
-        with self._lock:
-            if self._evaluator is None:
-                self._evaluator = load_evaluator(self.file, self.file.spec.kind, self.device)
-            return self._evaluator
+class Games(NamedTuple):
+    """Games in play, with a row for each."""
+
+    numbers: Array  # in the run
+    validates: Array  # whether its positions are for validation, and not to be learnt from
+    boards: Array  # [N, cells] 1 for X
+    turns: Array
+    plies: Array  # played so far
+    openings: Array  # how many of the first plies are random
+    opponents: Array  # which of the teacher's opponents takes part; past the last, none does...
+    opponents_sides: Array  # ...and the side that it takes
+    resigns_at: Array  # the size of the teacher's value that ends the game
+
+
+class Unfinished(NamedTuple):
+    """The games that one job hands over to a later one."""
+
+    games: Games
+    history: History
+
+
+class GameBatch:
+    """Games that are played side by side. Each leaves as it ends, and new ones can join."""
+
+    def __init__(
+        self,
+        teacher: Agent,
+        opponents: Sequence[Agent],
+        options: PlayOptions,
+        rng: np.random.Generator,
+        unfinished: Unfinished | None = None,
+    ) -> None:
+        self._teacher, self._opponents, self._options, self._rng = teacher, opponents, options, rng
+        self._game = teacher.game
+        self._games = unfinished.games if unfinished else self.new_games(np.zeros(0, int))
+        self._history = [unfinished.history if unfinished else History.empty(self._game.cells)]
+        self._engine: Batch | None = None  # made anew whenever the games in play have changed
+        self.results: dict[int, float] = {}  # for X, by the game's number; NaN if it was resigned
+
+    def __len__(self) -> int:
+        return len(self._games.numbers)
+
+    def new_games(self, numbers: Array, opening: int = 0, boards: Array | None = None) -> Games:
+        """From `boards` or else the first board, and then up to `opening` random moves."""
+        count, rng, resign = len(numbers), self._rng, self._options.resign or math.inf
+        return Games(
+            numbers,
+            validates=numbers % VALIDATE_ONE_IN == 1,
+            boards=np.tile(self._game.first_board(), (count, 1)) if boards is None else boards,
+            turns=np.ones(count, np.int8),
+            plies=np.zeros(count, int),
+            openings=rng.integers(opening + 1, size=count),
+            opponents=rng.integers(len(self._opponents) + 1, size=count),
+            opponents_sides=1 - 2 * rng.integers(2, size=count),
+            resigns_at=np.where(rng.random(count) < _PLAYED_OUT, math.inf, resign),
+        )
+
+    def add(self, games: Games) -> None:
+        self._games, self._engine = joined([self._games, games]), None
+
+    def step(self) -> None:
+        """Have the teacher label each game's position, and play a move in it."""
+        stopping.check()
+        games, rng = self._games, self._rng
+        if self._engine is None:
+            self._engine = Batch.from_boards(self._game, games.boards, games.turns)
+        engine = self._engine
+        boards, turns = engine.observe(), engine.turn.copy()
+
+        labels = self._teacher.label(boards, rng)
+        teachers_moves = labels.pick(engine.legal, rng)
+        moves = teachers_moves.copy()
+        for index, opponent in enumerate(self._opponents):
+            if (is_its := (games.opponents == index) & (games.opponents_sides == turns)).any():
+                moves[is_its] = opponent.moves(boards[is_its], rng)
+        in_opening = games.plies < games.openings
+        if (is_random := in_opening | (rng.random(len(self)) < self._options.random_moves)).any():
+            moves[is_random] = engine.random_moves(rng)[is_random]
+
+        place = games.numbers, games.validates, games.plies, turns
+        self._history.append(History.of(*place, boards, labels, followed=moves == teachers_moves))
+        engine.step(moves)
+        self._games = games._replace(boards=engine.boards, turns=engine.turn, plies=games.plies + 1)
+
+        is_resigned = (abs(self._history[-1].values) >= games.resigns_at) & ~in_opening
+        if (is_over := engine.done | is_resigned | (self._games.plies >= limits.GAME_MOVES)).any():
+            results = np.where(is_resigned, math.nan, engine.values())
+            self.results.update(zip(games.numbers[is_over].tolist(), results[is_over], strict=True))
+            self._games, self._engine = rows_of(self._games, ~is_over), None
+
+    def positions(self, with_unfinished: bool = False) -> History:
+        """Those of the games that have ended, with their value targets as `values`."""
+        history, (_, td_lambda, _, discount) = joined(self._history), self._options
+        if not with_unfinished:
+            history = rows_of(history, ~np.isin(history.games, self._games.numbers))
+        return with_value_targets(history, self.results, td_lambda, discount)
+
+    def unfinished(self) -> Unfinished | None:
+        if not len(self):
+            return None
+        history = joined(self._history)
+        history = rows_of(history, np.isin(history.games, self._games.numbers))
+        # In the form of examples, the logits take far less room in a saved state.
+        history = history._replace(logits=_examples(self._game, history).logits)
+        return Unfinished(self._games, history)
+
+
+def _examples(game: Game, positions: History) -> Examples:
+    boards = positions.boards
+    return Examples.of(boards, positions.logits, positions.values, legal_cells(game, boards))
+
+
+class Played(NamedTuple):
+    games: int  # that were finished, or cut short
+    training: Examples
+    validation: Examples
+    unfinished: Unfinished | None = None
 
 
 @dataclass(frozen=True)
 class Job:
-    """Some games to play. With no deadline, the result depends on this alone."""
+    """Some games to start. With no deadline, the result depends on nothing but these fields.
 
-    pupil: Pupil
+    Games differ in length, so a batch that is played to its end is nearly empty for long. A job
+    that `hands_over` keeps its batch full instead: it starts a game whenever one ends, and stops
+    when it has none left to start. A later job goes on with the games that are then unfinished.
+    """
+
+    network: AgentFile | Evaluator  # the learner's weights, or an evaluator that the actors share
     stage: Stage
     td_lambda: float
     games: range  # their numbers in the run
     seed: tuple[int, ...]
+    unfinished: Unfinished | None = None  # from an earlier job
+    hands_over: bool = False
     start_by: float = math.inf  # as from time.time(), which the machines of a cluster share
     end_by: float = math.inf
+    most_seconds: float = math.inf
 
-    def run(self, guests: Mapping[str, Agent]) -> "Played":
-        game, count = self.pupil.file.game, len(self.games)
-        if time.time() > self.start_by:
-            return Played(0, Examples.blank(0, game.cells), Examples.blank(0, game.cells))
-        with stopping.within(self.end_by - time.time()):
-            numbers, boards, logits, values = self._play(guests)
-        examples = Examples.of(boards, logits, values, legal_cells(game, boards))
-        has_value = ~np.isnan(examples.values)
-        validates = (self.games.start + numbers) % VALIDATE_ONE_IN == 1
-        training, validation = (examples.take(has_value & x) for x in (~validates, validates))
-        return Played(count if has_value.any() else 0, training, validation)
+    @property
+    def players(self) -> tuple[str, ...]:
+        return self.stage.players
 
-    def _play(self, guests: Mapping[str, Agent]) -> "Positions":
-        game, stage, rng = self.pupil.file.game, self.stage, np.random.default_rng(self.seed)
-        teacher = load_player(stage.teacher, True, self.pupil, guests)
-        others = [load_player(text, False, self.pupil, guests) for text in stage.others]
+    def run(self, guests: Mapping[str, Agent]) -> Played:
+        stage, game, rng = self.stage, self.network.game, np.random.default_rng(self.seed)
+        network = lazy_evaluator(self.network)
+        teacher = load_player(stage.teacher, True, game, network, guests)
+        opponents = [load_player(text, False, game, network, guests) for text in stage.others]
+        options = PlayOptions(stage.random_moves, self.td_lambda, stage.resign, stage.discount)
+        batch = GameBatch(teacher, opponents, options, rng, self.unfinished)
 
-        def play_from(batch: Batch, opening: int = 0) -> Positions:
-            conduct = Conduct(opening, stage.random_moves, stage.resign)
-            return play_games(batch, teacher, others, conduct, self.td_lambda, rng, stage.discount)
+        unfinished, seconds = None, min(self.end_by - time.time(), self.most_seconds)
+        if time.time() <= self.start_by:
+            with contextlib.suppress(stopping.OutOfTime), stopping.within(seconds):
+                self._play(batch, network, rng)
+                unfinished = batch.unfinished()
+        positions = batch.positions(with_unfinished=unfinished is None)
+        examples, validates = _examples(game, positions), positions.validates
+        games = len(np.unique(positions.games))
+        return Played(games, examples.take(~validates), examples.take(validates), unfinished)
 
-        restarts = int(stage.restarts * len(self.games))
-        fresh = len(self.games) - restarts
-        if (tries := stage.openings_tried) > 1:
-            starts = level_openings(self.pupil.evaluator(), fresh, stage.opening, tries, rng)
-            played = play_from(Batch.from_boards(game, starts))
+    def _play(
+        self, batch: GameBatch, network: Callable[[], Evaluator], rng: np.random.Generator
+    ) -> None:
+        stage, size = self.stage, len(self.games)
+        fresh, restarts = np.split(np.array(self.games), [size - int(stage.restarts * size)])
+        if stage.openings_tried > 1:
+            boards = level_openings(network(), len(fresh), stage.opening, stage.openings_tried, rng)
+            waiting = batch.new_games(fresh, boards=boards)
         else:
-            played = play_from(Batch(game, fresh), stage.opening)
-        if not (restarts and len(played.games)):
-            return played
-        rows = misjudged(self.pupil.evaluator(), played.boards, played.values, restarts, rng)
-        replayed = play_from(Batch.from_boards(game, played.boards[rows]))
-        # A restart counts as the game that it came from, so that validation stays apart.
-        replayed = replayed._replace(games=played.games[rows][replayed.games])
-        return Positions(*map(np.concatenate, zip(played, replayed, strict=True)))
+            waiting = batch.new_games(fresh, stage.opening)
+
+        while True:
+            has_finished_enough = len(batch.results) >= len(restarts) or not len(batch)
+            if len(restarts) and not len(waiting.numbers) and has_finished_enough:
+                waiting, restarts = _restarts(batch, restarts, network(), rng), restarts[:0]
+            room = size - len(batch) if self.hands_over else size
+            if room > 0 and len(waiting.numbers):
+                batch.add(rows_of(waiting, slice(room)))
+                waiting = rows_of(waiting, slice(room, None))
+            if not (len(waiting.numbers) or len(restarts)):
+                is_followed = self.hands_over and time.time() <= self.start_by
+                if len(batch) < (size if is_followed else 1):
+                    return
+            batch.step()
 
 
-class Conduct(NamedTuple):
-    """As the stage's keys of these names."""
-
-    opening: int
-    random_moves: float
-    resign: float | None = None
-
-
-class Played(NamedTuple):
-    games: int
-    training: Examples
-    validation: Examples
+def _restarts(
+    batch: GameBatch, numbers: Array, network: Evaluator, rng: np.random.Generator
+) -> Games:
+    """Games from positions of the batch's finished games, where the network's value was wrong."""
+    seen = batch.positions()
+    starts = rows_of(seen, misjudged(network, seen.boards, seen.values, len(numbers), rng))
+    # A restart is held out with the game that it came from, so that validation stays apart.
+    return batch.new_games(numbers, boards=starts.boards)._replace(validates=starts.validates)
 
 
-class Positions(NamedTuple):
-    """Those of some games, with the teacher's logits as it gave them, and the value targets."""
-
-    games: Array  # [N] the number of each one's game
-    boards: Array
-    logits: Array
-    values: Array
+def lazy_evaluator(network: AgentFile | Evaluator) -> Callable[[], Evaluator]:
+    """A stage in which the network does not play then never loads it, nor torch."""
+    if isinstance(network, Evaluator):
+        return lambda: network
+    return functools.cache(lambda: load_evaluator(network, network.spec.kind))
 
 
-class _Ply(NamedTuple):
-    """One move of all the games still going."""
-
-    games: Array
-    turns: Array
-    boards: Array
-    labels: Labels
-    followed: Array  # whether the teacher's own move was played
-
-
-def load_player(text: str, teaches: bool, pupil: Pupil, guests: Mapping[str, Agent]) -> Agent:
+def load_player(
+    text: str,
+    teaches: bool,
+    game: Game,
+    network: Callable[[], Evaluator],
+    guests: Mapping[str, Agent],
+) -> Agent:
     spec = AgentSpec.parse(text)
     if spec.name == "self":
-        build = spec.as_self_play_teacher if teaches else spec.with_evaluator
-        return build(pupil.evaluator())
-    return guests.get(text) or spec.load(pupil.file.game, teaches=teaches)
-
-
-def play_games(
-    batch: Batch,
-    teacher: Agent,
-    others: list[Agent],
-    conduct: Conduct,
-    td_lambda: float,
-    rng: np.random.Generator,
-    discount: float = 1.0,
-) -> Positions:
-    """If time runs out, some values may be NaN."""
-    plies: list[_Ply] = []
-    is_resigned = np.zeros(len(batch), bool)
-    with contextlib.suppress(stopping.OutOfTime):
-        _play(batch, teacher, others, conduct, rng, plies, is_resigned)
-    results = np.where(batch.done & ~is_resigned, batch.values(), np.nan)
-    return _positions(batch.game, plies, results, td_lambda, discount)
-
-
-def label_records(
-    records: Sequence[GameRecord], teacher: Agent, td_lambda: float, rng: np.random.Generator
-) -> Positions:
-    """As `play_games`, for games that others have played. Unfinished ones may leave values NaN."""
-    game, plies = teacher.game, []
-    for number in range(max(len(record.moves) for record in records)):
-        stopping.check()
-        live = [i for i, record in enumerate(records) if number < len(record.moves)]
-        states = [records[i].states[number] for i in live]
-        boards, turns = np.array([x.view for x in states]), np.array([x.turn for x in states])
-        labels = teacher.label(boards, rng)
-        followed = labels.pick(legal_cells(game, boards), rng) == [
-            records[i].moves[number].cell for i in live
-        ]
-        plies.append(_Ply(np.array(live), turns, boards, labels, followed))
-    results = np.array([x.now.value if x.now.done else np.nan for x in records])
-    return _positions(game, plies, results, td_lambda, discount=1)
-
-
-def _positions(
-    game: Game, plies: list[_Ply], results: Array, td_lambda: float, discount: float
-) -> Positions:
-    if not plies:
-        return Positions(np.zeros(0, int), *Examples.blank(0, game.cells))
-    return Positions(
-        games=np.concatenate([ply.games for ply in plies]),
-        boards=np.concatenate([ply.boards for ply in plies]),
-        logits=np.concatenate([ply.labels.scores for ply in plies]),
-        values=_value_targets(plies, results, td_lambda, discount),
-    )
-
-
-def _play(
-    batch: Batch,
-    teacher: Agent,
-    others: list[Agent],
-    conduct: Conduct,
-    rng: np.random.Generator,
-    plies: list[_Ply],
-    is_resigned: Array,
-) -> None:
-    """Add to `plies`, and mark `is_resigned`, until every game is over."""
-    # In each game the teacher takes one side, and one of the others, or itself, the other.
-    opponent = rng.integers(len(others) + 1, size=len(batch))
-    opponents_side = 1 - 2 * rng.integers(2, size=len(batch))
-    opening = rng.integers(conduct.opening + 1, size=len(batch))
-    # By ply. A game of more plies than cells goes through these again.
-    strays = rng.random((batch.game.cells, len(batch))) < conduct.random_moves
-    resigns_at = np.full(len(batch), np.inf)
-    if conduct.resign:
-        resigns_at[rng.random(len(batch)) >= _PLAYED_OUT] = conduct.resign
-
-    moves = np.zeros(len(batch), np.int64)
-    while len(live := (~batch.done & ~is_resigned).nonzero()[0]):
-        stopping.check()
-        boards, legal, number = batch.observe()[live], batch.legal[live], len(plies)
-        labels = teacher.label(boards, rng)
-        moves[live] = taught = labels.pick(legal, rng)
-        is_opponents = batch.turn[live] == opponents_side[live]
-        for index, other in enumerate(others):
-            if len(rows := (is_opponents & (opponent[live] == index)).nonzero()[0]):
-                moves[live[rows]] = other.moves(boards[rows], rng)
-        # A batch steps all its games, so those that were resigned go on at random, unrecorded.
-        is_random = (number < opening) | strays[number % len(strays)] | is_resigned
-        if np.count_nonzero(is_random):
-            np.copyto(moves, batch.random_moves(rng), where=is_random)
-        plies.append(_Ply(live, batch.turn[live], boards, labels, moves[live] == taught))
-        if labels.values is not None:
-            is_resigned[live] = (abs(labels.values) >= resigns_at[live]) & (number >= opening[live])
-        batch.step(moves)
-
-
-def _value_targets(plies: list[_Ply], results: Array, td_lambda: float, discount: float) -> Array:
-    """`results` are for X, and NaN for a game that was cut short."""
-    shape = (len(plies), len(results))
-    values, traces, discounts = np.full(shape, np.nan), np.zeros(shape), np.ones(shape)
-    is_played, sides = np.zeros(shape, bool), np.ones(shape)
-    for number, (games, turns, _, labels, followed) in enumerate(plies):
-        is_proved = np.zeros(len(games), bool) if labels.exact is None else labels.exact
-        is_played[number, games], sides[number, games] = True, turns
-        discounts[number, games] = np.where(is_proved, 1, discount)
-        if labels.values is not None:
-            values[number, games] = labels.values
-            # As in Watkins's Q(λ), the trace is cut at any move but the teacher's: the rest of the
-            # game then says little about this position. A proved value needs no correcting.
-            traces[number, games] = td_lambda * (followed > is_proved)
-    targets = sides * lambda_returns(sides * values, traces, discounts, results)
-    return np.asarray(targets[is_played])
+        return spec.as_self_play_teacher(network()) if teaches else spec.with_evaluator(network())
+    return guests.get(text) or spec.load(game, teaches=teaches)

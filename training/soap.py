@@ -10,7 +10,7 @@ than the network does, so here all weights form one vector, and matrices of one 
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import torch
 from torch import Tensor
@@ -22,24 +22,49 @@ _BETAS = {"soap": (0.95, 0.99), "adamw": (0.9, 0.999)}
 _EPSILON = 1e-8
 _REFRESH_STEPS = 20  # between updates of the eigenbases, once that many steps have been taken
 _LONGEST_SIDE = 256  # a longer side of a matrix is not rotated, since the cost is its square
-_WORTH_A_THREAD = 100_000  # weights
+_WORTH_A_THREAD = 50_000  # weights
 _NEGLIGIBLE = 1e-30  # smaller numbers are on their way to being denormal, and slow
 
 
 class _Matrices:
     """Matrices of one shape, `[count, rows, columns]`, with an eigenbasis for each short side."""
 
-    def __init__(self, shape: tuple[int, int, int], span: slice, vectors: "Optimiser") -> None:
-        self.gradient = vectors.gradient[span].view(shape)
-        self.momentum = vectors.momentum[span].view(shape)
-        self.variance = vectors.variance[span].view(shape)
-        sides = [axis for axis in (1, 2) if shape[axis] <= _LONGEST_SIDE]
-        identities = {axis: torch.eye(shape[axis]).repeat(shape[0], 1, 1) for axis in sides}
-        self.bases = {axis: x.to(self.gradient.device) for axis, x in identities.items()}
-        self.covariances = {axis: torch.zeros_like(x) for axis, x in self.bases.items()}
+    def __init__(
+        self,
+        gradient: Tensor,
+        momentum: Tensor,
+        variance: Tensor,
+        bases: dict[int, Tensor],
+        covariances: dict[int, Tensor],
+    ) -> None:
+        self.gradient, self.momentum, self.variance = gradient, momentum, variance
+        self.bases, self.covariances = bases, covariances  # by the axis of their side
         # Views, made once, since even that is a call.
         self._inverse_bases = {axis: x.mT for axis, x in self.bases.items()}
         self._transposed_gradient = self.gradient.mT
+
+    @classmethod
+    def unrotated(cls, gradient: Tensor, momentum: Tensor, variance: Tensor) -> "_Matrices":
+        shape = gradient.shape
+        bases = {
+            axis: torch.eye(shape[axis], device=gradient.device).repeat(shape[0], 1, 1)
+            for axis in (1, 2)
+            if shape[axis] <= _LONGEST_SIDE
+        }
+        covariances = {axis: torch.zeros_like(x) for axis, x in bases.items()}
+        return cls(gradient, momentum, variance, bases, covariances)
+
+    def parts(self) -> Iterator["_Matrices"]:
+        """Views of as few matrices each as are worth a thread."""
+        count = math.ceil(_WORTH_A_THREAD / self.gradient[0].numel())
+        for some in threads.shards(len(self.gradient), count):
+            yield _Matrices(
+                self.gradient[some],
+                self.momentum[some],
+                self.variance[some],
+                {axis: x[some] for axis, x in self.bases.items()},
+                {axis: x[some] for axis, x in self.covariances.items()},
+            )
 
     def rotate(self, matrices: Tensor, back: bool = False) -> None:
         left = (self.bases if back else self._inverse_bases).get(1)
@@ -99,30 +124,50 @@ class Optimiser:
             for index in members:
                 self._spans[index] = slice(end, end := end + self._parameters[index].numel())
             if shape:
-                stacked = ((end - start) // math.prod(shape), shape[0], shape[1])
-                self._groups.append(_Matrices(stacked, slice(start, end), self))
+                vectors = self.gradient, self.momentum, self.variance
+                stacks = (x[start:end].view(-1, *shape) for x in vectors)
+                self._groups.append(_Matrices.unrotated(*stacks))
         for span, parameter in zip(self._spans, self._parameters, strict=True):
             parameter.data = self.weights[span].view(parameter.shape).copy_(parameter.data)
 
-    def step(self, raw_gradient: Tensor, number: int, rate: float, max_norm: float) -> None:
-        """Take step `number`, which counts from 1, with the gradient by `weights`."""
-        (beta1, beta2), gradient, groups = self._betas, self.gradient, self._groups
-        each = threads.share if len(gradient) > _WORTH_A_THREAD else threads.in_turn
-        excess = torch.linalg.vector_norm(raw_gradient).div_(max_norm).clamp_(min=1)
-        torch.div(raw_gradient, excess, out=gradient)
-        each(lambda group: group.observe(beta2), groups)
+        # What changes from step to step is held on the device, where a CUDA graph can read it.
+        self._epsilon, self._decay, self._step_size = torch.zeros(3, device=device)
+        # On a CPU, a large network's update is cut into parts, which threads share.
+        is_shared = device.type == "cpu" and size > 2 * _WORTH_A_THREAD
+        self._each = threads.share if is_shared else threads.in_turn
+        self._parts = [x for y in self._groups for x in y.parts()] if is_shared else self._groups
+        vectors = self.gradient, self.momentum, self.variance
+        lengths = _WORTH_A_THREAD if is_shared else size
+        self._vector_parts = list(zip(*(x.split(lengths) for x in vectors), strict=True))
 
-        self.momentum.lerp_(gradient, 1 - beta1)
-        self.variance.lerp_(gradient.square_(), 1 - beta2)
+    def prepare(self, number: int, rate: float) -> None:
+        """Before the `update` of step `number`, which counts from 1."""
+        beta1, beta2 = self._betas
         unbiasing = math.sqrt(1 - beta2**number)
-        deviation = torch.sqrt(self.variance, out=gradient).add_(_EPSILON * unbiasing)
-        torch.div(self.momentum, deviation, out=gradient)
+        self._epsilon.fill_(_EPSILON * unbiasing)
+        self._decay.fill_(1 - rate * self._weight_decay)
+        self._step_size.fill_(rate * unbiasing / (1 - beta1**number))
 
-        each(lambda group: group.rotate(group.gradient, back=True), groups)
-        step_size = rate * unbiasing / (1 - beta1**number)
-        self.weights.mul_(1 - rate * self._weight_decay).sub_(gradient, alpha=step_size)
+    def update(self, raw_gradient: Tensor, max_norm: float) -> None:
+        """Change the weights, given the gradient by them. It reads nothing back from a GPU."""
+        excess = torch.linalg.vector_norm(raw_gradient).div_(max_norm).clamp_(min=1)
+        torch.div(raw_gradient, excess, out=self.gradient)
+        self._each(lambda part: part.observe(self._betas[1]), self._parts)
+        self._each(self._adam, self._vector_parts)
+        self._each(lambda part: part.rotate(part.gradient, back=True), self._parts)
+        self.weights.mul_(self._decay).addcmul_(self.gradient, self._step_size, value=-1)
+
+    def _adam(self, vectors: tuple[Tensor, ...]) -> None:
+        (gradient, momentum, variance), (beta1, beta2) = vectors, self._betas
+        momentum.lerp_(gradient, 1 - beta1)
+        variance.lerp_(gradient.square_(), 1 - beta2)
+        deviation = torch.sqrt(variance, out=gradient).add_(self._epsilon)
+        torch.div(momentum, deviation, out=gradient)
+
+    def refresh(self, number: int) -> None:
+        """After the `update` of step `number`. Now and then it brings the eigenbases up to date."""
         if number < _REFRESH_STEPS or number % _REFRESH_STEPS == 0:
-            threads.share(_Matrices.refresh, groups)
+            threads.share(_Matrices.refresh, self._parts)
 
     def _tensors(self) -> dict[str, Tensor]:
         """Adam's averages have the names that torch gives them."""

@@ -1,21 +1,24 @@
 """Where a stage's examples come from: played games, every position of a game, or a dataset."""
 
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
+from c3d.game.lines import line_table
+from c3d.support.arrays import joined
 from c3d.support.errors import blaming
-from c3d.training.config.keys import Config
+from c3d.training.checkpoint import Row
+from c3d.training.config.keys import Config, Learning
 from c3d.training.datasets import label_all_positions, read_dataset
 from c3d.training.examples import VALIDATE_ONE_IN, VALIDATION_SIZE, Examples
 from c3d.training.replay import ReplayBuffer
-from c3d.training.schedule import Progress, Round
-from c3d.training.self_play import Job, Played, Pupil
+from c3d.training.self_play import Played
 
-Sieve = Callable[[Examples], Examples]  # takes out the positions that evaluations hold out
+_VALIDATION_LINES = 500_000  # over all the positions, so that a large board takes no longer
+
+HeldOutFilter = Callable[[Examples], Examples]  # takes out the positions that evaluations use
 
 
 class Stored(NamedTuple):
@@ -28,85 +31,81 @@ class Source(ABC):
 
     has_values = True
 
-    def __init__(self, config: Config, stage: int) -> None:
-        self._config, self._stage = config, config.stages[stage]
+    def __init__(self, config: Config) -> None:
+        self._config = config
 
-    def attach(self, training: ReplayBuffer, validation: ReplayBuffer, sieve: Sieve) -> None:
-        """Give it the run's buffers, before the first round."""
-        self.training, self.validation, self._sieve = training, validation, sieve
-
-    def jobs(self, plan: Round, progress: Progress, pupil: Pupil) -> list[Job]:
-        """The work that the round needs of the workers."""
-        return []
+    def attach(
+        self, training: ReplayBuffer, validation: ReplayBuffer, without_held_out: HeldOutFilter
+    ) -> None:
+        """Give it the run's buffers, before the first job."""
+        self.training, self.validation = training, validation
+        self._without_held_out = without_held_out
 
     @abstractmethod
-    def store(self, plan: Round, progress: Progress, results: list[Any]) -> Stored:
-        """Take in the results of the round's jobs."""
+    def store(self, size: int, played: Played | None, games_before: int) -> Stored:
+        """Take in a job of so many games or passes, with its result if it had games to play."""
 
-    def _add(self, games: int, progress: Progress, fresh: Examples, validation: Examples) -> Stored:
-        fresh = self._sieve(fresh)  # the last chance to stop, since the buffers change in place
-        # On a large board a round can outnumber the buffer, which would keep only endgames.
-        capacity = self._config.learning.after(progress.games + games).buffer
+    def learning_at(self, games: int) -> Learning:
+        settings = self._config.learning_at(games)
+        return settings if self.has_values else settings.model_copy(update={"value_weight": 0})
+
+    def tagged(self, split: str, means: Mapping[str, float]) -> Row:
+        """The learner's metrics, by their TensorBoard tags."""
+        shown = [name for name in means if self.has_values or name != "loss/value"]
+        return {f"{name}_{split}": means[name] for name in shown}
+
+    def latest_validation(self) -> Examples:
+        game = self._config.rules
+        most = max(_VALIDATION_LINES // (len(line_table(game).lines) or 4 * game.cells), 1)
+        return self.validation.contents().take(slice(-most, None))
+
+    def _add(self, games: int, games_before: int, fresh: Examples, validation: Examples) -> Stored:
+        fresh = self._without_held_out(fresh)  # the last chance to stop: buffers change in place
+        # On a large board a job can outnumber the buffer, which would keep only endgames.
+        capacity = self._config.learning_at(games_before + games).buffer
         self.training.capacity = max(capacity, fresh.size)
-        self.training.add(fresh)
+        if fresh.size:
+            self.training.add(fresh)
         self.validation.add(validation)
         return Stored(games, fresh.size)
 
 
 class PlayedGames(Source):
-    _STREAM = 0  # of randomness; the learner has others
-
-    def jobs(self, plan: Round, progress: Progress, pupil: Pupil) -> list[Job]:
-        config, numbers = self._config, range(progress.games, progress.games + plan.games)
-        size = config.job_games(progress.games, pupil.device)
-        return [
-            Job(
-                pupil,
-                self._stage,
-                config.learning.td_lambda,
-                numbers[start : start + size],
-                seed=(config.seed, progress.round, self._STREAM, start),
-                start_by=plan.start_by if start else math.inf,
-                end_by=plan.end_by,
-            )
-            for start in range(0, plan.games, size)
-        ]
-
-    def store(self, plan: Round, progress: Progress, results: list[Played]) -> Stored:
-        if not results:
-            return Stored(0, 0)
-        games, training, validation = zip(*results, strict=True)
-        return self._add(sum(games), progress, Examples.join(training), Examples.join(validation))
+    def store(self, size: int, played: Played | None, games_before: int) -> Stored:
+        assert played is not None
+        return self._add(played.games, games_before, played.training, played.validation)
 
 
 class EveryPosition(Source):
-    def store(self, plan: Round, progress: Progress, results: list[Any]) -> Stored:
-        if not plan.games:
-            return Stored(0, 0)
+    def store(self, size: int, played: Played | None, games_before: int) -> Stored:
         examples = label_all_positions(self._config.rules)
-        return self._add(plan.games, progress, Examples.join([examples] * plan.games), examples)
+        return self._add(size, games_before, joined([examples] * size), examples)
 
 
 class Dataset(Source):
     """It has buffers of its own, and leaves the run's alone."""
 
     def __init__(self, config: Config, stage: int) -> None:
-        super().__init__(config, stage)
+        super().__init__(config)
         with blaming(f"stages.{stage}.source"):
-            examples, self.has_values = read_dataset(self._stage.dataset_path, config.rules)
+            examples, self.has_values = read_dataset(
+                config.stages[stage].dataset_path, config.rules
+            )
         # Rows are held out in blocks about as long as a game, since those of one game are alike.
         block = max(min(config.rules.cells, examples.size // (2 * VALIDATE_ONE_IN)), 1)
         validates = np.arange(examples.size) // block % VALIDATE_ONE_IN == 1
         rows = np.random.default_rng(0).permutation(np.flatnonzero(validates))[:VALIDATION_SIZE]
-        self._unsieved = examples.take(~validates)
+        self._unfiltered = examples.take(~validates)
         self.validation = ReplayBuffer.of(examples.take(rows))
 
-    def attach(self, training: ReplayBuffer, validation: ReplayBuffer, sieve: Sieve) -> None:
-        self.training = ReplayBuffer.of(sieve(self._unsieved))
-        del self._unsieved  # it is larger than the buffer
+    def attach(
+        self, training: ReplayBuffer, validation: ReplayBuffer, without_held_out: HeldOutFilter
+    ) -> None:
+        self.training = ReplayBuffer.of(without_held_out(self._unfiltered))
+        del self._unfiltered  # it is larger than the buffer
 
-    def store(self, plan: Round, progress: Progress, results: list[Any]) -> Stored:
-        return Stored(plan.games, plan.games * self.training.size)
+    def store(self, size: int, played: Played | None, games_before: int) -> Stored:
+        return Stored(size, size * self.training.size)
 
 
 def open_sources(config: Config, first_stage: int) -> dict[int, Source]:
@@ -116,6 +115,6 @@ def open_sources(config: Config, first_stage: int) -> dict[int, Source]:
     for index, stage in list(enumerate(config.stages))[first_stage:]:
         if stage.has_dataset:
             datasets[stage.source] = datasets.get(stage.source) or Dataset(config, index)
-        own_class = EveryPosition if stage.source == "exhaustive" else PlayedGames
-        sources[index] = datasets.get(stage.source) or own_class(config, index)
+        own_class = PlayedGames if stage.plays_games else EveryPosition
+        sources[index] = datasets.get(stage.source) or own_class(config)
     return sources

@@ -11,12 +11,12 @@ from c3d.arena.match import Match
 from c3d.nets.spec import MLPSpec
 from c3d.support import stopping
 from c3d.support.run_layout import RunLayout
-from c3d.training.callbacks import Listener
-from c3d.training.evaluation import Verdict, play_in_parts
+from c3d.training.callbacks import Callback
+from c3d.training.evaluation import EvaluationResult, play_in_parts
 from c3d.training.runs.state import RunState
 
 log = logging.getLogger("c3d")
-_SETBACKS = 2  # evaluations in a row that lose to the best; one alone may be chance
+_SETBACKS = 2  # evaluations in a row that clearly lose to the best; one alone may be chance
 _PREVIOUS_GAMES, _START_GAMES = 1000, 100
 _FEWEST_START_GAMES = 20  # to judge by, if time runs out
 _MATCH_SECONDS = 1.5  # for each of those matches, after a timed run
@@ -32,7 +32,7 @@ class Run:
     folder: Path
     agent: str  # the spec of its best checkpoint
     games: int
-    seconds: float  # spent in rounds, over all its starts
+    seconds: float  # spent in training, over all its starts
     scores: dict[str, float]  # of the best checkpoint, against each of evaluation.opponents
     # If the run was extended: the spec of its agent before that, and the new agent's match with it.
     previous: str | None = None
@@ -43,22 +43,23 @@ class Run:
     game: str = ""  # its spec
 
 
-class Summary(Listener):
+class Summary(Callback):
     result: Run
 
     def __init__(self, run: RunLayout) -> None:
-        self._run = run
+        self._run, self._setbacks = run, 0
 
-    def judged(self, state: RunState, verdict: Verdict) -> None:
-        best = state.agent.record  # with no games it is `init`, which a level match leaves in place
-        if best["games"] and sum(row["step"] > best["step"] for row in state.metrics) == _SETBACKS:
+    def on_evaluation(self, state: RunState, result: EvaluationResult) -> None:
+        self._setbacks = self._setbacks + 1 if result.is_setback else 0
+        best = state.agent.record  # with no games it is `init`, which the summary speaks of
+        if best["games"] and self._setbacks == _SETBACKS:
             log.warning(
                 "The last %d checkpoints have lost to that of %s games, which stays the agent. "
                 "If the loss is rising too, stop and resume with a lower learning_rate.",
                 *(_SETBACKS, f"{best['games']:,}"),
             )
 
-    def ended(self, state: RunState) -> None:
+    def on_end(self, state: RunState) -> None:
         self.result = _summarise(state, self._run)
 
 
@@ -69,7 +70,7 @@ def _summarise(state: RunState, run: RunLayout) -> Run:
     agent = str(run.folder) if len(run.folder.parts) > 1 else os.path.join(".", run.folder)
 
     def match_with(path: Path, games: int) -> Match | None:
-        with stopping.within(state.budget.limit(_MATCH_SECONDS)):
+        with stopping.within(state.schedule.limit(_MATCH_SECONDS)):
             return play_in_parts(agent + trust, f"{path}{trust}", games, config.rules)
 
     previous = against_previous = warning = None

@@ -13,27 +13,23 @@ import torch
 
 from c3d.agents.base import Agent
 from c3d.agents.guest import Guest
-from c3d.nets.build import build_network
 from c3d.support import arguments, machine, stopping, threads
 from c3d.support.errors import C3DError
 from c3d.support.run_layout import RunLayout
-from c3d.training.actors.launch import open_workers
-from c3d.training.actors.pipeline import Pipeline
-from c3d.training.callbacks import Audience, Listener, OnEvaluation, ProgressBar, Recorder
+from c3d.training import devices
+from c3d.training.actors.base import Actors
+from c3d.training.actors.launch import WarmUp, start_actors
+from c3d.training.callbacks import Callback, OnEvaluation, ProgressBar, Recorder
 from c3d.training.checkpoint import Row
 from c3d.training.config.file import find_config, preset_version, read_config
 from c3d.training.curves import Curves
-from c3d.training.devices import pick_device
-from c3d.training.evaluation import Judge
-from c3d.training.learner import Learner
-from c3d.training.lessons import Lessons
+from c3d.training.evaluation import Gatekeeper
 from c3d.training.loop import Loop
 from c3d.training.runs.folder import RunFolder
-from c3d.training.runs.inputs import Supplies, checked_digests, gather_supplies
+from c3d.training.runs.inputs import RunInputs, checked_digests, gather_inputs
 from c3d.training.runs.starting import past_beaten_teachers, state_to_start
 from c3d.training.runs.state import RunState
 from c3d.training.schedule import Clock, Progress
-from c3d.training.self_play import Pupil
 from c3d.training.summary import Run, Summary
 
 log = logging.getLogger("c3d")
@@ -64,28 +60,30 @@ def train(
         with ExitStack() as stack:
             stack.enter_context(_one_torch_thread())
             # A new run is checked before any folder is made.
-            new = None if run.has_state else gather_supplies(given, Progress(), agents)
+            new = None if run.has_state else gather_inputs(given, Progress(), (), agents)
             stack.enter_context(run.locked())
             stored = run.load()
             state = state_to_start(stored, given, preset_version(path), overrides)
             if state.progress.games:
                 standing = "is already finished" if state.is_complete else "resumes"
                 log.info("%s %s, at %s games", run.folder, standing, f"{state.progress.games:,}")
-            supplies = new if new and not stored else Supplies([], {}, {})
+            inputs = new if new and not stored else RunInputs([], {}, {})
             if (stored or not new) and not state.is_complete:
-                supplies = gather_supplies(state.config, state.progress, agents)
-            for guest in supplies.guests.values():
+                inputs = gather_inputs(state.config, state.progress, state.pending, agents)
+            for guest in inputs.guests.values():
                 if isinstance(guest, Guest):
                     stack.callback(guest.close)
-            state = replace(state, digests=checked_digests(state.config, state.digests, supplies))
-            state = past_beaten_teachers(state, supplies.guests)
-            run.prepare(stored, state)
+            state = replace(state, digests=checked_digests(state.config, state.digests, inputs))
+            state = past_beaten_teachers(state, inputs.guests)
             summary = Summary(run)
             if state.is_complete:
-                summary.ended(state)
+                run.prepare(stored, state)
+                summary.on_end(state)
             else:
+                state, on_ray = _with_workers(stack, state, inputs)
+                run.prepare(stored, state)
                 users = [OnEvaluation(on_evaluation)] if on_evaluation else []
-                _assemble(stack, state, run, supplies, progress, [*users, summary]).run()
+                _assemble(stack, state, run, inputs, on_ray, progress, [*users, summary]).run()
             return summary.result
     except OSError as error:
         raise C3DError(
@@ -101,42 +99,60 @@ def _folder(config: Path, out: object) -> Path:
     return beside.folder if is_a_runs_own else Path("runs", config.stem)
 
 
+def _with_workers(
+    stack: ExitStack, state: RunState, inputs: RunInputs
+) -> tuple[RunState, Actors | None]:
+    """Settle the run's `workers`, which with Ray takes joining the cluster. Return its actors."""
+    config, on_ray = state.config, None
+    if config.ray_address is not None:
+        try:
+            from c3d.training.actors.ray import RayActors
+        except ImportError:
+            raise C3DError("ray_address needs Ray: install c3d with the extra [ray]") from None
+        on_ray = RayActors(config.ray_address, config.workers, inputs.guests)
+        stack.callback(on_ray.close)
+    workers = config.workers or (on_ray.count if on_ray else machine.core_count())
+    return replace(state, config=config.model_copy(update={"workers": workers})), on_ray
+
+
 def _assemble(
     stack: ExitStack,
     state: RunState,
     run: RunFolder,
-    supplies: Supplies,
+    inputs: RunInputs,
+    on_ray: Actors | None,
     shows_bar: bool,
-    listeners: list[Listener],
+    callbacks: list[Callback],
 ) -> Loop:
-    """Open all that the loop works with. The stack closes it."""
-    config, budget, (_, guests, sources) = state.config, state.budget, supplies
-    network = build_network(config.rules, config.network_spec, seed=None)
-    device = pick_device(config, network)
-    learner = Learner(network, config.learning, device)
-    learner.restore(state.learner)
-    # MPS is not safe across threads, so there the games are played on the CPU.
-    playing_device = "cuda" if device.type == "cuda" else "cpu"
-    workers = stack.enter_context(closing(open_workers(budget, guests, device.type)))
+    """Open all that the loop works with, and start its clock. The stack closes it all."""
+    config, schedule, (roles, guests, sources) = state.config, state.schedule, inputs
     stack.enter_context(_stop_on_signals())  # after Ray, which sets handlers of its own
-    cores = machine.core_count() if device.type == "cpu" else 1
-    learner_threads = min(config.workers or cores, cores)
-    stack.enter_context(threads.sharing_among(learner_threads, unless=workers.are_all_busy))
-    learner.warm_up()
-    supplies.compile_kernels(config, Pupil(state.agent.agent_file(config), playing_device))
+    learner = devices.make_learner(config, state.learner, state.progress.games)
+    stack.enter_context(threads.sharing_among(devices.learner_threads(config, learner.device)))
+    network = state.agent.agent_file(config)
+    evaluator = devices.shared_evaluator(config, network, learner.device)
+    log.info("%s", devices.describe(config, learner, evaluator))
+
+    ours = [role for role in roles if role.spec not in guests]
+    in_stages = frozenset((x.spec, x.teaches) for x in ours if x.key.startswith("stages"))
+    evaluating = {x.spec for x in ours if x.key.startswith("evaluation")} | {"self"}
+    if config.evaluation.positions and config.rules.has_lines:  # these two find the positions
+        evaluating |= {"minimax", "heuristic"}
+    WarmUp(network, frozenset((text, False) for text in evaluating)).run(guests)
+    actors = on_ray or stack.enter_context(
+        closing(start_actors(schedule, WarmUp(evaluator or network, in_stages), guests))
+    )
 
     curves = stack.enter_context(closing(Curves(run, state)))
     bar = stack.enter_context(closing(ProgressBar(state, shows_bar)))
     clock = Clock(state.progress.seconds)
-    judge = stack.enter_context(closing(Judge(budget, clock, state.best, guests)))
+    gatekeeper = stack.enter_context(closing(Gatekeeper(schedule, clock, state.best, guests)))
     for checkpoint in state.unjudged:
-        judge.submit(checkpoint)
+        gatekeeper.submit(checkpoint, is_last=state.is_trained and checkpoint is state.unjudged[-1])
     for source in set(sources.values()):
-        source.attach(state.buffer, state.validation, judge.without_held_out)
-    pipeline = Pipeline(workers, sources, budget, clock, playing_device)
-    lessons = Lessons(learner, sources, budget, clock)
-    audience = Audience([curves, Recorder(run), bar, *listeners])
-    return Loop(state, clock, sources, pipeline, lessons, judge, audience)
+        source.attach(state.buffer, state.validation, gatekeeper.without_held_out)
+    callbacks = [curves, Recorder(run), bar, *callbacks]
+    return Loop(state, clock, actors, sources, learner, gatekeeper, callbacks, evaluator)
 
 
 @contextmanager

@@ -21,9 +21,8 @@ from c3d.support.arrays import Array
 class Network(nn.Module):
     """A policy and value network. A subclass builds its layers and defines `heads`."""
 
-    # On a CPU the learner gives threads this many boards each. That is safe only if a forward pass
-    # changes nothing in the module, which batch normalisation does.
-    _shard_size: int | None = None
+    # The fewest boards that are worth a thread of their own, when the learner splits a batch.
+    _least_shard = 64
 
     _constructed_with: tuple[tuple[Any, ...], dict[str, Any]]  # for `save_agent`
 
@@ -44,8 +43,12 @@ class Network(nn.Module):
 
     def forward(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """`board` is `[B, cells]`: 1 for the side to move, -1 for the other and 0 for empty."""
+        return self.forward_masked(board, noise, self.features.legal(board))
+
+    def forward_masked(self, board: Tensor, noise: Tensor, legal: Tensor) -> tuple[Tensor, Tensor]:
+        """`forward`, for a caller that already has the legal cells."""
         logits, value = self.heads(board, noise.clamp(-NOISE_LIMIT, NOISE_LIMIT))
-        return torch.where(self.features.legal(board), logits.float(), MASKED), value.float().tanh()
+        return torch.where(legal, logits.float(), MASKED), value.float().tanh()
 
     def preference(self, noise: Tensor) -> Tensor:
         """`[B, cells]` which moves this noise asks for. Training perturbs the labels by it."""
@@ -63,6 +66,8 @@ class Network(nn.Module):
 
 class FusibleNetwork(Network):
     """One that also exists as kernels, in `fused/`. Its module is then only the plain form."""
+
+    _least_shard = 32
 
     def __init__(self, game: Game, spec: NetworkSpec) -> None:
         super().__init__(game)
@@ -109,5 +114,6 @@ def weights_of(network: Network) -> dict[str, Array]:
 def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
     """Compute in bfloat16 on a CUDA device that has it, and as usual elsewhere."""
     if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
-        return torch.autocast("cuda", torch.bfloat16)
+        # A CUDA graph must convert the weights anew at each replay, so nothing may be cached.
+        return torch.autocast("cuda", torch.bfloat16, cache_enabled=False)
     return nullcontext()

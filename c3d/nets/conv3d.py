@@ -78,7 +78,7 @@ class Block(nn.Module):
 
 
 class Conv3D(Network):
-    _shard_size = 64
+    _least_shard = 32
 
     def __init__(self, game: Game, spec: Conv3DSpec) -> None:
         super().__init__(game)

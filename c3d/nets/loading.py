@@ -6,12 +6,10 @@ from c3d.nets.fused.evaluator import FusedEvaluator
 from c3d.nets.fused.forms import form_of
 
 
-def load_evaluator(
-    file: AgentFile, trusted_class: str | None = None, device: str = "cpu"
-) -> Evaluator:
+def load_evaluator(file: AgentFile, trusted_class: str | None = None) -> Evaluator:
     """A fused network goes straight to its kernel. Only the others wait for torch to import."""
     file.game.check_playable()
-    if file.spec.is_fused_on(device):
+    if file.spec.is_fused_on("cpu"):
         width, rounds = file.spec.width, file.spec.depth
         if sum(x.size for x in file.weights.values()) < width * width * rounds:
             raise file.misfit()  # now, before memory is spent on a size that it only claims
@@ -20,4 +18,4 @@ def load_evaluator(
         return FusedEvaluator(file.game, form, form.pack(file.weights))
     from c3d.nets.build import load_network
 
-    return load_network(file, trusted_class).to(device).evaluator()
+    return load_network(file, trusted_class).evaluator()

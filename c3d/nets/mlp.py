@@ -15,7 +15,7 @@ _OWNED_KINDS = LINE_KINDS - MOST_LACKING
 
 
 class MLP(Network):
-    _shard_size = 256
+    _least_shard = 128
 
     def __init__(self, game: Game, spec: MLPSpec) -> None:
         super().__init__(game)

@@ -78,15 +78,40 @@ def _by_shape(game: Game, longest: int) -> dict[bytes, list[Cells]]:
     return found
 
 
+def _table_size(windows: list[Cells]) -> int:
+    """A row for each cell of each pattern."""
+    return int(3 ** len(windows[0]) * len(windows[0]))
+
+
+@functools.cache
+def _windows_by_shape(game: Game) -> dict[bytes, list[Cells]]:
+    for longest in range(_LONGEST, 1, -1):
+        found = _by_shape(game, longest)
+        if sum(map(_table_size, found.values())) <= _MOST_ROWS:
+            break
+    return found
+
+
+def table_rows(game: Game) -> dict[bytes, range]:
+    """The rows of each shape's table, by the shape's name, which is the same on any board."""
+    by_shape = _windows_by_shape(game)
+    ends = itertools.pairwise(itertools.accumulate(map(_table_size, by_shape.values()), initial=0))
+    return {shape: range(*span) for shape, span in zip(by_shape, ends, strict=True)}
+
+
+def neighbour_offsets(game: Game) -> list[tuple[int, ...]]:
+    """For each number in `Windows.offsets`, the way from a cell to such a neighbour."""
+    windows, points = windows_of(game), coordinates(game)
+    receivers = np.repeat(np.arange(game.cells), np.diff(windows.link_starts))
+    first_links = np.unique(windows.offsets, return_index=True)[1]
+    return list(map(tuple, (points[windows.senders] - points[receivers])[first_links].tolist()))
+
+
 @functools.cache
 def windows_of(game: Game) -> Windows:
-    for longest in range(_LONGEST, 1, -1):
-        alike = list(_by_shape(game, longest).values())
-        table_rows = [3 ** len(some[0]) * len(some[0]) for some in alike]
-        if sum(table_rows) <= _MOST_ROWS:
-            break
+    alike, rows = list(_windows_by_shape(game).values()), table_rows(game).values()
     windows = [window for some in alike for window in some]
-    tables = np.repeat(np.cumsum([0, *table_rows[:-1]]), list(map(len, alike)))
+    tables = np.repeat([x.start for x in rows], list(map(len, alike)))
     pairs = sorted({pair for window in windows for pair in itertools.permutations(window, 2)})
     receivers, senders = np.array(pairs, int).reshape(-1, 2).T
     ways = coordinates(game)[senders] - coordinates(game)[receivers]
@@ -99,4 +124,6 @@ def windows_of(game: Game) -> Windows:
         senders,
         offsets.ravel(),
     )
-    return Windows._make([*(x.astype(np.uint32) for x in arrays), sum(table_rows), len(distinct)])
+    return Windows._make(
+        [*(x.astype(np.uint32) for x in arrays), sum(map(len, rows)), len(distinct)]
+    )

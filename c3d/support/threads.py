@@ -14,7 +14,6 @@ Result = TypeVar("Result")
 class _Helpers(NamedTuple):
     pool: ThreadPoolExecutor
     number: int
-    have_no_core: Callable[[], bool]
 
 
 _helpers: ContextVar[_Helpers | None] = ContextVar("helpers", default=None)
@@ -33,13 +32,10 @@ def pool(count: int) -> ThreadPoolExecutor:
 
 
 @contextmanager
-def sharing_among(count: int, unless: Callable[[], bool] = lambda: False) -> Iterator[None]:
-    """Within this block, `share` uses this thread and up to `count - 1` more.
-
-    `unless` says when other work fills the cores. Helpers would then only add to the switching.
-    """
+def sharing_among(count: int) -> Iterator[None]:
+    """Within this block, `share` uses this thread and up to `count - 1` more."""
     with pool(count) as helpers:
-        token = _helpers.set(_Helpers(helpers, count - 1, unless))
+        token = _helpers.set(_Helpers(helpers, count - 1))
         try:
             yield
         finally:
@@ -72,7 +68,7 @@ def share(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Res
             list(left)  # after an error, leave the others nothing to begin
 
     helping = []
-    if (helpers := _helpers.get()) and not helpers.have_no_core():
+    if helpers := _helpers.get():
         wanted = min(helpers.number, len(tasks) - 1)
         helping = [helpers.pool.submit(copy_context().run, work) for _ in range(wanted)]
     work()

@@ -1,126 +1,109 @@
-"""How well a run uses its cores, and how many more it could use."""
+"""Training and searching on 1, 2, 4... of this machine's cores, and on its GPU. It needs no extras.
 
+Each run is the `connect3d` preset, cut down to 4,000 games, in a new process that may use only
+those cores. That needs Linux or Windows; elsewhere only `workers` limits it.
+"""
+
+import math
 import multiprocessing
-import os
-import pkgutil
 import tempfile
 import time
-from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import numpy as np
 import psutil
 import torch
 
 import c3d
-from c3d.agents.specs import AgentSpec
-from c3d.nets.build import load_network
-from c3d.support import machine, threads
-from c3d.training.config.file import find_config, read_config
-from c3d.training.learner import Learner
-from c3d.training.replay import ReplayBuffer
-from c3d.training.self_play import Job, Pupil
+from benchmarks.thinking import searching
+from c3d.support import machine
+from c3d.training.callbacks import Recorder
+from c3d.training.runs.folder import RunFolder
 
-_LEARNER_CORES = 16
-_TURNS = 3
-_STEPS = 40  # two of the optimiser's refreshes
-# The kernels that do a run's heavy work, by the names under which they are called.
-_KERNELS = (
-    "c3d.nets.fused.evaluator.FusedEvaluator._predict",
-    "c3d.nets.fused.autograd.FusedNetwork._forward_shard",
-    "c3d.nets.fused.autograd.FusedNetwork._backward_shard",
-    "c3d.mcts.search.simulate",
-    "c3d.solver.solver.search_moves",
-    "c3d.solver.solver.prove_moves",
-)
+STRONG = 0.5  # against minimax:depth=2, with no search: the network has caught up with its teacher
+_MATCH_GAMES = 400
+_SEARCHES = 36  # one of each position
+_TRAINING = {"stages.1.games": 3000, "evaluation.points": 8, "evaluation.positions": 0}
+_WIDE = {"network.width": 128, "minutes": 0.5, "evaluation.points": 1, "evaluation.positions": 0}
+_WIDE |= {"stages": [{"teacher": "self:sims=32", "games": 1, "reuse": 2}]}
 
 
-def _timed(function: Callable[..., Any], seconds: list[float]) -> Callable[..., Any]:
-    def call(*arguments: Any) -> Any:
-        start = time.thread_time()
-        result = function(*arguments)
-        seconds.append(time.thread_time() - start)
-        return result
-
-    return call
+def _core_counts() -> list[int]:
+    cores = machine.core_count()
+    return sorted({cores, *(2**n for n in range(cores.bit_length()))})
 
 
 def _cpu_seconds() -> float:
-    """Of this process, and of its children that have ended."""
-    return sum(os.times()[:4])
+    """Of this process, and of its children that are still running."""
+    process = psutil.Process()
+    return sum(sum(x.cpu_times()[:2]) for x in (process, *process.children()))
 
 
-def _train_on(cores: list[int], folder: str) -> tuple[float, float]:
-    """The preset's seconds, and the share of its CPU time in this process and in no kernel."""
-    psutil.Process().cpu_affinity(cores)
-    c3d.train("tiny", f"{folder}/warm-up", progress=False)
-    in_kernels: list[float] = []
-    with ExitStack() as patches:
-        for name in _KERNELS:
-            patches.enter_context(mock.patch(name, _timed(pkgutil.resolve_name(name), in_kernels)))
-        start, own_before, all_before = time.perf_counter(), time.process_time(), _cpu_seconds()
-        c3d.train("connect3d", folder, progress=False)
-        outside = time.process_time() - own_before - sum(in_kernels)
-        return time.perf_counter() - start, outside / (_cpu_seconds() - all_before)
+def _train(cores: int, folder: Path, settings: dict[str, Any]) -> tuple[c3d.Run, float]:
+    """The run, and the cores that were busy while it trained."""
+    if hasattr(process := psutil.Process(), "cpu_affinity"):
+        process.cpu_affinity(process.cpu_affinity()[:cores])
+    readings: list[tuple[float, float]] = []
+    on_progress = Recorder.on_progress
+
+    def reading_the_clocks(*arguments: Any) -> None:
+        if not readings or time.perf_counter() - readings[-1][0] > 1:
+            readings.append((time.perf_counter(), _cpu_seconds()))
+        on_progress(*arguments)
+
+    with mock.patch.object(Recorder, "on_progress", reading_the_clocks):
+        run = c3d.train("connect3d", folder, settings | {"workers": cores}, progress=False)
+    (start, cpu_at_start), (end, cpu_at_end) = readings[0], readings[-1]
+    return run, (cpu_at_end - cpu_at_start) / (end - start)
 
 
-def workers_per_learner(trained: str, games: int) -> tuple[float, float]:
-    """Those that the preset's learner keeps up with, once this many games are played.
+def _seconds_to_strength(run: c3d.Run) -> float:
+    """When the score passed STRONG, between two checkpoints that are measured afterwards."""
+    folder, seconds, score = RunFolder(run.folder), 0.0, 0.0
+    state = folder.load()
+    assert state is not None
+    for row in state.metrics[1:]:
+        agent, before = folder.checkpoint(int(row["step"])), (seconds, score)
+        match = c3d.play_match(agent, "minimax:depth=2", _MATCH_GAMES, seed=0)
+        seconds, score = row["seconds"], match.score
+        if score >= STRONG:
+            return before[0] + (seconds - before[0]) * (STRONG - before[1]) / (score - before[1])
+    return math.nan
 
-    First as measured on all cores, and then as estimated for 16 from one core's times.
-    """
-    config, file = read_config(find_config("connect3d")), AgentSpec.parse(trained).read_file()
-    stage, settings = config.stages[-1], config.learning.after(games)
-    job = Job(Pupil(file), stage, settings.td_lambda, range(config.job_games(games, "cpu")), (0,))
-    job.run({})
-    start = time.perf_counter()
-    examples = job.run({}).training
-    samples_wanted = stage.reuse * examples.size / (time.perf_counter() - start)
 
-    learner = Learner(load_network(file), settings, torch.device("cpu"))
-    saved_seconds = []
-
-    def learning_seconds() -> float:
-        start = time.perf_counter()
-        learner.learn(ReplayBuffer.of(examples), _STEPS, lambda _: 1e-4, np.random.default_rng(0))
-        return time.perf_counter() - start
-
-    def share_in_theory(function: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
-        seconds: list[float] = []
-        results = threads.in_turn(_timed(function, seconds), tasks)
-        saved_seconds.append(sum(seconds) - max(*seconds, sum(seconds) / _LEARNER_CORES))
-        return results
-
-    with threads.sharing_among(machine.core_count()):
-        _, measured = learning_seconds(), learning_seconds()
-    with mock.patch.object(threads, "share", share_in_theory):
-        estimated = learning_seconds() - sum(saved_seconds)
-    worker_seconds = _STEPS * settings.batch / samples_wanted
-    return worker_seconds / measured, worker_seconds / estimated
+def _search(threads: int) -> dict[str, float]:
+    search = searching("gomoku", threads)
+    search()
+    start, cpu_at_start = time.perf_counter(), time.process_time()
+    simulations = sum(search() for _ in range(_SEARCHES))
+    seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_at_start
+    return {
+        f"search_{threads}_threads_sims_per_s": simulations / seconds,
+        f"search_{threads}_threads_busy_cores": cpu_seconds / seconds,
+    }
 
 
 def measure() -> dict[str, float]:
-    cores, spawn = psutil.Process().cpu_affinity(), multiprocessing.get_context("spawn")
-    with tempfile.TemporaryDirectory() as folder:
-        with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as fresh:
-            # In turns, so that a slow spell of the machine hits both.
-            turns = [
-                fresh.submit(_train_on, some, f"{folder}/{name}{turn}").result()
-                for turn in range(_TURNS)
-                for name, some in (("one", cores[:1]), ("all", cores))
-            ]
-        seconds, shares = np.array(turns).T
-        ratios = seconds[::2] / seconds[1::2]
-        figures = {
-            "all_cores_vs_one": float(np.median(ratios)),
-            "all_cores_vs_one_spread": float(np.ptp(ratios)),
-            "share_outside_kernels": float(np.median(shares[1::2])),
-        }
-        for name, games in (("at_first", 0), ("fully_grown", 10**6)):
-            measured, estimated = workers_per_learner(f"{folder}/all0", games)
-            figures[f"workers_per_learner_{name}"] = measured
-            figures[f"workers_per_16_core_learner_{name}"] = estimated
-        return figures
+    counts, spawn = _core_counts(), multiprocessing.get_context("spawn")
+    runs = {f"{cores}_cores": (cores, _TRAINING | {"device": "cpu"}) for cores in counts}
+    if torch.cuda.is_available():
+        runs["gpu"] = counts[-1], _TRAINING | {"device": "cuda"}
+        runs["wide_cpu"] = counts[-1], _WIDE | {"device": "cpu"}
+        runs["wide_gpu"] = counts[-1], _WIDE | {"device": "cuda"}
+    figures = {}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as fresh,
+    ):
+        for name, (cores, settings) in runs.items():
+            run, busy = fresh.submit(_train, cores, Path(folder, name), settings).result()
+            figures[f"training_{name}_games_per_s"] = run.games / run.seconds
+            figures[f"training_{name}_busy_cores"] = busy
+            if "minutes" not in settings:
+                figures[f"training_{name}_seconds_to_strength"] = _seconds_to_strength(run)
+
+    for count in counts:
+        figures |= _search(count)
+    return figures

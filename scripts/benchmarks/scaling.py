@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import torch
 
 import c3d
 from benchmarks.self_play import self_play
@@ -26,7 +27,7 @@ def _use_buffer(capacity: int) -> None:
     )
     for _ in range(capacity // 1000):
         state.buffer.add(Examples.blank(1000, 64))
-        state.buffer.sample(1000, rng)
+        state.buffer.take(torch.tensor(rng.integers(state.buffer.size, size=1000)))
     with tempfile.TemporaryDirectory() as folder:
         state.save(Path(folder, "state"), Path(folder, "previous"))
 

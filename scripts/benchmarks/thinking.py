@@ -13,7 +13,6 @@ from c3d.nets.fused.rows import aligned_zeros
 from c3d.nets.fused.simd import LANES, add, add_term, read, write, zeros
 from c3d.support.arrays import Array
 from c3d.support.jit import kernel
-from c3d.support.machine import core_count
 
 _MS = 100
 _PLIES = {"gomoku": 12, "connect3d": 30}  # after these, proofs would end many searches early
@@ -31,7 +30,7 @@ def _positions(name: str) -> Array:
     return rng.permutation(np.concatenate(boards[3:]))
 
 
-def _thinking(name: str, threads: int) -> Work:
+def searching(name: str, threads: int) -> Work:
     network, boards = AgentSpec.parse(name).load_evaluator(), itertools.cycle(_positions(name))
 
     def work() -> float:
@@ -83,8 +82,7 @@ def _network() -> Work:
 
 
 def measure() -> dict[str, float]:
-    rivals = {f"thinking_{name}_sims_per_s": _thinking(name, 1) for name in _PLIES}
-    rivals["thinking_gomoku_all_cores_sims_per_s"] = _thinking("gomoku", core_count())
+    rivals = {f"thinking_{name}_sims_per_s": searching(name, 1) for name in _PLIES}
     rivals |= {"kernel_products_per_s": _network(), "core_products_per_s": _core_limit()}
     rates = median_rates(rivals)
     return rates | {

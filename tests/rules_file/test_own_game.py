@@ -17,7 +17,7 @@ from c3d.game.reading import read_record
 from c3d.game.rules_file import checking
 from c3d.solver.solver import new_solver
 from c3d.solver.utility import UNKNOWN
-from c3d.training.actors import launch as opening
+from c3d.training.actors import launch
 from c3d.web.api import Api
 from c3d.web.roster import Roster
 from c3d.web.server import make_app
@@ -114,8 +114,8 @@ def test_self_play_learns_it_and_writes_its_curves(run, rules):
 def test_worker_processes_and_a_resume_give_the_same_weights(run, rules, tmp_path, monkeypatch):
     settings = QUICK | {"game": rules}
     assert not c3d.train("zero", tmp_path, settings, on_evaluation=lambda _: False).is_finished
-    monkeypatch.setattr(opening, "_MOST_THREADS", 0)
-    c3d.train("zero", tmp_path, settings | {"workers": 1})
+    monkeypatch.setattr(launch, "MOST_THREADS", 0)
+    c3d.train("zero", tmp_path, settings)
     assert runs.weights(tmp_path) == runs.weights(run)
 
 

@@ -6,7 +6,7 @@ import runs
 from tensorboard.plugins.hparams import metadata
 
 import c3d
-from c3d.training import callbacks as progress_bar
+from c3d.training import callbacks
 
 
 def test_every_curve_is_written(tiny_run):
@@ -31,7 +31,7 @@ def test_on_evaluation_hears_each_row_and_can_stop_the_run(tiny_run, tmp_path):
         return np.float64(row["games"]) < 40
 
     stopped = c3d.train("tiny", tmp_path, on_evaluation=until_half_way, progress=False)
-    assert (stopped.is_finished, stopped.games, heard[-1]["games"]) == (False, 64, 48)
+    assert (stopped.is_finished, stopped.games, heard[-1]["games"]) == (False, 40, 40)
     assert c3d.train("tiny", tmp_path, on_evaluation=heard.append, progress=False).is_finished
     with (tmp_path / "metrics.csv").open() as file:
         rows = [{key: float(x) for key, x in row.items() if x} for row in csv.DictReader(file)]
@@ -53,7 +53,7 @@ def test_a_run_that_gets_worse_says_so_once(tmp_path, caplog):
 
 
 def test_a_file_gets_few_lines_of_the_bar(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(progress_bar, "_FILE_SECONDS", math.inf)
+    monkeypatch.setattr(callbacks, "_FILE_SECONDS", math.inf)
     c3d.train("tiny", tmp_path, {"learning.round_games": 2, "evaluation.points": 1})
     assert capsys.readouterr().err.count("/96 games") == 4  # the start, two stages and the end
 

@@ -12,8 +12,8 @@ import torch
 
 import c3d
 from c3d.support import stopping
-from c3d.training import schedule as budget
-from c3d.training.actors.threads import ThreadWorkers
+from c3d.training import schedule
+from c3d.training.actors.threads import ThreadActors
 from c3d.training.datasets import read_dataset
 from c3d.training.learner import Learner
 from c3d.training.sources import open_sources
@@ -78,21 +78,21 @@ def test_a_run_learns_from_a_dataset_and_resumes_exactly(labelled, tmp_path):
 
 
 def test_a_long_pass_is_saved_in_parts_and_sends_no_jobs(labelled, tmp_path, monkeypatch):
-    monkeypatch.setattr(budget, "_ROUND_SAMPLES", 256)
-    monkeypatch.setattr(ThreadWorkers, "_run", lambda *_: pytest.fail("it sent a job"))
-    whole, learn = train(tmp_path / "whole", labelled, 1).folder, Learner.learn
+    monkeypatch.setattr(schedule, "_MOST_SAMPLES", 256)
+    monkeypatch.setattr(ThreadActors, "_run", lambda *_: pytest.fail("it sent a job"))
+    whole, learn = train(tmp_path / "whole", labelled, 1).folder, Learner.train_steps
 
-    def interrupted(learner, *arguments):
+    def interrupted(learner, *arguments, **named):
         if learner.steps >= 12:
             raise stopping.Stopped
-        return learn(learner, *arguments)
+        return learn(learner, *arguments, **named)
 
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr(Learner, "learn", interrupted)
+        patched.setattr(Learner, "train_steps", interrupted)
         train(tmp_path / "stopped", labelled, 1)
     stopped = runs.state(tmp_path / "stopped")
     assert stopped.learner.steps == 12 < runs.state(whole).learner.steps
-    assert stopped.budget.spent(stopped.progress) == pytest.approx(0.5, abs=0.15)
+    assert stopped.schedule.spent(stopped.progress) == pytest.approx(0.5, abs=0.15)
     assert runs.weights(train(tmp_path / "stopped", labelled, 1).folder) == runs.weights(whole)
     rates = [rate for _, rate in runs.curves(whole)["schedule/learning_rate"]]
     assert rates == sorted(set(rates), reverse=True)
@@ -121,7 +121,7 @@ def test_validation_rows_are_never_learnt(arrays, tmp_path):
     np.savez(tmp_path / "own.npz", **arrays)
     config = runs.state(train(tmp_path / "run", tmp_path / "own.npz", 1).folder).config
     (source,) = open_sources(config, 0).values()
-    source.attach(None, None, sieve=lambda examples: examples)
+    source.attach(None, None, without_held_out=lambda examples: examples)
     training, validation = (
         set(x.contents().values.tolist()) for x in (source.training, source.validation)
     )

@@ -1,5 +1,5 @@
+import math
 import threading
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -10,12 +10,11 @@ import c3d
 from c3d.agents.neural import NeuralAgent
 from c3d.nets.agent_file import read_agent_file
 from c3d.nets.build import build_network
-from c3d.nets.spec import LineNetSpec
-from c3d.training import devices
+from c3d.support import machine
 from c3d.training.config.file import find_config, read_config
-from c3d.training.config.keys import Config, Stage
-from c3d.training.evaluation import Gauntlet
-from c3d.training.schedule import Budget
+from c3d.training.evaluation import EvaluationMatches
+from c3d.training.schedule import Schedule
+from c3d.training.self_play import Job
 
 
 def has_learnt(agent):
@@ -89,22 +88,53 @@ def test_batches_and_rounds_grow_with_the_games(tmp_path):
     assert rates[4] / rates[2] == pytest.approx(2**0.5, rel=0.01)
 
 
-def test_rounds_go_on_while_an_evaluation_is_stuck(tiny_run, tmp_path, monkeypatch):
-    last_round, measure, after = threading.Event(), Gauntlet.measure, Budget.after
+@pytest.mark.parametrize(
+    ("workers", "batch"), [(2, 64), (5, 64), (8, 128), (16, 256), (4096, 1024)]
+)
+def test_a_preset_scales_its_batch_and_buffer_to_the_workers(workers, batch):
+    settings = read_config(find_config("connect3d"), {"workers": workers}).learning_at(0)
+    assert (settings.batch, settings.buffer) == (batch, 5000 * batch // 64)
+
+
+@pytest.mark.parametrize("reuse", [0.75, 1, 2.5])
+def test_the_learner_is_held_to_reuse(reuse, tmp_path):
+    stages = [{"teacher": "random", "games": 200, "opponents": [], "reuse": reuse}]
+    quick = {"evaluation__points": 1, "evaluation__positions": 0, "learning__buffer": 10**4}
+    state = runs.state(runs.train(tmp_path, game="tictactoe", stages=stages, **quick).folder)
+    assert state.progress.games == 200
+    assert state.learner.steps == math.ceil(reuse * state.buffer.size / 64)
+
+
+def test_training_goes_on_while_an_evaluation_is_stuck(tiny_run, tmp_path, monkeypatch):
+    last_job, measure, after = threading.Event(), EvaluationMatches.measure, Schedule.after_storing
 
     def stuck(*arguments):
-        assert last_round.wait(timeout=120)
+        assert last_job.wait(timeout=120)
         return measure(*arguments)
 
-    def noting(budget, progress, plan, *more):
-        if not plan.games:
-            last_round.set()
-        return after(budget, progress, plan, *more)
+    def noting(*arguments):
+        if (progress := after(*arguments)).games == 96:
+            last_job.set()
+        return progress
 
-    monkeypatch.setattr(Gauntlet, "measure", stuck)
-    monkeypatch.setattr(Budget, "after", noting)
+    monkeypatch.setattr(EvaluationMatches, "measure", stuck)
+    monkeypatch.setattr(Schedule, "after_storing", noting)
     runs.train(tmp_path)
     assert runs.curves(tmp_path)["score/heuristic"] == runs.curves(tiny_run)["score/heuristic"]
+
+
+def test_actors_go_on_past_a_job_that_is_stuck(tmp_path, monkeypatch):
+    """Three more jobs are pending, and two of them are in the next round."""
+    others, run = threading.Semaphore(0), Job.run
+
+    def first_is_stuck(job, guests):
+        assert job.games.start or all(others.acquire(timeout=120) for _ in range(3))
+        others.release()
+        return run(job, guests)
+
+    monkeypatch.setattr(machine, "core_count", lambda: 2)
+    monkeypatch.setattr(Job, "run", first_is_stuck)
+    assert runs.train(tmp_path, evaluation__points=1).games == 96
 
 
 @pytest.mark.parametrize(
@@ -154,33 +184,7 @@ def test_other_networks_fine_tune_only_on_their_own_game(tmp_path):
         runs.train(tmp_path / "b", config, game="qubic")
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-@pytest.mark.parametrize("kind", ["mlp", "conv3d", "linenet"])
-def test_an_agent_trained_on_cuda_plays_on_the_cpu(kind, tmp_path):
-    run = runs.train(
-        tmp_path,
-        device="cuda",
-        network={"kind": kind},
-        stages__0__reuse=8,
-        stages__0__learning_rate=0.005,
-    )
-    assert c3d.play_match(run.agent, "random", 100, seed=0).score > 0.75
-
-
-@pytest.mark.parametrize(
-    ("width", "trial_works", "device"),
-    [(32, True, "cpu"), (128, False, "cpu"), (128, True, "cuda")],
-)
-def test_auto_takes_a_gpu_only_where_it_pays_and_works(width, trial_works, device, monkeypatch):
-    trial = Mock(**{"return_value.warm_up.side_effect": None if trial_works else RuntimeError})
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(devices, "Learner", trial)
-    config = Config(stages=[Stage(teacher="random", games=1)])
-    network = build_network(c3d.Game(), LineNetSpec(width=width, depth=4))
-    assert devices.pick_device(config, network).type == device
-
-
-def test_a_round_that_outnumbers_the_buffer_is_kept_whole(tmp_path):
+def test_a_job_that_outnumbers_the_buffer_is_kept_whole(tmp_path):
     stages = [{"teacher": "random", "games": 1, "opponents": []}]
     runs.train(tmp_path, stages=stages, learning__buffer=10, evaluation__positions=0)
     stones = (runs.state(tmp_path).buffer.contents().boards != 0).sum(axis=1)

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 import runs
+import torch
 
+from c3d.support.arrays import joined
 from c3d.training.examples import NEVER_PLAYED, Examples
 from c3d.training.replay import ReplayBuffer
 
@@ -22,10 +24,11 @@ def test_it_holds_and_samples_just_the_latest_examples_as_they_were(cells):
             buffer.capacity = rng.integers(1, 40)
         new = random_examples(rng.integers(turn == 0, 12), cells, rng)
         buffer.add(new)
-        expected = Examples.join([expected, new]).take(slice(-buffer.capacity, None))
+        expected = joined([expected, new]).take(slice(-buffer.capacity, None))
         np.testing.assert_equal(buffer.contents(), expected)
         rows = np.random.default_rng(turn).integers(expected.size, size=7)
-        np.testing.assert_equal(buffer.sample(7, np.random.default_rng(turn)), expected.take(rows))
+        taken = [x.numpy() for x in buffer.take(torch.tensor(rows))]
+        np.testing.assert_equal(taken, expected.take(rows))
 
 
 def test_self_play_on_a_large_board_stores_logits_only_for_the_cells_in_play(tmp_path):
@@ -35,3 +38,11 @@ def test_self_play_on_a_large_board_stores_logits_only_for_the_cells_in_play(tmp
     buffer = runs.state(tmp_path).buffer
     packed, whole = (sum(x.nbytes for x in xs) for xs in (buffer.packed, buffer.contents()))
     assert packed < whole / 3
+
+
+def test_taking_examples_reads_nothing_back_from_the_device(rng):
+    """Tensors on the meta device have shapes and no data, so any read-back fails."""
+    buffer = ReplayBuffer.of(random_examples(20, 9, rng))
+    buffer.move_to(torch.device("meta"))
+    taken = buffer.take(torch.zeros(7, dtype=torch.long, device="meta"))
+    assert [x.shape for x in taken] == [(7, 9), (7, 9), (7,)]

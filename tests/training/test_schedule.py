@@ -8,9 +8,7 @@ import runs
 
 import c3d
 from c3d.support import stopping
-from c3d.training import schedule as budget
-from c3d.training import self_play as games
-from c3d.training.actors import pipeline
+from c3d.training import loop, schedule, self_play
 from c3d.training.examples import lambda_returns
 
 
@@ -27,8 +25,8 @@ def clock(monkeypatch):
                 raise stopping.Stopped
             super().step(moves)
 
-    monkeypatch.setattr(games, "Batch", Ticking)
-    for module in (games, stopping, budget, pipeline):
+    monkeypatch.setattr(self_play, "Batch", Ticking)
+    for module in (self_play, stopping, schedule, loop):
         monkeypatch.setattr(module, "time", clock)
     return clock
 

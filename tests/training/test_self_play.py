@@ -9,16 +9,17 @@ from c3d.nets.agent_file import AgentFile
 from c3d.nets.base import weights_of
 from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec, MLPSpec
+from c3d.support.arrays import joined
 from c3d.training.config.keys import Learning, Stage
 from c3d.training.learner import Learner
-from c3d.training.self_play import Job, Pupil
+from c3d.training.self_play import Job
 
 
 def play(teacher, games=40, seed=0, td_lambda=0.7, agents=None, **options):
     game, spec = c3d.load_game("tictactoe"), MLPSpec()
     learner = AgentFile(game, spec, weights_of(build_network(game, spec)), {})
     stage = Stage(teacher=teacher, games=games, **options)
-    return Job(Pupil(learner), stage, td_lambda, range(games), (seed,)).run(agents or {})
+    return Job(learner, stage, td_lambda, range(games), (seed,)).run(agents or {})
 
 
 def test_validation_games_are_held_out_whole():
@@ -104,7 +105,7 @@ def test_logits_of_illegal_cells_do_not_reach_the_loss():
         build_network(c3d.load_game("tictactoe"), LineNetSpec()), Learning(), torch.device("cpu")
     )
     tempting = examples._replace(logits=np.where(examples.boards == 0, examples.logits, 50))
-    plain, tempted = (learner.validate(x, np.random.default_rng(0)) for x in (examples, tempting))
+    plain, tempted = (learner.validate(x, seed=0) for x in (examples, tempting))
     assert plain == tempted
 
 
@@ -159,3 +160,55 @@ def test_the_value_target_around_a_random_move():
         assert played.values[:-1] == pytest.approx(expected, abs=1e-6)
         cuts += (~is_followed).sum()
     assert cuts > 10
+
+
+class Counting(Fixed):
+    """It notes how many games each call is for."""
+
+    def __init__(self):
+        super().__init__(0)
+        self.sizes = []
+
+    def label(self, boards, rng):
+        self.sizes.append(len(boards))
+        return c3d.Labels(np.zeros(boards.shape))
+
+
+def chain_of_jobs(count, teacher, **options):
+    """Each hands its unfinished games to the next, and the last plays all to the end."""
+    game, spec = c3d.load_game("tictactoe"), MLPSpec()
+    network = AgentFile(game, spec, weights_of(build_network(game, spec)), {})
+    stage, unfinished = Stage(teacher="mine", opponents=[], games=10 * count, **options), None
+    for job in range(count):
+        games, hands_over = range(10 * job, 10 * job + 10), job + 1 < count
+        played = Job(network, stage, 1, games, (job,), unfinished, hands_over).run(
+            {"mine": teacher}
+        )
+        unfinished = played.unfinished
+        yield played
+
+
+def test_a_batch_stays_full_as_games_end_and_no_game_is_lost():
+    teacher, results = Counting(), []
+    for played in chain_of_jobs(12, teacher):
+        results.append(played)
+        assert not played.unfinished or set(teacher.sizes) == {10}
+    assert sum(played.unfinished is not None for played in results) > 8
+    assert sum(played.games for played in results) == 120
+    examples = joined([part for x in results for part in (x.training, x.validation)])
+    assert examples.size == sum(teacher.sizes)
+    assert (~examples.boards.any(axis=1)).sum() == 120
+
+
+def test_a_game_that_is_handed_over_gives_its_result_to_its_earlier_positions():
+    """Random tic-tac-toe: X wins 58.5% of games and O 28.8%, so the first board is worth 0.297."""
+    examples = joined([played.training for played in chain_of_jobs(150, Counting())])
+    assert set(examples.values) == {-1, 0, 1}
+    assert examples.values[~examples.boards.any(axis=1)].mean() == pytest.approx(0.297, abs=0.06)
+
+
+def test_restarts_take_their_share_of_a_full_batch():
+    results = list(chain_of_jobs(12, Counting(), restarts=0.5, opening=0))
+    assert sum(played.games for played in results) == 120
+    examples = joined([part for x in results for part in (x.training, x.validation)])
+    assert 60 <= (~examples.boards.any(axis=1)).sum() < 80  # a restart may be from the first board

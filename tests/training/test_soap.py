@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 import torch
 
+from c3d.support import threads
+from c3d.training import soap
 from c3d.training.soap import Optimiser
 
 SHAPES = [(6, 4), (5,), (6, 4), (3, 2, 2), (1, 7), (3, 300)]
@@ -16,6 +18,12 @@ def flat(optimiser, gradients):
     return torch.cat([gradients[index].flatten() for index in optimiser.order])
 
 
+def take_step(optimiser, gradient, number, rate, max_norm):
+    optimiser.prepare(number, rate)
+    optimiser.update(gradient, max_norm)
+    optimiser.refresh(number)
+
+
 def test_with_no_rotation_it_is_torchs_adamw():
     ours, theirs = random_tensors(0), [x.requires_grad_() for x in random_tensors(0)]
     optimiser, adamw = (
@@ -24,7 +32,7 @@ def test_with_no_rotation_it_is_torchs_adamw():
     )
     for step in range(1, 40):
         gradients = random_tensors(step, scale=0.1 if step % 2 else 0.01)  # only some are clipped
-        optimiser.step(flat(optimiser, gradients), step, 0.01, max_norm=1.0)
+        take_step(optimiser, flat(optimiser, gradients), step, 0.01, max_norm=1.0)
         for parameter, gradient in zip(theirs, gradients, strict=True):
             parameter.grad = gradient
         torch.nn.utils.clip_grad_norm_(theirs, 1.0)
@@ -59,7 +67,7 @@ def test_soap_follows_the_papers_algorithm(rng):
     ours = [torch.tensor(x).float() for x in start]
     optimiser = Optimiser(ours, "soap", weight_decay=0)
     for step, pair in enumerate(gradients, start=1):
-        optimiser.step(torch.tensor(pair).float().flatten(), step, 0.01, max_norm=1e6)
+        take_step(optimiser, torch.tensor(pair).float().flatten(), step, 0.01, max_norm=1e6)
     for index, found in enumerate(ours):
         expected = naive_soap(start[index], gradients[:, index], 0.01)
         np.testing.assert_allclose(found, expected, atol=1e-3)
@@ -77,7 +85,7 @@ def test_soap_beats_adamw_on_correlated_inputs():
         for step in range(1, 301):
             loss = ((weights - wanted) @ inputs).square().sum()
             gradient = flat(optimiser, torch.autograd.grad(loss, weights))
-            optimiser.step(gradient, step, 0.05 * (1 - step / 301), 1e6)
+            take_step(optimiser, gradient, step, 0.05 * (1 - step / 301), 1e6)
         return loss.item()
 
     assert final_loss("soap") < final_loss("adamw") / 3
@@ -91,5 +99,20 @@ def test_a_restored_optimiser_goes_on_bit_for_bit(kind):
         saved, second = second.snapshot(), Optimiser(broken, kind, 0.01)
         second.restore(saved)
         for optimiser in (first, second):
-            optimiser.step(flat(optimiser, random_tensors(step)), step, 0.01, 1.0)
+            take_step(optimiser, flat(optimiser, random_tensors(step)), step, 0.01, 1.0)
     torch.testing.assert_close(whole, broken, rtol=0, atol=0)
+
+
+def test_an_update_in_parts_on_threads_is_the_update_of_the_whole(monkeypatch):
+    def trained(thread_count):
+        weights = random_tensors(0)
+        optimiser = Optimiser(weights, "soap", 0.01)
+        with threads.sharing_among(thread_count):
+            for step in range(30, 45):
+                take_step(optimiser, flat(optimiser, random_tensors(step)), step, 0.01, 1.0)
+        return weights
+
+    whole = trained(1)
+    monkeypatch.setattr(soap, "_WORTH_A_THREAD", 20)
+    torch.testing.assert_close(trained(1), whole, atol=1e-4, rtol=0)
+    torch.testing.assert_close(trained(4), trained(1), atol=0, rtol=0)

@@ -8,6 +8,7 @@ import stand_ins
 import c3d
 from c3d.game.lines import coordinates
 from c3d.nets.agent_file import read_agent_file
+from c3d.support import machine
 from c3d.training.starts import level_openings, misjudged
 
 
@@ -33,10 +34,11 @@ def test_restarts_follow_the_square_of_the_error(rng):
     assert np.bincount(rows, minlength=4) / 5000 == pytest.approx([0, 0.2, 0.8, 0], abs=0.02)
 
 
-def test_a_run_with_both_is_the_same_on_any_number_of_workers(tmp_path):
+def test_a_run_with_both_is_the_same_on_any_number_of_cores(tmp_path, monkeypatch):
     settings = {"stages__1__openings_tried": 4, "stages__1__restarts": 0.5}
-    runs.train(tmp_path / "one", workers=1, **settings)
-    runs.train(tmp_path / "two", workers=2, **settings)
+    for name, cores in (("one", 1), ("two", 2)):
+        monkeypatch.setattr(machine, "core_count", lambda cores=cores: cores)
+        runs.train(tmp_path / name, workers=2, **settings)
     assert runs.weights(tmp_path / "one") == runs.weights(tmp_path / "two")
 
 

@@ -1,1 +1,1 @@
-"""Running jobs beside the learner: in threads, in processes or on Ray."""
+"""The actors, which play games beside the learner: in threads, in processes or on Ray."""

@@ -1,6 +1,7 @@
-"""What a pool of workers is, wherever they are."""
+"""What a pool of actors is, wherever they run."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
+from concurrent.futures import Future
 from typing import Any, Protocol
 
 from c3d.agents.base import Agent
@@ -9,21 +10,16 @@ from c3d.agents.base import Agent
 class Task(Protocol):
     """It can be pickled. `guests` are the user's own players, by their names."""
 
+    @property
+    def players(self) -> tuple[str, ...]:
+        """The names of all who play in it."""
+
     def run(self, guests: Mapping[str, Agent]) -> Any: ...
 
 
-class Underway(Protocol):
-    def results(self) -> Iterator[Any]:
-        """In the order of the jobs, each as soon as it is there."""
-
-    def cancel(self) -> None: ...
-
-
-class Workers(Protocol):
-    def start(self, jobs: Sequence[Task]) -> Underway: ...
-
-    def are_all_busy(self) -> bool:
-        """Whether they are on this machine, and each is at work."""
+class Actors(Protocol):
+    def submit(self, task: Task) -> Future[Any]:
+        """Tasks begin in the order in which they are submitted, each on the next free actor."""
 
     def close(self) -> None:
         """Give up any work in hand."""

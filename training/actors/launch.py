@@ -1,39 +1,90 @@
-"""Choosing the workers: threads of this process, other processes, or Ray."""
+"""Starting a run's actors on this machine, as threads or as processes, ready to play."""
 
+import logging
+import pickle
+import sys
 from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import cloudpickle
+import numpy as np
 
 from c3d.agents.base import Agent
+from c3d.agents.specs import AgentSpec
+from c3d.game.batch import Batch
+from c3d.nets.agent_file import AgentFile
+from c3d.nets.evaluator import Evaluator
 from c3d.support import machine
+from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
-from c3d.training.actors.base import Workers
-from c3d.training.actors.processes import ProcessWorkers
-from c3d.training.actors.threads import ThreadWorkers
-from c3d.training.schedule import Budget
+from c3d.training.actors.base import Actors
+from c3d.training.actors.processes import ProcessActors
+from c3d.training.actors.threads import ThreadActors
+from c3d.training.schedule import Schedule
+from c3d.training.self_play import lazy_evaluator, load_player
 
+log = logging.getLogger("c3d")
 # With more threads than this, they wait for the GIL so often that the learner is held back.
 # Fewer lose only a few percent, which only a long run wins back from starting processes.
-_MOST_THREADS = 3
+MOST_THREADS = 3
+_PROCESS_BYTES = 2**29  # with torch loaded, and a search's tree
 
 
-def local_workers(
-    count: int, guests: Mapping[str, Agent], can_leave: bool, is_long: bool = False
-) -> Workers:
-    """A `count` of 0 is one for each core. `can_leave` is whether jobs may go to processes."""
-    count = count or machine.core_count()
-    cores = min(count, machine.core_count())
-    if can_leave and not guests and cores > (1 if is_long else _MOST_THREADS):
-        return ProcessWorkers(cores)
-    return ThreadWorkers(count, guests)
+class WarmUp(NamedTuple):
+    """A task that has the players' kernels compiled or loaded, before the run's clock starts."""
+
+    network: AgentFile | Evaluator
+    roles: frozenset[tuple[str, bool]]  # each player, and whether it teaches
+    classes_of_script: bytes = pickle.dumps({})  # which a process cannot import, by their names
+
+    @property
+    def players(self) -> tuple[str, ...]:
+        return tuple(text for text, _ in self.roles)
+
+    def run(self, guests: Mapping[str, Agent]) -> Array:
+        """Return what the network makes of the first board, if it is among the players."""
+        vars(sys.modules["__main__"]).update(pickle.loads(self.classes_of_script))
+        game, network = self.network.game, lazy_evaluator(self.network)
+        no_games, rng = Batch(game, 0), np.random.default_rng(0)
+        no_games.step(no_games.random_moves(rng))
+        for text, teaches in self.roles:
+            load_player(text, teaches, game, network, guests).label(no_games.observe(), rng)
+        if not any(AgentSpec.parse(text).name == "self" for text in self.players):
+            return np.zeros(0)
+        return np.concatenate(network()(game.first_board()[None]), axis=None)
 
 
-def open_workers(budget: Budget, guests: Mapping[str, Agent], device: str) -> Workers:
-    config = budget.config
-    if config.ray_address is None:
-        # Processes could not share the user's code or a GPU, and torch would take 250 MB in each.
-        can_leave = config.network_spec.is_fused_on(device) and not config.code
-        return local_workers(config.workers, guests, can_leave, budget.is_long)
-    try:
-        from c3d.training.actors.ray import RayWorkers
-    except ImportError:
-        raise C3DError("ray_address needs Ray: install c3d with the extra [ray]") from None
-    return RayWorkers(config.ray_address, config.workers, guests)
+def start_actors(schedule: Schedule, warm_up: WarmUp, guests: Mapping[str, Agent]) -> Actors:
+    """`warm_up` is for the stages' players, but for the guests."""
+    config, expected = schedule.config, warm_up.run(guests)
+    count = min(config.workers, machine.core_count(), schedule.most_pending)
+    processes = min(count, machine.free_memory() // _PROCESS_BYTES)
+    if not warm_up.roles or processes <= (1 if schedule.is_long else MOST_THREADS):
+        return ThreadActors(count, guests)
+    shared = warm_up.network if isinstance(warm_up.network, Evaluator) else None
+    with ExitStack() as unless_ready:
+        actors = ProcessActors(processes, guests, shared)
+        unless_ready.callback(actors.close)
+        try:
+            _warm_up_processes(actors, warm_up, config.network_classes, expected)
+        except Exception as error:  # the user's own class may fail in any way
+            if not config.network_classes:
+                raise
+            log.warning("Games are played in threads, which is slower on many cores: %s", error)
+            return ThreadActors(count, guests)
+        unless_ready.pop_all()
+    return actors
+
+
+def _warm_up_processes(
+    actors: ProcessActors, warm_up: WarmUp, classes: set[str], expected: Array
+) -> None:
+    """A process imports the user's classes afresh, so what the script has set there is lost."""
+    script = sys.modules["__main__"]
+    names = [name.removeprefix("__main__.") for name in classes if name.startswith("__main__.")]
+    pickled = cloudpickle.dumps({name: getattr(script, name) for name in names})
+    answers = actors.run_on_each(warm_up._replace(classes_of_script=pickled))
+    is_loaded_there = isinstance(warm_up.network, AgentFile)
+    if classes and is_loaded_there and not np.allclose(answers, expected, atol=1e-4):
+        raise C3DError("the network gives other answers in a new process")

@@ -1,4 +1,4 @@
-"""Jobs in other processes of this machine, so that the learner has the GIL to itself.
+"""Actors in other processes of this machine, so that the learner has the GIL to itself.
 
 Each worker is a plain subprocess, with a thread here that hands it pickled jobs. The libraries'
 pools will not do: theirs run the user's script again or import from the current folder, and their
@@ -11,13 +11,16 @@ import queue
 import subprocess
 import sys
 import tempfile
-import threading
+from collections.abc import Mapping
 from typing import Any
 
+from c3d.agents.base import Agent
+from c3d.nets.evaluator import Evaluator
 from c3d.support import stopping
 from c3d.support.errors import C3DError
 from c3d.training.actors.base import Task
-from c3d.training.actors.threads import ThreadWorkers
+from c3d.training.actors.serving import Leaves
+from c3d.training.actors.threads import ThreadActors
 
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _START = f"import sys; sys.path[:] = sys.argv[1:]; import {__package__}.serving as it; it.serve()"
@@ -37,11 +40,10 @@ class _Worker:
             process_group=None if os.name == "nt" else 0,  # signals are for us, who then end it
         )
 
-    def ask(self, job: Task | None) -> Any:
-        """With no job, it answers once it is ready."""
+    def ask(self, message: Any) -> Any:
         assert self.process.stdin and self.process.stdout
         try:
-            self.process.stdin.write(pickle.dumps(job))
+            self.process.stdin.write(pickle.dumps(message))
             self.process.stdin.flush()
             answer = pickle.load(self.process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
@@ -60,27 +62,45 @@ class _Worker:
         self._errors.close()
 
 
-class ProcessWorkers(ThreadWorkers):
-    def __init__(self, count: int) -> None:
-        super().__init__(count, {})
+class ProcessActors(ThreadActors):
+    """`evaluator` answers for the actors whose jobs have it as their network."""
+
+    def __init__(
+        self, count: int, guests: Mapping[str, Agent], evaluator: Evaluator | None = None
+    ) -> None:
+        super().__init__(count, guests)
+        self._evaluator = evaluator
         self._all: list[_Worker] = []
         self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
         try:
             for _ in range(count):
                 self._all.append(_Worker())
                 self._idle.put(self._all[-1])
-            # So that the run's clock finds them all ready.
-            stopping.wait_for([self._pool.submit(worker.ask, None) for worker in self._all])
         except BaseException:
             self.close()
             raise
 
-    def _run(self, job: Task, cancelled: threading.Event) -> Any:
+    def run_on_each(self, task: Task) -> list[Any]:
+        """Before any task is submitted."""
+        answers = [self._pool.submit(self._run_on, worker, task) for worker in self._all]
+        stopping.wait_for(answers)
+        return [answer.result() for answer in answers]
+
+    def _run(self, task: Task) -> Any:
+        if self._guests.keys() & task.players:  # the user's own players stay in this process
+            return super()._run(task)
         worker = self._idle.get()
         try:
-            return worker.ask(job)
+            return self._run_on(worker, task)
         finally:
             self._idle.put(worker)
+
+    def _run_on(self, worker: _Worker, task: Task) -> Any:
+        answer = worker.ask(task)
+        while isinstance(answer, Leaves):
+            assert self._evaluator is not None
+            answer = worker.ask(self._evaluator(*answer))
+        return answer
 
     def close(self) -> None:
         for worker in self._all:

@@ -1,6 +1,5 @@
-"""A worker process's whole life: jobs in, results out, until its input ends."""
+"""An actor process's whole life: tasks in, results out, until its input ends."""
 
-import importlib
 import logging
 import os
 import pickle
@@ -8,16 +7,45 @@ import queue
 import signal
 import sys
 import threading
-from typing import Any
+from typing import Any, NamedTuple
 
-_NICENESS = 10  # the learner's short steps go first, since every game to come waits for them
+from c3d.nets.evaluator import Evaluator, Prediction
+from c3d.support.arrays import Array
+
+_NICENESS = 10  # the learner's threads get a core whenever they want one, and the actors the rest
+_messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
 
-def _receive(jobs: queue.SimpleQueue[Any]) -> None:
-    """The input ends with the trainer, however that ends. We then go, even in mid-job."""
+class Leaves(NamedTuple):
+    """An actor's request, in the middle of a task, for the trainer to evaluate these boards."""
+
+    boards: Array
+    noise: Array | None
+
+
+class RemoteEvaluator(Evaluator):
+    """What the trainer's `BatchedEvaluator` becomes when a job takes it to an actor's process."""
+
+    def __call__(self, boards: Array, noise: Array | None = None) -> Prediction:
+        return self._predict(boards, noise)  # so that no zeros are sent in place of the noise
+
+    def _predict(self, boards: Array, noise: Array | None) -> Prediction:
+        _send(Leaves(boards, noise))
+        predicted: Prediction = _messages.get()
+        return predicted
+
+
+def _send(message: Any) -> None:
+    assert sys.__stdout__ is not None
+    sys.__stdout__.buffer.write(pickle.dumps(message))
+    sys.__stdout__.buffer.flush()
+
+
+def _receive() -> None:
+    """The input ends with the trainer, however that ends. We then go, even in mid-task."""
     try:
         while True:
-            jobs.put(pickle.load(sys.stdin.buffer))
+            _messages.put(pickle.load(sys.stdin.buffer))
     finally:
         os._exit(0)
 
@@ -27,15 +55,12 @@ def serve() -> None:
     logging.disable()  # the trainer has said it all
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
-    results, sys.stdout = sys.stdout.buffer, sys.stderr
-    jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_receive, args=(jobs,), daemon=True).start()
-    importlib.import_module("c3d.training.self_play")  # which is most of the time to start
+    sys.stdout = sys.stderr  # so that nothing printed gets among the results
+    threading.Thread(target=_receive, daemon=True).start()
     while True:
-        job = jobs.get()
+        task = _messages.get()
         try:
-            answer = job and job.run({})
+            answer = task.run({})
         except Exception as error:
             answer = error
-        pickle.dump(answer, results)
-        results.flush()
+        _send(answer)

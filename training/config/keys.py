@@ -18,7 +18,7 @@ FORMAT = 1
 OPENING, RANDOM_MOVES = 6, 0.05
 _RULES_FILE_OPPONENTS = ("random", "rollouts:sims=50")
 _SOURCES = ("games", "exhaustive")
-_GROWING, _GROWTH_MULTIPLES = ("batch", "buffer", "round_games"), (1, 4, 16, 64)
+_GROWING, _MOST_DOUBLINGS = ("batch", "buffer", "round_games"), 4
 
 
 def _untimed(text: str) -> str:
@@ -88,6 +88,10 @@ class Stage(Schema):
     learning_rate: Annotated[float, positive(10**6)] = 0.005
 
     @property
+    def plays_games(self) -> bool:
+        return self.source == "games"
+
+    @property
     def has_dataset(self) -> bool:
         return self.source not in _SOURCES
 
@@ -126,7 +130,7 @@ class Learning(Schema):
     optimiser: Annotated[Literal["soap", "adamw"], Lowered] = "soap"
     # positions in one step of the optimiser
     batch: Annotated[int, whole(1, 2**16)] = 64
-    # positions that the replay buffer holds, or the last round's if more; the oldest give way
+    # positions that the replay buffer holds, or the last job's if more; the oldest give way
     buffer: Annotated[int, whole(1, 10**12)] = 100_000
     # logits that one unit of noise adds to a move's label: more gives more varied, weaker play
     noise: Annotated[float, real(0, 10)] = 0.3
@@ -137,24 +141,14 @@ class Learning(Schema):
     # a step's gradient is scaled down to this length, if it is longer
     max_grad_norm: Annotated[float, positive(10**6)] = 1.0
     weight_decay: Annotated[float, real(0, 1)] = 0.01
-    # games in a round; the learner's weights reach the games once a round
+    # games in a round; the actors get the learner's newest weights once a round
     round_games: Annotated[int, whole(1, 2**20)] = 128
-    # games that one worker plays side by side, as one batch; left out, it suits the network
+    # games that one actor plays side by side, as one batch; left out, it suits the network
     job_games: Annotated[int, whole(1, 2**14)] | None = None
     # after this many games, batch, buffer and round_games double; again at 4, 16 and 64 times it
     grow_after: Annotated[int, whole(1, 10**12)] | None = None
-
-    def growth(self, games: int) -> int:
-        """Late in training a larger batch learns as well (McCandlish et al., 2018), and it gives
-        many cores more to share. It follows the games, so that results do not depend on the cores.
-        """
-        first = self.grow_after or math.inf
-        return 1 << sum(games >= first * multiple for multiple in _GROWTH_MULTIPLES)
-
-    def after(self, games: int) -> "Learning":
-        """The settings in force once this many games are played."""
-        grown = {key: self.growth(games) * getattr(self, key) for key in _GROWING}
-        return self.model_copy(update=grown)
+    # with this many workers they start doubled, and again with 2, 4 and 8 times as many
+    grow_from_workers: Annotated[int, whole(1, 4096)] | None = None
 
 
 class Evaluation(Schema):
@@ -180,11 +174,11 @@ class Config(Schema):
     # a budget in time, in place of the stages' games, which then give only their shares of it
     minutes: Annotated[float, positive(10**6)] | None = None
     seed: Annotated[int, whole(0, 2**63 - 1)] = 0
-    # "auto" takes cuda only for a large network, and if a trial step works there
+    # "auto" takes cuda if a short trial shows that the learner is faster there
     device: Annotated[Literal["auto", "cpu", "cuda", "mps"], Lowered] = "auto"
     # an agent whose weights to start from
     init: str | None = None
-    # threads, processes or Ray workers; 0 is one for each core. Results do not depend on it.
+    # the cores that the run's schedule is made for; 0 is all that it finds when it first starts
     workers: Annotated[int, whole(0, 4096)] = 0
     # "local" to start Ray here, or a cluster's address; left out, this machine plays the games
     ray_address: str | None = None
@@ -217,10 +211,30 @@ class Config(Schema):
     def network_spec(self) -> NetworkSpec:
         return self.network or (LineNetSpec() if self.rules.has_lines else PatternNetSpec())
 
-    def job_games(self, games: int, device: str) -> int:
-        """Small jobs keep more cores busy, but large ones spend less of their time in Python."""
-        is_small = self.network_spec.is_fused_on(device) and self.learning.growth(games) == 1
-        return self.learning.job_games or (16 if is_small else 32)
+    def growth(self, games: int) -> int:
+        """What batch, buffer and round_games are multiplied by, once so many games are played.
+
+        Late in training a larger batch learns as well (McCandlish et al., 2018). Many workers
+        need one from the start, since the learner cannot share a small batch among them.
+        """
+        first_games = self.learning.grow_after or math.inf
+        first_workers = self.learning.grow_from_workers or math.inf
+        by_games = sum(games >= first_games * 4**times for times in range(_MOST_DOUBLINGS))
+        by_workers = sum(
+            self.workers >= first_workers * 2**times for times in range(_MOST_DOUBLINGS)
+        )
+        return 1 << max(by_games, by_workers)
+
+    def learning_at(self, games: int) -> Learning:
+        """The settings in force once this many games are played."""
+        grown = {key: self.growth(games) * getattr(self.learning, key) for key in _GROWING}
+        return self.learning.model_copy(update=grown)
+
+    @property
+    def job_games(self) -> int:
+        """Small jobs reach the learner sooner, but large ones spend less time in Python."""
+        usual = 16 if self.network_spec.is_fused_on("cpu") else 32
+        return min(self.learning.job_games or usual, self.learning.round_games)
 
     def flat(self) -> dict[str, Any]:
         """Every setting, by the key that `--set` takes."""
@@ -232,6 +246,13 @@ class Config(Schema):
         players = [*self.evaluation.opponents, *(x for stage in self.stages for x in stage.players)]
         own_network = {self.network_spec.kind} if self.network_spec.is_custom else set()
         return own_network | {text for text in players if AgentSpec.parse(text).runs_code}
+
+    @property
+    def network_classes(self) -> set[str]:
+        """The user's own, of the learner and of the stages' players."""
+        specs = [AgentSpec.parse(text) for stage in self.stages for text in stage.players]
+        named = {x.options["network"] for x in specs if x.is_network and "network" in x.options}
+        return named | ({self.network_spec.kind} if self.network_spec.is_custom else set())
 
     @property
     def total_games(self) -> int:

@@ -90,7 +90,7 @@ class RunFolder(RunLayout):
                 self.result(stored.learner.steps).parent.mkdir(exist_ok=True)
                 stored.agent.agent_file(stored.config).save(self.result(stored.learner.steps))
             self._forget_after(state.learner.steps)
-        if state.budget.next_round(state.progress) or not self.states[0].exists():
+        if not state.is_trained or not self.states[0].exists():
             self.save(state)
         else:
             self._write_results(state)  # a kill may have come between saving the state and this

@@ -15,7 +15,7 @@ from c3d.training.checkpoint import Row, is_headline
 from c3d.training.examples import Examples
 from c3d.training.replay import Packed
 
-FORMAT = 4
+FORMAT = 5
 
 
 def migrate(header: dict[str, Any], tensors: dict[str, Array], run: RunLayout) -> None:
@@ -35,6 +35,22 @@ def migrate(header: dict[str, Any], tensors: dict[str, Array], run: RunLayout) -
             fields = (tensors.pop(f"{buffer}/{name}") for name in ("boards", "scores", "values"))
             packed = Packed.of(Examples(*fields))
             tensors |= {f"{buffer}/{name}": x for name, x in packed._asdict().items()}
+    if header["format"] < 5:
+        _from_rounds_to_jobs(header)
+
+
+def _from_rounds_to_jobs(header: dict[str, Any]) -> None:
+    """Its last round counts as one job. Its results did not depend on `workers`."""
+    progress, header["pending"] = header["progress"], []
+    games, last_stage = sum(progress["played"]), progress["played"][-1:]
+    for unused in ("round", "round_seconds"):
+        progress.pop(unused, None)
+    progress |= {
+        "started": progress["played"],
+        "last_games": min(sum(last_stage), header["config"]["learning"]["round_games"]),
+        "reported_at": games,
+        "reported_at_seconds": progress["seconds"],
+    }
 
 
 def read_curves(run: RunLayout) -> dict[str, dict[int, float]]:

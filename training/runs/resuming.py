@@ -8,7 +8,7 @@ from c3d.support.errors import C3DError
 from c3d.training.config.file import with_overrides
 from c3d.training.config.keys import Config
 from c3d.training.runs.state import RunState
-from c3d.training.schedule import budget_of
+from c3d.training.schedule import schedule_of
 
 log = logging.getLogger("c3d")
 _FIXED = ("game", "network", "seed", "init", "learning.optimiser")
@@ -30,6 +30,11 @@ def config_to_resume(
             f"this run's stored config would run {unasked.pop()}, which your config does not name. "
             "If you trust that, train the config.toml in the run's folder"
         )
+    workers = given.workers or state.config.workers  # since the weights depend on it
+    return _on_machine_of(given, config).model_copy(update={"workers": workers})
+
+
+def _on_machine_of(given: Config, config: Config) -> Config:
     return config.model_copy(update={key: getattr(given, key) for key in _OF_THE_MACHINE})
 
 
@@ -61,7 +66,7 @@ def _merged(
         return completed
     kept = with_overrides(stored.model_dump(mode="json"), overrides, "the run's stored config")
     kept = kept.with_rules(stored.rules if given.rules.has_lines else given.rules)
-    if kept != completed:
+    if _on_machine_of(given, kept) != completed:
         log.info(
             "The preset %s is not what this run began with, so it keeps its stored config. "
             "To train today's preset, choose another --out.",
@@ -73,25 +78,25 @@ def _merged(
 def _objection(key: str, state: RunState, config: Config) -> str | None:
     """Why a change to this key could not take effect."""
     section, _, rest = key.partition(".")
-    progress, budget = state.progress, budget_of(config)
+    progress, schedule = state.progress, schedule_of(config)
     if section in _FIXED or key in _FIXED:
         return "that is fixed once a run has begun"
     if section == "stages" and (index := int(rest.partition(".")[0])) < len(progress.played):
         is_kept = index < len(config.stages)
-        left = budget.games_left(index, progress) if is_kept else -1
-        if index < progress.stage or (left == 0 and not progress.steps_due):
+        left = schedule.games_left(index, progress.played) if is_kept else -1
+        if index < progress.stage or (left == 0 and not progress.steps_left):
             return "that stage is over (to train for longer, raise the last one or add one)"
         if left < 0 and (key.endswith(".games") or not is_kept):
             return f"that stage has already played {progress.played[index]:,} games"
     if section not in _OF_THE_MACHINE and is_finished(state, config):
-        return f"the run is finished (to train for longer, raise {budget.name})"
+        return f"the run is finished (to train for longer, raise {schedule.name})"
     return None
 
 
 def is_finished(state: RunState, config: Config) -> bool:
     """Whether this config leaves the run nothing to do."""
     has_its_stage = state.progress.stage < len(config.stages)
-    return has_its_stage and not budget_of(config).next_round(state.progress)
+    return has_its_stage and state.with_config(config).is_trained
 
 
 def check_changes(state: RunState, config: Config) -> None:

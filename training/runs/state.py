@@ -1,10 +1,11 @@
 """Everything that a run needs to go on, as one file with a checksum.
 
-No random state is among it: each round's randomness derives from the seed and the round's number.
+No random state is among it: it all derives from the seed, and the numbers of the games and steps.
 """
 
 import hashlib
 import json
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -19,12 +20,13 @@ from c3d.support.files import replacing
 from c3d.support.run_layout import RunLayout
 from c3d.training.checkpoint import Checkpoint, Row
 from c3d.training.config.keys import Config
-from c3d.training.evaluation import Verdict
-from c3d.training.examples import VALIDATION_SIZE
+from c3d.training.evaluation import EvaluationResult
+from c3d.training.examples import VALIDATION_SIZE, History
 from c3d.training.learner import LearnerState
 from c3d.training.replay import Packed, ReplayBuffer
 from c3d.training.runs.migration import FORMAT, migrate
-from c3d.training.schedule import Budget, Progress, budget_of
+from c3d.training.schedule import PendingJob, Progress, Schedule, schedule_of
+from c3d.training.self_play import Games, Unfinished
 
 _DIGEST_BYTES = 32
 
@@ -35,7 +37,7 @@ class Damaged(Exception):
 
 @dataclass(frozen=True)
 class RunState:
-    """A run between two rounds."""
+    """A run at a point from which it can go on."""
 
     config: Config
     progress: Progress
@@ -50,6 +52,7 @@ class RunState:
     metrics: tuple[Row, ...] = ()  # a row for each evaluation
     axis: Literal["games", "step"] = "games"  # of its curves
     digests: dict[str, str] = field(default_factory=dict)  # of its datasets
+    pending: tuple[PendingJob, ...] = ()  # oldest first
 
     @classmethod
     def start(cls, config: Config, weights: dict[str, Array]) -> "RunState":
@@ -63,19 +66,37 @@ class RunState:
         )
 
     @property
-    def budget(self) -> Budget:
-        return budget_of(self.config)
+    def schedule(self) -> Schedule:
+        return schedule_of(self.config)
+
+    @property
+    def is_trained(self) -> bool:
+        """Whether it has no game left to play, and no step to take."""
+        has_work = self.pending or self.progress.steps_left
+        return not has_work and self.schedule.next_stage(self.progress) is None
 
     @property
     def is_complete(self) -> bool:
-        """Whether it has no round left to play, and no checkpoint to evaluate."""
-        return not (self.unjudged or self.budget.next_round(self.progress))
+        return self.is_trained and not self.unjudged
+
+    @property
+    def place(self) -> Row:
+        """Where it stands, as a row of metrics.csv begins."""
+        games, seconds = self.progress.games, round(self.progress.seconds, 3)
+        return {"step": self.learner.steps, "games": games, "seconds": seconds}
+
+    def with_config(self, config: Config) -> "RunState":
+        """Jobs that were planned under other settings are dropped, with their unfinished games."""
+        unchanged = {key: getattr(self.config, key) for key in ("game", "device", "ray_address")}
+        if config.model_copy(update=unchanged).flat() == self.config.flat():
+            return replace(self, config=config)
+        progress = replace(self.progress, started=self.progress.played)
+        return replace(self, config=config, progress=progress, pending=())
 
     @property
     def agent(self) -> Checkpoint:
         """The best checkpoint or, until one has been evaluated, the latest weights."""
-        now: Row = {"step": self.learner.steps, "games": self.progress.games}
-        return self.best or Checkpoint.at(now, self.learner.weights)
+        return self.best or Checkpoint.at(self.place, self.learner.weights)
 
     @property
     def agents_row(self) -> Row:
@@ -83,9 +104,9 @@ class RunState:
         step = self.best and self.best.record["step"]
         return next((row for row in reversed(self.metrics) if row["step"] == step), {})
 
-    def after(self, verdict: Verdict) -> "RunState":
-        metrics = (*self.metrics, verdict.checkpoint.row | verdict.figures)
-        return replace(self, best=verdict.best, metrics=metrics, unjudged=self.unjudged[1:])
+    def after(self, result: EvaluationResult) -> "RunState":
+        metrics = (*self.metrics, result.checkpoint.row | result.figures)
+        return replace(self, best=result.best, metrics=metrics, unjudged=self.unjudged[1:])
 
     def save(self, path: Path, previous: Path) -> None:
         """Write to `path`. What was there becomes `previous`, once the new file is whole."""
@@ -97,6 +118,7 @@ class RunState:
             "validation": self.validation.packed._asdict(),
         }
         groups |= {f"unjudged.{i}": x.weights for i, x in enumerate(self.unjudged)}
+        groups |= _tensors_of(self.pending)
         tensors = {
             f"{group}/{name}": x for group, members in groups.items() for name, x in members.items()
         }
@@ -112,6 +134,7 @@ class RunState:
             "metrics": self.metrics,
             "axis": self.axis,
             "digests": self.digests,
+            "pending": [(x.stage, x.games.start, x.games.stop, x.hands_over) for x in self.pending],
         }
         data = safetensors.numpy.save(tensors, {"c3d": json.dumps(header)})
         with replacing(path, keep_as=previous) as scratch, scratch.open("wb") as file:
@@ -143,7 +166,7 @@ class RunState:
             k: tuple(x) if isinstance(x, list) else x for k, x in header["progress"].items()
         }
         progress, cells = Progress(**fields), config.rules.cells
-        capacity = config.learning.after(progress.games).buffer
+        capacity = config.learning_at(progress.games).buffer
         return cls(
             config,
             progress,
@@ -158,4 +181,28 @@ class RunState:
             tuple(header["metrics"]),
             header["axis"],
             header["digests"],
+            tuple(_pending_jobs(header["pending"], group)),
         )
+
+
+def _tensors_of(pending: Sequence[PendingJob]) -> dict[str, dict[str, Array]]:
+    """A job's weights are left out if they are those of the job before it."""
+    groups = {}
+    for index, job in enumerate(pending):
+        if not index or job.weights is not pending[index - 1].weights:
+            groups[f"pending.{index}.weights"] = job.weights
+        if job.unfinished:
+            groups[f"pending.{index}.games"] = job.unfinished.games._asdict()
+            groups[f"pending.{index}.history"] = job.unfinished.history._asdict()
+    return groups
+
+
+def _pending_jobs(
+    described: list[Any], group: Callable[[str], dict[str, Array]]
+) -> Iterator[PendingJob]:
+    weights: dict[str, Array] = {}
+    for index, (stage, start, stop, hands_over) in enumerate(described):
+        weights, unfinished = group(f"pending.{index}.weights") or weights, None
+        if games := group(f"pending.{index}.games"):
+            unfinished = Unfinished(Games(**games), History(**group(f"pending.{index}.history")))
+        yield PendingJob(stage, range(start, stop), weights, unfinished, hands_over)

@@ -11,19 +11,22 @@ import numpy as np
 from c3d.agents.base import Agent, Labels
 from c3d.agents.own_class import OwnAgent
 from c3d.agents.specs import AgentOrSpec, AgentSpec, as_agent, common_game
-from c3d.game.batch import Batch
 from c3d.game.lines import legal_cells
 from c3d.game.reading import read_records
 from c3d.game.record import GameRecord
 from c3d.game.rules import Game, load_game
-from c3d.support import arguments, limits, machine, progress, threads
+from c3d.support import arguments, limits, machine, progress, stopping, threads
+from c3d.support.arrays import joined, rows_of
 from c3d.support.errors import C3DError
 from c3d.support.files import check_writable
-from c3d.training.actors.launch import local_workers
+from c3d.training.actors.launch import MOST_THREADS
+from c3d.training.actors.processes import ProcessActors
+from c3d.training.actors.threads import ThreadActors
 from c3d.training.config.keys import OPENING, RANDOM_MOVES, Learning
 from c3d.training.datasets import Part, write_dataset
+from c3d.training.examples import History, with_value_targets
 from c3d.training.schedule import LONG_RUN_GAMES
-from c3d.training.self_play import Conduct, label_records, play_games
+from c3d.training.self_play import GameBatch, PlayOptions
 
 _JOBS = 16  # or more, if a job would otherwise have over...
 _MOST_JOB_CELLS = 2**19  # ...this many cells in all its positions
@@ -34,25 +37,49 @@ _Path = str | os.PathLike[str]
 class _Job(NamedTuple):
     game: Game
     teacher: str
-    conduct: Conduct
+    opening: int
+    options: PlayOptions
     games: int | list[GameRecord]  # to play, or to go through
     rng: np.random.Generator
+
+    @property
+    def players(self) -> tuple[str, ...]:
+        return (self.teacher,)
 
     def run(self, guests: Mapping[str, Agent]) -> Part:
         game, name = self.game, self.teacher
         teacher = guests.get(name) or AgentSpec.parse(name).load(game, teaches=True)
-        td_lambda = Learning().td_lambda
         if isinstance(self.games, int):
-            found = play_games(
-                Batch(game, self.games), teacher, [], self.conduct, td_lambda, self.rng
-            )
+            batch = GameBatch(teacher, [], self.options, self.rng)
+            batch.add(batch.new_games(np.arange(self.games), self.opening))
+            while len(batch):
+                batch.step()
+            found = batch.positions()
         else:
-            found = label_records(self.games, teacher, td_lambda, self.rng)
-        numbers, boards, logits, values = found
-        policy = Labels(logits).policy(legal_cells(game, boards)).astype(np.float32, copy=False)
-        by_game = np.argsort(numbers, kind="stable")
-        by_game = by_game[~np.isnan(values[by_game])]
-        return Part(boards[by_game], policy[by_game], values[by_game].astype(np.float32))
+            found = _label_records(self.games, teacher, self.options.td_lambda, self.rng)
+        found = rows_of(found, np.argsort(found.games, kind="stable"))
+        policy = Labels(found.logits).policy(legal_cells(game, found.boards))
+        return Part(
+            found.boards, policy.astype(np.float32, copy=False), found.values.astype(np.float32)
+        )
+
+
+def _label_records(
+    records: Sequence[GameRecord], teacher: Agent, td_lambda: float, rng: np.random.Generator
+) -> History:
+    """As `GameBatch.positions`, for games that others have played."""
+    game, by_ply = teacher.game, [History.empty(teacher.game.cells)]
+    for ply in range(max(len(record.moves) for record in records)):
+        stopping.check()
+        live = [i for i, record in enumerate(records) if ply < len(record.moves)]
+        states = [records[i].states[ply] for i in live]
+        boards, turns = np.array([x.view for x in states]), np.array([x.turn for x in states])
+        labels, played = teacher.label(boards, rng), [records[i].moves[ply].cell for i in live]
+        followed = labels.pick(legal_cells(game, boards), rng) == played
+        place = np.array(live), np.zeros(len(live), bool), np.full(len(live), ply), turns
+        by_ply.append(History.of(*place, boards, labels, followed))
+    results = {i: x.now.value for i, x in enumerate(records) if x.now.done}
+    return with_value_targets(joined(by_ply), results, td_lambda, discount=1)
 
 
 def label(
@@ -75,10 +102,8 @@ def label(
         records = read_records(files, None if game is None else load_game(game))
     rules = records[0].now.game if records else common_game([teacher], game)
     games = len(records) or arguments.whole("games", games, 1)
-    conduct = Conduct(
-        arguments.whole("opening", opening, 0, limits.CELLS),
-        arguments.real("random_moves", random_moves, 0, 1),
-    )
+    opening = arguments.whole("opening", opening, 0, limits.CELLS)
+    options = PlayOptions(arguments.real("random_moves", random_moves, 0, 1), Learning().td_lambda)
     if path.suffix.lower() != ".npz":
         raise C3DError(f"the file to write must end in .npz, unlike {path}")
     check_writable(path)
@@ -97,14 +122,17 @@ def label(
     size = min(math.ceil(games / _JOBS), _MOST_JOB_CELLS // rules.cells**2)
     shares = [records[rows] or len(range(games)[rows]) for rows in threads.shards(games, size)]
     streams = zip(shares, rng.spawn(len(shares)), strict=True)
-    jobs = [_Job(rules, name, conduct, *each) for each in streams]
-    parts = []
+    jobs = [_Job(rules, name, opening, options, *each) for each in streams]
+    parts, cores = [], machine.core_count()
+    is_large = games >= LONG_RUN_GAMES and cores > MOST_THREADS and not guests
+    pool = ProcessActors if is_large else ThreadActors
     with (
         progress.step("Playing batches of games", len(jobs)) as advance,
-        closing(local_workers(0, guests, can_leave=games >= LONG_RUN_GAMES)) as workers,
+        closing(pool(cores, guests)) as actors,
     ):
-        for part in workers.start(jobs).results():
-            parts.append(part)
+        for running in [actors.submit(job) for job in jobs]:
+            stopping.wait_for([running])
+            parts.append(running.result())
             advance()
     if not any(len(part.value) for part in parts):
         raise C3DError(

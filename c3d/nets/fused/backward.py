@@ -1,7 +1,7 @@
 """The backward pass: `forward.py` in reverse. `d_x` is the gradient of the loss by `x`.
 
-It runs each board's forward pass again just before, which is gradient checkpointing. That costs
-less than keeping a whole batch's activations, which would not fit the cache.
+Each board goes through the forward pass, the loss and the backward pass before the next begins, so
+that its activations are still in the cache.
 """
 
 from typing import NamedTuple
@@ -10,9 +10,10 @@ import numpy as np
 
 from c3d.game.lines import is_legal
 from c3d.nets.fused.form import POLICY, VALUE, VALUE_BIAS
-from c3d.nets.fused.forward import CompiledNetwork, pass_messages, slot_of
+from c3d.nets.fused.forward import CompiledNetwork, apply_heads, pass_messages, slot_of
 from c3d.nets.fused.graph import Sizes
 from c3d.nets.fused.heads import clipped, head_backward
+from c3d.nets.fused.loss import LossWeights, Shard, loss_backward
 from c3d.nets.fused.pooling import pool_backward
 from c3d.nets.fused.rows import (
     add_sum,
@@ -56,6 +57,7 @@ class Gradients(NamedTuple):
     sums: Array
     inputs: Array
     context: Array
+    logits: Array  # [cells]
 
 
 def new_transposed(weights: Weights) -> Transposed:
@@ -68,8 +70,9 @@ def transpose(weights: Weights, back: Transposed) -> None:
 
 
 def new_gradients(network: CompiledNetwork) -> Gradients:
-    rows = max(len(network.table.degree), len(network.table.lines))
-    return Gradients(*aligned_zeros(len(Gradients._fields), rows, network.weights.heads.shape[1]))
+    cells, width = len(network.table.degree), network.weights.heads.shape[1]
+    rows = max(cells, len(network.table.lines))
+    return Gradients._make([*aligned_zeros(5, rows, width), aligned_zeros(cells)])
 
 
 def undo_look_ups(weights: Weights, d_weights: Weights) -> None:
@@ -194,39 +197,37 @@ def _line_layer(
 
 
 @kernel
-def backward(
+def gradient(
     network: CompiledNetwork,
     back: Transposed,
-    boards: Array,
-    noise: Array,
-    d_logits: Array,
-    d_values: Array,
+    shard: Shard,
+    loss: LossWeights,
     d: Gradients,
     d_block: Array,
     d_weights: Weights,
 ) -> None:
-    """Set `d_weights`, which is a view of `d_block`, to the sum of these boards' gradients."""
+    """Set `d_weights`, which is a view of `d_block`, to the sum of the shard's gradients."""
     d_block.fill(0)
     heads, graph, kept = network.weights.heads, network.graph, network.activations
     rounds = len(network.weights.line_steps)
-    for b in range(len(boards)):
-        board = boards[b]
+    for b in range(len(shard.boards)):
+        board, noise = shard.boards[b], shard.noise[b]
         sizes = pass_messages(network, board)
+        shard.values[b] = apply_heads(network, sizes, board, noise, shard.logits[b])
+        d_value = loss_backward(shard, b, loss, d.logits)
         clear(d.cells, sizes.cells)
         clear(d.lines, sizes.lines)
 
-        d_weights.heads[VALUE_BIAS, 0] += d_values[b]
-        head_backward(
-            heads, VALUE, kept.value_hidden, 0, 0.0, d_values[b], d_weights.heads, d.context
-        )
+        d_weights.heads[VALUE_BIAS, 0] += d_value
+        head_backward(heads, VALUE, kept.value_hidden, 0, 0.0, d_value, d_weights.heads, d.context)
         _context(network, back, sizes, rounds + 1, d, d_weights)
         clear(d.sums, sizes.cells)
         for row in range(sizes.cells):
             cell = graph.row_cells[row]
             if is_legal(board, network.table.drop, cell):
-                hidden, draw = kept.cell_sums[rounds], clipped(noise[b, cell])
+                hidden, draw = kept.cell_sums[rounds], clipped(noise[cell])
                 head_backward(
-                    heads, POLICY, hidden, row, draw, d_logits[b, cell], d_weights.heads, d.sums
+                    heads, POLICY, hidden, row, draw, d.logits[cell], d_weights.heads, d.sums
                 )
 
         for step in range(rounds, -1, -1):

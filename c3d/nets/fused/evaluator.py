@@ -58,7 +58,8 @@ class FusedEvaluator(Evaluator):
 class _QuantisedEvaluator(FusedEvaluator):
     def __init__(self, floats: FusedEvaluator, integers: Any) -> None:
         super().__init__(floats.game, floats._form, integers)
-        self._floats = floats
+        # Not `floats` itself, which keeps this one: the cycle would wait for the collector.
+        self._floats = FusedEvaluator(floats.game, floats._form, floats._weights)
 
     @property
     def for_search(self) -> Evaluator:

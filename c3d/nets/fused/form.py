@@ -16,8 +16,8 @@ NOISE, POLICY, VALUE, VALUE_BIAS = range(4)  # the rows of a network's `heads`
 
 class Kernels(NamedTuple):
     forward: Callable[..., None]  # (network, boards, noise, logits, values)
-    # (network, transposed weights, boards, noise, d_logits, d_values, memory, d_block, d_weights)
-    backward: Callable[..., None]
+    # (network, transposed weights, shard, loss weights, memory, d_block, d_weights)
+    gradient: Callable[..., None]
 
 
 def padded(width: int) -> int:

@@ -30,7 +30,7 @@ assert SUMMARY_SIZE + 1 == TILE  # with the bias, the summary is one tile of a p
 
 
 class LineForm(Form):
-    kernels = Kernels(forward.forward, backward.backward)
+    kernels = Kernels(forward.forward, backward.gradient)
 
     def __init__(self, game: Game, spec: LineNetSpec) -> None:
         self._game, self._spec = game, spec
@@ -85,7 +85,7 @@ class LineForm(Form):
 
 
 class PatternForm(Form):
-    kernels = Kernels(patterns.forward, patterns.backward)
+    kernels = Kernels(patterns.forward, patterns.gradient)
     masks_illegal_cells = False
 
     def __init__(self, game: Game, spec: PatternNetSpec) -> None:
@@ -127,7 +127,8 @@ class PatternForm(Form):
         )
 
     def new_gradients(self, network: PatternNetwork) -> PatternGradients:
-        return PatternGradients(*aligned_zeros(4, *network.sums.shape[1:]))
+        by_cell = aligned_zeros(4, *network.sums.shape[1:])
+        return PatternGradients._make([*by_cell, aligned_zeros(self._cells)])
 
     def transposed(self, weights: PatternWeights, out: Any) -> Any:
         out = out or self.view(aligned_zeros(self.size))

@@ -1,7 +1,7 @@
 """The pattern network's kernels. Read `../patternnet.py` first.
 
-`d_x` is the gradient of the loss by `x`. As for the line network, the backward pass runs each
-board's forward pass again just before.
+`d_x` is the gradient of the loss by `x`. As for the line network, each board goes through the
+forward pass, the loss and the backward pass before the next begins.
 """
 
 import math
@@ -10,6 +10,7 @@ from typing import NamedTuple
 from c3d.nets.encoding import SUMMARY_SIZE
 from c3d.nets.fused.form import POLICY, VALUE, VALUE_BIAS
 from c3d.nets.fused.heads import clipped, head, head_backward
+from c3d.nets.fused.loss import LossWeights, Shard, loss_backward
 from c3d.nets.fused.rows import (
     add_broadcast,
     add_product,
@@ -65,6 +66,7 @@ class PatternGradients(NamedTuple):
     sums: Array
     inputs: Array
     context: Array
+    logits: Array  # [cells]
 
 
 @helper
@@ -128,17 +130,22 @@ def _pass_messages(network: PatternNetwork, board: Array) -> None:
     _context(weights, steps, network.wholes[-1], network.context)
 
 
+@inline
+def _predict(network: PatternNetwork, board: Array, noise: Array, logits: Array) -> float:
+    """Fill in one board's `logits`, and return its value. With no rules, every cell gets one."""
+    heads = network.weights.heads
+    _pass_messages(network, board)
+    for cell in range(len(board)):
+        logits[cell] = head(heads, POLICY, network.sums[-1], cell, clipped(noise[cell]))
+    return math.tanh(head(heads, VALUE, network.context, 0, 0.0) + heads[VALUE_BIAS, 0])
+
+
 @kernel
 def forward(
     network: PatternNetwork, boards: Array, noise: Array, logits: Array, values: Array
 ) -> None:
-    """It knows no rules, so every cell gets a logit."""
-    heads = network.weights.heads
     for b in range(len(boards)):
-        _pass_messages(network, boards[b])
-        for cell in range(boards.shape[1]):
-            logits[b, cell] = head(heads, POLICY, network.sums[-1], cell, clipped(noise[b, cell]))
-        values[b] = math.tanh(head(heads, VALUE, network.context, 0, 0.0) + heads[VALUE_BIAS, 0])
+        values[b] = _predict(network, boards[b], noise[b], logits[b])
 
 
 @helper
@@ -189,30 +196,29 @@ def _layer_backward(
 
 
 @kernel
-def backward(
+def gradient(
     network: PatternNetwork,
     back: PatternWeights,
-    boards: Array,
-    noise: Array,
-    d_logits: Array,
-    d_values: Array,
+    shard: Shard,
+    loss: LossWeights,
     d: PatternGradients,
     d_block: Array,
     d_weights: PatternWeights,
 ) -> None:
-    """Set `d_weights`, which is a view of `d_block`, to the sum of these boards' gradients."""
+    """Set `d_weights`, which is a view of `d_block`, to the sum of the shard's gradients."""
     d_block.fill(0)
     heads, d_heads, entries = network.weights.heads, d_weights.heads, network.windows.cells
-    rounds, count = len(network.weights.cell_steps) - 1, boards.shape[1]
-    for b in range(len(boards)):
-        _pass_messages(network, boards[b])
+    rounds, count = len(network.weights.cell_steps) - 1, shard.boards.shape[1]
+    for b in range(len(shard.boards)):
+        shard.values[b] = _predict(network, shard.boards[b], shard.noise[b], shard.logits[b])
+        d_value = loss_backward(shard, b, loss, d.logits)
         clear(d.cells, count)
-        d_heads[VALUE_BIAS, 0] += d_values[b]
-        head_backward(heads, VALUE, network.context, 0, 0.0, d_values[b], d_heads, d.context)
+        d_heads[VALUE_BIAS, 0] += d_value
+        head_backward(heads, VALUE, network.context, 0, 0.0, d_value, d_heads, d.context)
         _context_backward(network.wholes[rounds], back, rounds + 1, d, d_weights)
         for cell in range(count):
-            hidden, draw = network.sums[rounds], clipped(noise[b, cell])
-            head_backward(heads, POLICY, hidden, cell, draw, d_logits[b, cell], d_heads, d.sums)
+            hidden, draw = network.sums[rounds], clipped(shard.noise[b, cell])
+            head_backward(heads, POLICY, hidden, cell, draw, d.logits[cell], d_heads, d.sums)
         for step in range(rounds, -1, -1):
             if step < rounds:
                 through_relu(network.sums[step], d.cells, count, d.sums)

@@ -4,9 +4,7 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
-from dataclasses import replace
 from unittest.mock import Mock
 
 import psutil
@@ -15,23 +13,41 @@ import runs
 from processes import is_alive, posix_only, survivors
 
 import c3d
-from c3d.support import machine, stopping, threads
-from c3d.training.actors import launch as opening
-from c3d.training.actors import processes
-from c3d.training.actors.pipeline import Pipeline
-from c3d.training.actors.processes import ProcessWorkers
-from c3d.training.actors.threads import ThreadWorkers
+from c3d.agents.specs import AgentSpec
+from c3d.support import machine
+from c3d.training.actors import launch, processes
+from c3d.training.actors.launch import WarmUp
+from c3d.training.actors.processes import ProcessActors
 from c3d.training.config.file import presets, read_config
-from c3d.training.schedule import Clock, Progress, budget_of
+from c3d.training.schedule import schedule_of
+
+QUICK = {"stages__0__games": 32, "stages__1__games": 16}
+QUICK |= {"evaluation__points": 1, "evaluation__positions": 0}
 
 
-@pytest.mark.parametrize("kind", ["linenet", "conv3d", "mlp"])
-def test_the_number_of_workers_changes_nothing(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr(machine, "core_count", lambda: 4)  # so a linenet plays in processes
-    settings = {"network__kind": kind, "learning__batch": 600, "evaluation__points": 1}
-    settings |= {"stages__0__games": 32, "stages__1__games": 16, "evaluation__positions": 0}
-    one, many = (runs.train(tmp_path / str(n), workers=n, **settings).folder for n in (1, 4))
-    assert runs.weights(one) == runs.weights(many)
+@pytest.mark.parametrize(("kind", "game"), [("linenet", "connect4"), ("conv3d", "connect3d")])
+def test_the_number_of_cores_changes_nothing(kind, game, tmp_path, monkeypatch):
+    """On one core the games are played in a thread, and on two in processes."""
+    monkeypatch.setattr(launch, "MOST_THREADS", 1)
+    settings = {"network__kind": kind, "game": game, "learning__batch": 200, "workers": 16}
+    for cores in (1, 2):
+        monkeypatch.setattr(machine, "core_count", lambda cores=cores: cores)
+        runs.train(tmp_path / str(cores), learning__job_games=4, **settings | QUICK)
+    assert runs.weights(tmp_path / "1") == runs.weights(tmp_path / "2")
+
+
+def test_a_run_keeps_its_workers_unless_it_is_given_others(tmp_path, monkeypatch):
+    def stopped_and_resumed(name, **resumed):
+        monkeypatch.setattr(machine, "core_count", lambda: 2)
+        c3d.train("tiny", tmp_path / name, on_evaluation=lambda row: row["games"] < 30)
+        monkeypatch.setattr(machine, "core_count", lambda: 1)
+        assert runs.train(tmp_path / name, **resumed).games == 96
+        return runs.state(tmp_path / name).config.workers, runs.weights(tmp_path / name)
+
+    whole = runs.weights(runs.train(tmp_path / "whole", workers=2).folder)
+    assert stopped_and_resumed("same") == (2, whole)
+    workers, weights = stopped_and_resumed("other", workers=1)
+    assert (workers, weights == whole) == (1, False)
 
 
 @pytest.mark.parametrize(
@@ -42,72 +58,66 @@ def test_the_number_of_workers_changes_nothing(kind, tmp_path, monkeypatch):
         (2, {"minutes": 10}, True),
         (2, {}, True),
         (4, {"minutes": 0.1}, True),
-        (4, {"network.kind": "mlp"}, False),
+        (4, {"network.kind": "mlp"}, True),
     ],
 )
 def test_processes_play_only_where_they_gain(cores, settings, in_processes, monkeypatch):
     monkeypatch.setattr(machine, "core_count", lambda: cores)
-    monkeypatch.setattr(opening, "ProcessWorkers", Mock())
-    opening.open_workers(
-        budget_of(read_config(presets()["connect3d"], settings)), {}, "cpu"
-    ).close()
-    assert opening.ProcessWorkers.called == in_processes
+    monkeypatch.setattr(launch, "ProcessActors", Mock())
+    schedule = schedule_of(read_config(presets()["connect3d"], settings | {"workers": cores}))
+    launch.start_actors(schedule, warm_up(), {}).close()
+    assert launch.ProcessActors.called == in_processes
 
 
-class Waiting:
-    """A job that ends only when it is released or cancelled."""
-
-    def __init__(self):
-        self.begun, self.released = threading.Event(), threading.Event()
-
-    def run(self, guests):
-        self.begun.set()
-        while not self.released.wait(0.01):
-            stopping.check()
+def warm_up():
+    return WarmUp(AgentSpec.parse("connect3d").read_file(), frozenset({("random", True)}))
 
 
-def test_the_learner_takes_helpers_only_while_a_worker_is_idle():
-    def threads_used(patience):
-        meeting = threading.Barrier(2)
+SCRIPT = """
+import logging, os, torch, c3d
+from c3d.support import machine
+from c3d.training.actors import launch
+machine.core_count, launch.MOST_THREADS, TRAINER = lambda: 2, 1, os.getpid()
+logging.basicConfig()
 
-        def meet(_):
-            with contextlib.suppress(threading.BrokenBarrierError):
-                meeting.wait(patience)
-            return threading.get_ident()
+class Mine(c3d.Network):
+    def __init__(self, game):
+        super().__init__(game)
+        self.layer = torch.nn.Linear(9, 10)
 
-        return len(set(threads.share(meet, range(2))))
+    def heads(self, board, noise):
+        open(f"{os.getpid()}.played", "w").close()
+        outputs = self.layer(board) + EXTRA
+        return outputs[:, :-1], outputs[:, -1]
 
-    with (
-        contextlib.closing(ThreadWorkers(1, {})) as workers,
-        threads.sharing_among(2, unless=workers.are_all_busy),
-    ):
-        assert threads_used(patience=60) == 2
-        workers.start([Waiting()])
-        assert threads_used(patience=0.1) == 1
-
-
-def test_the_jobs_of_a_round_that_is_dropped_are_cancelled():
-    config = read_config(presets()["tiny"])
-    budget, jobs = budget_of(config), [[Waiting()], [Waiting(), Waiting()], [Waiting()]]
-    source, plan = Mock(**{"jobs.side_effect": jobs}), budget.next_round(Progress())
-    jobs[0][0].released.set()
-    with contextlib.closing(ThreadWorkers(1, {})) as workers:
-        pipeline = Pipeline(workers, {0: source, 1: source}, budget, Clock(0), "cpu")
-        pipeline.play(plan, Progress(), {})
-        pipeline.queue_next_round(Progress(), {})
-        assert jobs[1][0].begun.wait(60)
-        pipeline.play(replace(plan, stage=1), Progress(), {})
-        assert jobs[2][0].begun.wait(60)
-    assert not jobs[1][1].begun.is_set()
+settings = {"game": "tictactoe", "network.kind": "__main__.Mine", "evaluation.points": 1}
+print(c3d.train("tiny", "run", settings, progress=False).games)
+"""
 
 
-def test_jobs_on_a_gpu_have_its_size_also_if_it_was_chosen_for_us():
-    config = read_config(presets()["zero"])
-    assert (config.device, config.job_games(0, "cpu"), config.job_games(0, "cuda")) == (
-        "auto",
-        16,
-        32,
-    )
+@pytest.mark.parametrize(("extra", "is_same"), [("0", True), ("(os.getpid() == TRAINER)", False)])
+def test_a_class_from_the_users_script_plays_in_processes_if_it_is_the_same_there(
+    extra, is_same, tmp_path
+):
+    command = [sys.executable, "-c", SCRIPT.replace("EXTRA", extra)]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert done.stdout == "96\n"
+    assert len(list(tmp_path.glob("*.played"))) == 3
+    assert ("Games are played in threads" not in done.stderr) == is_same
+
+
+def test_the_users_own_player_stays_in_the_trainers_process(tmp_path, monkeypatch):
+    class Local(c3d.Agent):  # which could not be pickled
+        def label(self, boards, rng):
+            return c3d.Labels(rng.random(boards.shape))
+
+    started = Mock(side_effect=ProcessActors)
+    monkeypatch.setattr(launch, "ProcessActors", started)
+    monkeypatch.setattr(launch, "MOST_THREADS", 1)
+    monkeypatch.setattr(machine, "core_count", lambda: 2)
+    settings = {"stages.0.teacher": "mine", "evaluation.points": 1}
+    assert c3d.train("tiny", tmp_path, settings, agents={"mine": Local()}).games == 96
+    assert started.called  # for the stage of self-play
 
 
 def test_a_users_own_files_hide_no_library_from_a_worker(tmp_path, monkeypatch):
@@ -115,13 +125,17 @@ def test_a_users_own_files_hide_no_library_from_a_worker(tmp_path, monkeypatch):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('mine')")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend("")
-    ProcessWorkers(1).close()
+    with contextlib.closing(ProcessActors(1, {})) as actors:
+        assert len(actors.run_on_each(warm_up())) == 1
 
 
 def test_a_worker_that_dies_as_it_starts_is_reported(monkeypatch):
     monkeypatch.setattr(processes, "_START", "import no_such_library")
-    with pytest.raises(c3d.C3DError, match=r"worker process died .*no_such_library"):
-        ProcessWorkers(2)
+    with (
+        contextlib.closing(ProcessActors(2, {})) as actors,
+        pytest.raises(c3d.C3DError, match=r"worker process died .*no_such_library"),
+    ):
+        actors.run_on_each(warm_up())
 
 
 def until_workers_start(trainer):

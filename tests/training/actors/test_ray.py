@@ -39,14 +39,16 @@ def scenario(root, tmp_path):
     return run
 
 
-def test_a_cluster_loses_its_second_node_and_the_run_is_the_same(tiny_run, scenario, tmp_path):
+def test_a_cluster_loses_its_second_node_and_the_run_is_the_same(scenario, tmp_path):
     before, killed, _ = scenario("cluster").partition("killing the second node")
     assert killed
     assert "wants its token" in before
     assert before.count("Games are being played on the Ray node") == 2
-    assert runs.weights(tmp_path) == runs.weights(tiny_run)
+    assert runs.weights(tmp_path) == runs.weights(runs.train(tmp_path / "here", workers=2).folder)
 
 
-def test_ctrl_c_saves_and_leaves_no_process(tiny_run, scenario, tmp_path):
+def test_ctrl_c_saves_and_leaves_no_process(scenario, tmp_path):
     assert "interrupted\nleft behind: []" in scenario("local")
-    assert runs.weights(runs.train(tmp_path).folder) == runs.weights(tiny_run)
+    assert runs.weights(runs.train(tmp_path).folder) == runs.weights(
+        runs.train(tmp_path / "here", workers=2).folder
+    )

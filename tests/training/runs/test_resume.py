@@ -19,16 +19,16 @@ import pytest
 import runs
 from processes import posix_only
 
-from c3d import C3DError
-from c3d.training import callbacks as recorder
+from c3d import C3DError, train
+from c3d.training import callbacks
 from c3d.training.config import file as config_file
 from c3d.training.runs import starting
 from c3d.training.runs.folder import RunFolder
-from c3d.training.schedule import Budget
+from c3d.training.schedule import Schedule
 
 MANY_ROUNDS = {
     "learning__round_games": 4,
-    "learning__job_games": 2,
+    "learning__job_games": 4,
     "learning__buffer": 1500,
     "learning__grow_after": 150,
     "stages__0__games": 48,
@@ -55,7 +55,7 @@ def train_saving_often(folder, saving, saved):
         os.fsync = fsync
         saved.release()
 
-    recorder.SAVE_SECONDS, RunFolder.save = 0, reported
+    callbacks.SAVE_SECONDS, RunFolder.save = 0, reported
     runs.train(folder, **MANY_ROUNDS)
 
 
@@ -195,7 +195,7 @@ def test_a_full_disk_stops_with_the_state_intact(tiny_run, tmp_path, monkeypatch
 
     with monkeypatch.context() as patched:
         patched.setattr(os, "fsync", fsync)
-        patched.setattr(recorder, "SAVE_SECONDS", 0)
+        patched.setattr(callbacks, "SAVE_SECONDS", 0)
         with pytest.raises(C3DError, match="No space left"):
             runs.train(tmp_path)
     assert 0 < runs.state(tmp_path).progress.games < 96
@@ -203,13 +203,13 @@ def test_a_full_disk_stops_with_the_state_intact(tiny_run, tmp_path, monkeypatch
 
 
 def test_memory_is_flat_once_the_buffer_is_full(tiny_run, tmp_path, monkeypatch):
-    held, after = [], Budget.after
+    held, after = [], Schedule.after_storing
 
     def noting(*arguments):
         held.append(tracemalloc.get_traced_memory()[0])
         return after(*arguments)
 
-    monkeypatch.setattr(Budget, "after", noting)
+    monkeypatch.setattr(Schedule, "after_storing", noting)
     tracemalloc.start()
     try:
         runs.train(
@@ -239,15 +239,15 @@ def test_an_extension_keeps_the_finished_result_and_is_measured_against_it(run, 
 
 
 def test_a_trainer_that_has_lost_its_folder_stops(tiny_run, tmp_path, monkeypatch):
-    folder, after = tmp_path / "run", Budget.after
+    folder, after = tmp_path / "run", Schedule.after_storing
 
     def replacing_the_folder(*arguments):
         shutil.rmtree(folder)
         shutil.copytree(tiny_run, folder)
         return after(*arguments)
 
-    monkeypatch.setattr(Budget, "after", replacing_the_folder)
-    monkeypatch.setattr(recorder, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(Schedule, "after_storing", replacing_the_folder)
+    monkeypatch.setattr(callbacks, "SAVE_SECONDS", 0)
     with pytest.raises(C3DError, match="deleted or moved"):
         runs.train(folder, seed=1)
     for name in ("agent.safetensors", "state.bin"):
@@ -312,3 +312,14 @@ def test_a_game_may_be_spelt_another_way(tmp_path):
     quick = {"stages": [{"teacher": "random", "games": 2}], "evaluation__positions": 0}
     runs.train(tmp_path, game="score-four:shape=6x1x5", **quick)
     assert runs.train(tmp_path, game="connect4:shape=6x5", **quick).games == 2
+
+
+def test_unfinished_games_are_saved_and_a_resume_plays_them_to_the_same_end(tmp_path):
+    settings = {"game": "connect4", "workers": 2, "stages.1.games": 96, "stages.1.restarts": 0.25}
+    settings |= {"evaluation.points": 10, "evaluation.positions": 0}
+    whole, stopped, handed_over = train("tiny", tmp_path / "whole", settings), tmp_path / "run", 0
+    while not train("tiny", stopped, settings, on_evaluation=lambda _: False).is_finished:
+        handed_over += any(job.unfinished for job in runs.state(stopped).pending)
+    assert handed_over >= 4
+    assert runs.state(stopped).progress.played == (64, 96)
+    assert runs.weights(stopped) == runs.weights(whole.folder)

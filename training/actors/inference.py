@@ -1,0 +1,115 @@
+"""Batched inference: one copy of the network on the GPU, which evaluates all the actors' leaves."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from c3d.game.lines import legal_cells
+from c3d.nets.base import Network, mixed_precision
+from c3d.nets.encoding import MASKED
+from c3d.nets.evaluator import Evaluator, Prediction
+from c3d.support import threads
+from c3d.support.arrays import Array
+from c3d.training import cuda_graph
+from c3d.training.actors.serving import RemoteEvaluator
+
+# A batch is padded to a power of two, so that a few CUDA graphs serve for all.
+_LEAST_BOARDS, _MOST_CELLS = 32, 2**18
+
+
+class _Request(NamedTuple):
+    boards: Array
+    noise: Array
+    answer: Future[Array]
+
+
+class BatchedEvaluator(Evaluator):
+    """Requests gather while one batch is on the device, and the next batch takes them all.
+
+    It always has the newest weights that it was given, even in the middle of a job.
+    """
+
+    def __init__(self, network: Network, device: torch.device) -> None:
+        super().__init__(network.game, network.noise_size)
+        self._network, self._device = network.to(device).eval(), device
+        self._weights: dict[str, Array] | None = None
+        self._waiting: deque[_Request] = deque()
+        self._lock = threading.Lock()
+        # On a stream of its own it does not wait behind the steps that the learner has queued.
+        self._stream = torch.cuda.Stream() if device.type == "cuda" else None
+        self._forward_by_size: dict[int, Callable[..., Sequence[Tensor]]] = {}
+        size = _LEAST_BOARDS
+        while size * self.game.cells <= _MOST_CELLS:
+            self._forward_by_size[size], size = self._prepared(size), 2 * size
+        if self._stream:
+            self._stream.wait_stream(torch.cuda.current_stream())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RemoteEvaluator, (self.game, self.noise_size)
+
+    def load(self, weights: dict[str, Array]) -> None:
+        if weights is not self._weights:
+            with self._lock, self._on_own_stream():
+                self._network.load_state_dict({k: torch.tensor(x) for k, x in weights.items()})
+            self._weights = weights
+
+    def _on_own_stream(self) -> AbstractContextManager[object]:
+        return torch.cuda.stream(self._stream) if self._stream else nullcontext()
+
+    def _forward(self, boards: Tensor, noise: Tensor) -> Sequence[Tensor]:
+        """Logits and values as one tensor, for one transfer. A rules file masks only on a CPU."""
+        with torch.no_grad(), mixed_precision(self._device):
+            anywhere = torch.ones_like(boards, dtype=torch.bool)
+            logits, values = self._network.forward_masked(boards.float(), noise, anywhere)
+        return [torch.cat([logits, values[:, None]], 1)]
+
+    def _prepared(self, size: int) -> Callable[..., Sequence[Tensor]]:
+        if not cuda_graph.has_graphs(self._device):
+            return self._forward
+        boards = np.tile(self.game.first_board(), (size, 1))
+        noise = np.zeros((size, self.noise_size), np.float32)
+        return cuda_graph.CudaGraph(
+            self._forward, [self._on_device(x, size) for x in (boards, noise)]
+        )
+
+    def _on_device(self, rows: Array, size: int) -> Tensor:
+        padded = np.pad(rows, ((0, size - len(rows)), (0, 0)))
+        return torch.from_numpy(padded).to(self._device)
+
+    def _predict(self, boards: Array, noise: Array) -> Prediction:
+        self._waiting.append(request := _Request(boards, noise, Future()))
+        with self._lock:
+            if not request.answer.done():  # else the thread before this one has seen to it
+                self._answer([self._waiting.popleft() for _ in range(len(self._waiting))])
+        both = request.answer.result()
+        logits = np.where(legal_cells(self.game, boards), both[:, :-1], np.float32(MASKED))
+        return Prediction(logits, both[:, -1].copy())
+
+    def _answer(self, requests: list[_Request]) -> None:
+        boards, noise, answers = zip(*requests, strict=True)
+        try:
+            outputs = self._evaluate(np.concatenate(boards), np.concatenate(noise))
+        except BaseException as error:
+            for answer in answers:
+                answer.set_exception(error)
+            return
+        ends = np.cumsum([len(x) for x in boards])
+        for answer, rows in zip(answers, np.split(outputs, ends[:-1]), strict=True):
+            answer.set_result(rows)
+
+    def _evaluate(self, boards: Array, noise: Array) -> Array:
+        outputs = np.empty((len(boards), self.game.cells + 1), np.float32)
+        with self._on_own_stream():
+            for rows in threads.shards(len(boards), max(self._forward_by_size)):
+                count = len(boards[rows])
+                size = min(size for size in self._forward_by_size if size >= count)
+                inputs = (self._on_device(x[rows], size) for x in (boards, noise))
+                outputs[rows] = self._forward_by_size[size](*inputs)[0][:count].numpy(force=True)
+        return outputs

@@ -18,7 +18,7 @@ FORMAT = 1
 OPENING, RANDOM_MOVES = 6, 0.05
 _RULES_FILE_OPPONENTS = ("random", "rollouts:sims=50")
 _SOURCES = ("games", "exhaustive")
-_GROWING, _MOST_DOUBLINGS = ("batch", "buffer", "round_games"), 4
+_MOST_DOUBLINGS = 4
 
 
 def _untimed(text: str) -> str:
@@ -47,6 +47,11 @@ def _known_source(text: str) -> str:
     if not word.endswith(".npz") or "\0" in text:
         raise unknown("source", text, [*_SOURCES, "FILE.npz"])
     return text.strip()
+
+
+def _doublings(count: int, first: int | None, every: int) -> int:
+    """One once `count` reaches `first`, and another at each further multiple of `every`."""
+    return sum(count >= (first or math.inf) * every**times for times in range(_MOST_DOUBLINGS))
 
 
 def _flatten(value: Any, name: str = "") -> dict[str, Any]:
@@ -147,7 +152,7 @@ class Learning(Schema):
     job_games: Annotated[int, whole(1, 2**14)] | None = None
     # after this many games, batch, buffer and round_games double; again at 4, 16 and 64 times it
     grow_after: Annotated[int, whole(1, 10**12)] | None = None
-    # with this many workers they start doubled, and again with 2, 4 and 8 times as many
+    # with this many workers, batch and buffer start doubled; again with 2, 4 and 8 times as many
     grow_from_workers: Annotated[int, whole(1, 4096)] | None = None
 
 
@@ -212,23 +217,23 @@ class Config(Schema):
         return self.network or (LineNetSpec() if self.rules.has_lines else PatternNetSpec())
 
     def growth(self, games: int) -> int:
-        """What batch, buffer and round_games are multiplied by, once so many games are played.
+        """What batch and buffer are multiplied by, once so many games are played.
 
-        Late in training a larger batch learns as well (McCandlish et al., 2018). Many workers
-        need one from the start, since the learner cannot share a small batch among them.
+        Late in training a larger batch learns as well (McCandlish et al., 2018). Many workers need
+        one from the start, since the learner cannot share a small batch among them. Theirs still
+        doubles at `grow_after`, and then waits until that of a few workers has caught up.
         """
-        first_games = self.learning.grow_after or math.inf
-        first_workers = self.learning.grow_from_workers or math.inf
-        by_games = sum(games >= first_games * 4**times for times in range(_MOST_DOUBLINGS))
-        by_workers = sum(
-            self.workers >= first_workers * 2**times for times in range(_MOST_DOUBLINGS)
-        )
-        return 1 << max(by_games, by_workers)
+        by_games = _doublings(games, self.learning.grow_after, every=4)
+        by_workers = _doublings(self.workers, self.learning.grow_from_workers, every=2)
+        return 1 << max(by_games, by_workers + min(by_games, 1))
 
     def learning_at(self, games: int) -> Learning:
         """The settings in force once this many games are played."""
-        grown = {key: self.growth(games) * getattr(self.learning, key) for key in _GROWING}
-        return self.learning.model_copy(update=grown)
+        learning, growth = self.learning, self.growth(games)
+        # Rounds follow the games alone, since many workers already play with older weights.
+        round_games = learning.round_games << _doublings(games, learning.grow_after, every=4)
+        sizes = {"batch": growth * learning.batch, "buffer": growth * learning.buffer}
+        return learning.model_copy(update=sizes | {"round_games": round_games})
 
     @property
     def job_games(self) -> int:

@@ -19,7 +19,7 @@ from c3d.support.errors import C3DError, blaming
 from c3d.support.files import write_bytes
 from c3d.support.schema import Schema
 
-FORMAT = 2  # but a line game's file is written as format 1, which it needs nothing beyond
+FORMAT = 3  # but a line game's file is written as format 1, which it needs nothing beyond
 
 
 class _Header(Schema):

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 import c3d
-from c3d.game.rules_file import checking
+from c3d.game.rules_file import checking, rewriting
 from c3d.game.rules_file.compiling import compile_rules
 from c3d.game.rules_file.source import Source
-from c3d.support import limits
 
 FILLS = """shape = (3, 2)
 def result(board):
@@ -16,6 +15,9 @@ def result(board):
             return None
     return board[0]
 """
+PLAYS = FILLS + "def play(board, cell):\n    board[cell] = 1\n"
+RECURSES = "def down(n):\n    if n < 0: return 0\n    return down(n + 1) * down(n + 2)"
+NUMPY = "import numpy as np\n"
 PLACE = r"the position [-XO]{6}\.[01]"
 
 
@@ -31,7 +33,64 @@ def load(tmp_path, text):
         (FILLS.replace("shape", "size"), ": a rules file must define shape"),
         (FILLS.replace("(3, 2)", "(30, 20)"), ": shape must give from 2 to 512 cells, not 600"),
         (FILLS.replace("(3, 2)", "(3, 0)"), ": shape.1: it must be a whole number"),
-        (FILLS + "def play(board): pass", r", line 7: play must be .*play\(board, cell\)"),
+        (
+            FILLS + "def play(board): pass",
+            r", line 7: play has 1 parameter, but must be def play\(board, cell\)",
+        ),
+        (FILLS + "def play(board, a, b): pass", ", line 7: play has 3 .* a move is one cell"),
+        (FILLS + "play = 3", ": play must be a function"),
+        (PLAYS + "    return cell", ", line 7: play returned [2-5]. It must change the board"),
+        (PLAYS + "    return board", ", line 7: play returned an array. It must change the board"),
+        (PLAYS + "    global n\n    n = 1", ", line 10: the rules cannot change the global n"),
+        (FILLS + "def islegal(board, cell): return True", ", line 7: .* did you mean is_legal"),
+        (FILLS + "Groups = [[0, 1]]", ", line 7: nothing uses Groups: did you mean groups"),
+        (
+            NUMPY + FILLS.replace("board[0]", "np.random.randint(2)"),
+            ", line 7: np.random.randint is chance",
+        ),
+        (
+            "import random as r\n" + FILLS.replace("board[0]", "r.randint(0, 1)"),
+            ", line 7: r.randint is chance",
+        ),
+        (
+            "from random import random as f\n" + FILLS.replace("board[0]", "f() < 2"),
+            ", line 7: f is chance",
+        ),
+        (
+            NUMPY + FILLS + "def start(): return np.random.permutation([1, 0] * 3)",
+            ", line 8: random makes",
+        ),
+        (
+            NUMPY + "W = np.random.randint(2)\n" + FILLS.replace("board[0]", "W"),
+            ", line 2: random makes",
+        ),
+        (FILLS.replace("board[0]", "board.flat[900000000]"), ", line 6: IndexError"),
+        (
+            FILLS.replace("return board[0]", "f = board.flat; return f[9 ** 9]"),
+            ", line 6: IndexError",
+        ),
+        (
+            FILLS.replace("board[0]", "board[FAR].sum()") + "FAR = [0, 10 ** 9]",
+            ", line 6: IndexError",
+        ),
+        (FILLS.replace("board[0]", "down(1)") + RECURSES, ", line 9: RecursionError"),
+        (FILLS.replace("return board[0]", "while board[0]: pass"), ", line 6: EndlessLoop"),
+        (
+            FILLS.replace("for stone in board", "for stone in range(1, 10 ** 18)"),
+            ", line 3: EndlessLoop",
+        ),
+        (
+            FILLS.replace("return board[0]", "if board[0] > 0: won = 1\n    return won"),
+            ", line 7: UnboundLocalError",
+        ),
+        (
+            FILLS.replace("board[0]", "[len(a + a) for a in L][0] - 4") + "L = [[0, 1]]",
+            ", line 6: .*lists that are not both",
+        ),
+        (
+            FILLS.replace("board[0]", "(board[0] != 0) + (board[1] != 0) - 1"),
+            ", line 2: result answers otherwise once compiled",
+        ),
         (FILLS + "1 / 0", ", line 7: ZeroDivisionError"),
         (FILLS.replace("in board", "in bord"), ", line 3: NameError"),
         (FILLS + "def start(): return [2] * 6", ": start must return 6 cells"),
@@ -42,15 +101,13 @@ def load(tmp_path, text):
         (FILLS.replace("board[0]", "2"), f", line 2: result gave 2, not None.* in {PLACE}"),
         (FILLS.replace("board[0]", "None"), f": no move is legal.* in {PLACE}"),
         (FILLS + "def play(board, cell): board[cell] = 2", f", line 7: .* stone of 2.* {PLACE}"),
-        (
-            FILLS + "def play(board, cell): pass",
-            f": .* not ended after {limits.GAME_MOVES:,} moves",
-        ),
+        (FILLS + "def play(board, cell): pass", ": the game never ends"),
         (FILLS + "symmetries = [[5, 4, 3, 2, 1, 0]]", r": symmetries\[0\] is false: .* the result"),
     ],
 )
 def test_a_mistake_is_named(text, message, tmp_path, monkeypatch):
     monkeypatch.setattr(checking, "_GAMES", 20)
+    monkeypatch.setattr(rewriting, "_MOST_TURNS", 100_000)
     with pytest.raises(c3d.C3DError, match=f"mine.py{message}") as raised:
         load(tmp_path, text)
     assert "\n" not in str(raised.value)
@@ -91,3 +148,21 @@ def test_a_second_start_compiles_nothing_and_an_edit_is_never_served_stale(tmp_p
     assert [compiled(text, 1), compiled(text, 1)] == [True, False]
     assert compiled(edited, 1)
     assert compiled(text, 0)
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("while True: pass", "line 7: EndlessLoop"),
+        ("return down(1)", "line 11: RecursionError"),
+        ("if board[0] == 0: won = 1\n        return won", "line 8: UnboundLocalError"),
+    ],
+)
+def test_a_fault_that_would_hang_or_crash_is_caught_also_after_the_trial(
+    fault, message, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(rewriting, "_MOST_TURNS", 100_000)
+    rare = f"if abs(board.sum()) == 6:\n        {fault}\n    return board[0]"
+    game = load(tmp_path, FILLS.replace("return board[0]", rare) + RECURSES)
+    with pytest.raises(c3d.C3DError, match=message):
+        c3d.Batch.from_boards(game, [[1] * 6])

@@ -217,6 +217,7 @@ def test_no_stored_file_has_the_rules_run(run, rules, cli, tmp_path, monkeypatch
     assert client.post("/api/view", json={"game": "again.py"}).status_code == 400
 
 
-def test_agent_format_2_opens(root, rules):
-    path = root / "tests" / "fixtures" / "agent-2.safetensors"
+@pytest.mark.parametrize("version", [2, 3])
+def test_an_agent_file_of_each_format_opens(version, root, rules):
+    path = root / "tests" / "fixtures" / f"agent-{version}.safetensors"
     assert c3d.play_match(path, "random", 200, game=rules, seed=0).score > 0.8

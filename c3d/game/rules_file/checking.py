@@ -1,5 +1,6 @@
 """Loading a rules file, and trying it out in random games before anything relies on it."""
 
+import ast
 import functools
 import os
 import threading
@@ -13,20 +14,24 @@ import numpy as np
 
 from c3d.game.interface import RulesFault
 from c3d.game.notation import format_view
-from c3d.game.rules_file.compiling import RESULT
+from c3d.game.rules_file.dependencies import CHANCE_MODULES, digest_of, find_dependencies
 from c3d.game.rules_file.engine import Engine
-from c3d.game.rules_file.faults import explain
 from c3d.game.rules_file.game import Outline, RulesGame
+from c3d.game.rules_file.interpreting import Interpreter, place_of
 from c3d.game.rules_file.source import Source
 from c3d.game.symmetry import box_symmetries
 from c3d.support import limits
 from c3d.support.arrays import Array
+from c3d.support.errors import warn_once
 from c3d.support.files import bundled
 from c3d.support.text import read_text
 
 _GAMES = 300
 _PATIENCE_SECONDS = 60  # for one move of all those games
 _SYMMETRY_POSITIONS = 3000  # with a move, besides every last position
+_PYTHON_WORK = 300_000  # calls and turns of loops, in comparing answers: a fraction of a second
+_RUNS_WITH_CHANCE = 24
+_MOST_SEARCHED_POSITIONS = 20_000  # for an end, if no random game has reached one
 
 
 class _Trial(NamedTuple):
@@ -47,13 +52,17 @@ def load_rules_file(name: str) -> RulesGame:
 
 @functools.cache
 def _load(source: Source) -> RulesGame:
-    names = source.run()
-    outline = Outline.read(_outline(source, names), source.name)
-    start = _start(source, names, int(np.prod(outline.shape)))
+    python, outline, start = _first_look(source)
+    names = python.names
     game = replace(RulesGame.outlined(source.name, outline), source=source, start=start.tobytes())
-    if mistake := explain(source, RESULT, start, 0):  # Python says more of it than the compiler
-        raise mistake
+    # Python says more of a mistake on the first board than the compiler would.
+    if not np.isnan(python.result(start)):
+        raise source.error("result says that the game is over before its first move")
+    python.after(start, int(python.legal(start).argmax()))
     trial = _play_at_random(source, game.engine, start)
+    _compare_with_python(python, game.engine, trial)
+    if not len(trial.endings):
+        _check_it_can_end(source, game.engine, start)
     if "symmetries" in names:
         for index, symmetry in enumerate(np.array(outline.symmetries)):
             if fault := _asymmetry(game.engine, trial, symmetry):
@@ -63,6 +72,29 @@ def _load(source: Source) -> RulesGame:
         found = [x for x in box_symmetries(game) if not _asymmetry(game.engine, trial, x)]
     with_identity = dict.fromkeys(tuple(map(int, x)) for x in [range(game.cells), *found])
     return replace(game, outline=outline.model_copy(update={"symmetries": tuple(with_identity)}))
+
+
+def _first_look(source: Source) -> tuple[Interpreter, Outline, Array]:
+    """The file as it runs, with its outline and its first board. Every run must give the same."""
+
+    def look() -> tuple[Interpreter, Outline, Array]:
+        python = Interpreter(source)
+        constants = find_dependencies(source, python.names).constants
+        outline = Outline.read(_outline(source, python.names), source.name)
+        start = python.start(int(np.prod(outline.shape)))
+        everything = constants | {"start()": start, "groups": outline.groups}
+        return python, outline.model_copy(update={"constants": digest_of(everything)}), start
+
+    first = look()
+    # Outside the rules, a seeded generator is no chance: it fills a table the same way each time.
+    words = {module.rpartition(".")[2] for module in CHANCE_MODULES}
+    nodes = (x for x in ast.walk(source.parsed()) if isinstance(x, ast.expr | ast.stmt | ast.alias))
+    spellings = ((x, getattr(x, key, None)) for x in nodes for key in ("attr", "name", "module"))
+    lines = [x.lineno for x, name in spellings if str(name).rpartition(".")[2] in words]
+    if lines and any(look()[1] != first[1] for _ in range(_RUNS_WITH_CHANCE)):
+        message = "random makes the game differ from run to run, but the rules may have no chance"
+        raise source.error(message, max(lines))
+    return first
 
 
 def _outline(source: Source, names: dict[str, Any]) -> dict[str, Any]:
@@ -76,7 +108,7 @@ def _outline(source: Source, names: dict[str, Any]) -> dict[str, Any]:
     if not 1 <= len(shape) <= 3:
         raise source.error("shape must be one, two or three sizes, as in shape = (8, 8)")
     return {
-        "digest": source.digest,
+        "digest": source.digests[0],
         "shape": [*shape, 1, 1][:3],
         "groups": lists("groups") if "groups" in names else None,
         "symmetries": lists("symmetries") if "symmetries" in names else [],
@@ -84,20 +116,8 @@ def _outline(source: Source, names: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _start(source: Source, names: dict[str, Any], cells: int) -> Array:
-    if "start" not in names:
-        return np.zeros(cells, np.int8)
-    try:
-        board = np.ravel(names["start"]())
-    except Exception as error:
-        raise source.failure(error) from None
-    if len(board) != cells or not all(stone in (1, 0, -1) for stone in board):
-        raise source.error(f"start must return {cells} cells, each of them 1, -1 or 0")
-    return board.astype(np.int8)
-
-
 def _play_at_random(source: Source, engine: Engine, start: Array) -> _Trial:
-    """The engine checks each answer. This adds that games begin, and that they end."""
+    """The engine checks each answer. A game that reaches the limit of moves is left there."""
     rng, boards = np.random.default_rng(0), np.tile(start, (_GAMES, 1))
     played: list[tuple[Array, Array]] = []
     endings = []
@@ -113,20 +133,64 @@ def _play_at_random(source: Source, engine: Engine, start: Array) -> _Trial:
     for _ in range(limits.GAME_MOVES + 1):
         if not len(boards := _patiently(source, functools.partial(move, boards))):
             break
-    else:
-        raise source.error(
-            f"a random game has not ended after {limits.GAME_MOVES:,} moves, which is the limit. "
-            f"It is then at {format_view(boards[0])}"
-        )
     middles, moves = map(np.concatenate, zip(*played, strict=True))
-    if not len(moves):
-        raise source.error("result says that the game is over before its first move")
     some = rng.permutation(len(moves))[:_SYMMETRY_POSITIONS]
     return _Trial(middles[some], moves[some], np.concatenate(endings))
 
 
+def _compare_with_python(python: Interpreter, engine: Engine, trial: _Trial) -> None:
+    """On as many of the trial's positions as Python is quick enough for."""
+
+    def refuse_unless(agrees: Any, name: str, board: Array, cell: int | None = None) -> None:
+        if not agrees:
+            raise python.error_in(
+                name,
+                f"{name} answers otherwise once compiled than as Python{place_of(board, cell)}. "
+                "Numbers from the board are int8 in Python, so try int() on them",
+            )
+
+    endings = np.random.default_rng(0).permutation(np.unique(trial.endings, axis=0))
+    legal, results = engine.survey(np.concatenate([trial.boards, endings]))
+    afters, agains = engine.after(trial.boards, trial.moves)
+    most_work = python.work + _PYTHON_WORK
+    for row, board in enumerate(trial.boards):
+        cell = int(trial.moves[row])
+        refuse_unless(np.isnan(python.result(board)), "result", board)
+        refuse_unless((python.legal(board) == legal[row]).all(), "is_legal", board)
+        after, again = python.after(board, cell)
+        refuse_unless(again == agains[row] and (after == afters[row]).all(), "play", board, cell)
+        if row < len(endings):
+            result = results[len(trial.boards) + row]
+            refuse_unless(python.result(endings[row]) == result, "result", endings[row])
+        if python.work > most_work:
+            break
+
+
+def _check_it_can_end(source: Source, engine: Engine, start: Array) -> None:
+    """Refuse a game of which every position can be listed, if none of them is an end."""
+    seen, boards = {start.tobytes()}, start[None]
+    while len(boards) and len(seen) < _MOST_SEARCHED_POSITIONS:
+        legal, results = engine.survey(boards)
+        if not np.isnan(results).all():
+            return
+        rows, moves = (x[:_MOST_SEARCHED_POSITIONS] for x in legal.nonzero())
+        if len(moves) == _MOST_SEARCHED_POSITIONS:
+            break
+        new = {board.tobytes(): board for board in engine.after(boards[rows], moves)[0]}
+        boards = np.array([board for key, board in new.items() if key not in seen])
+        seen.update(new)
+    if not len(boards):
+        raise source.error("the game never ends: result is None in every position that it reaches")
+    warn_once(
+        f"{source.name}: no random game has ended within {limits.GAME_MOVES:,} moves, at which a "
+        "game is a draw. Is result right?"
+    )
+
+
 def _patiently(source: Source, work: Callable[[], Array]) -> Array:
-    """Nothing can interrupt a compiled loop, so it gets a thread that can be left behind."""
+    """A recursion may be finite and yet take for ever, and cannot be interrupted. So the work
+    gets a thread that can be left behind.
+    """
     answer: Future[Array] = Future()
 
     def run() -> None:
@@ -139,9 +203,7 @@ def _patiently(source: Source, work: Callable[[], Array]) -> Array:
     try:
         return answer.result(_PATIENCE_SECONDS)
     except TimeoutError:
-        raise source.error(
-            "one of its functions does not return; look for an endless loop"
-        ) from None
+        raise source.error("one of its functions does not return within a minute") from None
 
 
 def _asymmetry(engine: Engine, trial: _Trial, symmetry: Array) -> str | None:

@@ -4,21 +4,27 @@ Our own kernels call it by its address, so none of them is compiled again for a 
 always checked, since no number of trial games reaches every position.
 """
 
+import ast
+import ctypes
 import hashlib
-import pickle
+import os
 import re
 import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType
 from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import binding
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 
-from c3d.game.rules_file.source import Source
+from c3d.game.rules_file import rewriting
+from c3d.game.rules_file.constants import as_constant
+from c3d.game.rules_file.dependencies import RULES, digest_of, find_dependencies, nested_code
+from c3d.game.rules_file.source import Source, plain
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
 from c3d.support.kernel_cache import KernelCache
@@ -28,8 +34,6 @@ from c3d.support.kernel_cache import KernelCache
 MOVES, PLAY, RESULT = range(3)
 UNFINISHED = 2
 _ASK_TYPES = (numba.int64, numba.int8[::1], numba.int64, numba.int16[::1])
-
-_jit: Any = numba.njit(boundscheck=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 def is_empty(board: Array, cell: int) -> bool:
@@ -68,17 +72,45 @@ def _result_code(answer: Any) -> int:
     return int(answer * 1)
 
 
-def _constant(value: Any) -> Any:
-    """Numba takes an array or a tuple for a global, but not a list."""
-    if not isinstance(value, list | tuple | set | frozenset | range):
-        return value
-    try:
-        array = np.array(list(value))
-    except ValueError:  # its rows differ in length
-        rows: Iterable[Any] = value
-        return tuple(np.array(list(row), np.int64) for row in rows)
-    is_plain_tuple = isinstance(value, tuple) and array.ndim == 1  # such as a shape
-    return value if is_plain_tuple or array.dtype.kind not in "biuf" else array
+def _moves_again(answer: Any) -> bool:
+    if answer is None:
+        return False
+    if answer != 1 and answer != 0:
+        raise ValueError
+    return bool(answer)
+
+
+def _flat(array: Array) -> Array:
+    """In place of `array.flat`, whose index Numba never checks."""
+    return array.reshape(array.size)
+
+
+# The C library's clock, under a name that cached code finds again in a later process.
+_c_time = ctypes.cdll.msvcrt._time64 if os.name == "nt" else ctypes.CDLL(None).time
+binding.add_symbol("c3d_time", ctypes.cast(_c_time, ctypes.c_void_p).value)
+_time = numba.types.ExternalFunction("c3d_time", numba.int64(numba.intp))
+
+
+@overload(rewriting.whole_seconds)
+def _compiled_whole_seconds() -> Callable[[], int]:
+    return lambda: _time(0)
+
+
+def _tagged(code: CodeType, tag: str) -> CodeType:
+    constants = tuple(_tagged(x, tag) if isinstance(x, CodeType) else x for x in code.co_consts)
+    name = code.co_name if code.co_name == "<listcomp>" else f"{code.co_name}_{tag}"
+    return code.replace(co_name=name, co_qualname=name, co_consts=constants)
+
+
+def _jit(function: Any, tag: str) -> Any:
+    """Machine code is linked by the function's name, with a number that each process counts
+    afresh. So without the `tag`, two files that were cached apart would share their functions.
+    """
+    code = _tagged(function.__code__, tag)
+    copy = FunctionType(
+        code, function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    return numba.njit(boundscheck=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)(copy)
 
 
 @intrinsic
@@ -98,15 +130,17 @@ def _copy(board: Array, spare: Array) -> None:
         spare[i] = board[i]
 
 
-def _new_ask(result: Any, is_legal: Any, play: Any, cells: int) -> Callable[..., None]:
-    is_true, result_code = _jit(_is_true), _jit(_result_code)
+def _new_ask(result: Any, is_legal: Any, play: Any, cells: int, tag: str) -> Callable[..., None]:
+    is_true, result_code, moves_again = (
+        _jit(x, tag) for x in (_is_true, _result_code, _moves_again)
+    )
     copy = numba.njit(_copy)
 
     def ask(question: int, boards: Array, cell: int, answer: Array) -> None:
         # The second is a spare, since `result` and `is_legal` may write on what they are given.
         board, spare = _borrowed(boards)[:cells], _borrowed(boards)[cells:]
         if question == PLAY:
-            answer[0] = is_true(play(board, cell))
+            answer[0] = moves_again(play(board, cell))
             for i in range(cells):
                 if abs(board[i]) > 1:
                     raise ValueError
@@ -126,25 +160,19 @@ def _new_ask(result: Any, is_legal: Any, play: Any, cells: int) -> Callable[...,
     return ask
 
 
-def _fingerprint(source: Source, names: dict[str, Any]) -> str:
-    """Globals are compiled in as constants, and the file may have read them from anywhere."""
-    digest = hashlib.sha256(f"{source.text} {np.__version__}".encode())
-    for name, value in sorted(names.items()):
-        if isinstance(value, np.ndarray | np.generic | tuple | int | float | str):
-            digest.update(b"" if name.startswith("__") else pickle.dumps(value))
-        elif isinstance(value, ModuleType):
-            numbers = {k: x for k, x in vars(value).items() if isinstance(x, int | np.ndarray)}
-            digest.update(pickle.dumps(numbers if value is not np else None))
-    return digest.hexdigest()[:16]
-
-
 def _explained(source: Source, error: Exception) -> C3DError:
     """Numba's message runs to pages. Its first reason and its first line of the file will do."""
     text = re.sub(r"\x1b\[\d*m", "", str(error))
     reasons = [x.strip() for x in text.splitlines() if x.strip() and "nopython mode" not in x]
     reason = " ".join(reasons[:2] if reasons[0].endswith(":") else reasons[:1])
     reason = re.sub(r"Function\(<(?:built-in )?function (\w+)[^>]*>\)", r"\1", reason)
+    reason = re.sub(r"_[0-9a-f]{16}\b", "", reason)  # the tags
+    if re.search(r">>> \w+\((.*, )?list\(\w+, \d[ACF]\)", reason):  # as `constants` names its type
+        reason = "lists that are not both constants cannot be joined, repeated or compared here"
     place = re.search(rf'{re.escape(Path(source.name).name)}(?:", line | \()(\d+)', text)
+    walruses = [x for x in ast.walk(source.parsed()) if isinstance(x, ast.NamedExpr)]
+    if walruses and not place:  # Numba loses track of such a variable, and of its line
+        return source.error("this cannot be compiled: write = in place of :=", walruses[0].lineno)
     return source.error(
         f"this cannot be compiled: {reason[:160]}. Keep to numbers, loops and NumPy arrays, and to "
         "functions of this file",
@@ -154,23 +182,27 @@ def _explained(source: Source, error: Exception) -> C3DError:
 
 def compile_rules(source: Source, cells: int) -> Any:
     """The kernel `ask`. It raises an exception for any fault, without saying which."""
-    names = source.run(for_numba=True)
-    for name, value in names.items():
-        function = getattr(value, "py_func", value)  # the user may have applied Numba already
-        if isinstance(function, FunctionType) and function.__globals__ is names:
-            names[name] = _jit(function)
-        else:
-            names[name] = _constant(function)
-    fingerprint = _fingerprint(source, names)
-    for name, function in {
-        "is_legal": is_empty,
-        "play": put_stone,
-        "any": _any,
-        "all": _all,
-    }.items():
-        names.setdefault(name, _jit(function))
-    ask = _jit(_new_ask(names["result"], names["is_legal"], names["play"], cells))
-    ask._cache = KernelCache(f"rules-{fingerprint}")
+    names = source.run()
+    used = find_dependencies(source, names)
+    # Constants are compiled in, and the file may have read them from anywhere.
+    types = [getattr(x, "dtype", type(x).__name__) for _, x in sorted(used.constants.items())]
+    identity = f"{source.text} {digest_of(used.constants)} {types} {cells} {np.__version__}"
+    tag = hashlib.sha256(identity.encode()).hexdigest()[:16]
+
+    rewriting.rewrite_for_numba(source, names, used)
+    compiled = {id(function): _jit(function, tag) for function in used.functions}
+    read = {
+        name for x in used.functions for code in nested_code(x.__code__) for name in code.co_names
+    }
+    for name in read.union(RULES) & names.keys():
+        names[name] = compiled.get(id(plain(names[name]))) or as_constant(names[name])
+    ours = {"is_legal": is_empty, "play": put_stone, "any": _any, "all": _all, "_c3d_flat": _flat}
+    checks = rewriting.count_turn, rewriting.check_depth, rewriting.if_set
+    for name, function in (ours | {f"_c3d_{x.__name__}": x for x in checks}).items():
+        names.setdefault(name, _jit(function, tag))
+    ask = _jit(_new_ask(names["result"], names["is_legal"], names["play"], cells, tag), tag)
+    if not used.recursive:  # Numba does not link a recursive call again in cached code
+        ask._cache = KernelCache(f"rules-{tag}")
     cpu_target.target_context.refresh()  # starts Numba's allocator, which cached code needs too
     try:
         with warnings.catch_warnings(action="ignore"):

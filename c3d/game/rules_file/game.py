@@ -1,6 +1,7 @@
 """A rules file as a `Game`, with its own answer to each question that is asked of any game."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -28,7 +29,8 @@ Size = Annotated[int, whole(1, limits.CELLS)]
 class Outline(Schema):
     """All that a network needs to know of the game. Agent files hold it, since it runs no code."""
 
-    digest: str  # of the file's code
+    digest: str  # of the file's code...
+    constants: str | None = None  # ...and of the values that it reads; not in agent format 2
     shape: tuple[Size, Size, Size]
     groups: tuple[tuple[Cell, ...], ...] | None = Field(max_length=limits.GROUPS)
     symmetries: tuple[tuple[Cell, ...], ...] = Field(max_length=limits.RULES_SYMMETRIES + 1)
@@ -50,24 +52,37 @@ class Outline(Schema):
         return self
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class RulesGame(Game):
     """With no `source` it is as a stored file describes it, and cannot be played."""
 
-    digest: str
-    name: str = field(compare=False)
-    outline: Outline = field(compare=False, repr=False)
-    source: Source | None = field(default=None, compare=False, repr=False)
-    start: bytes = field(default=b"", compare=False, repr=False)
+    name: str
+    outline: Outline = field(repr=False)
+    source: Source | None = field(default=None, repr=False)
+    start: bytes = field(default=b"", repr=False)
 
     has_lines = False
 
     @classmethod
     def outlined(cls, name: str, outline: Outline) -> "RulesGame":
-        return cls(outline.shape, 0, "rules", digest=outline.digest, name=name, outline=outline)
+        return cls(outline.shape, 0, "rules", name=name, outline=outline)
 
     def __post_init__(self) -> None:
         """Its outline has been checked."""
+
+    @cached_property
+    def _digests(self) -> set[str]:
+        return {self.outline.digest, *(self.source.digests if self.source else ())}
+
+    def __eq__(self, other: object) -> bool:
+        """Whether the code is the same, and so are the constants, where both games know theirs."""
+        if not isinstance(other, RulesGame) or self.shape != other.shape:
+            return False
+        constants = {self.outline.constants, other.outline.constants} - {None}
+        return len(constants) < 2 and not self._digests.isdisjoint(other._digests)
+
+    def __hash__(self) -> int:
+        return hash(self.shape)
 
     def __str__(self) -> str:
         return self.name

@@ -1,0 +1,74 @@
+"""The file's constants as Numba takes them. It has no constant lists, so those become arrays."""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.core.typing.typeof import typeof_impl
+from numba.extending import models, register_model
+
+SEQUENCES = (list, tuple, set, frozenset, range)
+
+
+class _List(np.ndarray[Any, Any]):
+    """An array that stands for a list."""
+
+
+class _ListType(types.Array):
+    """Its rows and its slices are lists too. `+`, `*` and `==` mean something else for a list than
+    for an array, so they are refused unless a true array is the other operand.
+    """
+
+    def __init__(self, dtype: Any, ndim: int, layout: str) -> None:
+        super().__init__(dtype, ndim, layout, readonly=True, name=f"list({dtype}, {ndim}{layout})")
+
+    def copy(
+        self, dtype: Any = None, ndim: Any = None, layout: Any = None, readonly: Any = None
+    ) -> Any:
+        plain = super().copy(dtype, ndim, layout, readonly)
+        return plain if plain.mutable else _ListType(plain.dtype, plain.ndim, plain.layout)
+
+    def unify(self, context: Any, other: Any) -> Any:
+        unified = super().unify(context, other)
+        return unified and _ListType(unified.dtype, unified.ndim, unified.layout)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **_: Any) -> Any:
+        has_array = any(type(operand) is types.Array for operand in operands)
+        return types.Array if has_array else NotImplemented
+
+
+register_model(_ListType)(models.ArrayModel)
+
+
+@typeof_impl.register(_List)
+def _type_of_list(value: _List, _: Any) -> _ListType:
+    plain = typeof_impl(np.asarray(value), None)
+    return _ListType(plain.dtype, plain.ndim, plain.layout)
+
+
+def _of_numbers(value: Any) -> Any:
+    """The array of a rectangular list of numbers, or else None."""
+    try:
+        array = np.array(list(value))
+    except (ValueError, TypeError):
+        return None
+    return array if array.dtype.kind in "biuf" else None
+
+
+def as_constant(value: Any) -> Any:
+    """What cannot be converted is left as it is, for the compiler to refuse by its line."""
+    if not isinstance(value, SEQUENCES):
+        return value
+    if (array := _of_numbers(value)) is not None:
+        is_plain_tuple = isinstance(value, tuple) and array.ndim == 1  # such as a shape
+        return value if is_plain_tuple else array.view(_List)
+    rows = [_of_numbers(row) for row in value]  # which may differ in length
+    if not rows or any(
+        row is None or isinstance(x, str) for row, x in zip(rows, value, strict=True)
+    ):
+        return value
+    dtype = np.result_type(*(row for row in rows if row.size), np.int8)
+    return tuple(
+        row.astype(dtype).view(np.ndarray if isinstance(given, np.ndarray) else _List)
+        for row, given in zip(rows, value, strict=True)
+    )

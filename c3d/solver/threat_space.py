@@ -72,6 +72,8 @@ def list_threats(position: Position, player: int, moves: Array) -> int:
         while lines:
             line = position.packing.line_at[word, trailing_zeros(lines)]
             lines &= lines - 1
+            if line >= len(position.table.lines):  # a spare counter, like an empty line of two
+                break
             for cell in position.table.lines[line]:
                 if position.board[cell] == 0:
                     count = _add_threats(position, player, cell, 1, moves, count)

@@ -27,7 +27,9 @@ _CHECKSUM_BYTES = 32
 @functools.cache
 def cache_folder() -> Path:
     """It is named after the sources and versions. Each file in it is named after the processor."""
-    digest = hashlib.sha256(f"{sys.version} {numba.__version__}".encode())
+    digest = hashlib.sha256(
+        f"{sys.version} {numba.__version__} {numba.config.BOUNDSCHECK}".encode()
+    )
     for package in _KERNEL_PACKAGES:
         for path in sorted((_PACKAGE / package).rglob("*.py")):
             digest.update(path.read_bytes())

@@ -83,7 +83,10 @@ class Proofs:
         alpha-beta has proved an earlier position of the line, and so can prove this one.
         """
         board, ms_left = state.view, 1000 * (deadline - time.perf_counter())
-        found = self.solver.analyze(board, max(_STEP_SHARE * ms_left * is_shallow, _STEP_MS))
+        share = _STEP_SHARE * is_shallow
+        if not has_oracle(self.game):  # alpha-beta is all there is, and a lost side needs no proof
+            share = _STEP_SHARE if self.is_lost(result) else 1
+        found = self.solver.analyze(board, max(share * ms_left, _STEP_MS))
         if found.exact:
             return self.best_in(board, found)
         if self.is_lost(result):

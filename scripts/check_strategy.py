@@ -5,8 +5,11 @@ lines and the symmetries from the header, and a board is a plain array.
 """
 
 import itertools
+import json
+import math
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +19,14 @@ import numpy as np
 Array = np.ndarray[Any, Any]
 WINNER, LOSER = 1, -1
 _LONGEST_AXIS_TO_SHUFFLE = 6
+_MOST_CELLS = 512
+_SETTINGS = {
+    "shape": r"[1-9][0-9]{0,2}(x[1-9][0-9]{0,2}){2}",
+    "connect": r"[0-9]{1,3}",
+    "win": "first",
+    "gravity": "true|false",
+    "wrap": "false",
+}
 _jit: Any = numba.njit(no_cfunc_wrapper=True)
 
 
@@ -31,8 +42,6 @@ class Rules(NamedTuple):
 def find_rules(settings: dict[str, str]) -> tuple[Rules, Array]:
     """And the symmetries, each as the cell that it brings to every cell."""
     nx, ny, nz = shape = tuple(map(int, settings["shape"].split("x")))
-    if settings["win"] != "first" or settings["wrap"] != "false":
-        raise Refuted("this checks first-line games on boards that do not wrap")
     length, has_gravity = int(settings["connect"]), settings["gravity"] == "true"
     points = [(x, y, z) for z in range(nz) for y in range(ny) for x in range(nx)]
     cell_at = {point: cell for cell, point in enumerate(points)}
@@ -158,20 +167,53 @@ def first_image(symmetries: Array, board: Array) -> int:
     return first
 
 
-def check(text: str) -> int:
-    """The number of listed moves that the win uses."""
-    if not (game := re.search(r"^game: .*?:(.*)$", text, re.MULTILINE)):
-        raise Refuted("its header does not spell out the game")
-    rules, symmetries = find_rules(dict(x.strip().split("=") for x in game[1].split(",")))
-    cells, listed, starts = symmetries.shape[1], {}, []
-    for marks, turn, cell in re.findall(rf"^([-XO]{{{cells}}})\.([01]) (\d+)", text, re.MULTILINE):
+def read_game(text: str) -> tuple[Rules, Array]:
+    """Only a header that spells out every rule will do, since this knows no presets."""
+    game = re.search(r"^[ \t]*game[ \t]*:[^:\n]*:([^#\n]*)", text.lower(), re.MULTILINE)
+    settings = dict(re.findall(r"(\w+)=(\w+)", game[1].replace(" ", ""))) if game else {}
+    if settings.keys() != _SETTINGS.keys():
+        raise Refuted(f"its header must spell out the game, with {', '.join(_SETTINGS)}")
+    for key, form in _SETTINGS.items():
+        if not re.fullmatch(form, settings[key]):
+            raise Refuted(
+                f"{key}={settings[key][:20]} in its header is not a rule that this checks"
+            )
+    sizes = list(map(int, settings["shape"].split("x")))
+    if not (math.prod(sizes) <= _MOST_CELLS and 2 <= int(settings["connect"]) <= max(sizes)):
+        raise Refuted(f"it must have at most {_MOST_CELLS} cells, and lines that fit the board")
+    return find_rules(settings)
+
+
+def read_moves(text: str, cells: int) -> Iterator[tuple[str, Array, int]]:
+    """Each position as it is written, as the winner sees it, and the cell to play."""
+    for number, whole_line in enumerate(text.splitlines(), start=1):
+        line = whole_line.partition("#")[0].strip().upper()
+        if not line or re.match(r"(FORMAT|GAME|CHECKSUM)\s*:", line):
+            continue
+        if not (found := re.fullmatch(rf"(([-XO]{{{cells}}})\.([01]))\s+([0-9]{{1,9}})", line)):
+            raise Refuted(f"line {number} is not a position of {cells} cells and then a cell")
+        position, marks, turn, cell = found.groups()
+        if int(cell) >= cells:
+            raise Refuted(f"line {number} plays {cell}, which is off the board")
         stones = {"-": 0, "XO"[int(turn)]: WINNER, "OX"[int(turn)]: LOSER}
-        starts.append(board := np.array([stones[mark] for mark in marks], np.int8))
-        symmetry = symmetries[first_image(symmetries, board)]
-        listed[board[symmetry].tobytes()] = symmetry.tolist().index(int(cell))
-    if not starts:
+        yield position, np.array([stones[mark] for mark in marks], np.int8), int(cell)
+
+
+def check(text: str) -> tuple[str, int]:
+    """The start that is shown to be won, and the number of listed moves that the win uses."""
+    rules, symmetries = read_game(text)
+    cells, listed = symmetries.shape[1], {}
+    if not (moves := list(read_moves(text, cells))):
         raise Refuted("it lists no move")
-    seen, waiting, hints = set(), starts[:1], np.zeros(cells + 2, np.int64)
+    for _, board, cell in moves:
+        symmetry = symmetries[first_image(symmetries, board)]
+        listed[board[symmetry].tobytes()] = symmetry.tolist().index(cell)
+    position, start, _ = moves[0]
+    if (abs(start[rules.lines].sum(axis=1)) == rules.lines.shape[1]).any():
+        raise Refuted(f"the game is already over at its start, {position}")
+    if rules.drop and (start[: -rules.drop].astype(bool) & (start[rules.drop :] == 0)).any():
+        raise Refuted(f"a stone floats at its start, {position}")
+    seen, waiting, hints = set(), [start], np.zeros(cells + 2, np.int64)
 
     def refuted(board: Array, why: str) -> Refuted:
         return Refuted(f"{why}, with the winner as X, in {''.join('-XO'[x] for x in board)}")
@@ -196,13 +238,17 @@ def check(text: str) -> int:
             if is_legal(rules, board, reply):
                 waiting.append(board.copy())
                 waiting[-1][reply] = LOSER
-    return len(seen & listed.keys())
+    return position, len(seen & listed.keys())
 
 
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     try:
-        print(f"It wins, by {check(Path(sys.argv[1]).read_text('utf-8-sig')):,} listed moves.")
+        data = Path(sys.argv[1]).read_bytes()
+        start, used = check(data.decode(json.detect_encoding(data), "replace"))
     except (Refuted, OSError) as error:
         sys.exit(f"Not shown to win: {error}")
+    winner, stones = "XO"[int(start[-1])], len(start[:-2].replace("-", ""))
+    where = f"a start with {stones} stones already placed" if stones else "the empty board"
+    print(f"{winner}, to move, wins from {where}, by {used:,} listed moves. That start is {start}")

@@ -94,6 +94,19 @@ def test_run_format_4_resumes_in_the_middle_of_a_pass(fixtures, tmp_path, monkey
     assert runs.state(tmp_path / "run").learner.steps == before.steps_due
 
 
+def test_run_format_5_resumes_with_its_unfinished_games(fixtures, tmp_path):
+    folder = shutil.copytree(fixtures / "run-5", tmp_path / "run")
+    before = runs.state(folder)
+    carried = sum(len(job.unfinished.games.numbers) for job in before.pending if job.unfinished)
+    assert carried > 0
+    assert sum(before.progress.started) == before.progress.games + carried + 16
+    assert runs.train(None, folder / "config.toml").games == 64
+    buffer, validation = (
+        x.contents() for x in (runs.state(folder).buffer, runs.state(folder).validation)
+    )
+    assert sum((~x.boards.any(axis=1)).sum() for x in (buffer, validation)) == 64
+
+
 @pytest.mark.parametrize(("kind", "option"), [("mlp", "wide"), ("conv3d", "line_pooling")])
 def test_a_run_from_before_an_option_resumes_from_its_bare_config(tmp_path, kind, option):
     settings = {"game": "tictactoe", "evaluation__points": 1, "network__kind": kind}

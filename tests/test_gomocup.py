@@ -1,6 +1,8 @@
 """Gomocup's protocol: our engine as a manager drives it, and outside engines as agents."""
 
 import json
+import os
+import subprocess
 import sys
 import time
 
@@ -31,7 +33,8 @@ for line in map(str.strip, sys.stdin):
         move = next((x, y) for y in range(6) for x in range(7) if (x, y) not in stones)
         stones.add(move)
         answer = {"cheats": "7,0", "fails": "ERROR no memory"}.get(fault, "%d,%d" % move)
-        print("MESSAGE depth 1, at 3,3", "DEBUG", answer, sep="\r\n", flush=True)
+        end = "\r" if fault == "bare" else "\n"
+        print("MESSAGE depth 1, at 3,3", "DEBUG", answer, sep="\r\n", end=end, flush=True)
 """
 
 
@@ -69,7 +72,8 @@ def test_it_keeps_the_board_through_turns_and_takebacks(talk):
         (["TURN 9,0"], "ERROR 9,0 is off the board"),
         (["TURN 1"], "ERROR expected x,y"),
         (["TURN " + "9" * 5000 + ",1"], "ERROR expected x,y"),
-        (["SWAP2BOARD"], "UNKNOWN"),
+        (["SWAP2BOARD", "7,7", "8,7", "9,9", "DONE"], "UNKNOWN"),
+        (["YXSHOWINFO"], "UNKNOWN"),
         (["BOARD", "1,1,3", "DONE"], "ERROR a stone's field"),
         (["BOARD", "1,1,1", "1,1,2", "DONE"], "ERROR 1,1 is taken"),
         (["BOARD", *(f"{x},0,2" for x in range(5)), "DONE"], "ERROR the game is over"),
@@ -144,7 +148,7 @@ def engine(tmp_path, monkeypatch):
     return lambda fault="none": f"gomocup:./engine.py {fault}:ms=70"
 
 
-@pytest.mark.parametrize(("fault", "starts"), [("none", 1), ("old", 2)])
+@pytest.mark.parametrize(("fault", "starts"), [("none", 1), ("old", 2), ("bare", 1)])
 def test_an_outside_engine_plays_a_match_one_game_at_a_time(engine, fault, starts, tmp_path):
     match = c3d.play_match(
         engine(fault), "heuristic", 2, game="gomoku:shape=7x6", opening=0, seed=0
@@ -182,3 +186,82 @@ def test_our_manager_plays_our_engine(cli):
     ours = f"gomocup:{sys.executable} -m c3d brain heuristic"
     report = json.loads(cli("arena", ours, "random", "--games", 2, "--json").stdout)
     assert (report["game"], report["matches"][0]["score"]) == ("gomoku", 1)
+
+
+TALKATIVE = """
+import sys, c3d
+class Noisy(c3d.Agent):
+    def label(self, boards, rng):
+        print("thinking"), print("OK", file=sys.stderr)
+        return c3d.Labels(rng.random(boards.shape))
+"""
+
+
+@pytest.mark.parametrize(("agent", "replies"), [("talkative.Noisy", 2), ("nobody", 0)])
+def test_all_that_is_no_reply_starts_with_message(agent, replies, tmp_path):
+    """With standard error joined to the replies, as Piskvork has it, and kernels to compile."""
+    (tmp_path / "talkative.py").write_text(TALKATIVE)
+    said = subprocess.run(
+        [sys.executable, "-m", "c3d", "brain", agent],
+        input="START 9\nBEGIN\n",
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        cwd=tmp_path,
+        env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
+        check=False,
+    ).stdout.splitlines()
+    assert len([line for line in said if not line.startswith("MESSAGE ")]) == replies
+    assert ("MESSAGE First use" if replies else "MESSAGE c3d: unknown agent") in "\n".join(said)
+
+
+def test_a_bare_cr_is_answered_and_end_stops_a_search_with_no_move():
+    command = [sys.executable, "-m", "c3d", "brain"]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+    ) as brain:
+        try:
+            brain.stdin.write(b"START 15\r")
+            assert brain.stdout.readline().strip() == b"OK"
+            brain.stdin.write(b"INFO timeout_turn 3000000\rABOUT\rTURN 7,7\r")
+            assert brain.stdout.readline().startswith(b"name=")
+            brain.stdin.write(b"END\r")
+            assert (brain.wait(120), brain.stdout.read()) == (0, b"")
+        finally:
+            brain.kill()
+
+
+def test_a_move_that_was_asked_for_during_start_up_has_less_time(monkeypatch):
+    brain, deadlines = Brain(AgentSpec.parse("gomoku"), np.random.default_rng(0)), []
+    brain.answer("START 9")
+    run = PuctSearch.run
+
+    def noting(search, boards, predicted, budget):
+        deadlines.append(budget.deadline)
+        return run(search, boards, predicted, budget._replace(deadline=0))
+
+    monkeypatch.setattr(PuctSearch, "run", noting)
+    monkeypatch.setattr(time, "perf_counter", lambda: 100.0)
+    for line in ("INFO timeout_turn 2000", "BEGIN", "TURN 0,0"):
+        brain.answer(line, sent_at=99.0)
+    assert deadlines == pytest.approx([100.92, 101.92])
+
+
+NO_COMPILING = """
+import numpy as np
+from c3d.agents.specs import AgentSpec
+from c3d.interop.brain import Brain
+from c3d.support.kernel_cache import KernelCache
+brain = Brain(AgentSpec.parse("gomoku"), np.random.default_rng(0))
+brain.answer("START 15")
+load = KernelCache.load_overload
+KernelCache.load_overload = lambda cache, *more: (print(cache._name), load(cache, *more))[1]
+brain.answer("INFO timeout_turn 400")
+for stones in (0, 1, 2, 3, 4):  # from a quiet position to one that is lost
+    for line in ("BOARD", *(f"{5 + x},7,2" for x in range(stones)), "0,0,1", "DONE"):
+        brain.answer(line)
+"""
+
+
+def test_start_loads_every_kernel_that_a_move_needs():
+    assert subprocess.check_output([sys.executable, "-c", NO_COMPILING], text=True) == ""

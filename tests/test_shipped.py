@@ -5,7 +5,7 @@ import pytest
 import reference
 
 import c3d
-from c3d.agents.levels import level_spec
+from c3d.agents.levels import guide_for, level_spec, reviewer_spec
 from c3d.agents.specs import shipped
 from c3d.nets.agent_file import read_agent_file
 from c3d.training.config.file import presets, read_config
@@ -61,6 +61,16 @@ def test_noise_alone_varies_play():
 def test_a_line_network_plays_on_another_board_and_is_its_top_level(game, name):
     assert c3d.play_match(name, "heuristic", 20, game=game, seed=0).score > 0.7
     assert level_spec(c3d.load_game(game), 5) == f"{name}:ms=200"
+
+
+@pytest.mark.parametrize(
+    "game",
+    ["connect4:shape=12x10", "connect4:shape=9x8", "connect4:shape=7x6x1", "gomoku:shape=100x5"],
+)
+def test_no_default_uses_a_network_on_a_board_where_it_was_not_measured(game):
+    game = c3d.load_game(game)
+    assert (level_spec(game, 4), reviewer_spec(game)) == ("minimax:depth=3", "minimax:ms=50")
+    assert guide_for(game, None) is None
 
 
 def test_other_rules_are_refused_and_get_no_network():

@@ -1,6 +1,8 @@
 """Strategy files: written by `analyze`, walked by the independent checker, and played."""
 
 import importlib
+import subprocess
+import sys
 
 import pytest
 
@@ -37,7 +39,7 @@ def test_a_written_strategy_passes_the_checker_and_never_fails_to_win(
     analysed = cli("analyze", position, "--game", spec, "--strategy", "win.txt", "--ms", 600_000)
     assert f"{mark} wins" in analysed.stdout
     path = tmp_path / "win.txt"
-    assert check(path.read_text()) == len(read_strategy(path).cells)
+    assert check(path.read_text())[1] == len(read_strategy(path).cells)
     (tmp_path / "start.txt").write_text(position)
     played = cli(
         "arena",
@@ -61,7 +63,37 @@ def test_qubics_is_smaller_than_patashniks_and_wins_after_one_reply(root, check,
     assert len(read_strategy(root / "models" / "qubic-strategy.txt").cells) < 2929
     lines = qubic.splitlines()
     first = next(number for number, line in enumerate(lines) if line.startswith("---"))
-    assert check("\n".join(lines[:first] + lines[first + 10 :])) > 10
+    start, used = check("\n".join(lines[:first] + lines[first + 10 :]))
+    assert (start, used > 10) == (lines[first + 10].split()[0], True)
+
+
+HEADER = "game: tictactoe:shape=3x3x1,connect=3,win=first,gravity=false,wrap=false\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (HEADER + "OOOXX----.0 5", "already over at its start"),
+        (HEADER + "XXXOO-O--.0 5", "already over at its start"),
+        (HEADER + "XX-OO----.0 9", "line 2 plays 9, which is off the board"),
+        (HEADER + "XX-OO---.0 2\nXX-OO----.0 2", "line 2 is not a position of 9 cells"),
+        ("game: tictactoe:connect=3\nXX-OO----.0 2", "must spell out the game"),
+        (HEADER.replace("connect=3", "connect=4") + "XX-OO----.0 2", "lines that fit the board"),
+        (HEADER.replace("3x3x1", "3x0x1"), "shape=3x0x1 in its header"),
+        (HEADER.replace("3x3x1", "3x1x3").replace("y=false", "y=true") + "XX----OO-.0 8", "floats"),
+    ],
+)
+def test_the_checker_refuses_what_is_no_strategy_by_cause(check, text, cause):
+    with pytest.raises(Exception, match=cause) as refused:
+        check(text)
+    assert type(refused.value).__name__ == "Refuted"
+
+
+def test_the_checker_says_which_start_it_has_proved(root, tmp_path):
+    (path := tmp_path / "late.txt").write_text(HEADER + "XX-OO-X--.1 5", "utf-16")
+    said = subprocess.check_output([sys.executable, root / "scripts" / "check_strategy.py", path])
+    assert said.startswith(b"O, to move, wins from a start with 5 stones already placed")
+    assert said.strip().endswith(b"XX-OO-X--.1")
 
 
 def test_the_checker_finds_a_missing_line_and_a_bad_move(check, qubic):
@@ -87,6 +119,8 @@ def test_it_wins_as_x_and_searches_as_o():
         (lambda text: text.replace("format: 1", "format: 2"), "format 1, not 2"),
         (lambda text: text.replace("win=first", "win=points"), "that the first line wins"),
         (lambda text: "", "it is not a strategy"),
+        (lambda text: text + "x\n" * 7_000_000, "over the limit of 400,100 lines"),
+        (lambda text: text + "- " * 7_000_000, "too long to be a position"),
     ],
 )
 def test_a_damaged_one_is_refused_by_cause(qubic, tmp_path, damage, cause):

@@ -12,7 +12,6 @@ from c3d.game.rules import PRESETS, Game
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
 
-_LONGEST_LINE = 2**16  # bytes
 _MOVE = re.compile(r"(SUGGEST\s+)?(-?\d{1,9})\s*,\s*(-?\d{1,9})", re.IGNORECASE)
 _NO_LIMIT = 2**31 - 1  # milliseconds, as the protocol says it
 _PAUSE_SECONDS = 0.01  # some engines drop a command that follows their move at once
@@ -87,6 +86,6 @@ class GomocupEngine(GuestProcess):
         """Send the lines, and return the answer. Engines say much else, which is passed over."""
         process = self._send([f"{line}\r\n" for line in lines], board)
         while True:
-            answer = self._read_line(process, _LONGEST_LINE, board)
+            answer = self._read_line(process, board)
             if _MOVE.fullmatch(answer) or re.match(r"OK$|ERROR|UNKNOWN", answer, re.IGNORECASE):
                 return answer

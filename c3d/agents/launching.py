@@ -1,6 +1,7 @@
 """Starting an outside program, and making sure that it and its children end when we do."""
 
 import contextlib
+import itertools
 import os
 import shlex
 import shutil
@@ -11,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from c3d.support.errors import C3DError
+from c3d.support.text import arriving_lines
 
 _IS_WINDOWS = os.name == "nt"
 _GRACE_SECONDS = 0.5  # to end by itself
@@ -84,6 +86,8 @@ class Launched:
             env=os.environ | variables,
             start_new_session=True,
         )
+        assert self.process.stdout is not None
+        self.lines = itertools.chain.from_iterable(arriving_lines(self.process.stdout.fileno()))
         self._undertaker = None
         if not _IS_WINDOWS:
             self._undertaker = subprocess.Popen(

@@ -22,6 +22,7 @@ from c3d.mcts.search import SearchResult
 from c3d.mcts.thinking import Budget, PuctSearch
 from c3d.nets.evaluator import Evaluator
 from c3d.solver.solver import Solver, new_solver
+from c3d.solver.tie_breaks import preferred_moves
 from c3d.solver.utility import UNKNOWN
 from c3d.support import limits
 from c3d.support.arrays import Array
@@ -74,6 +75,7 @@ class Player(SearchingAgent):
         if ms is not None:  # a search of no boards compiles every kernel now, off the clock
             no_boards = np.zeros((0, self.game.cells), np.int8)
             self.think(no_boards, np.random.default_rng(0), Budget(1))
+            preferred_moves(self.game, no_boards, no_boards.astype(int))  # for a proved position
             self.search.prepare_to_prune(ms / 1000)
             if self._swindler:
                 self._swindler.prove_positions(no_boards, 0)

@@ -72,13 +72,12 @@ class GuestProcess(Guest):
         self._writer.start()
         return launched
 
-    def _read_line(self, launched: Launched, most_bytes: int, board: Array) -> str:
-        process = launched.process
-        assert process.stdout is not None
-        if not (line := process.stdout.readline(most_bytes)):
+    def _read_line(self, launched: Launched, board: Array) -> str:
+        if (line := next(launched.lines, None)) is None:
             self.close()
-            raise self._fault(f"ended with status {process.returncode} and no answer", board)
-        return line.decode("utf-8-sig", "replace").strip()
+            status = launched.process.returncode
+            raise self._fault(f"ended with status {status} and no answer", board)
+        return line.strip()
 
     def _legal(self, cell: int, answer: str, board: Array) -> int:
         if not (0 <= cell < len(board) and legal_cells(self.game, board)[cell]):

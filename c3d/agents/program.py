@@ -8,7 +8,7 @@ from c3d.support import threads
 from c3d.support.arrays import Array
 
 _BATCH_CELLS = 2**14  # that it is sent at a time, since it may answer none until it has done all
-_LONGEST_ANSWER = 200  # bytes
+_LONGEST_ANSWER = 200  # characters
 
 
 class Program(GuestProcess):
@@ -21,7 +21,7 @@ class Program(GuestProcess):
             process = self._send([f"{format_view(x)}\n" for x in boards[rows]], boards[rows][0])
             for board in boards[rows]:
                 self._awaiting(board)
-                answer = self._read_line(process, _LONGEST_ANSWER, board)
+                answer = self._read_line(process, board)[:_LONGEST_ANSWER]
                 if not answer.removeprefix("-").isdecimal():
                     raise self._fault(f"answered {answer!r}, which is not a cell number", board)
                 moves.append(self._legal(int(answer), answer, board))

@@ -27,7 +27,9 @@ AgentOrSpec = Agent | str | os.PathLike[str]
 
 _GUEST_SECONDS = 60.0  # for an answer, unless `timeout` says otherwise
 
-_FLAT_LINE_NETWORKS = ("gomoku", "connect4")
+# The flat boards on which these were measured to be no weaker than minimax: their sides, and their
+# most cells. On a much larger one than it was trained on, a network's context runs away.
+_MEASURED_BOARDS = {"gomoku": (range(5, 23), 22 * 22), "connect4": (range(4, 10), 64)}
 _SHIPPED_STRATEGY = "qubic-strategy"
 _HEAD_BYTES = 2048  # hold a strategy's header
 _STRATEGY_MS = 200  # for a move outside the strategy, unless `ms` says otherwise
@@ -74,8 +76,14 @@ def shipped_for(game: Game) -> str | None:
     if str(game) in shipped():
         return str(game)
     # The networks of cubes play on other cubes too, but worse than minimax does.
-    alike = (name for name in _FLAT_LINE_NETWORKS if PRESETS[name].is_like(game))
-    return next(alike, None) if min(game.shape) == 1 else None
+    if game.wrap or 1 not in (game.shape[:2] if game.gravity else game.shape):
+        return None
+    sides = sorted(game.shape)[1:]
+    for name, (measured_sides, most_cells) in _MEASURED_BOARDS.items():
+        is_measured = all(side in measured_sides for side in sides) and game.cells <= most_cells
+        if is_measured and PRESETS[name].is_like(game):
+            return name
+    return None
 
 
 def _strategy_path(name: str) -> Path | None:
@@ -303,13 +311,20 @@ class AgentSpec:
 
 
 def names_a_person(name: str) -> bool:
-    """Whether a player in a record is one, such as `Alice`, by not looking like any agent."""
-    is_ours = (
-        name.lower() in (*BUILT_IN, *shipped(), _SHIPPED_STRATEGY)
-        or os.path.exists(name)
-        or _names_a_class(name)
-    )
-    return name.lower() == "human" or not (is_ours or re.search(r"[:/\\]|\.safetensors$", name))
+    """Whether a player in a record is one, such as `Alice`, by not looking like any agent.
+
+    Only a name with no path in it is looked for among the files; see `check_is_local`.
+    """
+    if re.search(r"[:/\\]|\.safetensors$", name):
+        return False
+    is_ours = name.lower() in (*BUILT_IN, *shipped(), _SHIPPED_STRATEGY)
+    return name.lower() == "human" or not (is_ours or os.path.exists(name) or _names_a_class(name))
+
+
+def check_is_local(name: str) -> None:
+    r"""For a name from a stored file. On Windows, even a look at `\\host\x` contacts that host."""
+    if re.search(r"^\s*[/\\][/\\?]", name):
+        raise C3DError("a record may not name a file on another machine")
 
 
 def load_agent(spec: str | os.PathLike[str], game: Game | str | None = None) -> Agent:

@@ -15,8 +15,8 @@ from c3d.game.lines import line_counts
 from c3d.game.notation import play_columns
 from c3d.game.rules import PRESETS, Game
 from c3d.support.arrays import Array
-from c3d.support.errors import C3DError
-from c3d.support.text import read_text
+from c3d.support.errors import C3DError, blaming
+from c3d.support.text import read_text, split_lines
 
 _RECORD = re.compile(r"([xo\d]{0,200})[\s,;]+([-+]?\d{1,9}|[wdl.]{7})\s*", re.ASCII)
 _LETTERS = {"w": 1, "d": 0, "l": -1, ".": -1}
@@ -54,7 +54,9 @@ def _patashnik(stones: str, verdict: str) -> tuple[list[int], int | list[int]]:
 
 
 def read_positions(path: Path) -> PositionFile:
-    lines = dict(enumerate(read_text(path).lower().split("\n"), start=1))
+    text = read_text(path).lower()
+    with blaming(path):
+        lines = dict(enumerate(split_lines(text), start=1))
     records = {number: _RECORD.fullmatch(line) for number, line in lines.items() if line.strip()}
     is_qubic = any(found and "x" in found[1] for found in records.values())
     game, read = (PRESETS["qubic"], _patashnik) if is_qubic else (PRESETS["connect4"], _pons)

@@ -1,5 +1,6 @@
 """The positions that the games of a match start from."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -7,16 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.game.batch import Batch
+from c3d.game.notation import parse_move
 from c3d.game.reading import parse_state
 from c3d.game.rules import Game
 from c3d.game.state import GameState
 from c3d.support import threads
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError, blaming
-from c3d.support.text import read_text
+from c3d.support.text import read_text, split_lines
 
 OPENING = 4
 _AT_ONCE = 2048  # games, to bound memory
+_OFFSETS = re.compile(r"(?>\s*[-+]?[0-9]{1,3}\s*,\s*[-+]?[0-9]{1,3}\s*(?:,\s*|$)){1,512}+")
 
 
 class Opening(NamedTuple):
@@ -69,13 +72,30 @@ def listed_openings(states: list[GameState], count: int) -> Iterator[list[Openin
         yield [openings[number % len(openings)] for number in range(count)[numbers]]
 
 
+def _from_offsets(game: Game, text: str) -> GameState:
+    """Gomocup's form: moves from X's first, each as x and y from the centre, with commas."""
+    width, height, _ = game.shape
+    state = GameState.start(game)
+    for dx, dy in np.array(text.strip(", \t").split(","), int).reshape(-1, 2).tolist():
+        x, y = width // 2 + dx, height // 2 + dy
+        if not (0 <= x < width and 0 <= y < height):
+            raise C3DError(f"{dx},{dy} from the centre is off the board of {game}")
+        if state.done:
+            raise C3DError("the game is already over")
+        state = state.after(parse_move(game, state.view, f"{x + 1},{y + 1},1"))
+    return state
+
+
 def read_openings(path: Path, game: Game) -> list[GameState]:
     """One position a line. Blank lines are passed over, and so is anything after a `#`."""
-    states = []
-    for number, line in enumerate(read_text(path).split("\n"), start=1):
+    states, is_flat, whole = [], game.shape[2] == 1 and not game.gravity, read_text(path)
+    with blaming(path):
+        lines = split_lines(whole)
+    for number, line in enumerate(lines, start=1):
         if (text := line.partition("#")[0]).strip():
             with blaming(f"{path}, line {number}"):
-                states.append(parse_state(game, text))
+                are_offsets = is_flat and _OFFSETS.fullmatch(text)
+                states.append(_from_offsets(game, text) if are_offsets else parse_state(game, text))
                 if states[-1].done:
                     raise C3DError("the game is already over")
     if not states:

@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 
 from c3d.arena.analysis import Analyst, Interrupted, Report, Show, game_to_analyse
-from c3d.cli.stdin import waiting_lines
 from c3d.cli.terminal import can_redraw, format_table, reserve_output, wants_colour
 from c3d.game.drawing import draw
 from c3d.game.notation import MARKS, format_move
@@ -25,6 +24,7 @@ from c3d.proof.strategy import write_strategy
 from c3d.support import progress
 from c3d.support.errors import C3DError
 from c3d.support.files import check_writable
+from c3d.support.text import arriving_lines
 
 _SHOWN_PLIES = 8  # of each line in the table
 _LEAST_STRATEGY_SECONDS = 5  # even if the proof, or compiling for it, has used up the time
@@ -140,7 +140,11 @@ def run(
     analyst, all_read = Analyst(game, ms, spec, seed), True
     if strategy:
         _check_strategy_suits(analyst.game, position, strategy)
-    texts = itertools.chain.from_iterable(waiting_lines()) if position is None else [position]
+    texts = (
+        itertools.chain.from_iterable(arriving_lines(sys.stdin.fileno()))
+        if position is None
+        else [position]
+    )
     for number, text in enumerate(texts, start=1):
         try:
             state = parse_state(analyst.game, text)

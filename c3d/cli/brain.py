@@ -1,25 +1,58 @@
 """`c3d brain`, and `pbrain-c3d`"""
 
-import io
+import queue
 import sys
+import threading
+import time
+from contextlib import suppress
 
 import numpy as np
+import psutil
 
 from c3d.agents.specs import AgentSpec
 from c3d.cli.terminal import reserve_output
 from c3d.game.rules import PRESETS
 from c3d.interop.brain import Brain
+from c3d.support import stopping
+from c3d.support.text import arriving_lines
 
-_LONGEST_LINE = 10_000  # characters; a longer one is read as several
+_AT_ONCE_SECONDS = 0.02  # input that is read so soon was already waiting
+
+
+class _Commands:
+    """The manager's lines, read in a thread of their own so that END can stop a search."""
+
+    def __init__(self) -> None:
+        self.ended = threading.Event()
+        # Lines that came together, with the time at which they did; then None.
+        self.arrivals: queue.SimpleQueue[tuple[list[str], float] | None] = queue.SimpleQueue()
+        threading.Thread(target=self._read, args=(sys.stdin.fileno(),), daemon=True).start()
+
+    def _read(self, descriptor: int) -> None:
+        started = time.perf_counter()
+        launched = started - (time.time() - psutil.Process().create_time())
+        try:
+            for lines in arriving_lines(descriptor):
+                now = time.perf_counter()
+                # A script that is piped in whole, with END after its other lines, gets its answers.
+                if lines[0].strip().upper() == "END" and self.arrivals.empty():
+                    self.ended.set()
+                self.arrivals.put((lines, launched if now - started < _AT_ONCE_SECONDS else now))
+        finally:
+            self.arrivals.put(None)
 
 
 def run(text: str, seed: int | None) -> None:
-    answer = reserve_output()
+    answer, commands = reserve_output(), _Commands()
     spec = AgentSpec.parse(text)
     if spec.is_network:
         spec.read_file(PRESETS["gomoku"])  # a wrong agent is reported now, not in a match
     brain = Brain(spec, np.random.default_rng(seed))
-    lines = io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "replace")
-    while not brain.has_ended and (line := lines.readline(_LONGEST_LINE)):
-        if (reply := brain.answer(line)) is not None:
-            answer(reply)
+    with suppress(stopping.Stopped), stopping.stop_on(commands.ended):
+        while arrival := commands.arrivals.get():
+            for line in arrival[0]:
+                reply = brain.answer(line, sent_at=arrival[1])
+                if brain.has_ended or commands.ended.is_set():
+                    return
+                if reply is not None:
+                    answer(reply)

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from c3d.cli.terminal import prepare_streams
+from c3d.cli.terminal import errors_prefixed, prepare_streams
 from c3d.support import limits, progress, stopping
 from c3d.support.errors import C3DError
 
@@ -332,12 +332,18 @@ def _end_in_order(number: int, _: object) -> None:
 
 
 def _run(arguments: list[str]) -> None:
+    prepare_streams()
+    # Piskvork reads standard error among the replies, and passes over only such lines.
+    with errors_prefixed("MESSAGE ") if arguments[:1] == ["brain"] else contextlib.nullcontext():
+        _run_command(arguments)
+
+
+def _run_command(arguments: list[str]) -> None:
     log = logging.getLogger("c3d")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     # Last, so that it can supply the user's own classes but shadow nothing.
     sys.path.append(os.getcwd())
-    prepare_streams()
     for number in stopping.end_signals():
         signal.signal(number, _end_in_order)
     shown = progress.is_shown.set(True)

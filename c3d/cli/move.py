@@ -5,12 +5,12 @@ import sys
 import numpy as np
 
 from c3d.agents.specs import load_agent
-from c3d.cli.stdin import waiting_lines
 from c3d.cli.terminal import reserve_output
 from c3d.game.batch import Batch
 from c3d.game.reading import parse_state
 from c3d.support import progress
 from c3d.support.errors import C3DError
+from c3d.support.text import arriving_lines
 
 
 def run(spec: str, game: str | None, seed: int | None) -> bool:
@@ -18,7 +18,7 @@ def run(spec: str, game: str | None, seed: int | None) -> bool:
     answer = reserve_output()
     agent, rng = load_agent(spec, game), np.random.default_rng(seed)
     failures = 0
-    for lines in waiting_lines():
+    for lines in arriving_lines(sys.stdin.fileno()):
         answers = ["error: the game is already over"] * len(lines)
         positions = {}
         for index, line in enumerate(lines):

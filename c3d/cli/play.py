@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.agents.levels import as_opponent, level_spec, load_opponent
-from c3d.agents.specs import AgentSpec, common_game, names_a_person
+from c3d.agents.specs import AgentSpec, check_is_local, common_game, names_a_person
 from c3d.cli.sitting import Quit, Sitting
 from c3d.cli.terminal import command_line, game_option, printable
 from c3d.game.notation import split_game
-from c3d.game.reading import game_of_position, parse_state, read_record
+from c3d.game.reading import game_of_position, is_as_we_write_it, parse_state, read_record
 from c3d.game.record import HUMAN, THEN, GameRecord
 from c3d.game.rules import Game, load_game
 from c3d.game.state import GameState, default_flip
@@ -69,6 +69,7 @@ def _recorded_player(name: str, game: Game) -> str:
     if names_a_person(name := name.rpartition(THEN)[2]):
         return HUMAN
     try:
+        check_is_local(name)
         if (spec := AgentSpec.parse(name)).runs_code:
             raise C3DError("a record may not start a class or a program")
         if spec.is_network:
@@ -135,7 +136,8 @@ def run(asked: Request, save: Path | None, seed: int | None) -> None:
     game, (x, o) = record.now.game, seats
     agents = [None if spec == HUMAN else load_opponent(as_opponent(spec), game) for spec in (x, o)]
     sitting = Sitting(record, {1: agents[0], -1: agents[1]}, np.random.default_rng(seed))
-    sitting.file = asked.load
+    if asked.load and is_as_we_write_it(asked.load, game):
+        sitting.file = asked.load
     if save:
         sitting.save_to(save)
 

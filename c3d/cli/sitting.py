@@ -12,7 +12,7 @@ from c3d.agents.levels import as_opponent, level_spec, load_opponent
 from c3d.cli.terminal import wants_colour
 from c3d.game.drawing import draw
 from c3d.game.notation import MARKS, format_move, mirror_in_words, move_format, parse_move
-from c3d.game.reading import read_record
+from c3d.game.reading import is_another_programs, read_record
 from c3d.game.record import THEN, GameRecord, Move
 from c3d.game.state import GameState
 from c3d.support import progress
@@ -43,7 +43,7 @@ class Sitting:
         self, record: GameRecord, players: dict[int, Agent | None], rng: np.random.Generator
     ) -> None:
         self.record, self._players, self._rng = record, players, rng
-        self.file: Path | None = None  # this game's record
+        self.file: Path | None = None  # this game's record, if writing it again loses nothing
         self.keeps_saving = False
         self._adviser: Agent | None = None
 
@@ -63,6 +63,8 @@ class Sitting:
                 read_record(path, None if self._now.game.has_lines else self._now.game)
             except C3DError:
                 raise C3DError(f"{path} is not a game record, so it is not overwritten") from None
+            if is_another_programs(path):
+                raise C3DError(f"{path} is in another program's form, so it is not overwritten")
             print(f"The game that was in {path} is now in {path.rename(_unused(path))}.")
         self.record.save(path)
         self.file, self.keeps_saving = path, True

@@ -6,10 +6,15 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from c3d.support.text import arriving_lines
+
 _OUTPUT, _ERRORS = 1, 2  # file descriptors
+_RELAY_SECONDS = 0.2  # for the last lines, if a program that we started still holds the pipe
 
 
 def prepare_streams() -> None:
@@ -36,6 +41,34 @@ def reserve_output() -> Callable[[str], None]:
     os.dup2(_ERRORS, _OUTPUT)
     sys.stdout = sys.stderr
     return functools.partial(print, file=reserved, flush=True)
+
+
+@contextmanager
+def errors_prefixed(prefix: str) -> Iterator[None]:
+    """Within this block, each line of standard error starts so, whoever writes it."""
+    real, (source, sink) = os.dup(_ERRORS), os.pipe()
+
+    def relay() -> None:
+        for lines in arriving_lines(source):
+            os.write(real, "".join(f"{prefix}{x}\n" for x in lines if x.strip()).encode())
+
+    relaying = threading.Thread(target=relay, daemon=True)
+    relaying.start()
+    os.dup2(sink, _ERRORS)
+    os.close(sink)
+    try:
+        yield
+    except SystemExit as ending:
+        if not isinstance(ending.code, str):
+            raise
+        print(ending.code, file=sys.stderr)  # Python itself would, but only later
+        sys.exit(1)
+    finally:
+        sys.stderr.flush()
+        if os.path.sameopenfile(_OUTPUT, _ERRORS):  # as `reserve_output` leaves them
+            os.dup2(real, _OUTPUT)
+        os.dup2(real, _ERRORS)
+        relaying.join(_RELAY_SECONDS)
 
 
 def can_redraw() -> bool:

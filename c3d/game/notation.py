@@ -8,7 +8,7 @@ import numpy as np
 from c3d.game.lines import cell_numbers, coordinates, legal_cells, line_counts
 from c3d.game.rules import PRESETS, Game, line_game
 from c3d.game.validation import checked_boards
-from c3d.support import arguments
+from c3d.support import arguments, limits
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError
 
@@ -32,8 +32,8 @@ def format_view(board: Array) -> str:
 def split_game(text: str) -> tuple[Game | None, str]:
     """The game that a position names before it, as a copied one does, and the position itself."""
     text = arguments.text("a position", text).strip("\ufeff\r\n").replace("\xa0", " ")
-    if quoted := re.fullmatch(rf"\s*[{_QUOTES}]+(.*?)[{_QUOTES}]+\s*", text, re.DOTALL):
-        text = quoted[1]
+    if (bare := text.strip()) and bare[0] in _QUOTES and bare[-1] in _QUOTES:
+        text = bare.strip(_QUOTES)
     spec, _, position = text.lstrip().partition(" ")
     if spec.partition(":")[0].lower() in PRESETS:
         return line_game(spec), position
@@ -43,6 +43,8 @@ def split_game(text: str) -> tuple[Game | None, str]:
 def parse_position(game: Game, text: str) -> tuple[Array, int]:
     """The board (1 for X, -1 for O) and the side to move."""
     named, text = split_game(text)
+    if len(text) > limits.LINE_CHARACTERS:
+        raise C3DError(f"a position of {game} has {game.cells} cells, but this has {len(text):,}")
     if not game.has_lines:  # as the page copies it
         text = text.removeprefix(f"{game} ")
     if named and named != game:

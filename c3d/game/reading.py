@@ -14,12 +14,14 @@ from c3d.game.notation import (
 )
 from c3d.game.record import FORMAT, HUMAN, GameRecord, Move, axis_letters
 from c3d.game.rules import PRESETS, Game, stored_game
+from c3d.game.sgf import decode_record, is_sgf, read_sgf
 from c3d.game.state import GameState, default_flip
 from c3d.game.symmetry import flips
 from c3d.game.transcripts import Transcript, read_transcript
+from c3d.support import limits
 from c3d.support.errors import C3DError, blaming, unknown, warn_once
 from c3d.support.options import number
-from c3d.support.text import read_text
+from c3d.support.text import read_bytes, read_text, split_lines
 
 _KEYS = ("format", "game", "x", "o", "flips", "start")
 _HEADER_LINE = re.compile(r"([a-z]+)\s*[:=]\s*(.*)", re.IGNORECASE)
@@ -27,12 +29,28 @@ _MARKED_MOVE = re.compile(r"(?:(?P<mark>[xo])\s*[:=]?)?(?P<move>.*)", re.IGNOREC
 _SIDES_MOVE = re.compile(
     r"[xo]\s*[:=]\s*(?:[(\[]?\d[\d\s,.;)\]]*|[a-z]\d\d?\s*)(flip.*)?(#.*)?", re.IGNORECASE
 )
-_LETTER_MOVES = re.compile(rf"(?:{LETTER_MOVE}[\s,;]*){{2,}}", re.IGNORECASE)
+_LETTER_MOVES = re.compile(rf"(?>{LETTER_MOVE}[\s,;]*){{2,}}+", re.IGNORECASE)
+
+
+def _transcripts(text: str) -> list[Transcript]:
+    if is_sgf(text):
+        return read_sgf(text)
+    return [transcript] if (transcript := read_transcript(text)) else []
+
+
+def one_transcript(text: str) -> Transcript | None:
+    """The game that the text holds in another program's notation, if it does."""
+    if len(found := _transcripts(text)) > 1:
+        raise C3DError(
+            f"it holds {len(found):,} games, and only one can be opened. `c3d label --records` "
+            "takes them all"
+        )
+    return found[0] if found else None
 
 
 def parse_state(game: Game, text: str) -> GameState:
     """A position, or else the end of some moves in another program's notation."""
-    transcript = read_transcript(split_game(text)[1])
+    transcript = one_transcript(split_game(text)[1])
     if transcript and has_letters(transcript.game):  # `parse_position` itself reads columns
         return _replayed(transcript, game).now
     return GameState(game, *parse_position(game, text))
@@ -43,7 +61,7 @@ def game_of_position(text: str) -> Game | None:
     named, position = split_game(text)
     if position.lstrip().startswith("[") and position.count(",") + 1 == PRESETS["connect4"].cells:
         return named or PRESETS["connect4"]  # as from Kaggle
-    transcript = read_transcript(position)
+    transcript = one_transcript(position)
     return named or (transcript.game if transcript else None)
 
 
@@ -53,10 +71,16 @@ def _replayed(transcript: Transcript, named: Game | None) -> GameRecord:
         raise C3DError(f"it is a game of {transcript.game}, not {game}")
     if game.gravity != transcript.game.gravity or min(game.shape) > 1:
         raise C3DError(f"those are moves of a game like {transcript.game}, not of {game}")
+    if transcript.other_rules and game.has_lines:
+        raise C3DError(
+            f"its rules are {transcript.other_rules}, and {game} is freestyle. A rules file can "
+            "state others, as in --game exactly_five.py"
+        )
     board = game.first_board()
     for point, stone in transcript.stones:
         board[parse_move(game, board, point)] = stone
     o_starts = transcript.moves[0].startswith("O ") if transcript.moves else board.sum() > 0
+    o_starts = transcript.first == MARKS[-1] if transcript.first else o_starts
     x, o = (name or HUMAN for name in transcript.players)
     record = GameRecord((x, o), 0, (GameState(game, board, -1 if o_starts else 1),))
     for count, move in enumerate(transcript.moves, start=1):
@@ -67,9 +91,30 @@ def _replayed(transcript: Transcript, named: Game | None) -> GameRecord:
 
 def read_record(path: Path, game: Game | None = None) -> GameRecord:
     """This loads none of the players that it names, and a rules file only if it is the `game`."""
-    text = read_text(path)
+    data = read_bytes(path)
     with blaming(path):
-        return parse_record(text, game)
+        return parse_record(decode_record(data), game)
+
+
+def is_as_we_write_it(path: Path, game: Game) -> bool:
+    """Whether saving the file's game again would lose nothing of it, not even a comment."""
+    return read_text(path).split() == str(read_record(path, game)).split()
+
+
+def is_another_programs(path: Path) -> bool:
+    return bool(_transcripts(decode_record(read_bytes(path))))
+
+
+def _read_all(path: Path, game: Game | None) -> list[GameRecord]:
+    """As `read_record`, for a file that may hold several games."""
+    data, records = read_bytes(path), list[GameRecord]()
+    with blaming(path):
+        if not is_sgf(text := decode_record(data)):
+            return [parse_record(text, game)]
+        for count, transcript in enumerate(read_sgf(text), start=1):
+            with blaming(f"game {count}"):
+                records.append(_replayed(transcript, records[0].now.game if records else game))
+    return records
 
 
 def read_records(paths: list[Path], game: Game | None) -> list[GameRecord]:
@@ -78,7 +123,7 @@ def read_records(paths: list[Path], game: Game | None) -> list[GameRecord]:
     for path in paths:
         for file in sorted(filter(Path.is_file, path.rglob("[!.]*"))) if path.is_dir() else [path]:
             try:
-                records.append(read_record(file, records[0].now.game if records else game))
+                records += _read_all(file, records[0].now.game if records else game)
             except C3DError as error:
                 if file == path:
                     raise
@@ -91,11 +136,10 @@ def read_records(paths: list[Path], game: Game | None) -> list[GameRecord]:
 
 
 def parse_record(text: str, game: Game | None = None) -> GameRecord:
-    if not re.search(r"^\s*(game|format)\s*[:=]", text, re.IGNORECASE | re.MULTILINE):
-        if transcript := read_transcript(text):
-            return _replayed(transcript, game)
-        if text.lstrip().startswith("[") and (game := game or game_of_position(text)):
-            return GameRecord((HUMAN, HUMAN), 0, (parse_state(game, text),))
+    if transcript := one_transcript(text):
+        return _replayed(transcript, game)
+    if re.fullmatch(r"\s*+\[[^\]]*+\]\s*+", text) and (game := game or game_of_position(text)):
+        return GameRecord((HUMAN, HUMAN), 0, (parse_state(game, text),))
     header, move_lines = _split(text)
     record = _start(header, game)
     if "format" in header and "start" not in header and not move_lines:
@@ -112,23 +156,25 @@ def _moves_on_line(game: Game, line: str) -> list[str]:
     if has_letters(game) and _LETTER_MOVES.fullmatch(rest := without_move_number(game, line)):
         return re.findall(LETTER_MOVE, rest.lower())
     is_upright = game.gravity and game.shape[1] == 1
-    return (
-        list(line)
-        if is_upright and re.fullmatch(r"\d{3,}", line) and int(line) >= game.cells
-        else [line]
-    )
+    # The float of so many digits may be infinite, but has no limit on them as an int has.
+    are_columns = is_upright and re.fullmatch(r"\d{3,}", line) and float(line) >= game.cells
+    return list(line) if are_columns else [line]
 
 
 def _split(text: str) -> tuple[dict[str, str], list[tuple[int, str]]]:
     header: dict[str, str] = {}
     move_lines = []
-    lines = [line.strip() for line in text.split("\n")]
+    lines = [line.strip() for line in split_lines(text)]
     # `X: 2,2` is a move. Only above the start, where we write the players, can a name be a number.
     start_at = next((i for i, line in enumerate(lines) if line.lower().startswith("start")), 0)
     for line_number, line in enumerate(lines, start=1):
+        if len(line.partition("#")[0]) > limits.LINE_CHARACTERS:
+            raise C3DError(
+                f"line {line_number} is over the limit of {limits.LINE_CHARACTERS:,} characters"
+            )
         is_move = line_number > start_at and _SIDES_MOVE.fullmatch(line)
         if not is_move and (found := _HEADER_LINE.fullmatch(line)):
-            key, value = found[1].lower(), re.split(r"(?:^|\s+)#", found[2])[0]
+            key, value = found[1].lower(), re.split(r"(?<!\S)#", found[2], maxsplit=1)[0].rstrip()
             if key == "format" and value != str(FORMAT):
                 raise C3DError(f"it is in record format {value[:20]}; this c3d reads {FORMAT}")
             with blaming(f"line {line_number}"):

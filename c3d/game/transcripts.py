@@ -1,22 +1,24 @@
-"""Games as other programs write them: letter and number, columns, Piskvork's files and SGF."""
+"""Games as other programs write them: letter and number, columns, and Piskvork's files."""
 
-import itertools
 import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from sgfmill import sgf_grammar
-
 from c3d.game.notation import LETTER_MOVE
 from c3d.game.rules import PRESETS, Game
+from c3d.support import limits
 from c3d.support.errors import C3DError
 
+_LONGEST = 10 * limits.LINE_CHARACTERS  # far more than a game that fills the largest board
+_OUR_HEADER = re.compile(r"^[ \t]*+(game|format)[ \t]*+[:=]", re.IGNORECASE | re.MULTILINE)
 _PISKVORK_SIDE = 20  # where the file does not say
 _PISKVORK_HEADER = re.compile(r"piskvorky\s+(\d{1,4})\s*x\s*(\d{1,4})\b.*", re.IGNORECASE)
 _PISKVORK_MOVE = re.compile(r"(\d{1,4})\s*,\s*(\d{1,4})\s*,\s*-?\d+")
-_MOVE_NUMBER = r"\d{1,3}[.)]"
-_LETTER_MOVES = re.compile(rf"(?:(?:{_MOVE_NUMBER}\s*)?{LETTER_MOVE}[\s,;]*)+", re.IGNORECASE)
-_SGF_GOMOKU = "4"
+_PISKVORK_RULE = re.compile(r"\d,\s*([a-z]{4,})\w*", re.IGNORECASE)  # Gomocup adds it at the end
+_LETTER_MOVES = re.compile(rf"(?>(?:\d{{1,3}}[.)]\s*)?{LETTER_MOVE}[\s,;]*)++", re.IGNORECASE)
+# Digits in groups, or else single ones between commas. Rows of those would be a table.
+_COLUMNS = re.compile(r"[0-9][0-9\s]*|[0-9](?:[ \t]*+,\s*+[0-9])*+,?")
+_FREESTYLE = ("", "0", "free", "freestyle", "gomoku", "freestylegomoku", "gomokufreestyle")
 
 
 class Transcript(NamedTuple):
@@ -25,71 +27,62 @@ class Transcript(NamedTuple):
     moves: list[str]  # as they would be typed, perhaps after a mark
     players: tuple[str, str] = ("", "")
     stones: tuple[tuple[str, int], ...] = ()  # on the board before the first move, with their sides
+    first: str | None = None  # the mark of the side that moves first, if it is stated
+    other_rules: str | None = None  # how it says that it is not freestyle, if it does
 
 
-def _gomoku(width: int, height: int) -> Game:
+def gomoku_on(width: int, height: int) -> Game:
     return replace(PRESETS["gomoku"], shape=(width, height, 1))
+
+
+def other_rules(name: str, shown: str) -> str | None:
+    return None if re.sub(r"[\W_]", "", name.lower()) in _FREESTYLE else shown
 
 
 def read_transcript(text: str) -> Transcript | None:
     """None if the text is in none of these forms."""
-    text = text.strip()
-    if re.match(r"\(\s*;", text):
-        return _sgf(text)
-    if re.fullmatch(r"[0-9][0-9\s,]*", text):
+    if len(text := text.strip()) > _LONGEST or _OUR_HEADER.search(text):
+        return None
+    if _COLUMNS.fullmatch(text):
         return Transcript(PRESETS["connect4"], False, re.findall(r"\d", text))
     if _LETTER_MOVES.fullmatch(text):
         moves = re.findall(LETTER_MOVE, text.lower())
         reach = max(max(ord(move[0]) - ord("a") + 1, int(move[1:])) for move in moves)
         side = PRESETS["gomoku"].shape[0]
         side = side if reach <= side else _PISKVORK_SIDE
-        return Transcript(_gomoku(side, side), False, moves)
-    return _piskvork([line.strip() for line in text.splitlines()])
+        return Transcript(gomoku_on(side, side), False, moves)
+    lines = enumerate(map(str.strip, text.splitlines()), start=1)
+    return _piskvork([(number, line) for number, line in lines if line])
 
 
-def _piskvork(lines: list[str]) -> Transcript | None:
-    """A .psq has a header, the moves and perhaps names. A .rec has two names and the moves."""
-    header = _PISKVORK_HEADER.fullmatch(lines[0]) if lines else None
-    names, rest = ([], lines[1:]) if header else (lines[:2], list(filter(None, lines[2:])))
-    found = list(itertools.takewhile(bool, map(_PISKVORK_MOVE.fullmatch, rest)))
-    moves = [f"{move[1]},{move[2]}" for move in found if move]
-    if header:
-        names = [line for line in rest[len(moves) :] if re.search(r"[^\W\d]", line)]
-        game = _gomoku(int(header[1]), int(header[2]))
-    elif moves and not any(map(_PISKVORK_MOVE.fullmatch, names)):
-        game = _gomoku(_PISKVORK_SIDE, _PISKVORK_SIDE)
-    else:
+def _is_name(line: str) -> bool:
+    """As against a move, a number, or a row of a table."""
+    return bool(re.search(r"[^\W\d]", line)) and not re.match(r"\d+\s*,|[^,;]*[,;][^,;]*[,;]", line)
+
+
+def _piskvork(lines: list[tuple[int, str]]) -> Transcript | None:
+    """A .psq has a header, moves that count from 1, and perhaps names. A .rec has two names, and
+    moves that count from 0. Either may end with a number, which says how the game ended.
+    """
+    texts = [line for _, line in lines]
+    header = _PISKVORK_HEADER.fullmatch(texts[0]) if texts else None
+    is_rec = texts[2:] and all(map(_is_name, texts[:2])) and _PISKVORK_MOVE.fullmatch(texts[2])
+    if not (header or is_rec):
         return None
-    return Transcript(game, bool(header), moves, (names[0], names[1]) if names[1:] else ("", ""))
-
-
-def _sgf(text: str) -> Transcript:
-    try:
-        tree = sgf_grammar.parse_sgf_game(text.encode(errors="replace"))
-    except ValueError as error:
-        raise C3DError(f"it is not sound SGF: {error}") from None
-    nodes = [
-        {key: [sgf_grammar.simpletext_value(x).decode() for x in raw] for key, raw in node.items()}
-        for node in sgf_grammar.main_sequence_iter(tree)
-    ]
-    root = {key: values[0].strip() for key, values in nodes[0].items()}
-    if root.get("GM", _SGF_GOMOKU) != _SGF_GOMOKU:
-        raise C3DError(f"it is SGF of another game, GM[{root['GM'][:9]}]; gomoku is GM[4]")
-    if not (size := re.fullmatch(r"(\d{1,4})(?::(\d{1,4}))?", root.get("SZ", "15"))):
-        raise C3DError(f"SZ[{root['SZ'][:9]}] is not the size of a board")
-
-    def point(letters: str) -> str:
-        if not re.fullmatch("[a-z]{2}", letters):
-            raise C3DError(f"[{letters[:9]}] is not a point of the board; there is no passing")
-        return ",".join(str(ord(letter) - ord("a") + 1) for letter in letters)
-
-    def listed(keys: dict[str, str]) -> list[tuple[str, str]]:
-        return [(point(x), keys[k]) for node in nodes for k in keys for x in node.get(k, [])]
-
-    return Transcript(
-        _gomoku(int(size[1]), int(size[2] or size[1])),
-        "SZ" in root,
-        [f"{mark} {move}" for move, mark in listed({"B": "X", "W": "O"})],
-        (root.get("PB", ""), root.get("PW", "")),
-        tuple((move, 1 if mark == "X" else -1) for move, mark in listed({"AB": "X", "AW": "O"})),
-    )
+    names, body, origin = ([], lines[1:], 1) if header else (texts[:2], lines[2:], 0)
+    found = [_PISKVORK_MOVE.fullmatch(line) for _, line in body]
+    moves = [f"{int(x[1]) + 1 - origin},{int(x[2]) + 1 - origin}" for x in found if x]
+    rule = None
+    for place, (number, line) in enumerate(body):
+        if found[place]:
+            continue
+        is_after_the_moves = place >= len(moves)
+        if is_after_the_moves and (stated := _PISKVORK_RULE.fullmatch(line)):
+            rule = other_rules(stated[1], shown=stated[1][:20])
+        elif is_after_the_moves and _is_name(line):
+            names.append(line)
+        elif not (is_after_the_moves and re.fullmatch(r"-?\d+", line)):
+            raise C3DError(f"line {number}: {line[:40]!r} is not a move, which is x,y,ms")
+    size = (int(header[1]), int(header[2])) if header else (_PISKVORK_SIDE, _PISKVORK_SIDE)
+    players = (names[0], names[1]) if names[1:] else ("", "")
+    return Transcript(gomoku_on(*size), bool(header), moves, players, other_rules=rule)

@@ -3,6 +3,7 @@
 A manager sends one command a line. The engine, which it calls a brain, keeps the board.
 """
 
+import math
 import re
 import time
 from collections.abc import Callable
@@ -21,6 +22,7 @@ from c3d.support.errors import C3DError
 _SIDES = range(5, 23)
 _OWN, _OPPONENTS = 1, 2  # as BOARD says whose a stone is
 _FREESTYLE = 0
+_LISTINGS = ("BOARD", "SWAP2BOARD", "YXBOARD")  # the commands that go on until DONE
 _NUMBER = r"\s*(-?\d{1,18})\s*"
 
 
@@ -28,6 +30,10 @@ def _numbers(text: str, *names: str) -> list[int]:
     if not (found := re.fullmatch(",".join([_NUMBER] * len(names)), text)):
         raise C3DError(f"expected {','.join(names)}, not {text.strip()[:40]!r}")
     return [int(number) for number in found.groups()]
+
+
+def _unknown(word: str) -> str:
+    return f"UNKNOWN there is no command {word[:40]!r}"
 
 
 class Brain:
@@ -39,7 +45,9 @@ class Brain:
         self._board: Array = np.zeros(0, np.int8)  # with 1 for our stones
         self._limits, self._rule = Limits(), str(_FREESTYLE)
         self._listed: list[str] | None = None  # the lines between BOARD and DONE
+        self._listing_for = ""  # the command that they belong to
         self._asked_at = 0.0
+        self._moved_at = -math.inf
         self._spent = 0.0  # seconds in this game, since the manager last said what time is left
         self.has_ended = False
         self._commands: dict[str, Callable[[str], str | None]] = {
@@ -48,24 +56,30 @@ class Brain:
             "RESTART": lambda _: self._start(*self._started.game.shape[:2]),
             "BEGIN": lambda _: self._move(self._board),
             "TURN": lambda text: self._move(self._with_stone(self._board, text, -1)),
-            "BOARD": self._begin_listing,
             "TAKEBACK": self._take_back,
             "INFO": self._note,
             "ABOUT": lambda _: f'name="c3d", version="{metadata.version("connect3d")}"',
         }
 
-    def answer(self, line: str) -> str | None:
-        """The reply to one line, if it gets one."""
+    def answer(self, line: str, sent_at: float | None = None) -> str | None:
+        """The reply to one line, if it gets one. `sent_at` is as from `time.perf_counter`.
+
+        A judge may ask for a move before START is answered, and its clock then runs from there.
+        """
         word, text = (*line.split(maxsplit=1), "", "")[:2]
-        word, self._asked_at = word.upper(), time.perf_counter()
+        word = word.upper()
+        self._asked_at = time.perf_counter() if sent_at is None else max(sent_at, self._moved_at)
         self.has_ended = word == "END"
         if self.has_ended or not word:
             return None
         try:
             if self._listed is not None:
                 return self._go_on_listing(self._listed, line)
+            if word in _LISTINGS:
+                self._listed, self._listing_for = [], word
+                return None
             if word not in self._commands:
-                return f"UNKNOWN there is no command {word[:40]!r}"
+                return _unknown(word)
             return self._commands[word](text)
         except C3DError as error:
             return f"ERROR {error}"
@@ -116,15 +130,14 @@ class Brain:
         self._board[cell] = 0
         return "OK"
 
-    def _begin_listing(self, _: str) -> None:
-        self._listed = []
-
     def _go_on_listing(self, lines: list[str], latest: str) -> str | None:
         if latest.strip().upper() != "DONE":
             if len(lines) <= _SIDES[-1] ** 2:  # more than that must repeat a cell
                 lines.append(latest)
             return None
         self._listed = None
+        if self._listing_for != "BOARD":
+            return _unknown(self._listing_for)
         board = np.zeros(self._started.game.cells, np.int8)
         for line in lines:
             x, y, field = _numbers(line, "x", "y", "field")
@@ -142,7 +155,8 @@ class Brain:
         except C3DError:
             raise C3DError("the game is over in that position") from None
         cell = competitor.move(board, self._limits.after(self._spent), self._asked_at)
-        self._spent += time.perf_counter() - self._asked_at
+        self._moved_at = time.perf_counter()
+        self._spent += self._moved_at - self._asked_at
         self._board = board
         self._board[cell] = 1
         y, x = divmod(cell, competitor.game.shape[0])

@@ -13,6 +13,7 @@ from c3d.agents.base import Agent
 from c3d.agents.player import Player
 from c3d.agents.specs import AgentSpec
 from c3d.game.rules import Game
+from c3d.game.validation import unfinished_boards
 from c3d.mcts.thinking import Budget
 from c3d.support import limits
 from c3d.support.arrays import Array
@@ -26,6 +27,7 @@ _MOVES_TO_GO = 15  # the match clock is shared as if this many were always left
 # Kept back for the search's last slice, a swindle, the pipes and the system: a share of a short
 # turn, and a little more than a fixed time of a long one.
 _MARGIN_SHARE, _MOST_MARGIN_MS, _LONG_MARGIN_SHARE = 0.2, 40, 0.02
+_LATE_SHARE, _MOST_LATE_MS = 0.1, 50
 _WARM_UP_MS = 20
 
 
@@ -76,6 +78,7 @@ class Competitor:
         # All that is slow the first time is done now, while the turn's clock is not running.
         self._base_bytes = 0
         board = np.zeros(game.cells, np.int8)
+        unfinished_boards(game, board[None])
         self.move(board, Limits(timeout_turn=_WARM_UP_MS), time.perf_counter())
         gc.collect()
         gc.freeze()  # or a full collection, of the compiler's many objects, could take a turn
@@ -83,11 +86,13 @@ class Competitor:
 
     def move(self, board: Array, given: Limits, asked_at: float) -> int:
         ms = min(given.thinking_ms, self._spec.options.get("ms", math.inf))
+        # Starting may have used the turn up. It is then too late to gain by hurrying any more.
+        ms = max(ms - 1000 * (time.perf_counter() - asked_at), min(_LATE_SHARE * ms, _MOST_LATE_MS))
         agent: Agent = self._agent
         if isinstance(agent, Player):
             most_bytes = min(given.max_memory, MOST_BYTES) if given.max_memory > 0 else MOST_BYTES
             agent.search.limit_memory(int((most_bytes - self._base_bytes) / _PRUNING_ROOM))
-            deadline = asked_at + ms / 1000
+            deadline = time.perf_counter() + ms / 1000
             budget = Budget(self._spec.options.get("sims"), deadline, given.match_clock_binds)
             return int(agent.think(board[None], self._rng, budget).moves[0])
         if self._spec.name == "minimax":

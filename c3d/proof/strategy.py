@@ -17,9 +17,10 @@ from c3d.support import limits
 from c3d.support.arrays import Array
 from c3d.support.errors import C3DError, blaming
 from c3d.support.files import write_bytes
-from c3d.support.text import read_text
+from c3d.support.text import read_text, split_lines
 
 FORMAT = 1
+_MOST_LINES = 2 * limits.STRATEGY_MOVES + 100  # which leaves room for a remark on each move
 _NOTE = """\
 # A winning strategy. Each line is a position with the winner to move, and the cell to play.
 # The first is the start, and each stands for all its symmetric images. Positions are left out
@@ -61,8 +62,10 @@ def write_strategy(path: Path, game: Game, winner: int, moves: Iterable[tuple[Ar
 def _split(text: str) -> tuple[dict[str, str], dict[int, str]]:
     """The header, and the other lines by their numbers."""
     header, lines = {}, {}
-    for number, whole_line in enumerate(text.split("\n"), start=1):
-        line = " ".join(whole_line.partition("#")[0].split())
+    for number, whole_line in enumerate(split_lines(text, _MOST_LINES), start=1):
+        if len(line := whole_line.partition("#")[0]) > limits.LINE_CHARACTERS:
+            raise C3DError(f"line {number} is too long to be a position and a cell")
+        line = " ".join(line.split())
         if keyed := re.fullmatch(r"(format|game|checksum) ?: ?(.*)", line, re.IGNORECASE):
             header[keyed[1].lower()] = keyed[2]
         elif line:
@@ -82,8 +85,9 @@ def _listed_move(game: Game, line: str) -> tuple[Array, int]:
 
 def read_strategy(path: Path) -> Strategy:
     """It checks that the moves are legal and as they were written, but not that they win."""
-    header, lines = _split(read_text(path))
+    text = read_text(path)
     with blaming(path):
+        header, lines = _split(text)
         if "game" not in header or not lines:
             raise C3DError("it is not a strategy, which has a line `game: ...` and then moves")
         if header.get("format", str(FORMAT)) != str(FORMAT):

@@ -11,12 +11,11 @@ from c3d.arena.review import review_record
 from c3d.arena.verdicts import leading_move_in_words
 from c3d.game.description import describe
 from c3d.game.lines import line_counts, line_table
-from c3d.game.reading import game_of_position, parse_record, parse_state
+from c3d.game.reading import game_of_position, one_transcript, parse_record, parse_state
 from c3d.game.record import HUMAN, THEN, GameRecord, Move
 from c3d.game.rules import Game
 from c3d.game.state import FLIP_CHANCE, GameState
 from c3d.game.symmetry import flips
-from c3d.game.transcripts import read_transcript
 from c3d.support.errors import C3DError
 from c3d.support.schema import Schema, real
 from c3d.web.roster import Roster
@@ -74,7 +73,7 @@ def _view(state: GameState) -> dict[str, Any]:
 
 def _read(text: str, game: Game | None, is_file: bool) -> GameRecord:
     """Pasted moves make a whole record too, so that they can be gone through."""
-    if is_file or game is None or read_transcript(text):
+    if is_file or game is None or one_transcript(text):
         return parse_record(text, game)
     return GameRecord((HUMAN, HUMAN), 0, (parse_state(game, text),))
 

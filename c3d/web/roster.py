@@ -6,7 +6,7 @@ from pathlib import Path
 
 from c3d.agents.base import Agent
 from c3d.agents.levels import LEVEL_NAMES, as_opponent, level_spec, load_opponent
-from c3d.agents.specs import AgentSpec, shipped_for
+from c3d.agents.specs import AgentSpec
 from c3d.game.rules import PRESETS, Game, stored_game
 from c3d.support.errors import C3DError
 from c3d.support.run_layout import RunLayout
@@ -32,7 +32,7 @@ class Roster:
         """The game, under the name that is offered. Gomoku's records come in many sizes."""
         if offered := next((game for game in self.games.values() if game == asked), None):
             return offered
-        if shipped_for(asked) == "gomoku" and not asked.wrap:
+        if PRESETS["gomoku"].is_like(asked) and min(asked.shape) == 1 and not asked.wrap:
             self.games = self.games | {str(asked): asked}  # a new one, as other threads read it
             return asked
         raise C3DError(f"this server does not offer {asked}; start c3d serve with --game {asked}")

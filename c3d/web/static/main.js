@@ -172,8 +172,9 @@ async function openRecord() {
   if (!file) return;
   try {
     if (file.size > MOST_RECORD_BYTES) throw new Error("it is too large to be a game record");
+    const encoding = (await file.text()).match(/^\s*\(\s*;.*?(?<![A-Za-z])CA\s*\[([^\]]{1,40})\]/s)?.[1]; // SGF names its own
     const reader = new FileReader(); // unlike file.text(), it heeds a byte order mark
-    await new Promise((resolve) => Object.assign(reader, { onloadend: resolve }).readAsText(file));
+    await new Promise((resolve) => Object.assign(reader, { onloadend: resolve }).readAsText(file, encoding));
     await game.load(reader.result ?? "", true);
     showBoard();
   } catch (error) {

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from tqdm import tqdm
 
 from c3d.training.checkpoint import Row
-from c3d.training.evaluation import EvaluationResult
+from c3d.training.gatekeeper import EvaluationResult
 from c3d.training.runs.folder import RunFolder
 from c3d.training.runs.state import RunState
 

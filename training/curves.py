@@ -20,7 +20,7 @@ from c3d.support.run_layout import RunLayout
 from c3d.training.callbacks import Callback
 from c3d.training.checkpoint import Row, is_headline
 from c3d.training.config.file import to_toml
-from c3d.training.evaluation import EvaluationResult
+from c3d.training.gatekeeper import EvaluationResult
 from c3d.training.runs.migration import read_curves
 from c3d.training.runs.state import RunState
 

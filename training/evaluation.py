@@ -6,13 +6,8 @@ If time runs out, the figures rest on the games played until then, and may be mi
 import contextlib
 import functools
 import itertools
-import math
-import threading
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,25 +21,20 @@ from c3d.game.batch import Batch
 from c3d.game.rules import Game
 from c3d.game.symmetry import fingerprints
 from c3d.nets.evaluator import Evaluator
-from c3d.nets.loading import load_evaluator
 from c3d.support import limits, stopping, threads
 from c3d.support.errors import warn_once
-from c3d.training.checkpoint import Checkpoint, Row
 from c3d.training.config.keys import Config
-from c3d.training.examples import Examples
-from c3d.training.schedule import Clock, Schedule
+from c3d.training.examples import HeldOutFilter
 
 SEED = 2**32 - 1  # the same positions and openings in every run, so that curves compare
 _SOLVE_NODES = 20_000
 _PART_POSITIONS = 25
-_FINGERPRINTS_AT_ONCE = 4096
 
 
 class HeldOut:
     def __init__(self, game: Game, count: int) -> None:
         self._game, self._count = game, count
         self.boards = np.zeros((0, game.cells), np.int8)
-        self._fingerprints = np.zeros(0, np.int64)
         self.solved: list[Solved] = []
 
     def find(self) -> None:
@@ -52,7 +42,6 @@ class HeldOut:
         if self._count:
             with contextlib.suppress(stopping.OutOfTime):
                 self.boards = sample_positions(self._game, self._count, SEED)
-        self._fingerprints = fingerprints(self._game, self.boards)
 
     def solve(self) -> None:
         """Those that there is time for. Every evaluation then uses just those, so rates compare."""
@@ -65,20 +54,13 @@ class HeldOut:
                 "solved in time. `c3d evaluate` can measure them afterwards."
             )
 
-    def dropped_from(self, examples: Examples) -> Examples:
-        """The examples less these positions and their mirror images.
-
-        A very small game has too few positions to spare any.
-        """
+    @functools.cached_property
+    def filter(self) -> HeldOutFilter | None:
+        """A very small game has too few positions to spare any."""
         if self._game.cells <= limits.EXHAUSTIVE_CELLS or not len(self.boards):
-            return examples
-        stones = np.count_nonzero(examples.boards, axis=1)
-        suspects = np.flatnonzero(np.isin(stones, np.count_nonzero(self.boards, axis=1)))
-        is_kept = np.ones(examples.size, bool)
-        for some in threads.shards(len(suspects), _FINGERPRINTS_AT_ONCE):
-            found = fingerprints(self._game, examples.boards[suspects[some]])
-            is_kept[suspects[some]] = ~np.isin(found, self._fingerprints)
-        return examples.take(is_kept)
+            return None
+        stones = np.unique(np.count_nonzero(self.boards, axis=1))
+        return HeldOutFilter(self._game, stones, fingerprints(self._game, self.boards))
 
 
 _VARIETY_GAMES = 50
@@ -105,16 +87,26 @@ def play_in_parts(
     return Match.joined(parts) if parts else None
 
 
+MatchesByPair = dict[tuple[int, int], Match | None]  # by the opponents' places in the config
+
+
 class Measurement(NamedTuple):
     figures: dict[str, float]  # by their TensorBoard tags
     matches: dict[str, Match]  # by opponent
 
 
 class EvaluationMatches:
-    def __init__(self, config: Config, held_out: HeldOut, guests: Mapping[str, Agent]) -> None:
-        self._config, self._held_out = config, held_out
+    """`between_opponents` has the matches of earlier evaluations, and gets any that it lacks."""
+
+    def __init__(
+        self,
+        config: Config,
+        solved: list[Solved],
+        between_opponents: MatchesByPair,
+        guests: Mapping[str, Agent],
+    ) -> None:
+        self._config, self._solved, self._between_opponents = config, solved, between_opponents
         self._opponents = [guests.get(name, name) for name in config.evaluation.opponents]
-        self._between_opponents: dict[tuple[int, int], Match | None] = {}
 
     def _match(self, first: Agent | str, second: Agent | str) -> Match | None:
         return play_in_parts(first, second, self._config.evaluation.games, self._config.rules)
@@ -150,7 +142,7 @@ class EvaluationMatches:
         return float(fit_elo(matches).elo[-1]) if len(matches) == len(pairs) else None
 
     def _mistake_rate(self, agent: Agent) -> float | None:
-        rng, parts = np.random.default_rng(SEED), self._held_out.solved
+        rng, parts = np.random.default_rng(SEED), self._solved
         wrong = [flag for part in parts for flag in mistaken(part, agent.moves(part.boards, rng))]
         return float(np.mean(wrong)) if wrong else None
 
@@ -167,117 +159,3 @@ class EvaluationMatches:
             if abs(match.score - 0.5) > match.ci95:
                 break
         return match
-
-
-def passes_gate(match: Match | None, best_is_init: bool) -> bool:
-    """Whether a checkpoint with this result replaces the best: gating, as in AlphaGo Zero.
-
-    It must not lose, however narrowly, or the best could get a little worse each time. The agent
-    that a run started from is known to be good, and has to be beaten by more than the interval.
-    With no time for a match, the newer one is likelier to be the better.
-    """
-    if best_is_init:
-        return match is not None and match.score - match.ci95 > 0.5
-    return match is None or match.score >= 0.5
-
-
-# In a timed run, each task may take its share of the budget, or these seconds if that is more.
-# The last evaluation takes no more than these seconds.
-_EVALUATION_SHARE, _SOLVING_SHARE, _SECONDS = 1 / 25, 1 / 10, 3.0
-_MOST_SHARE = 0.05  # of the time so far; beyond it, a timed run skips evaluations
-
-
-class EvaluationResult(NamedTuple):
-    checkpoint: Checkpoint  # now with its scores
-    figures: Row
-    network: Evaluator
-    best: Checkpoint | None  # so far
-    is_setback: bool  # whether it lost to the best by more than the 95% interval
-
-
-class Gatekeeper:
-    """It evaluates checkpoints in the background, in order, and keeps the best."""
-
-    def __init__(
-        self, schedule: Schedule, clock: Clock, best: Checkpoint | None, guests: Mapping[str, Agent]
-    ) -> None:
-        self._config, self._schedule, self._clock, self._best = (
-            schedule.config,
-            schedule,
-            clock,
-            best,
-        )
-        self._held_out = HeldOut(self._config.rules, self._config.evaluation.positions)
-        self._matches = EvaluationMatches(self._config, self._held_out, guests)
-        self._thread, self._closing = threads.pool(1), threading.Event()
-        self._waiting: deque[Future[EvaluationResult]] = deque()
-        self._seconds = 0.0  # spent on evaluations, but for that of the start
-        self._found = self._in_background(self._held_out.find, _EVALUATION_SHARE)
-        self._solved = self._in_background(self._held_out.solve, _SOLVING_SHARE)
-
-    def without_held_out(self, examples: Examples) -> Examples:
-        stopping.wait_for([self._found])
-        return self._held_out.dropped_from(examples)
-
-    def has_time(self) -> bool:
-        """For another evaluation. Only a timed run can lack it."""
-        spent = math.inf if self._waiting else self._seconds
-        return spent <= self._schedule.limit(_MOST_SHARE * self._clock())
-
-    def submit(self, checkpoint: Checkpoint, is_last: bool = False) -> None:
-        share = None if is_last else _EVALUATION_SHARE
-        evaluate = functools.partial(self._evaluate, checkpoint, is_last)
-        self._waiting.append(self._in_background(evaluate, share))
-
-    def results(self, wait: bool) -> Iterator[EvaluationResult]:
-        """Those that are ready, or with `wait` all of them."""
-        while self._waiting and (wait or self._waiting[0].done()):
-            stopping.wait_for([self._solved, self._waiting[0]])
-            yield self._waiting.popleft().result()
-
-    def _in_background(self, task: Callable[[], Any], share: float | None) -> Future[Any]:
-        def run() -> Any:
-            schedule, now = self._schedule, self._clock()
-            seconds = (
-                schedule.allowance(share, _SECONDS, now) if share else schedule.limit(_SECONDS)
-            )
-            with stopping.stop_on(self._closing), stopping.within(seconds):
-                return task()
-
-        return self._thread.submit(run)
-
-    def close(self) -> None:
-        self._closing.set()
-        self._thread.shutdown(cancel_futures=True)
-
-    def _evaluator(self, checkpoint: Checkpoint) -> Evaluator:
-        return load_evaluator(checkpoint.agent_file(self._config), self._config.network_spec.kind)
-
-    def _evaluate(self, checkpoint: Checkpoint, is_last: bool) -> EvaluationResult:
-        network, best = self._evaluator(checkpoint), self._best
-        started, is_start = self._clock(), not checkpoint.record["games"]
-
-        def measure() -> Measurement:
-            return self._matches.measure(network)
-
-        def gate_match() -> Match | None:
-            if best is None:
-                return None
-            return self._matches.gate_match(network, self._evaluator(best), is_last)
-
-        tasks: list[Callable[[], Any]] = [measure, gate_match]
-        with threads.sharing_among(len(tasks)):
-            (figures, matches), gate = threads.share(lambda task: task(), tasks)
-        if best is None:  # an untrained start is measured only to be compared with
-            passes = not is_start or self._config.init is not None
-        else:
-            passes = passes_gate(gate, best_is_init=not best.record["games"])
-        results = {
-            "scores": {name: match.score for name, match in matches.items()},
-            "ci95": {name: match.ci95 for name, match in matches.items()},
-        }
-        checkpoint = replace(checkpoint, record=checkpoint.record | results)
-        self._best = checkpoint if passes else best
-        self._seconds += 0 if is_start else self._clock() - started
-        is_setback = gate is not None and gate.score + gate.ci95 < 0.5
-        return EvaluationResult(checkpoint, figures, network, self._best, is_setback)

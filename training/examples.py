@@ -6,11 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.agents.base import LOWEST_LOGIT, Labels
+from c3d.game.rules import Game
+from c3d.game.symmetry import fingerprints
+from c3d.support import threads
 from c3d.support.arrays import Array, rows_of
 
 VALIDATE_ONE_IN = 20  # games
 VALIDATION_SIZE = 2000  # positions
 NEVER_PLAYED = -30.0  # the lowest logit, where the best is 0; it keeps float16 accurate
+_FINGERPRINTS_AT_ONCE = 4096
 
 
 class Examples(NamedTuple):
@@ -41,6 +45,22 @@ class Examples(NamedTuple):
 
     def take(self, rows: Array | slice) -> "Examples":
         return rows_of(self, rows)
+
+
+class HeldOutFilter(NamedTuple):
+    """It takes out the positions that evaluations use, and their mirror images."""
+
+    game: Game
+    stones: Array  # the numbers of stones that those positions have
+    fingerprints: Array
+
+    def __call__(self, examples: Examples) -> Examples:
+        suspects = np.flatnonzero(np.isin(np.count_nonzero(examples.boards, axis=1), self.stones))
+        is_kept = np.ones(examples.size, bool)
+        for some in threads.shards(len(suspects), _FINGERPRINTS_AT_ONCE):
+            found = fingerprints(self.game, examples.boards[suspects[some]])
+            is_kept[suspects[some]] = ~np.isin(found, self.fingerprints)
+        return examples.take(is_kept)
 
 
 class History(NamedTuple):

@@ -18,7 +18,7 @@ from c3d.training.actors.base import Actors
 from c3d.training.actors.inference import BatchedEvaluator
 from c3d.training.callbacks import Callback, StopEarly
 from c3d.training.checkpoint import Checkpoint, Row
-from c3d.training.evaluation import Gatekeeper
+from c3d.training.gatekeeper import Gatekeeper
 from c3d.training.learner import Learner
 from c3d.training.runs.state import RunState
 from c3d.training.schedule import Clock, PendingJob
@@ -89,6 +89,7 @@ class Loop:
                 seed=(config.seed, job.games.start),
                 unfinished=job.unfinished,
                 hands_over=job.hands_over,
+                without_held_out=self.gatekeeper.held_out_filter(),
                 start_by=start_by + to_time_of_day,
                 end_by=end_by + to_time_of_day,
                 most_seconds=most_seconds,

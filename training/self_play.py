@@ -26,7 +26,13 @@ from c3d.nets.loading import load_evaluator
 from c3d.support import limits, stopping
 from c3d.support.arrays import Array, joined, rows_of
 from c3d.training.config.keys import Stage
-from c3d.training.examples import VALIDATE_ONE_IN, Examples, History, with_value_targets
+from c3d.training.examples import (
+    VALIDATE_ONE_IN,
+    Examples,
+    HeldOutFilter,
+    History,
+    with_value_targets,
+)
 from c3d.training.starts import level_openings, misjudged
 
 # The share of games in which nobody resigns. They correct a value that is wrongly sure, and show
@@ -178,6 +184,7 @@ class Job:
     seed: tuple[int, ...]
     unfinished: Unfinished | None = None  # from an earlier job
     hands_over: bool = False
+    without_held_out: HeldOutFilter | None = None
     start_by: float = math.inf  # as from time.time(), which the machines of a cluster share
     end_by: float = math.inf
     most_seconds: float = math.inf
@@ -202,7 +209,10 @@ class Job:
         positions = batch.positions(with_unfinished=unfinished is None)
         examples, validates = _examples(game, positions), positions.validates
         games = len(np.unique(positions.games))
-        return Played(games, examples.take(~validates), examples.take(validates), unfinished)
+        training = examples.take(~validates)
+        if self.without_held_out:
+            training = self.without_held_out(training)
+        return Played(games, training, examples.take(validates), unfinished)
 
     def _play(
         self, batch: GameBatch, network: Callable[[], Evaluator], rng: np.random.Generator

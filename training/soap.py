@@ -8,8 +8,10 @@ The libraries' versions loop over the matrices. Ours are so small that the calls
 than the network does, so here all weights form one vector, and matrices of one shape one batch.
 """
 
+import functools
 import itertools
 import math
+import operator
 from collections.abc import Iterable, Iterator
 
 import torch
@@ -132,13 +134,18 @@ class Optimiser:
 
         # What changes from step to step is held on the device, where a CUDA graph can read it.
         self._epsilon, self._decay, self._step_size = torch.zeros(3, device=device)
-        # On a CPU, a large network's update is cut into parts, which threads share.
-        is_shared = device.type == "cpu" and size > 2 * _WORTH_A_THREAD
-        self._each = threads.share if is_shared else threads.in_turn
-        self._parts = [x for y in self._groups for x in y.parts()] if is_shared else self._groups
-        vectors = self.gradient, self.momentum, self.variance
-        lengths = _WORTH_A_THREAD if is_shared else size
-        self._vector_parts = list(zip(*(x.split(lengths) for x in vectors), strict=True))
+        # On a CPU the update is cut into parts, which threads share.
+        self._is_shared = device.type == "cpu"
+        self._parts = (
+            [x for y in self._groups for x in y.parts()] if self._is_shared else self._groups
+        )
+        unrotated = size - sum(group.gradient.numel() for group in self._groups)  # they come first
+        length = _WORTH_A_THREAD if self._is_shared else size
+        vectors = (
+            x[:unrotated].split(length) for x in (self.gradient, self.momentum, self.variance)
+        )
+        self._updates = [functools.partial(self._update_matrices, x) for x in reversed(self._parts)]
+        self._updates += [functools.partial(self._adam, *x) for x in zip(*vectors, strict=True)]
 
     def prepare(self, number: int, rate: float) -> None:
         """Before the `update` of step `number`, which counts from 1."""
@@ -152,13 +159,16 @@ class Optimiser:
         """Change the weights, given the gradient by them. It reads nothing back from a GPU."""
         excess = torch.linalg.vector_norm(raw_gradient).div_(max_norm).clamp_(min=1)
         torch.div(raw_gradient, excess, out=self.gradient)
-        self._each(lambda part: part.observe(self._betas[1]), self._parts)
-        self._each(self._adam, self._vector_parts)
-        self._each(lambda part: part.rotate(part.gradient, back=True), self._parts)
+        (threads.share if self._is_shared else threads.in_turn)(operator.call, self._updates)
         self.weights.mul_(self._decay).addcmul_(self.gradient, self._step_size, value=-1)
 
-    def _adam(self, vectors: tuple[Tensor, ...]) -> None:
-        (gradient, momentum, variance), (beta1, beta2) = vectors, self._betas
+    def _update_matrices(self, part: _Matrices) -> None:
+        part.observe(self._betas[1])
+        self._adam(part.gradient, part.momentum, part.variance)
+        part.rotate(part.gradient, back=True)
+
+    def _adam(self, gradient: Tensor, momentum: Tensor, variance: Tensor) -> None:
+        beta1, beta2 = self._betas
         momentum.lerp_(gradient, 1 - beta1)
         variance.lerp_(gradient.square_(), 1 - beta2)
         deviation = torch.sqrt(variance, out=gradient).add_(self._epsilon)
@@ -169,6 +179,7 @@ class Optimiser:
         if number < _REFRESH_STEPS or number % _REFRESH_STEPS == 0:
             threads.share(_Matrices.refresh, self._parts)
 
+    @functools.cached_property
     def _tensors(self) -> dict[str, Tensor]:
         """Adam's averages have the names that torch gives them."""
         named = {}
@@ -181,9 +192,9 @@ class Optimiser:
         return named
 
     def snapshot(self) -> dict[str, Array]:
-        return {name: x.numpy(force=True).copy() for name, x in self._tensors().items()}
+        return {name: x.numpy(force=True).copy() for name, x in self._tensors.items()}
 
     def restore(self, saved: dict[str, Array]) -> None:
-        for name, x in self._tensors().items():
+        for name, x in self._tensors.items():
             if name in saved:  # a run that has taken no step has saved nothing
                 x.copy_(torch.tensor(saved[name]).view(x.shape))

@@ -1,7 +1,7 @@
 """Where a stage's examples come from: played games, every position of a game, or a dataset."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +12,11 @@ from c3d.support.errors import blaming
 from c3d.training.checkpoint import Row
 from c3d.training.config.keys import Config, Learning
 from c3d.training.datasets import label_all_positions, read_dataset
-from c3d.training.examples import VALIDATE_ONE_IN, VALIDATION_SIZE, Examples
+from c3d.training.examples import VALIDATE_ONE_IN, VALIDATION_SIZE, Examples, HeldOutFilter
 from c3d.training.replay import ReplayBuffer
 from c3d.training.self_play import Played
 
 _VALIDATION_LINES = 500_000  # over all the positions, so that a large board takes no longer
-
-HeldOutFilter = Callable[[Examples], Examples]  # takes out the positions that evaluations use
 
 
 class Stored(NamedTuple):
@@ -35,11 +33,13 @@ class Source(ABC):
         self._config = config
 
     def attach(
-        self, training: ReplayBuffer, validation: ReplayBuffer, without_held_out: HeldOutFilter
+        self,
+        training: ReplayBuffer,
+        validation: ReplayBuffer,
+        without_held_out: HeldOutFilter | None,
     ) -> None:
         """Give it the run's buffers, before the first job."""
         self.training, self.validation = training, validation
-        self._without_held_out = without_held_out
 
     @abstractmethod
     def store(self, size: int, played: Played | None, games_before: int) -> Stored:
@@ -60,13 +60,13 @@ class Source(ABC):
         return self.validation.contents().take(slice(-most, None))
 
     def _add(self, games: int, games_before: int, fresh: Examples, validation: Examples) -> Stored:
-        fresh = self._without_held_out(fresh)  # the last chance to stop: buffers change in place
         # On a large board a job can outnumber the buffer, which would keep only endgames.
         capacity = self._config.learning_at(games_before + games).buffer
         self.training.capacity = max(capacity, fresh.size)
         if fresh.size:
             self.training.add(fresh)
-        self.validation.add(validation)
+        if validation.size:
+            self.validation.add(validation)
         return Stored(games, fresh.size)
 
 
@@ -99,9 +99,13 @@ class Dataset(Source):
         self.validation = ReplayBuffer.of(examples.take(rows))
 
     def attach(
-        self, training: ReplayBuffer, validation: ReplayBuffer, without_held_out: HeldOutFilter
+        self,
+        training: ReplayBuffer,
+        validation: ReplayBuffer,
+        without_held_out: HeldOutFilter | None,
     ) -> None:
-        self.training = ReplayBuffer.of(without_held_out(self._unfiltered))
+        rows = self._unfiltered
+        self.training = ReplayBuffer.of(without_held_out(rows) if without_held_out else rows)
         del self._unfiltered  # it is larger than the buffer
 
     def store(self, size: int, played: Played | None, games_before: int) -> Stored:

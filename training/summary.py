@@ -12,7 +12,8 @@ from c3d.nets.spec import MLPSpec
 from c3d.support import stopping
 from c3d.support.run_layout import RunLayout
 from c3d.training.callbacks import Callback
-from c3d.training.evaluation import EvaluationResult, play_in_parts
+from c3d.training.evaluation import play_in_parts
+from c3d.training.gatekeeper import EvaluationResult
 from c3d.training.runs.state import RunState
 
 log = logging.getLogger("c3d")

@@ -18,12 +18,14 @@ from c3d.support.errors import C3DError
 from c3d.support.run_layout import RunLayout
 from c3d.training import devices
 from c3d.training.actors.base import Actors
-from c3d.training.actors.launch import WarmUp, start_actors
+from c3d.training.actors.launch import MOST_THREADS, WarmUp, start_actors
+from c3d.training.actors.processes import ProcessActors
+from c3d.training.actors.threads import ThreadActors
 from c3d.training.callbacks import Callback, OnEvaluation, ProgressBar, Recorder
 from c3d.training.checkpoint import Row
 from c3d.training.config.file import find_config, preset_version, read_config
 from c3d.training.curves import Curves
-from c3d.training.evaluation import Gatekeeper
+from c3d.training.gatekeeper import Gatekeeper
 from c3d.training.loop import Loop
 from c3d.training.runs.folder import RunFolder
 from c3d.training.runs.inputs import RunInputs, checked_digests, gather_inputs
@@ -146,11 +148,16 @@ def _assemble(
     curves = stack.enter_context(closing(Curves(run, state)))
     bar = stack.enter_context(closing(ProgressBar(state, shows_bar)))
     clock = Clock(state.progress.seconds)
-    gatekeeper = stack.enter_context(closing(Gatekeeper(schedule, clock, state.best, guests)))
+    # With many workers, matches in this process would keep the GIL from the learner too often.
+    if isinstance(actors, ProcessActors) and config.workers > MOST_THREADS:
+        match_actors: Actors = actors
+    else:
+        match_actors = stack.enter_context(closing(ThreadActors(1, guests)))
+    gatekeeper = stack.enter_context(closing(Gatekeeper(schedule, clock, state.best, match_actors)))
     for checkpoint in state.unjudged:
         gatekeeper.submit(checkpoint, is_last=state.is_trained and checkpoint is state.unjudged[-1])
     for source in set(sources.values()):
-        source.attach(state.buffer, state.validation, gatekeeper.without_held_out)
+        source.attach(state.buffer, state.validation, gatekeeper.held_out_filter())
     callbacks = [curves, Recorder(run), bar, *callbacks]
     return Loop(state, clock, actors, sources, learner, gatekeeper, callbacks, evaluator)
 

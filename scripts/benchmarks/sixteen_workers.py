@@ -1,13 +1,12 @@
 """What the schedule of 16 workers would do on 16 cores, from any machine.
 
-The `connect3d` preset is trained with `workers=16`, and the CPU time of each job and of each
+The `connect3d` preset is trained with `workers=16`, and the CPU time of each job, evaluation and
 call of the learner is noted. Then the real loop runs again, with waits of those lengths in their
 place, on 16 imagined cores. That shows where the schedule leaves cores idle. It cannot show what
 real cores lose by sharing their caches and memory.
 """
 
 import os
-import pkgutil
 import tempfile
 import threading
 import time
@@ -21,33 +20,35 @@ from unittest import mock
 import c3d
 from c3d.agents.base import Agent
 from c3d.support import threads
+from c3d.training.actors.base import Task
 from c3d.training.actors.processes import ProcessActors
 from c3d.training.actors.threads import ThreadActors
+from c3d.training.gatekeeper import EvaluationTask
 from c3d.training.learner import Learner
-from c3d.training.self_play import Job, Played
+from c3d.training.self_play import Job
 
 CORES = 16
 _TICK_SECONDS = 0.005
-# Evaluations spend most of their time in these, which run on any core without the GIL.
-_EVALUATION_KERNELS = (
-    "c3d.nets.fused.evaluator.FusedEvaluator._predict",
-    "c3d.solver.solver.search_moves",
-    "c3d.solver.solver.prove_moves",
-    "c3d.solver.solver.prove_positions",
-)
 
 
-class _TimedJob(NamedTuple):
-    job: Job
+class _Timed(NamedTuple):
+    task: Task
 
     @property
     def players(self) -> tuple[str, ...]:
-        return self.job.players
+        return self.task.players
 
-    def run(self, guests: Mapping[str, Agent]) -> tuple[float, Played]:
+    def run(self, guests: Mapping[str, Agent]) -> tuple[float, Any]:
         start = time.process_time()
-        played = self.job.run(guests)
-        return time.process_time() - start, played
+        result = self.task.run(guests)
+        return time.process_time() - start, result
+
+
+def _key(task: Task) -> tuple[str, int]:
+    if isinstance(task, Job):
+        return "games", task.games.start
+    assert isinstance(task, EvaluationTask)
+    return "evaluation", task.network.training["step"]
 
 
 class _Steps(NamedTuple):
@@ -59,7 +60,7 @@ class _Steps(NamedTuple):
 
 @dataclass
 class _Recording:
-    jobs: dict[int, tuple[float, Played]] = field(default_factory=dict)  # by their first game
+    tasks: dict[tuple[str, int], tuple[float, Any]] = field(default_factory=dict)
     steps: deque[_Steps] = field(default_factory=deque)
     shareable: list[float] = field(default_factory=list)  # seconds, in the learner's process
     unshareable_seconds: float = 0.0
@@ -87,13 +88,13 @@ def _seconds_to_hand_out_a_task() -> float:
 
 def _record(folder: str) -> _Recording:
     found, hand_out = _Recording(), _seconds_to_hand_out_a_task()
-    run_job, train_steps, share = ProcessActors._run, Learner.train_steps, threads.share
+    run_task, train_steps, share = ProcessActors._run, Learner.train_steps, threads.share
     overheads: list[float] = []
     savings: list[float] = []
 
-    def recording_job(actors: ProcessActors, job: Job) -> Played:
-        found.jobs[job.games.start] = run_job(actors, _TimedJob(job))
-        return found.jobs[job.games.start][1]
+    def recording_task(actors: ProcessActors, task: Task) -> Any:
+        found.tasks[_key(task)] = run_task(actors, _Timed(task))
+        return found.tasks[_key(task)][1]
 
     def share_in_theory(function: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
         if threading.current_thread() is not threading.main_thread():
@@ -112,10 +113,7 @@ def _record(folder: str) -> _Recording:
         found.steps.append(_Steps(cpu_seconds, cpu_seconds - sum(savings[first:])))
 
     with ExitStack() as patches:
-        for name in _EVALUATION_KERNELS:
-            timed = _timed(pkgutil.resolve_name(name), found.shareable)
-            patches.enter_context(mock.patch(name, timed))
-        patches.enter_context(mock.patch.object(ProcessActors, "_run", recording_job))
+        patches.enter_context(mock.patch.object(ProcessActors, "_run", recording_task))
         patches.enter_context(mock.patch.object(Learner, "train_steps", recording_steps))
         patches.enter_context(mock.patch.object(threads, "share", share_in_theory))
         own_before, all_before = time.process_time(), sum(os.times()[:4])
@@ -135,6 +133,7 @@ class _Cores:
 
     def __init__(self) -> None:
         self.work: list[tuple[float, float]] = []  # CPU seconds, with the time at which they ended
+        self.learnt_at = 0.0
         self._learner, self._actors = 0.0, set[int]()
 
     def play(self, cpu_seconds: float) -> None:
@@ -151,18 +150,18 @@ class _Cores:
     def learn(self, steps: _Steps) -> None:
         self._learner = steps.cpu_seconds / steps.seconds
         time.sleep(steps.seconds)
-        self._learner = 0
-        self.work.append((steps.cpu_seconds, time.perf_counter()))
+        self._learner, self.learnt_at = 0, time.perf_counter()
+        self.work.append((steps.cpu_seconds, self.learnt_at))
 
 
-def _simulate(recording: _Recording, folder: str) -> tuple[float, float]:
-    """The run's seconds, and the share of the cores that is busy after its first tenth."""
+def _simulate(recording: _Recording, folder: str) -> dict[str, float]:
+    """A run's seconds end with its last step, and its last evaluation comes after them."""
     cores = _Cores()
 
-    def waiting_job(job: Job, guests: Mapping[str, Agent]) -> Played:
-        cpu_seconds, played = recording.jobs[job.games.start]
+    def waiting_task(task: Task, guests: Mapping[str, Agent]) -> Any:
+        cpu_seconds, result = recording.tasks[_key(task)]
         cores.play(cpu_seconds)
-        return played
+        return result
 
     def waiting_steps(learner: Learner, buffer: Any, steps: int, *_: Any, **__: Any) -> None:
         cores.learn(recording.steps.popleft())
@@ -170,23 +169,29 @@ def _simulate(recording: _Recording, folder: str) -> tuple[float, float]:
 
     with (
         mock.patch("c3d.training.train.start_actors", lambda *_: ThreadActors(CORES, {})),
-        mock.patch.object(Job, "run", waiting_job),
+        mock.patch.object(Job, "run", waiting_task),
+        mock.patch.object(EvaluationTask, "run", waiting_task),
         mock.patch.object(Learner, "train_steps", waiting_steps),
         mock.patch.object(Learner, "training_metrics", lambda _: {}),
     ):
         seconds = _train(folder).seconds
-    start = max(ended for _, ended in cores.work) - 0.9 * seconds
-    return seconds, sum(x for x, ended in cores.work if ended > start) / (0.9 * seconds * CORES)
+    start, end = cores.learnt_at - 0.9 * seconds, cores.learnt_at
+    after_first_tenth = sum(x for x, ended in cores.work if start < ended <= end)
+    return {
+        "sixteen_workers_simulated_seconds": seconds,
+        "sixteen_workers_simulated_busy": after_first_tenth / ((end - start) * CORES),
+        "sixteen_workers_last_evaluation_seconds": max(ended for _, ended in cores.work) - end,
+    }
 
 
 def measure() -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
-        c3d.train("tiny", f"{folder}/warm-up", progress=False)
+        c3d.train(
+            "tiny", f"{folder}/warm-up", {"stages.0.teacher": "minimax:depth=2"}, progress=False
+        )
         recording = _record(f"{folder}/recorded")
-        seconds, busy = _simulate(recording, f"{folder}/simulated")
+        simulated = _simulate(recording, f"{folder}/simulated")
     return {
         "sixteen_workers_cpu_seconds": recording.cpu_seconds,
         "sixteen_workers_unshareable": recording.unshareable_seconds / recording.cpu_seconds,
-        "sixteen_workers_simulated_seconds": seconds,
-        "sixteen_workers_simulated_busy": busy,
-    }
+    } | simulated

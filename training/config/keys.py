@@ -246,16 +246,19 @@ class Config(Schema):
         return _flatten(self.model_dump(mode="json"))
 
     @property
+    def _players(self) -> list[str]:
+        return [*self.evaluation.opponents, *(x for stage in self.stages for x in stage.players)]
+
+    @property
     def code(self) -> set[str]:
         """The classes and programs that it names."""
-        players = [*self.evaluation.opponents, *(x for stage in self.stages for x in stage.players)]
         own_network = {self.network_spec.kind} if self.network_spec.is_custom else set()
-        return own_network | {text for text in players if AgentSpec.parse(text).runs_code}
+        return own_network | {text for text in self._players if AgentSpec.parse(text).runs_code}
 
     @property
     def network_classes(self) -> set[str]:
-        """The user's own, of the learner and of the stages' players."""
-        specs = [AgentSpec.parse(text) for stage in self.stages for text in stage.players]
+        """The user's own, of the learner and of any other player."""
+        specs = list(map(AgentSpec.parse, self._players))
         named = {x.options["network"] for x in specs if x.is_network and "network" in x.options}
         return named | ({self.network_spec.kind} if self.network_spec.is_custom else set())
 

@@ -20,8 +20,8 @@ from c3d.support.files import replacing
 from c3d.support.run_layout import RunLayout
 from c3d.training.checkpoint import Checkpoint, Row
 from c3d.training.config.keys import Config
-from c3d.training.evaluation import EvaluationResult
 from c3d.training.examples import VALIDATION_SIZE, History
+from c3d.training.gatekeeper import EvaluationResult
 from c3d.training.learner import LearnerState
 from c3d.training.replay import Packed, ReplayBuffer
 from c3d.training.runs.migration import FORMAT, migrate

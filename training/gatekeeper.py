@@ -1,0 +1,166 @@
+"""The gatekeeper: it has checkpoints evaluated in the background, in order, and keeps the best."""
+
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from c3d.agents.base import Agent
+from c3d.arena.match import Match
+from c3d.arena.solved import Solved
+from c3d.nets.agent_file import AgentFile
+from c3d.nets.evaluator import Evaluator
+from c3d.nets.loading import load_evaluator
+from c3d.support import stopping, threads
+from c3d.training.actors.base import Actors
+from c3d.training.checkpoint import Checkpoint, Row
+from c3d.training.config.keys import Config
+from c3d.training.evaluation import EvaluationMatches, HeldOut, MatchesByPair, Measurement
+from c3d.training.examples import HeldOutFilter
+from c3d.training.schedule import Clock, Schedule
+
+# In a timed run, each task may take its share of the budget, or these seconds if that is more.
+# The last evaluation takes no more than these seconds.
+_EVALUATION_SHARE, _SOLVING_SHARE, _SECONDS = 1 / 25, 1 / 10, 3.0
+_MOST_SHARE = 0.05  # of the time so far; beyond it, a timed run skips evaluations
+
+
+def passes_gate(match: Match | None, best_is_init: bool) -> bool:
+    """Whether a checkpoint with this result replaces the best: gating, as in AlphaGo Zero.
+
+    It must not lose, however narrowly, or the best could get a little worse each time. The agent
+    that a run started from is known to be good, and has to be beaten by more than the interval.
+    With no time for a match, the newer one is likelier to be the better.
+    """
+    if best_is_init:
+        return match is not None and match.score - match.ci95 > 0.5
+    return match is None or match.score >= 0.5
+
+
+class _Outcome(NamedTuple):
+    measurement: Measurement
+    gate_match: Match | None
+    between_opponents: MatchesByPair
+    seconds: float
+
+
+class EvaluationTask(NamedTuple):
+    """One checkpoint's matches, for an actor to play."""
+
+    config: Config
+    network: AgentFile
+    best: AgentFile | None
+    is_last: bool
+    solved: list[Solved]
+    between_opponents: MatchesByPair
+    seconds: float
+
+    @property
+    def players(self) -> tuple[str, ...]:
+        return self.config.evaluation.opponents
+
+    def run(self, guests: Mapping[str, Agent]) -> _Outcome:
+        matches = EvaluationMatches(self.config, self.solved, self.between_opponents, guests)
+        network, best = _evaluator(self.network), self.best and _evaluator(self.best)
+        parts: list[Callable[[], Any]] = [
+            lambda: matches.measure(network),
+            lambda: best and matches.gate_match(network, best, self.is_last),
+        ]
+        started = time.monotonic()
+        with stopping.within(self.seconds), threads.sharing_among(len(parts)):
+            measurement, gate_match = threads.share(lambda part: part(), parts)
+        return _Outcome(measurement, gate_match, self.between_opponents, time.monotonic() - started)
+
+
+def _evaluator(file: AgentFile) -> Evaluator:
+    return load_evaluator(file, file.spec.kind)
+
+
+class EvaluationResult(NamedTuple):
+    checkpoint: Checkpoint  # now with its scores
+    figures: Row
+    network: Evaluator
+    best: Checkpoint | None  # so far
+    is_setback: bool  # whether it lost to the best by more than the 95% interval
+
+
+class Gatekeeper:
+    def __init__(
+        self, schedule: Schedule, clock: Clock, best: Checkpoint | None, actors: Actors
+    ) -> None:
+        self._schedule, self._config, self._clock = schedule, schedule.config, clock
+        self._best, self._actors = best, actors
+        self._held_out = HeldOut(self._config.rules, self._config.evaluation.positions)
+        self._between_opponents: MatchesByPair = {}
+        self._thread, self._closing = threads.pool(1), threading.Event()
+        self._waiting: deque[Future[EvaluationResult]] = deque()
+        self._seconds = 0.0  # spent on evaluations, but for that of the start
+        self._found = self._in_background(self._prepare, self._held_out.find, _EVALUATION_SHARE)
+        self._solved = self._in_background(self._prepare, self._held_out.solve, _SOLVING_SHARE)
+
+    def held_out_filter(self) -> HeldOutFilter | None:
+        stopping.wait_for([self._found])
+        return self._held_out.filter
+
+    def has_time(self) -> bool:
+        """For another evaluation. Only a timed run can lack it."""
+        spent = math.inf if self._waiting else self._seconds
+        return spent <= self._schedule.limit(_MOST_SHARE * self._clock())
+
+    def submit(self, checkpoint: Checkpoint, is_last: bool = False) -> None:
+        self._waiting.append(self._in_background(self._evaluate, checkpoint, is_last))
+
+    def results(self, wait: bool) -> Iterator[EvaluationResult]:
+        """Those that are ready, or with `wait` all of them."""
+        while self._waiting and (wait or self._waiting[0].done()):
+            stopping.wait_for([self._solved, self._waiting[0]])
+            yield self._waiting.popleft().result()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.shutdown(cancel_futures=True)
+
+    def _in_background(self, work: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        def run_until_closed() -> Any:
+            with stopping.stop_on(self._closing):
+                return work(*arguments)
+
+        return self._thread.submit(run_until_closed)
+
+    def _prepare(self, work: Callable[[], None], share: float) -> None:
+        with stopping.within(self._schedule.allowance(share, _SECONDS, self._clock())):
+            work()
+
+    def _evaluate(self, checkpoint: Checkpoint, is_last: bool) -> EvaluationResult:
+        config, schedule, best = self._config, self._schedule, self._best
+        network, is_start = checkpoint.agent_file(config), not checkpoint.record["games"]
+        seconds = schedule.allowance(_EVALUATION_SHARE, _SECONDS, self._clock())
+        task = EvaluationTask(
+            config,
+            network,
+            best.agent_file(config) if best else None,
+            is_last,
+            self._held_out.solved,
+            self._between_opponents,
+            seconds=schedule.limit(_SECONDS) if is_last else seconds,
+        )
+        stopping.wait_for([running := self._actors.submit(task)])
+        (figures, matches), gate, self._between_opponents, seconds = running.result()
+        self._seconds += 0 if is_start else seconds
+
+        if best is None:  # an untrained start is measured only to be compared with
+            passes = not is_start or config.init is not None
+        else:
+            passes = passes_gate(gate, best_is_init=not best.record["games"])
+        results = {
+            "scores": {name: match.score for name, match in matches.items()},
+            "ci95": {name: match.ci95 for name, match in matches.items()},
+        }
+        checkpoint = replace(checkpoint, record=checkpoint.record | results)
+        self._best = checkpoint if passes else best
+        is_setback = gate is not None and gate.score + gate.ci95 < 0.5
+        return EvaluationResult(checkpoint, figures, _evaluator(network), self._best, is_setback)

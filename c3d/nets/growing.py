@@ -107,7 +107,16 @@ def _on_board_of(game: Game, file: AgentFile) -> dict[str, Array]:
     points, sizes, old_sizes = coordinates(game), np.array(game.shape), np.array(old.shape)
     from_edge = np.minimum(np.minimum(points, sizes - 1 - points), (old_sizes - 1) // 2)
     alike = cell_numbers(old, np.where(2 * points < sizes, from_edge, old_sizes - 1 - from_edge))
-    weights["cell_start"] = weights["cell_start"].reshape(2, -1, width)[:, alike].reshape(-1, width)
+    starts = weights["cell_start"].reshape(2, -1, width)[:, alike]
+
+    # The parity of the empty cells tells the sides apart, and an odd number of new cells flips it.
+    if (game.cells - old.cells) % 2:
+        starts = starts[::-1]
+        for layer in ["value_hidden", *(f"contexts.{x}" for x in range(file.spec.depth + 1))]:
+            others, parity = np.split(weights[f"{layer}.weight"], [-1], axis=1)
+            weights[f"{layer}.weight"] = np.hstack([others, -parity])
+            weights[f"{layer}.bias"] = weights[f"{layer}.bias"] + parity[:, 0]
+    weights["cell_start"] = starts.reshape(-1, width)
 
     # Two cells that lie in a way that the old board never had get a filter of 0.
     known = {way: index for index, way in enumerate(neighbour_offsets(old))}

@@ -84,11 +84,13 @@ def hex_of(size, folder):
     return path
 
 
-def test_a_pattern_network_sees_the_same_patterns_on_a_larger_board(tmp_path, rng):
-    """With the whole board's context silenced, a corner's logit depends only on what is near."""
-    small, game = pattern_file(hex_of(10, tmp_path), depth=1), c3d.load_game(hex_of(12, tmp_path))
+@pytest.mark.parametrize("size", [11, 12])
+def test_a_pattern_network_sees_the_same_patterns_on_a_larger_board(size, tmp_path, rng):
+    """With the whole board's context silenced but for whose turn it is, a corner's logit depends
+    only on what is near."""
+    small, game = pattern_file(hex_of(10, tmp_path), depth=1), c3d.load_game(hex_of(size, tmp_path))
     for step in range(2):
-        small.weights[f"contexts.{step}.weight"][:] = 0
+        small.weights[f"contexts.{step}.weight"][:, :-1] = 0
     small.weights["cell_start"][:] = 0
     small.weights["cell_start"][[0, 99, 100, 199]] = rng.normal(size=(4, 32))
     large = AgentFile(game, small.spec, grown_weights(small, game, small.spec, 0), {})

@@ -34,7 +34,8 @@ class CudaGraph:
         torch.cuda.current_stream().wait_stream(stream)
         self._graph = torch.cuda.CUDAGraph()
         # Other threads may go on using the GPU meanwhile.
-        with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
+        capture = torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local")
+        with torch.cuda.stream(stream), capture:  # one that fails does not itself leave the stream
             self._outputs = function(*self._inputs)
 
     def __call__(self, *inputs: Tensor) -> Sequence[Tensor]:

@@ -102,9 +102,11 @@ class Gatekeeper:
         self._found = self._in_background(self._prepare, self._held_out.find, _EVALUATION_SHARE)
         self._solved = self._in_background(self._prepare, self._held_out.solve, _SOLVING_SHARE)
 
-    def held_out_filter(self) -> HeldOutFilter | None:
-        stopping.wait_for([self._found])
-        return self._held_out.filter
+    def held_out_filter(self, wait: bool = True) -> HeldOutFilter | None:
+        """None if no position is held out or, without `wait`, while they are being found."""
+        if wait:
+            stopping.wait_for([self._found])
+        return self._held_out.filter if self._found.done() else None
 
     def has_time(self) -> bool:
         """For another evaluation. Only a timed run can lack it."""

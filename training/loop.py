@@ -89,7 +89,7 @@ class Loop:
                 seed=(config.seed, job.games.start),
                 unfinished=job.unfinished,
                 hands_over=job.hands_over,
-                without_held_out=self.gatekeeper.held_out_filter(),
+                without_held_out=self.gatekeeper.held_out_filter(wait=False),
                 start_by=start_by + to_time_of_day,
                 end_by=end_by + to_time_of_day,
                 most_seconds=most_seconds,
@@ -102,6 +102,8 @@ class Loop:
         if result := self._results.popleft():
             stopping.wait_for([result])
             played = result.result()
+            if not played.is_filtered and (without_held_out := self.gatekeeper.held_out_filter()):
+                played = played._replace(training=without_held_out(played.training))
         stored = self.sources[job.stage].store(len(job.games), played, state.progress.games)
         progress = state.schedule.after_storing(state.progress, job.stage, *stored, self.clock())
         self.state = replace(state, progress=progress, pending=state.pending[1:])

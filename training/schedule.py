@@ -121,6 +121,10 @@ class Schedule(ABC):
     def _passes(self, stage: int) -> int:
         """Over a dataset, in one job."""
 
+    @abstractmethod
+    def _games_expected(self, progress: Progress, stage: int) -> float:
+        """How many more the stage can be counted on to start."""
+
     def games_left(self, stage: int, counts: tuple[int, ...]) -> float:
         """`counts` is `Progress.started` or `Progress.played`."""
         return math.inf
@@ -180,7 +184,7 @@ class Schedule(ABC):
             range(first, first + int(min(size, left))),
             weights,
             unfinished if stage == progress.stage else None,
-            hands_over=left > self.most_pending * size,
+            hands_over=self._games_expected(progress, stage) > self.most_pending * size,
         )
 
     def after_starting(self, progress: Progress, job: PendingJob) -> Progress:
@@ -268,6 +272,9 @@ class GamesSchedule(Schedule):
     def _passes(self, stage: int) -> int:
         return math.ceil(self.config.stages[stage].games / _DATASET_JOBS)
 
+    def _games_expected(self, progress: Progress, stage: int) -> float:
+        return self.games_left(stage, progress.started)
+
     def _unlearnt(self, progress: Progress, steps: float) -> float:
         """How much of the last job's games remains, once so many of the steps due are taken."""
         return progress.last_games * (1 - steps / progress.steps_due) if progress.steps_due else 0
@@ -322,6 +329,11 @@ class TimeSchedule(Schedule):
 
     def _passes(self, stage: int) -> int:
         return 1
+
+    def _games_expected(self, progress: Progress, stage: int) -> float:
+        """At half of the pace so far, since games grow longer and later stages are slower."""
+        pace = progress.games / progress.seconds if progress.seconds else 0
+        return (self._stage_ends[stage] - progress.seconds) * pace / 2
 
 
 def schedule_of(config: Config) -> Schedule:

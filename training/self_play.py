@@ -166,6 +166,7 @@ class Played(NamedTuple):
     training: Examples
     validation: Examples
     unfinished: Unfinished | None = None
+    is_filtered: bool = False  # a run's first jobs begin before the held-out positions are known
 
 
 @dataclass(frozen=True)
@@ -202,17 +203,21 @@ class Job:
         batch = GameBatch(teacher, opponents, options, rng, self.unfinished)
 
         unfinished, seconds = None, min(self.end_by - time.time(), self.most_seconds)
-        if time.time() <= self.start_by:
-            with contextlib.suppress(stopping.OutOfTime), stopping.within(seconds):
+        with contextlib.suppress(stopping.OutOfTime), stopping.within(seconds):
+            if time.time() <= self.start_by:
                 self._play(batch, network, rng)
-                unfinished = batch.unfinished()
+            else:  # too late for new games, but not for those that it has taken over
+                while len(batch):
+                    batch.step()
+            unfinished = batch.unfinished()
         positions = batch.positions(with_unfinished=unfinished is None)
         examples, validates = _examples(game, positions), positions.validates
         games = len(np.unique(positions.games))
         training = examples.take(~validates)
         if self.without_held_out:
             training = self.without_held_out(training)
-        return Played(games, training, examples.take(validates), unfinished)
+        is_filtered = self.without_held_out is not None
+        return Played(games, training, examples.take(validates), unfinished, is_filtered)
 
     def _play(
         self, batch: GameBatch, network: Callable[[], Evaluator], rng: np.random.Generator

@@ -141,11 +141,11 @@ class Optimiser:
         )
         unrotated = size - sum(group.gradient.numel() for group in self._groups)  # they come first
         length = _WORTH_A_THREAD if self._is_shared else size
-        vectors = (
+        pieces = (
             x[:unrotated].split(length) for x in (self.gradient, self.momentum, self.variance)
         )
         self._updates = [functools.partial(self._update_matrices, x) for x in reversed(self._parts)]
-        self._updates += [functools.partial(self._adam, *x) for x in zip(*vectors, strict=True)]
+        self._updates += [functools.partial(self._adam, *x) for x in zip(*pieces, strict=True)]
 
     def prepare(self, number: int, rate: float) -> None:
         """Before the `update` of step `number`, which counts from 1."""

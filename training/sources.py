@@ -1,7 +1,7 @@
 """Where a stage's examples come from: played games, every position of a game, or a dataset."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +36,7 @@ class Source(ABC):
         self,
         training: ReplayBuffer,
         validation: ReplayBuffer,
-        without_held_out: HeldOutFilter | None,
+        held_out_filter: Callable[[], HeldOutFilter | None],
     ) -> None:
         """Give it the run's buffers, before the first job."""
         self.training, self.validation = training, validation
@@ -102,9 +102,9 @@ class Dataset(Source):
         self,
         training: ReplayBuffer,
         validation: ReplayBuffer,
-        without_held_out: HeldOutFilter | None,
+        held_out_filter: Callable[[], HeldOutFilter | None],
     ) -> None:
-        rows = self._unfiltered
+        rows, without_held_out = self._unfiltered, held_out_filter()
         self.training = ReplayBuffer.of(without_held_out(rows) if without_held_out else rows)
         del self._unfiltered  # it is larger than the buffer
 

@@ -149,7 +149,9 @@ def _assemble(
     bar = stack.enter_context(closing(ProgressBar(state, shows_bar)))
     clock = Clock(state.progress.seconds)
     # With many workers, matches in this process would keep the GIL from the learner too often.
-    if isinstance(actors, ProcessActors) and config.workers > MOST_THREADS:
+    # A user's class stays here, since its warm-up may not have shown that it works in another.
+    has_many = config.workers > MOST_THREADS
+    if isinstance(actors, ProcessActors) and has_many and not config.network_classes:
         match_actors: Actors = actors
     else:
         match_actors = stack.enter_context(closing(ThreadActors(1, guests)))
@@ -157,7 +159,7 @@ def _assemble(
     for checkpoint in state.unjudged:
         gatekeeper.submit(checkpoint, is_last=state.is_trained and checkpoint is state.unjudged[-1])
     for source in set(sources.values()):
-        source.attach(state.buffer, state.validation, gatekeeper.held_out_filter())
+        source.attach(state.buffer, state.validation, gatekeeper.held_out_filter)
     callbacks = [curves, Recorder(run), bar, *callbacks]
     return Loop(state, clock, actors, sources, learner, gatekeeper, callbacks, evaluator)
 

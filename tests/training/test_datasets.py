@@ -121,7 +121,7 @@ def test_validation_rows_are_never_learnt(arrays, tmp_path):
     np.savez(tmp_path / "own.npz", **arrays)
     config = runs.state(train(tmp_path / "run", tmp_path / "own.npz", 1).folder).config
     (source,) = open_sources(config, 0).values()
-    source.attach(None, None, without_held_out=None)
+    source.attach(None, None, held_out_filter=lambda: None)
     training, validation = (
         set(x.contents().values.tolist()) for x in (source.training, source.validation)
     )

@@ -188,6 +188,18 @@ def chain_of_jobs(count, teacher, **options):
         yield played
 
 
+def test_a_job_that_is_too_late_to_start_games_still_finishes_those_that_it_took_over():
+    game, spec, teacher = c3d.load_game("tictactoe"), MLPSpec(), Counting()
+    network = AgentFile(game, spec, weights_of(build_network(game, spec)), {})
+    first = next(chain_of_jobs(2, teacher))
+    stage = Stage(teacher="mine", opponents=[], games=20)
+    late = Job(network, stage, 1, range(10, 20), (1,), first.unfinished, True, start_by=0)
+    second = late.run({"mine": teacher})
+    assert first.games < first.games + second.games == 10
+    assert second.unfinished is None
+    assert sum(x.training.size + x.validation.size for x in (first, second)) == sum(teacher.sizes)
+
+
 def test_a_batch_stays_full_as_games_end_and_no_game_is_lost():
     teacher, results = Counting(), []
     for played in chain_of_jobs(12, teacher):

@@ -59,6 +59,8 @@ def start_actors(schedule: Schedule, warm_up: WarmUp, guests: Mapping[str, Agent
     """`warm_up` is for the stages' players, but for the guests."""
     config, expected = schedule.config, warm_up.run(guests)
     count = min(config.workers, machine.core_count(), schedule.most_pending)
+    if schedule.most_pending < config.workers:
+        log.info("So short a run has work for only %d workers at a time.", schedule.most_pending)
     processes = min(count, machine.free_memory() // _PROCESS_BYTES)
     if not warm_up.roles or processes <= (1 if schedule.is_long else MOST_THREADS):
         return ThreadActors(count, guests)

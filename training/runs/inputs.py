@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from c3d.agents.base import Agent
+from c3d.support import machine
 from c3d.support.errors import C3DError
 from c3d.training.config import checks
 from c3d.training.config.keys import Config
@@ -41,6 +42,7 @@ def gather_inputs(
 
 def _most_positions(config: Config) -> int:
     """Those of the buffer, and of one round."""
+    config = config.model_copy(update={"workers": config.workers or machine.core_count()})
     game, learning = config.rules, config.learning_at(config.total_games)
     return learning.buffer + max(
         min(learning.round_games, stage.games)

@@ -91,7 +91,13 @@ class RunState:
         if config.model_copy(update=unchanged).flat() == self.config.flat():
             return replace(self, config=config)
         progress = replace(self.progress, started=self.progress.played)
-        return replace(self, config=config, progress=progress, pending=())
+        state = replace(self, config=config, progress=progress, pending=())
+        if state.is_trained and self.progress.games > self.progress.evaluated_at:
+            # It was the last of those jobs that would have led to the last evaluation.
+            last = Checkpoint.at(self.place, self.learner.weights)
+            progress = state.schedule.after_round(progress, is_evaluated=True)
+            return replace(state, progress=progress, unjudged=(*self.unjudged, last))
+        return state
 
     @property
     def agent(self) -> Checkpoint:

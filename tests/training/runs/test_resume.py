@@ -1,6 +1,7 @@
 """Nothing is lost: not to a kill, a signal, a full disk, a NaN or a careless command."""
 
 import csv
+import dataclasses
 import errno
 import functools
 import itertools
@@ -323,3 +324,17 @@ def test_unfinished_games_are_saved_and_a_resume_plays_them_to_the_same_end(tmp_
     assert handed_over >= 4
     assert runs.state(stopped).progress.played == (64, 96)
     assert runs.weights(stopped) == runs.weights(whole.folder)
+
+
+def test_the_last_weights_are_evaluated_though_a_change_of_workers_drops_the_last_jobs(tmp_path):
+    train("tiny", tmp_path, {"workers": 2}, on_evaluation=lambda _: False)
+    state = runs.state(tmp_path)
+    played = (*state.progress.played[:-1], state.progress.played[-1] + 1)
+    progress = dataclasses.replace(state.progress, played=played, seconds=60)
+    timed = state.config.model_copy(update={"minutes": 1})
+    state = dataclasses.replace(state, config=timed, progress=progress, unjudged=())
+    assert state.pending
+    changed = state.with_config(timed.model_copy(update={"workers": 1}))
+    assert changed.is_trained
+    assert [x.record["games"] for x in changed.unjudged] == [progress.games]
+    assert changed.with_config(timed).unjudged == changed.unjudged

@@ -25,7 +25,7 @@ SGF = "(;GM[4]SZ[15]PB[Black]PW[Wh\\]ite];B[hh](;W[ii]C[a ;B[aa\\] remark];B[gg]
         (PSQ, 20, ("pbrain-a.exe", "pbrain-b.exe")),
         ("one\ntwo\n7,7,250\n8,8,0\n6,6,1031\n-1\n", 20, ("one", "two")),
         (
-            PSQ.replace("9,9,0\n", "\n9,9,0\n") + "2,Freestyle20",
+            PSQ.replace("9,9,0\n", "\n9,9,0\n") + "1,Fastgame",
             20,
             ("pbrain-a.exe", "pbrain-b.exe"),
         ),
@@ -85,6 +85,11 @@ def test_connect_four_as_columns_and_as_kaggles_board():
         (PSQ + "4,Renju", "its rules are Renju"),
         ("1,2,3\n4,5,6\n", "not a game record"),
         ("10,20,30", "not a game record"),
+        ("1,2,\n3,4,\n", "not a game record"),
+        ("title\nx,y\n1,2,3\n4,5,6", "not a game record"),
+        (PSQ.replace("7,7,1031", "x7,7"), "line 4: 'x7,7' is not a move"),
+        ("(;GM[4];B[hh]);W[ii];B[jj])", "outside its game"),
+        ("(;GM[4]" + ";AB[aa:oo]" * 3 + ")", "far more stones"),
         ("run,step,games\nloss,0.5,0.25\n3,4,100\n5,6,200", "not a game record"),
         ("format: 1\ngame: qubic\nX: Ali", "cut off in its header"),
         ("game: connect3d\nflips: abc", "flips must be"),
@@ -135,7 +140,7 @@ def test_sgf_sets_up_the_position_that_it_says(setup, position):
 def test_sgf_names_are_read_in_its_own_encoding(encoding, tmp_path):
     """In Shift JIS the second byte of the first character is that of SGF's backslash."""
     (path := tmp_path / "a.sgf").write_text(
-        f"(;GM[4]CA[{encoding}]PB[十表]PW[山田];B[hh])", encoding
+        f"(;GM[4]C[see CA[x\\] here]CA[{encoding}]PB[十表]PW[山田];B[hh])", encoding
     )
     assert read_record(path).players == ("十表", "山田")
     path.write_text("(;GM[4]CA[Klingon];B[hh])")

@@ -76,7 +76,7 @@ def _from_offsets(game: Game, text: str) -> GameState:
     """Gomocup's form: moves from X's first, each as x and y from the centre, with commas."""
     width, height, _ = game.shape
     state = GameState.start(game)
-    for dx, dy in np.array(text.strip(", \t").split(","), int).reshape(-1, 2).tolist():
+    for dx, dy in np.array(re.findall(r"[-+]?[0-9]+", text), int).reshape(-1, 2).tolist():
         x, y = width // 2 + dx, height // 2 + dy
         if not (0 <= x < width and 0 <= y < height):
             raise C3DError(f"{dx},{dy} from the centre is off the board of {game}")

@@ -1,11 +1,12 @@
 """Gomoku in SGF. Each property that bears on the position or the result is obeyed, or refused."""
 
+import codecs
 import re
 from collections.abc import Iterable
 
 from sgfmill import sgf_grammar, sgf_properties
 
-from c3d.game.transcripts import Transcript, gomoku_on, other_rules
+from c3d.game.transcripts import Transcript, gomoku_on
 from c3d.support import limits
 from c3d.support.errors import C3DError, blaming
 from c3d.support.text import decode
@@ -15,6 +16,13 @@ _MOST_SIDE = 26  # that letters can name
 _MOST_SIDE_WITH_TT_PASS = 19
 _ENDINGS = ("", "pass", "resign", "timeout", "forfeit")  # that stand in place of a move
 _MARKS, _SETUP = {"B": "X", "W": "O"}, {"AB": 1, "AW": -1, "AE": 0}
+_FREESTYLE = ("", "0", "free", "freestyle", "gomoku", "freestylegomoku", "gomokufreestyle")
+_NOT_FOR_FILES = ("punycode", "idna", "unicode-escape", "raw-unicode-escape")  # Python's own codecs
+# A value, with the name before it if there is one. Taking every value keeps it out of comments.
+_PROPERTY = re.compile(
+    rb"(?:(?<![A-Za-z])([A-Z]{1,2}+)\s*+)?\[((?:[^\\\]]++|\\.)*+)(?:\]|\\?\Z)", re.DOTALL
+)
+_GAP = re.compile(rb"((?:[^(]++|\((?!\s*+;))*+)")  # up to the next game
 _POINTS = sgf_properties.Presenter(_MOST_SIDE, "UTF-8")
 
 Node = dict[str, list[bytes]]
@@ -25,17 +33,34 @@ def is_sgf(text: str) -> bool:
 
 
 def decode_record(data: bytes) -> str:
-    """As `decode`, but for SGF whose CA property names another encoding than UTF-8."""
-    names = set(re.findall(rb"(?<![A-Za-z])CA\s{0,9}\[([^\]]{1,40})\]", data[: limits.SGF_BYTES]))
-    encodings = {name.decode("latin-1").strip().upper() for name in names}
-    if not re.match(rb"\s*+\(\s*+;", data) or encodings <= {"UTF-8", "UTF8"}:
-        return decode(data)
-    if len(encodings) > 1:
+    """As `decode`, but SGF is in the encoding that its CA property names."""
+    is_bare_sgf = len(data) <= limits.SGF_BYTES and re.match(rb"\s*+\(\s*+;", data)
+    properties = _PROPERTY.findall(data) if is_bare_sgf and b"CA" in data else []
+    names = {
+        value[:40].decode("latin-1").strip().upper() for key, value in properties if key == b"CA"
+    }
+    if len(names - {""}) > 1:
         raise C3DError("its games name different encodings by CA; put each in a file of its own")
+    if not (name := max(names, default="")):
+        return decode(data)
     try:
-        return data.decode(encoding := encodings.pop())
+        if (codec := codecs.lookup(name).name) in _NOT_FOR_FILES:
+            raise LookupError
+        # Files that say GB2312 are mostly in a later superset of it.
+        return data.decode("gb18030" if codec == "gb2312" else codec, "replace")
     except (LookupError, ValueError):
-        raise C3DError(f"it cannot be read in the encoding that CA[{encoding}] names") from None
+        raise C3DError(f"CA[{name}] is not an encoding that c3d knows") from None
+
+
+def _check_nothing_is_outside_the_games(data: bytes) -> None:
+    """sgfmill passes over it, so a stray bracket would cut a game short."""
+    end = 0
+    while gap := _GAP.match(data, end):
+        if re.search(rb"[;\[]", gap[1]):
+            raise C3DError("it is not sound SGF: there are moves or properties outside its game")
+        tokens, end = sgf_grammar.tokenise(data, gap.end())
+        if not tokens:
+            return
 
 
 def read_sgf(text: str) -> list[Transcript]:
@@ -50,6 +75,7 @@ def read_sgf(text: str) -> list[Transcript]:
         trees = sgf_grammar.parse_sgf_collection(data)
     except ValueError as error:
         raise C3DError(f"it is not sound SGF: {error}") from None
+    _check_nothing_is_outside_the_games(data)
     if len(trees) == 1:
         return [_game(list(sgf_grammar.main_sequence_iter(trees[0])))]
     games = []
@@ -78,11 +104,14 @@ def _game(nodes: list[Node]) -> Transcript:
     stones: dict[str, int] = {}
     moves: list[tuple[str, str]] = []
     first: str | None = None
+    changes = 0
     for node in nodes:
         for key in filter(node.__contains__, _SETUP):
             if moves:
                 raise C3DError(f"{key} changes the board after move {len(moves)}; a record cannot")
-            stones |= dict.fromkeys(_points(key, node[key]), _SETUP[key])
+            if (changes := changes + len(points := _points(key, node[key]))) > 2 * game.cells:
+                raise C3DError(f"{key} sets up far more stones than the board has cells")
+            stones |= dict.fromkeys(points, _SETUP[key])
         mover = _mover(node["PL"][0]) if "PL" in node else None
         if not moves:
             first = mover or first
@@ -95,6 +124,7 @@ def _game(nodes: list[Node]) -> Transcript:
     for number, (key, point) in enumerate(moves, start=1):
         if point in endings:
             raise C3DError(f"move {number} is {key}[{point}], but there is no passing")
+    rules = facts.get("RU", "")
     return Transcript(
         game,
         "SZ" in facts,
@@ -102,7 +132,7 @@ def _game(nodes: list[Node]) -> Transcript:
         (facts.get("PB", ""), facts.get("PW", "")),
         tuple((point, stone) for point, stone in stones.items() if stone),
         first,
-        other_rules(facts.get("RU", ""), shown=f"RU[{facts.get('RU', '')[:20]}]"),
+        None if re.sub(r"[\W_]", "", rules.lower()) in _FREESTYLE else f"RU[{rules[:20]}]",
     )
 
 

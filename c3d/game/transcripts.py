@@ -14,11 +14,11 @@ _OUR_HEADER = re.compile(r"^[ \t]*+(game|format)[ \t]*+[:=]", re.IGNORECASE | re
 _PISKVORK_SIDE = 20  # where the file does not say
 _PISKVORK_HEADER = re.compile(r"piskvorky\s+(\d{1,4})\s*x\s*(\d{1,4})\b.*", re.IGNORECASE)
 _PISKVORK_MOVE = re.compile(r"(\d{1,4})\s*,\s*(\d{1,4})\s*,\s*-?\d+")
-_PISKVORK_RULE = re.compile(r"\d,\s*([a-z]{4,})\w*", re.IGNORECASE)  # Gomocup adds it at the end
+_PISKVORK_LEAGUE = re.compile(r"\d,\s*[a-z]{4}.*", re.IGNORECASE)  # Gomocup adds it at the end
+_OTHER_LEAGUES = re.compile("standard|renju|caro", re.IGNORECASE)
 _LETTER_MOVES = re.compile(rf"(?>(?:\d{{1,3}}[.)]\s*)?{LETTER_MOVE}[\s,;]*)++", re.IGNORECASE)
 # Digits in groups, or else single ones between commas. Rows of those would be a table.
-_COLUMNS = re.compile(r"[0-9][0-9\s]*|[0-9](?:[ \t]*+,\s*+[0-9])*+,?")
-_FREESTYLE = ("", "0", "free", "freestyle", "gomoku", "freestylegomoku", "gomokufreestyle")
+_COLUMNS = re.compile(r"[0-9][0-9\s]*|[0-9](?:[ \t]*+,[ \t]*+[0-9])*+,?")
 
 
 class Transcript(NamedTuple):
@@ -33,10 +33,6 @@ class Transcript(NamedTuple):
 
 def gomoku_on(width: int, height: int) -> Game:
     return replace(PRESETS["gomoku"], shape=(width, height, 1))
-
-
-def other_rules(name: str, shown: str) -> str | None:
-    return None if re.sub(r"[\W_]", "", name.lower()) in _FREESTYLE else shown
 
 
 def read_transcript(text: str) -> Transcript | None:
@@ -57,7 +53,7 @@ def read_transcript(text: str) -> Transcript | None:
 
 def _is_name(line: str) -> bool:
     """As against a move, a number, or a row of a table."""
-    return bool(re.search(r"[^\W\d]", line)) and not re.match(r"\d+\s*,|[^,;]*[,;][^,;]*[,;]", line)
+    return bool(re.search(r"[^\W\d]", line)) and not re.search("[,;]", line)
 
 
 def _piskvork(lines: list[tuple[int, str]]) -> Transcript | None:
@@ -77,11 +73,11 @@ def _piskvork(lines: list[tuple[int, str]]) -> Transcript | None:
         if found[place]:
             continue
         is_after_the_moves = place >= len(moves)
-        if is_after_the_moves and (stated := _PISKVORK_RULE.fullmatch(line)):
-            rule = other_rules(stated[1], shown=stated[1][:20])
+        if is_after_the_moves and _PISKVORK_LEAGUE.fullmatch(line):
+            rule = stated[0] if (stated := _OTHER_LEAGUES.search(line)) else None
         elif is_after_the_moves and _is_name(line):
             names.append(line)
-        elif not (is_after_the_moves and re.fullmatch(r"-?\d+", line)):
+        elif not (is_after_the_moves and re.fullmatch(r"-?\d", line)):
             raise C3DError(f"line {number}: {line[:40]!r} is not a move, which is x,y,ms")
     size = (int(header[1]), int(header[2])) if header else (_PISKVORK_SIDE, _PISKVORK_SIDE)
     players = (names[0], names[1]) if names[1:] else ("", "")

@@ -25,8 +25,10 @@ from c3d.training.runs.folder import RunFolder
 STRONG = 0.5  # against minimax:depth=2, with no search: the network has caught up with its teacher
 _MATCH_GAMES = 400
 _SEARCHES = 36  # one of each position
-_TRAINING = {"stages.1.games": 3000, "evaluation.points": 8, "evaluation.positions": 0}
-_WIDE = {"network.width": 128, "minutes": 0.5, "evaluation.points": 1, "evaluation.positions": 0}
+_TRAINING: dict[str, Any] = {"stages.1.games": 3000}
+_TRAINING |= {"evaluation.points": 8, "evaluation.positions": 0}
+_WIDE: dict[str, Any] = {"network.width": 128, "minutes": 0.5}
+_WIDE |= {"evaluation.points": 1, "evaluation.positions": 0}
 _WIDE |= {"stages": [{"teacher": "self:sims=32", "games": 1, "reuse": 2}]}
 
 

@@ -41,6 +41,7 @@ def test_two_files_that_were_cached_apart_keep_their_own_rules(tmp_path):
         ("-1.0", "1.0", "settings.X"),
         ("(0, -1)", "(0, 1)", "settings.X[1]"),
         ("[-1]", "[1]", "X[0]"),
+        ("{0: range(-1, 0)}", "{0: range(1, 2)}", "X[0].start"),
     ],
 )
 def test_an_edit_of_an_imported_constant_makes_another_game(
@@ -133,6 +134,10 @@ TERMS = [
     "for a, b in zip(A, B): total += len(a + b)",
     "total += (board[{i}] > 0) + (board[{j}] > 0)",
     "total += int(board[{i}] * 100 * {k})",
+    "copied = ROW.copy()\n    total += len(copied + ROW)",
+    "total += int(np.abs(ROW).sum()) + (board[{i}] == ROW).any() + board.reshape(2, 3).T.flat[{j}]",
+    "n = 0\n    def add(k):\n        nonlocal n\n        n += k\n    add({k})\n    total += n",
+    "match int(board[{i}]):\n        case 1: y = 5\n        case _: y = 6\n    total += y",
 ]
 
 
@@ -153,13 +158,7 @@ def test_a_generated_file_answers_as_python_does_or_is_refused_by_line(seed, tmp
         game = load(tmp_path, generated(seed))
     except c3d.C3DError as error:
         assert ", line " in str(error)
-        assert seed % len(TERMS) in (
-            8,
-            13,
-            14,
-            15,
-            16,
-        )  # the terms that cannot be compiled faithfully
+        assert seed % len(TERMS) in {8, *range(13, 18)}  # these cannot be compiled faithfully
         return
     result = runpy.run_path(tmp_path / "mine.py")["result"]
     for board in map(np.int8, itertools.product((1, -1), repeat=6)):

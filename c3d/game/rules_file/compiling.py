@@ -167,7 +167,8 @@ def _explained(source: Source, error: Exception) -> C3DError:
     reason = " ".join(reasons[:2] if reasons[0].endswith(":") else reasons[:1])
     reason = re.sub(r"Function\(<(?:built-in )?function (\w+)[^>]*>\)", r"\1", reason)
     reason = re.sub(r"_[0-9a-f]{16}\b", "", reason)  # the tags
-    if re.search(r">>> \w+\((.*, )?list\(\w+, \d[ACF]\)", reason):  # as `constants` names its type
+    # These are the names that `constants` gives to the type of a list.
+    if re.search(r">>> \w+\((.*, )?list\(\w+, \d[ACF]\)|_ListType", reason):
         reason = "lists that are not both constants cannot be joined, repeated or compared here"
     place = re.search(rf'{re.escape(Path(source.name).name)}(?:", line | \()(\d+)', text)
     walruses = [x for x in ast.walk(source.parsed()) if isinstance(x, ast.NamedExpr)]

@@ -8,6 +8,8 @@ from numba.core.typing.typeof import typeof_impl
 from numba.extending import models, register_model
 
 SEQUENCES = (list, tuple, set, frozenset, range)
+_COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
+_LIST_OPERATORS = (np.add, np.multiply, *_COMPARISONS)
 
 
 class _List(np.ndarray[Any, Any]):
@@ -15,26 +17,31 @@ class _List(np.ndarray[Any, Any]):
 
 
 class _ListType(types.Array):
-    """Its rows and its slices are lists too. `+`, `*` and `==` mean something else for a list than
-    for an array, so they are refused unless a true array is the other operand.
+    """Its rows, its slices and its copies are lists too.
+
+    `+`, `*` and comparisons mean something else for a list than for an array, so they are refused
+    unless the other operand is NumPy's.
     """
 
-    def __init__(self, dtype: Any, ndim: int, layout: str) -> None:
-        super().__init__(dtype, ndim, layout, readonly=True, name=f"list({dtype}, {ndim}{layout})")
+    def __init__(self, dtype: Any, ndim: int, layout: str, readonly: bool = True) -> None:
+        name = f"list({dtype}, {ndim}{layout}){'' if readonly else ' copy'}"
+        super().__init__(dtype, ndim, layout, readonly=readonly, name=name)
 
     def copy(
         self, dtype: Any = None, ndim: Any = None, layout: Any = None, readonly: Any = None
     ) -> Any:
         plain = super().copy(dtype, ndim, layout, readonly)
-        return plain if plain.mutable else _ListType(plain.dtype, plain.ndim, plain.layout)
+        return _ListType(plain.dtype, plain.ndim, plain.layout, not plain.mutable)
 
     def unify(self, context: Any, other: Any) -> Any:
         unified = super().unify(context, other)
-        return unified and _ListType(unified.dtype, unified.ndim, unified.layout)
+        return unified and _ListType(
+            unified.dtype, unified.ndim, unified.layout, not unified.mutable
+        )
 
     def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **_: Any) -> Any:
-        has_array = any(type(operand) is types.Array for operand in operands)
-        return types.Array if has_array else NotImplemented
+        is_numpys = any(type(x) is types.Array or x == types.int8 for x in operands)
+        return types.Array if is_numpys or ufunc not in _LIST_OPERATORS else NotImplemented
 
 
 register_model(_ListType)(models.ArrayModel)

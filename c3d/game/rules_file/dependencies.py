@@ -19,6 +19,7 @@ from c3d.game.rules_file.source import Source, plain
 RULES = ("result", "is_legal", "play")  # the functions that are compiled, with all that they call
 CHANCE_MODULES = ("random", "numpy.random", "secrets")
 _LIBRARIES = ("numpy", "math", "cmath", "operator", "numba")  # whose functions Numba knows
+_MOST_NESTING = 12  # of a constant that is hashed, since one may hold itself
 _UNCHECKED = ("as_strided", "carray", "farray", "ctypes")  # these reach memory with no bounds
 _DATA = (
     int,
@@ -113,7 +114,7 @@ def find_dependencies(source: Source, names: dict[str, Any]) -> Dependencies:
         for name, value, line in _values_used(source, function):
             if _is_from(value, CHANCE_MODULES):
                 raise source.error(f"{name} is chance, which the rules may not have", line)
-            if is_data(value) or isinstance(value, enum.Enum):
+            if not (callable(value) or isinstance(value, ModuleType)):
                 constants[name] = value
             elif _is_from(value, _LIBRARIES):
                 continue
@@ -137,19 +138,21 @@ def _reaches(callees: dict[FunctionType, set[FunctionType]], function: FunctionT
     return function in reached
 
 
-def _spelt_out(value: Any) -> str:
+def _spelt_out(value: Any, depth: int = _MOST_NESTING) -> str:
     """Alike in every version of Python and NumPy, and in spite of a processor's rounding."""
     if isinstance(value, enum.Enum):
-        return _spelt_out(value.value)
+        value = value.value
     if isinstance(value, np.ndarray | np.generic):
-        return _spelt_out(value.tolist())
-    if isinstance(value, set | frozenset):
-        return f"{{{','.join(sorted(map(_spelt_out, value)))}}}"
-    if isinstance(value, tuple | list):
-        return f"[{','.join(map(_spelt_out, value))}]"
+        value = value.tolist()
     if isinstance(value, float):
         return f"{value:.12g}"
-    return ascii(value) if is_data(value) else type(value).__name__
+    if isinstance(value, set | frozenset) and depth:
+        return f"{{{','.join(sorted(_spelt_out(x, depth - 1) for x in value))}}}"
+    if isinstance(value, tuple | list) and depth:
+        return f"[{','.join(_spelt_out(x, depth - 1) for x in value)}]"
+    if depth and isinstance(fields := getattr(value, "__dict__", value), dict):
+        return _spelt_out(list(fields.items()), depth - 1)
+    return ascii(value) if is_data(value) and depth else type(value).__name__
 
 
 def digest_of(constants: dict[str, Any]) -> str:

@@ -76,6 +76,17 @@ def _stored_in(*nodes: ast.AST) -> set[str]:
     return {x.id for x in every if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)}
 
 
+def _own_variables(scope: ast.AST) -> set[str]:
+    """Not those of the functions and comprehensions within it."""
+    found = set()
+    for node in ast.iter_child_nodes(scope):
+        if isinstance(node, ast.Name):
+            found |= _stored_in(node)
+        elif not isinstance(node, ast.FunctionDef | ast.Lambda | ast.comprehension):
+            found |= _own_variables(node)
+    return found
+
+
 class _CountingTurns(ast.NodeTransformer):
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         self.generic_visit(node)
@@ -101,7 +112,7 @@ class _CountingDepth(ast.NodeTransformer):
         self._callees = {name for name, x in names.items() if any(plain(x) is y for y in recursive)}
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        if (node.decorator_list or [node])[0].lineno not in self._lines:
+        if min([node.lineno, *(x.lineno for x in node.decorator_list)]) not in self._lines:
             return self.generic_visit(node)
         depth = ast.Name("_c3d_depth", ast.Load())
         for call in (x for x in ast.walk(node) if isinstance(x, ast.Call)):
@@ -121,11 +132,14 @@ class _CheckingUnset(ast.NodeTransformer):
     def __init__(self, function: ast.FunctionDef) -> None:
         parameters = {x.arg for x in ast.walk(function.args) if isinstance(x, ast.arg)}
         self._doubtful: set[str] = set()
-        in_expressions = _stored_in(
-            *(x for x in ast.walk(function) if isinstance(x, ast.NamedExpr))
-        )
-        # Those that may be unset at the statement reached. Numba hardly ever compiles `:=`.
-        self._unset = _stored_in(function) - parameters - in_expressions
+        # Those that may be unset at the statement reached. Ones that are also set in a way that
+        # `_with_flags` does not follow go unchecked.
+        self._unset = _own_variables(function) - parameters
+        for node in ast.walk(function):
+            if isinstance(node, ast.NamedExpr | ast.Match | ast.With):
+                self._unset -= _stored_in(node)
+            elif isinstance(node, ast.Nonlocal):
+                self._unset -= set(node.names)
         self._statements(function.body)
         function.body = self._with_flags(function.body)
         function.body[:0] = (self._flag(x, False, function) for x in sorted(self._doubtful))
@@ -144,8 +158,8 @@ class _CheckingUnset(ast.NodeTransformer):
                 self._branch(statement.body)
                 self._branch(statement.orelse)
             elif isinstance(statement, ast.Try):
-                for part in (statement, *statement.handlers):
-                    self._branch(part.body)
+                for body in (statement.body, *(x.body for x in statement.handlers)):
+                    self._branch(body)
                 self._branch(statement.orelse + statement.finalbody)
             elif isinstance(statement, ast.AugAssign):
                 self.generic_visit(statement)
@@ -242,6 +256,18 @@ class _ForNumba(ast.NodeTransformer):
         return (
             ast.copy_location(_call("_c3d_flat", node.value), node) if node.attr == "flat" else node
         )
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        """To read from `.flat` a copy will do, which any array can give."""
+        array = node.value
+        if (
+            isinstance(node.ctx, ast.Load)
+            and isinstance(array, ast.Attribute)
+            and array.attr == "flat"
+        ):
+            ravel = ast.Call(ast.Attribute(array.value, "ravel", ast.Load()), [], [])
+            node.value = ast.copy_location(ravel, array)
+        return self.generic_visit(node)
 
     def visit_For(self, node: ast.For | ast.comprehension) -> ast.AST:
         """Going through `.flat` is safe, and works also for an array that is not contiguous."""

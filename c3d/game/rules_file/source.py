@@ -95,6 +95,9 @@ class Source:
             if not (is_function or hasattr(names[name], "__len__")):
                 continue
             missing = [x for x in (_PARAMETERS if is_function else _LISTS) if x not in names]
+            if is_function:
+                count = plain(names[name]).__code__.co_argcount
+                missing = [x for x in missing if len(_PARAMETERS[x].split()) == count]
             for meant in difflib.get_close_matches(name.lower(), missing, 1, _LIKENESS):
                 raise self.error(f"nothing uses {name}: did you mean {meant}?", lines[name])
             if is_function:

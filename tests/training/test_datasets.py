@@ -13,9 +13,9 @@ import torch
 import c3d
 from c3d.support import stopping
 from c3d.training import schedule
-from c3d.training.actors.threads import ThreadActors
 from c3d.training.datasets import read_dataset
 from c3d.training.learner import Learner
+from c3d.training.self_play import Job
 from c3d.training.sources import open_sources
 
 GAME = c3d.load_game("tictactoe")
@@ -79,7 +79,7 @@ def test_a_run_learns_from_a_dataset_and_resumes_exactly(labelled, tmp_path):
 
 def test_a_long_pass_is_saved_in_parts_and_sends_no_jobs(labelled, tmp_path, monkeypatch):
     monkeypatch.setattr(schedule, "_MOST_SAMPLES", 256)
-    monkeypatch.setattr(ThreadActors, "_run", lambda *_: pytest.fail("it sent a job"))
+    monkeypatch.setattr(Job, "run", lambda *_: pytest.fail("it sent a job"))
     whole, learn = train(tmp_path / "whole", labelled, 1).folder, Learner.train_steps
 
     def interrupted(learner, *arguments, **named):

@@ -25,7 +25,7 @@ QUICK = {"stages__0__games": 32, "stages__1__games": 16}
 QUICK |= {"evaluation__points": 1, "evaluation__positions": 0}
 
 
-@pytest.mark.parametrize(("kind", "game"), [("linenet", "connect4"), ("conv3d", "connect3d")])
+@pytest.mark.parametrize(("kind", "game"), [("linenet", "connect4"), ("conv3d", "tictactoe")])
 def test_the_number_of_cores_changes_nothing(kind, game, tmp_path, monkeypatch):
     """On one core the games are played in a thread, and on two in processes."""
     monkeypatch.setattr(launch, "MOST_THREADS", 1)

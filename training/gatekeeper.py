@@ -1,7 +1,6 @@
 """The gatekeeper: it has checkpoints evaluated in the background, in order, and keeps the best."""
 
 import math
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
@@ -17,6 +16,7 @@ from c3d.nets.evaluator import Evaluator
 from c3d.nets.loading import load_evaluator
 from c3d.support import stopping, threads
 from c3d.training.actors.base import Actors
+from c3d.training.actors.threads import StoppableThreads
 from c3d.training.checkpoint import Checkpoint, Row
 from c3d.training.config.keys import Config
 from c3d.training.evaluation import EvaluationMatches, HeldOut, MatchesByPair, Measurement
@@ -96,11 +96,11 @@ class Gatekeeper:
         self._best, self._actors = best, actors
         self._held_out = HeldOut(self._config.rules, self._config.evaluation.positions)
         self._between_opponents: MatchesByPair = {}
-        self._thread, self._closing = threads.pool(1), threading.Event()
+        self._thread = StoppableThreads(1)
         self._waiting: deque[Future[EvaluationResult]] = deque()
         self._seconds = 0.0  # spent on evaluations, but for that of the start
-        self._found = self._in_background(self._prepare, self._held_out.find, _EVALUATION_SHARE)
-        self._solved = self._in_background(self._prepare, self._held_out.solve, _SOLVING_SHARE)
+        self._found = self._thread.start(self._prepare, self._held_out.find, _EVALUATION_SHARE)
+        self._solved = self._thread.start(self._prepare, self._held_out.solve, _SOLVING_SHARE)
 
     def held_out_filter(self, wait: bool = True) -> HeldOutFilter | None:
         """None if no position is held out or, without `wait`, while they are being found."""
@@ -114,7 +114,7 @@ class Gatekeeper:
         return spent <= self._schedule.limit(_MOST_SHARE * self._clock())
 
     def submit(self, checkpoint: Checkpoint, is_last: bool = False) -> None:
-        self._waiting.append(self._in_background(self._evaluate, checkpoint, is_last))
+        self._waiting.append(self._thread.start(self._evaluate, checkpoint, is_last))
 
     def results(self, wait: bool) -> Iterator[EvaluationResult]:
         """Those that are ready, or with `wait` all of them."""
@@ -123,15 +123,7 @@ class Gatekeeper:
             yield self._waiting.popleft().result()
 
     def close(self) -> None:
-        self._closing.set()
-        self._thread.shutdown(cancel_futures=True)
-
-    def _in_background(self, work: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        def run_until_closed() -> Any:
-            with stopping.stop_on(self._closing):
-                return work(*arguments)
-
-        return self._thread.submit(run_until_closed)
+        self._thread.close()
 
     def _prepare(self, work: Callable[[], None], share: float) -> None:
         with stopping.within(self._schedule.allowance(share, _SECONDS, self._clock())):

@@ -82,7 +82,7 @@ class ProcessActors(ThreadActors):
 
     def run_on_each(self, task: Task) -> list[Any]:
         """Before any task is submitted."""
-        answers = [self._pool.submit(self._run_on, worker, task) for worker in self._all]
+        answers = [self._threads.start(self._run_on, worker, task) for worker in self._all]
         stopping.wait_for(answers)
         return [answer.result() for answer in answers]
 

@@ -1,7 +1,7 @@
 """Actors as threads of this process. Kernels and torch release the GIL, so a few run at once."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from typing import Any
 
@@ -10,22 +10,35 @@ from c3d.support import stopping, threads
 from c3d.training.actors.base import Task
 
 
+class StoppableThreads:
+    """A pool whose work is asked to stop when it is closed."""
+
+    def __init__(self, count: int) -> None:
+        self._pool, self._closing = threads.pool(count), threading.Event()
+
+    def start(self, work: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        def run_until_closed() -> Any:
+            with stopping.stop_on(self._closing):
+                return work(*arguments)
+
+        return self._pool.submit(run_until_closed)
+
+    def close(self) -> None:
+        self._closing.set()
+        self._pool.shutdown(cancel_futures=True)
+
+
 class ThreadActors:
     """A subclass has each thread hand its tasks to an actor elsewhere, and wait for the result."""
 
     def __init__(self, count: int, guests: Mapping[str, Agent]) -> None:
-        self._guests, self._pool, self._closing = guests, threads.pool(count), threading.Event()
+        self._guests, self._threads = guests, StoppableThreads(count)
 
     def submit(self, task: Task) -> Future[Any]:
-        def run_until_closed() -> Any:
-            with stopping.stop_on(self._closing):
-                return self._run(task)
-
-        return self._pool.submit(run_until_closed)
+        return self._threads.start(self._run, task)
 
     def _run(self, task: Task) -> Any:
         return task.run(self._guests)
 
     def close(self) -> None:
-        self._closing.set()
-        self._pool.shutdown(cancel_futures=True)
+        self._threads.close()

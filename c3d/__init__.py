@@ -9,41 +9,41 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from c3d.agents.base import Agent, Labels
     from c3d.agents.specs import load_agent, load_network
-    from c3d.arena.analysis import analyze
+    from c3d.analysis.analyze import analyze
+    from c3d.analysis.review import review
     from c3d.arena.match import Match, play_match
-    from c3d.arena.review import review
     from c3d.arena.scoring import evaluate
-    from c3d.game.batch import Batch
-    from c3d.game.rules import Game, load_game
+    from c3d.games.batch import Batch
+    from c3d.games.line_game import Game, load_game
     from c3d.interop.pettingzoo import pettingzoo_env
     from c3d.nets.base import Network
     from c3d.nets.saving import save_agent
-    from c3d.support.errors import C3DError
     from c3d.training.study.comparison import compare
     from c3d.training.study.labelling import label
     from c3d.training.study.sweep import sweep
     from c3d.training.summary import Run
     from c3d.training.train import train
+    from c3d.utils.errors import C3DError
 
 _HOMES = {
     "Agent": "c3d.agents.base",
-    "Batch": "c3d.game.batch",
-    "C3DError": "c3d.support.errors",
-    "Game": "c3d.game.rules",
+    "Batch": "c3d.games.batch",
+    "C3DError": "c3d.utils.errors",
+    "Game": "c3d.games.line_game",
     "Labels": "c3d.agents.base",
     "Match": "c3d.arena.match",
     "Network": "c3d.nets.base",
     "Run": "c3d.training.summary",
-    "analyze": "c3d.arena.analysis",
+    "analyze": "c3d.analysis.analyze",
     "compare": "c3d.training.study.comparison",
     "evaluate": "c3d.arena.scoring",
     "label": "c3d.training.study.labelling",
     "load_agent": "c3d.agents.specs",
-    "load_game": "c3d.game.rules",
+    "load_game": "c3d.games.line_game",
     "load_network": "c3d.agents.specs",
     "pettingzoo_env": "c3d.interop.pettingzoo",
     "play_match": "c3d.arena.match",
-    "review": "c3d.arena.review",
+    "review": "c3d.analysis.review",
     "save_agent": "c3d.nets.saving",
     "sweep": "c3d.training.study.sweep",
     "train": "c3d.training.train",

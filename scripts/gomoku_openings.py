@@ -8,7 +8,7 @@ import argparse
 import numpy as np
 
 import c3d
-from c3d.game.notation import format_position
+from c3d.games.notation import format_position
 
 _STONES, _WINDOW = 6, 6  # placed at random, in a square of this side that is anywhere on the board
 _DRAWN_FOR_EACH = 10

@@ -10,7 +10,7 @@ import numpy as np
 
 import c3d
 from c3d.arena.openings import random_openings
-from c3d.game.notation import format_view
+from c3d.games.notation import format_view
 
 _GAMES, _RANDOM_MOVES = 10, 2
 _STEP = 2  # stones, so that the same side is always to move

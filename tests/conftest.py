@@ -13,8 +13,8 @@ from hypothesis import settings
 
 import c3d
 from c3d.cli.main import main
-from c3d.support import stopping
-from c3d.support.errors import warn_once
+from c3d.utils import stopping
+from c3d.utils.errors import warn_once
 
 pytest_plugins = ["browsers"]
 

@@ -12,8 +12,8 @@ import c3d
 from c3d.agents.specs import AgentSpec
 from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec, PatternNetSpec
-from c3d.proof.oracles import has_oracle
-from c3d.proof.search import ProofSearch
+from c3d.solvers.proof_number.oracles import has_oracle
+from c3d.solvers.proof_number.search import ProofSearch
 from c3d.training.config.keys import Learning
 from c3d.training.devices import trial_examples
 from c3d.training.learner import Learner

@@ -6,7 +6,7 @@ import random
 
 import numpy as np
 
-from c3d.game.rules import PRESETS
+from c3d.games.line_game import PRESETS
 
 GAMES = [
     *(name for name in PRESETS if name != "gomoku"),  # the naive rules are too slow for 15x15

@@ -3,7 +3,7 @@
 import torch
 
 import c3d
-from c3d.nets.evaluator import Evaluator, Prediction
+from c3d.nets.inference import Evaluator, Prediction
 
 
 class Blind(c3d.Network):

@@ -7,12 +7,12 @@ import pytest
 import reference
 
 import c3d
-from c3d.arena import analysis
+from c3d.analysis import analyze as analysis
 from c3d.cli import analyze
-from c3d.game.notation import format_view
-from c3d.game.reading import parse_state
-from c3d.game.state import GameState
-from c3d.proof.search import ProofSearch
+from c3d.games.notation import format_view
+from c3d.games.reading import parse_state
+from c3d.games.state import GameState
+from c3d.solvers.proof_number.search import ProofSearch
 
 
 @pytest.mark.parametrize(("spec", "empties"), [("tictactoe", 7), ("connect3d", 6)])

@@ -13,7 +13,7 @@ from c3d.arena.datasets import read_positions
 from c3d.arena.mistakes import Rate, agrees_up_to_symmetry, mistaken
 from c3d.arena.ratings import fit_elo
 from c3d.arena.solved import sample_positions, solve_positions
-from c3d.game.reading import read_record
+from c3d.games.reading import read_record
 
 
 def results(wins, losses):

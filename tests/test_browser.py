@@ -17,7 +17,7 @@ from browsers import (
 from playwright.sync_api import expect
 from typed import TYPED_RECORDS
 
-from c3d.game.rules import PRESETS
+from c3d.games.line_game import PRESETS
 
 
 def test_a_whole_game_by_clicks(page):

@@ -9,7 +9,7 @@ import pytest
 import reference
 
 from c3d import load_agent, load_game
-from c3d.support import progress
+from c3d.utils import progress
 
 EMPTY = "-" * 64 + ".0"
 

@@ -5,9 +5,9 @@ import pytest
 import reference
 
 import c3d
-from c3d.game.interface import list_moves
-from c3d.solver.solver import Solver
-from c3d.support.jit import kernel
+from c3d.games.interface import list_moves
+from c3d.jit.compiler import kernel
+from c3d.solvers.solver import Solver
 
 
 @kernel

@@ -5,8 +5,8 @@ import pytest
 import reference
 
 from c3d import Batch, C3DError, load_game
-from c3d.game.lines import legal_cells, line_table
-from c3d.game.symmetry import flips, symmetries
+from c3d.games.lines import legal_cells, line_table
+from c3d.games.symmetry import flips, symmetries
 from c3d.training.datasets import positions_by_ply
 
 

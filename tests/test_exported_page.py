@@ -12,12 +12,12 @@ from pydantic import TypeAdapter
 
 import c3d
 from c3d.agents.specs import AgentSpec, shipped
-from c3d.game.reading import read_record
-from c3d.game.rules import PRESETS
-from c3d.game.state import GameState
-from c3d.interop.page import export_page
+from c3d.games.line_game import PRESETS
+from c3d.games.reading import read_record
+from c3d.games.state import GameState
 from c3d.nets.build import build_network
 from c3d.nets.spec import AnySpec, OwnSpec
+from c3d.web.offline_page import export_page
 
 NETWORKS = [(game, {"kind": kind}) for game in PRESETS for kind in ("mlp", "conv3d", "linenet")] + [
     ("connect4", {"kind": "mlp", "wide": True, "activations": ["tanh", "sigmoid"]}),

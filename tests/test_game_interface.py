@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from stand_ins import Function
 
-from c3d.game.interface import exact_value, list_moves, play, position_key
+from c3d.games.interface import exact_value, list_moves, play, position_key
+from c3d.jit.compiler import implements, inline
 from c3d.mcts.leaves import Settings
 from c3d.mcts.puct import Puct
 from c3d.mcts.thinking import Budget, PuctSearch
-from c3d.support.jit import implements, inline
 
 STATES, MOVES = 40, 3
 

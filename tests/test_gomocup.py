@@ -251,7 +251,7 @@ NO_COMPILING = """
 import numpy as np
 from c3d.agents.specs import AgentSpec
 from c3d.interop.brain import Brain
-from c3d.support.kernel_cache import KernelCache
+from c3d.jit.cache import KernelCache
 brain = Brain(AgentSpec.parse("gomoku"), np.random.default_rng(0))
 brain.answer("START 15")
 load = KernelCache.load_overload

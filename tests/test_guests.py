@@ -13,7 +13,7 @@ import runs
 from processes import posix_only, survivors
 
 import c3d
-from c3d.agents import launching
+from c3d.agents.external import launching
 from c3d.training.config import file as config_file
 
 CLASSES = """

@@ -8,9 +8,9 @@ import zipfile
 import numpy as np
 import pytest
 
-from c3d.game.stepping import find_illegal
-from c3d.support import kernel_cache
-from c3d.support.jit import kernel
+from c3d.games.stepping import find_illegal
+from c3d.jit import cache as kernel_cache
+from c3d.jit.compiler import kernel
 
 
 def test_the_wheel_trains_and_plays_from_an_empty_folder(root, tmp_path):
@@ -35,7 +35,7 @@ def test_the_wheel_trains_and_plays_from_an_empty_folder(root, tmp_path):
         )
 
     assert str(site) in python(
-        "-c", "from c3d.support.files import bundled; print(bundled('models'))"
+        "-c", "from c3d.utils.files import bundled; print(bundled('models'))"
     )
     assert "Play it" in python("-m", "c3d", "train", "tiny", "--set", "evaluation.points=1")
     assert "O played" in python("-m", "c3d", "play")
@@ -122,7 +122,7 @@ def test_a_damaged_kernel_is_compiled_again(damage, tmp_path, monkeypatch):
 
 def test_the_vector_width_follows_the_processor_that_numba_compiles_for():
     """The cached kernels are named after that processor, so they must depend on no other."""
-    command = [sys.executable, "-c", "from c3d.nets.fused.simd import LANES; print(LANES)"]
+    command = [sys.executable, "-c", "from c3d.nets.kernels.simd import LANES; print(LANES)"]
     widths = [
         int(subprocess.check_output(command, env=os.environ | {"NUMBA_CPU_FEATURES": features}))
         for features in ("+avx2,-avx512f", "+avx2,+avx512f")

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from c3d.support import machine
+from c3d.utils import machine
 
 GB = 2**30
 VERSION_1 = {
@@ -46,7 +46,7 @@ def test_a_containers_limits_count(files, tmp_path, monkeypatch):
 def test_a_background_thread_keeps_to_torchs_number_of_threads():
     code = """
 import ctypes, threading, torch
-from c3d.support import threads
+from c3d.utils import threads
 most = ctypes.CDLL("libgomp.so.1").omp_get_max_threads
 torch.set_num_threads(1)
 threading.Thread(target=lambda: print(most(), end=" "), daemon=False).start()

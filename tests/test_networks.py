@@ -10,16 +10,16 @@ import c3d
 from c3d import Batch, load_game
 from c3d.agents.neural import NeuralAgent
 from c3d.arena.openings import random_openings
-from c3d.game.lines import legal_cells, line_table, parallel_lines
-from c3d.game.symmetry import symmetries
+from c3d.games.lines import legal_cells, line_table, parallel_lines
+from c3d.games.symmetry import symmetries
 from c3d.interop.onnx import export_onnx
 from c3d.nets.build import build_network
 from c3d.nets.encoding import CLOSED
 from c3d.nets.features import Features, count_overlaps
 from c3d.nets.spec import AnySpec, LineNetSpec
-from c3d.support import threads
 from c3d.training import loss
 from c3d.training.loss import gradient_function, make_minibatch, summed_loss
+from c3d.utils import threads
 
 KINDS = ("mlp", "conv3d", "linenet")
 LINENETS = [(spec, {}) for spec in reference.GAMES] + [

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from c3d import C3DError, Game, load_agent, load_game
 from c3d.agents.specs import AgentSpec
-from c3d.game.notation import parse_move, parse_position
-from c3d.game.reading import parse_state
-from c3d.game.state import GameState
+from c3d.games.notation import parse_move, parse_position
+from c3d.games.reading import parse_state
+from c3d.games.state import GameState
 
 SAVED = "X  OOX X OXO   O  O XXOX OO   O XO  XXO  OX    XO   XXXXOO  O  X.1"
 WRITTEN = SAVED.replace(" ", "-")

@@ -2,9 +2,9 @@ import re
 import shlex
 
 from c3d import Game
-from c3d.game.drawing import draw
-from c3d.game.reading import parse_state
-from c3d.game.state import GameState
+from c3d.games.drawing import draw
+from c3d.games.reading import parse_state
+from c3d.games.state import GameState
 
 PEOPLE = ["play", "--x", "human", "--o", "human"]
 

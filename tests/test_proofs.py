@@ -13,18 +13,18 @@ import stand_ins
 import c3d
 from c3d.agents.specs import AgentSpec
 from c3d.arena.solved import sensible_positions
-from c3d.game.lines import line_table
-from c3d.game.reading import parse_state
+from c3d.games.lines import line_table
+from c3d.games.reading import parse_state
 from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec
-from c3d.proof import breaker, expansion, search
-from c3d.proof.mirroring import can_be_mirrored
-from c3d.proof.oracles import new_oracles
-from c3d.proof.search import ProofSearch
-from c3d.proof.table import OPEN, YES, new_table
-from c3d.solver.solver import Solver
-from c3d.solver.utility import result_of
-from c3d.support import limits
+from c3d.solvers.proof_number import breaker, expansion, search
+from c3d.solvers.proof_number.mirroring import can_be_mirrored
+from c3d.solvers.proof_number.oracles import new_oracles
+from c3d.solvers.proof_number.search import ProofSearch
+from c3d.solvers.shared_table import OPEN, YES, new_table
+from c3d.solvers.solver import Solver
+from c3d.solvers.utility import result_of
+from c3d.utils import limits
 
 # With the empty cells that brute force can manage.
 SMALL = {

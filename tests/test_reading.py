@@ -8,7 +8,7 @@ import pytest
 
 import c3d
 from c3d.arena.openings import read_openings
-from c3d.game.reading import parse_record, parse_state, read_record
+from c3d.games.reading import parse_record, parse_state, read_record
 
 H8_I9_G7 = [(7, 7), (8, 8), (6, 6)]
 PSQ = "Piskvorky 20x20, 11:11, 0\n8,8,250\n9,9,0\n7,7,1031\npbrain-a.exe\npbrain-b.exe\n-1\n"

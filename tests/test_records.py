@@ -7,10 +7,10 @@ import reference
 from typed import TYPED_RECORDS
 
 import c3d
-from c3d.game.reading import read_record
-from c3d.game.record import GameRecord, Move
-from c3d.game.rules import PRESETS
-from c3d.game.state import GameState
+from c3d.games.line_game import PRESETS
+from c3d.games.reading import read_record
+from c3d.games.record import GameRecord, Move
+from c3d.games.state import GameState
 
 PEOPLE = ["play", "--x", "human", "--o", "human", "--game", "tictactoe"]
 

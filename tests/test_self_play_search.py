@@ -9,14 +9,14 @@ from stand_ins import Blind, Function, blind
 
 import c3d
 from c3d.agents.self_play import SelfPlayTeacher
-from c3d.game.reading import parse_state
+from c3d.games.reading import parse_state
+from c3d.jit import atomic
 from c3d.mcts.choosing import read_moves
 from c3d.mcts.gumbel import Sigma, most_lagging
 from c3d.mcts.halving import candidates_in_phase, next_phase
 from c3d.mcts.self_play import GumbelSearch, candidates_for
 from c3d.mcts.tree import Size, new_tree
-from c3d.solver.solver import Solver
-from c3d.support import atomic
+from c3d.solvers.solver import Solver
 
 
 def gumbel_search(evaluator, sims, *sigma):

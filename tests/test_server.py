@@ -17,7 +17,7 @@ from c3d import Game, load_agent
 from c3d.agents import player
 from c3d.agents.specs import AgentSpec
 from c3d.mcts import thinking
-from c3d.solver import solver
+from c3d.solvers import solver
 from c3d.web.api import Api
 from c3d.web.roster import MOST_MS, Roster
 from c3d.web.server import make_app

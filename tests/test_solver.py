@@ -5,9 +5,9 @@ import reference
 from c3d import load_game
 from c3d.arena.datasets import read_positions
 from c3d.arena.solved import sensible_positions
-from c3d.game.lines import legal_cells
-from c3d.solver.solver import Solver
-from c3d.solver.utility import UNKNOWN, WIN, result_of
+from c3d.games.lines import legal_cells
+from c3d.solvers.solver import Solver
+from c3d.solvers.utility import UNKNOWN, WIN, result_of
 
 # Random play on these cannot get near the end without making a line.
 TOO_CROWDED = ("score-four:wrap=true", "qubic:size=5,connect=4", "tictactoe:wrap=true")

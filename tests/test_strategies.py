@@ -7,8 +7,8 @@ import sys
 import pytest
 
 import c3d
-from c3d.game.reading import read_record
-from c3d.proof.strategy import read_strategy
+from c3d.games.reading import read_record
+from c3d.solvers.strategy import read_strategy
 
 
 @pytest.fixture(scope="module")

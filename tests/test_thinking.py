@@ -22,8 +22,8 @@ from c3d.mcts.puct import Puct
 from c3d.mcts.self_play import GumbelSearch
 from c3d.mcts.thinking import Budget, PuctSearch
 from c3d.mcts.tree import SHORT_LIST, fullness, used
-from c3d.solver.solver import Solver
-from c3d.support.machine import core_count
+from c3d.solvers.solver import Solver
+from c3d.utils.machine import core_count
 
 EMPTY = np.zeros((1, 64), np.int8)
 

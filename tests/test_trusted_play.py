@@ -8,7 +8,7 @@ import pytest
 import reference
 
 import c3d
-from c3d.game.reading import parse_state
+from c3d.games.reading import parse_state
 from c3d.training.datasets import label_all_positions
 
 TICTACTOE = c3d.load_game("tictactoe")

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from c3d.nets.agent_file import AgentFile
-from c3d.support.arrays import Array
 from c3d.training.config.keys import Config
+from c3d.utils.arrays import Array
 
 Row = dict[str, float]  # of metrics.csv: `step`, `games`, `seconds`, and figures by their tags
 

@@ -13,16 +13,16 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard import summary
 
 from c3d.arena.openings import random_openings
-from c3d.game.rules import Game
-from c3d.nets.evaluator import Evaluator
-from c3d.support.arrays import Array
-from c3d.support.run_layout import RunLayout
+from c3d.games.line_game import Game
+from c3d.nets.inference import Evaluator
 from c3d.training.callbacks import Callback
 from c3d.training.checkpoint import Row, is_headline
 from c3d.training.config.file import to_toml
 from c3d.training.gatekeeper import EvaluationResult
 from c3d.training.runs.migration import read_curves
 from c3d.training.runs.state import RunState
+from c3d.utils.arrays import Array
+from c3d.utils.run_layout import RunLayout
 
 
 class Curves(Callback):

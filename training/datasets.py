@@ -15,19 +15,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
-from c3d.game.batch import Batch
-from c3d.game.lines import legal_cells
-from c3d.game.rules import Game, stored_game
-from c3d.game.validation import unfinished_boards
-from c3d.game.values import final_values
-from c3d.solver.solver import FULL_SLACK, Solver
-from c3d.solver.tie_breaks import preferred_moves
-from c3d.solver.utility import result_of
-from c3d.support import limits, machine, threads
-from c3d.support.arrays import Array
-from c3d.support.errors import C3DError, blaming, warn_once
-from c3d.support.files import replacing
+from c3d.games.batch import Batch
+from c3d.games.line_game import Game, stored_game
+from c3d.games.lines import legal_cells
+from c3d.games.validation import unfinished_boards
+from c3d.games.values import final_values
+from c3d.solvers.solver import FULL_SLACK, Solver
+from c3d.solvers.tie_breaks import preferred_moves
+from c3d.solvers.utility import result_of
 from c3d.training.examples import Examples
+from c3d.utils import limits, machine, threads
+from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError, blaming, warn_once
+from c3d.utils.files import replacing
 
 FORMAT = 1
 _CHUNK_CELLS = 2**18  # converted at a time, so that memory stays near the data's size

@@ -7,18 +7,18 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from c3d.game.batch import Batch
-from c3d.game.lines import legal_cells
-from c3d.game.rules import Game
+from c3d.games.batch import Batch
+from c3d.games.line_game import Game
+from c3d.games.lines import legal_cells
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.build import load_network
 from c3d.nets.loading import load_evaluator
-from c3d.support import machine, threads
-from c3d.support.arrays import Array
 from c3d.training.actors.inference import BatchedEvaluator
 from c3d.training.config.keys import Config
 from c3d.training.examples import Examples
 from c3d.training.learner import Learner, LearnerState
+from c3d.utils import machine, threads
+from c3d.utils.arrays import Array
 
 log = logging.getLogger("c3d")
 _TRIAL_GAMES, _TRIAL_PLIES = 8, 64

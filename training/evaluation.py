@@ -17,14 +17,14 @@ from c3d.arena.match import Match, play_match, play_out
 from c3d.arena.mistakes import mistaken
 from c3d.arena.ratings import fit_elo
 from c3d.arena.solved import Solved, sample_positions, solve_positions
-from c3d.game.batch import Batch
-from c3d.game.rules import Game
-from c3d.game.symmetry import fingerprints
-from c3d.nets.evaluator import Evaluator
-from c3d.support import limits, stopping, threads
-from c3d.support.errors import warn_once
+from c3d.games.batch import Batch
+from c3d.games.line_game import Game
+from c3d.games.symmetry import fingerprints
+from c3d.nets.inference import Evaluator
 from c3d.training.config.keys import Config
 from c3d.training.examples import HeldOutFilter
+from c3d.utils import limits, stopping, threads
+from c3d.utils.errors import warn_once
 
 SEED = 2**32 - 1  # the same positions and openings in every run, so that curves compare
 _SOLVE_NODES = 20_000

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.agents.base import LOWEST_LOGIT, Labels
-from c3d.game.rules import Game
-from c3d.game.symmetry import fingerprints
-from c3d.support import threads
-from c3d.support.arrays import Array, rows_of
+from c3d.games.line_game import Game
+from c3d.games.symmetry import fingerprints
+from c3d.utils import threads
+from c3d.utils.arrays import Array, rows_of
 
 VALIDATE_ONE_IN = 20  # games
 VALIDATION_SIZE = 2000  # positions

@@ -12,9 +12,8 @@ from c3d.agents.base import Agent
 from c3d.arena.match import Match
 from c3d.arena.solved import Solved
 from c3d.nets.agent_file import AgentFile
-from c3d.nets.evaluator import Evaluator
+from c3d.nets.inference import Evaluator
 from c3d.nets.loading import load_evaluator
-from c3d.support import stopping, threads
 from c3d.training.actors.base import Actors
 from c3d.training.actors.threads import StoppableThreads
 from c3d.training.checkpoint import Checkpoint, Row
@@ -22,6 +21,7 @@ from c3d.training.config.keys import Config
 from c3d.training.evaluation import EvaluationMatches, HeldOut, MatchesByPair, Measurement
 from c3d.training.examples import HeldOutFilter
 from c3d.training.schedule import Clock, Schedule
+from c3d.utils import stopping, threads
 
 # In a timed run, each task may take its share of the budget, or these seconds if that is more.
 # The last evaluation takes no more than these seconds.

@@ -10,17 +10,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from c3d.game.symmetry import symmetries
+from c3d.games.symmetry import symmetries
 from c3d.nets.base import Network, weights_of
-from c3d.support import stopping, threads
-from c3d.support.arrays import Array
-from c3d.support.errors import C3DError
 from c3d.training import cuda_graph
 from c3d.training.config.keys import Learning
 from c3d.training.examples import Examples
 from c3d.training.loss import Minibatch, can_be_sharded, gradient_function, make_minibatch, metrics
 from c3d.training.replay import ReplayBuffer
 from c3d.training.soap import Optimiser
+from c3d.utils import stopping, threads
+from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError
 
 log = logging.getLogger("c3d")
 _WARM_UP_STEPS = 30  # over which the learning rate rises from 0

@@ -12,8 +12,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from c3d.nets.agent_file import AgentFile
-from c3d.support import stopping
-from c3d.support.errors import GuestError
 from c3d.training.actors.base import Actors
 from c3d.training.actors.inference import BatchedEvaluator
 from c3d.training.callbacks import Callback, StopEarly
@@ -24,6 +22,8 @@ from c3d.training.runs.state import RunState
 from c3d.training.schedule import Clock, PendingJob
 from c3d.training.self_play import Job, Played, Unfinished
 from c3d.training.sources import Source
+from c3d.utils import stopping
+from c3d.utils.errors import GuestError
 
 
 @dataclass

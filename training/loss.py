@@ -13,9 +13,9 @@ from torch.nn import functional
 
 from c3d.nets.base import FusibleNetwork, Network, mixed_precision
 from c3d.nets.encoding import MASKED
-from c3d.nets.fused.gradient import FusedGradient
-from c3d.nets.fused.loss import LossWeights, Shard
-from c3d.support import threads
+from c3d.nets.kernels.gradient import FusedGradient
+from c3d.nets.kernels.loss import LossWeights, Shard
+from c3d.utils import threads
 
 # The cross-entropy ignores what all the logits have in common, so in a long run they drift off
 # together, and the weights grow with them. The z-loss (Chowdhery et al., 2022, PaLM) is the square

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from c3d.support.arrays import Array
 from c3d.training.examples import NEVER_PLAYED, Examples
+from c3d.utils.arrays import Array
 
 _SPARE_ROOM = 1.25  # so that an item is moved about four times before it is dropped
 

@@ -14,9 +14,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from c3d.support.arrays import Array
 from c3d.training.config.keys import Config
 from c3d.training.self_play import Unfinished
+from c3d.utils.arrays import Array
 
 LONG_RUN_GAMES, _LONG_RUN_MINUTES = 5000, 2
 RATE_GROWTH = 2  # the most in one round, when a larger budget takes the rate back up its cosine

@@ -17,14 +17,12 @@ import numpy as np
 
 from c3d.agents.base import Agent
 from c3d.agents.specs import AgentSpec
-from c3d.game.batch import Batch
-from c3d.game.lines import legal_cells
-from c3d.game.rules import Game
+from c3d.games.batch import Batch
+from c3d.games.line_game import Game
+from c3d.games.lines import legal_cells
 from c3d.nets.agent_file import AgentFile
-from c3d.nets.evaluator import Evaluator
+from c3d.nets.inference import Evaluator
 from c3d.nets.loading import load_evaluator
-from c3d.support import limits, stopping
-from c3d.support.arrays import Array, joined, rows_of
 from c3d.training.config.keys import Stage
 from c3d.training.examples import (
     VALIDATE_ONE_IN,
@@ -34,6 +32,8 @@ from c3d.training.examples import (
     with_value_targets,
 )
 from c3d.training.starts import level_openings, misjudged
+from c3d.utils import limits, stopping
+from c3d.utils.arrays import Array, joined, rows_of
 
 # The share of games in which nobody resigns. They correct a value that is wrongly sure, and show
 # the network how a won game is finished.

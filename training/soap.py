@@ -17,8 +17,8 @@ from collections.abc import Iterable, Iterator
 import torch
 from torch import Tensor
 
-from c3d.support import threads
-from c3d.support.arrays import Array
+from c3d.utils import threads
+from c3d.utils.arrays import Array
 
 _BETAS = {"soap": (0.95, 0.99), "adamw": (0.9, 0.999)}
 _EPSILON = 1e-8

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.game.lines import line_table
-from c3d.support.arrays import joined
-from c3d.support.errors import blaming
+from c3d.games.lines import line_table
 from c3d.training.checkpoint import Row
 from c3d.training.config.keys import Config, Learning
 from c3d.training.datasets import label_all_positions, read_dataset
 from c3d.training.examples import VALIDATE_ONE_IN, VALIDATION_SIZE, Examples, HeldOutFilter
 from c3d.training.replay import ReplayBuffer
 from c3d.training.self_play import Played
+from c3d.utils.arrays import joined
+from c3d.utils.errors import blaming
 
 _VALIDATION_LINES = 500_000  # over all the positions, so that a large board takes no longer
 

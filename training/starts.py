@@ -6,11 +6,11 @@ position that the network calls level, or from one that it misjudged in an earli
 
 import numpy as np
 
-from c3d.game.batch import Batch
-from c3d.game.lines import coordinates
-from c3d.game.rules import Game
-from c3d.nets.evaluator import Evaluator
-from c3d.support.arrays import Array
+from c3d.games.batch import Batch
+from c3d.games.line_game import Game
+from c3d.games.lines import coordinates
+from c3d.nets.inference import Evaluator
+from c3d.utils.arrays import Array
 
 # On a flat board this much longer than a line, stones strewn all over would have no bearing on
 # each other. There an opening's stones keep within this many cells of its first.

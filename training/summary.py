@@ -9,12 +9,12 @@ from c3d.agents.specs import AgentSpec
 from c3d.arena.intervals import format_share
 from c3d.arena.match import Match
 from c3d.nets.spec import MLPSpec
-from c3d.support import stopping
-from c3d.support.run_layout import RunLayout
 from c3d.training.callbacks import Callback
 from c3d.training.evaluation import play_in_parts
 from c3d.training.gatekeeper import EvaluationResult
 from c3d.training.runs.state import RunState
+from c3d.utils import stopping
+from c3d.utils.run_layout import RunLayout
 
 log = logging.getLogger("c3d")
 _SETBACKS = 2  # evaluations in a row that clearly lose to the best; one alone may be chance

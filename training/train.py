@@ -12,10 +12,7 @@ from typing import Any
 import torch
 
 from c3d.agents.base import Agent
-from c3d.agents.guest import Guest
-from c3d.support import arguments, machine, stopping, threads
-from c3d.support.errors import C3DError
-from c3d.support.run_layout import RunLayout
+from c3d.agents.external.base import Guest
 from c3d.training import devices
 from c3d.training.actors.base import Actors
 from c3d.training.actors.launch import MOST_THREADS, WarmUp, start_actors
@@ -33,6 +30,9 @@ from c3d.training.runs.starting import past_beaten_teachers, state_to_start
 from c3d.training.runs.state import RunState
 from c3d.training.schedule import Clock, Progress
 from c3d.training.summary import Run, Summary
+from c3d.utils import arguments, machine, stopping, threads
+from c3d.utils.errors import C3DError
+from c3d.utils.run_layout import RunLayout
 
 log = logging.getLogger("c3d")
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from c3d.game.lines import legal_cells
-from c3d.game.rules import Game, load_game
-from c3d.game.validation import unfinished_boards
-from c3d.support import arguments
-from c3d.support.arrays import Array
-from c3d.support.errors import C3DError
+from c3d.games.line_game import Game, load_game
+from c3d.games.lines import legal_cells
+from c3d.games.validation import unfinished_boards
+from c3d.utils import arguments
+from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError
 
 LOWEST_LOGIT = np.float32(-1e30)  # in place of -inf, so that a row of those gives equal chances
 

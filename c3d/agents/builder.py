@@ -8,8 +8,8 @@ which is more than one reply can spoil, and the surplus ends in a fork.
 import numpy as np
 
 from c3d.agents.base import Agent, Labels
-from c3d.game.lines import incidence, legal_cells, line_counts
-from c3d.support.arrays import Array
+from c3d.games.lines import incidence, legal_cells, line_counts
+from c3d.utils.arrays import Array
 
 # What an open line adds to the logit of each of its cells, by the stones that it lacks: 0, 1, 2
 # and so on. The last entry stands for any more.

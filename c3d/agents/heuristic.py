@@ -3,10 +3,10 @@
 import numpy as np
 
 from c3d.agents.base import Agent, Labels
-from c3d.game.lines import LineTable, is_legal, line_table
-from c3d.game.rules import Game
-from c3d.support.arrays import Array
-from c3d.support.jit import kernel
+from c3d.games.line_game import Game
+from c3d.games.lines import LineTable, is_legal, line_table
+from c3d.jit.compiler import kernel
+from c3d.utils.arrays import Array
 
 _BLOCK_EARLY, _EXTEND, _COMPLETE, _BLOCK, _WIN = range(1, 6)  # the rules, the weakest first
 _RULE = 1 << 16  # a cell's rank is a multiple of this by its best rule, or else its open lines

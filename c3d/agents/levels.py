@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 from c3d.agents.base import Agent
 from c3d.agents.specs import AgentOrSpec, AgentSpec, shipped_for
-from c3d.game.rules import Game
-from c3d.support import arguments
-from c3d.support.machine import core_count
+from c3d.games.line_game import Game
+from c3d.utils import arguments
+from c3d.utils.machine import core_count
 
 if TYPE_CHECKING:
-    from c3d.nets.evaluator import Evaluator
+    from c3d.nets.inference import Evaluator
 
 _THINKING_MS = 200
 _ROLLOUT_LEVELS = (10, 60, 300, 1500)  # simulations, for a rules file

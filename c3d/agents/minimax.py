@@ -5,12 +5,12 @@ import threading
 import numpy as np
 
 from c3d.agents.base import Agent, Labels
-from c3d.game.rules import Game
-from c3d.solver.memory import UNLIMITED
-from c3d.solver.solver import Solver
-from c3d.solver.tie_breaks import preferred_moves
-from c3d.solver.utility import POINT, UNKNOWN, WIN, utility_value
-from c3d.support.arrays import Array
+from c3d.games.line_game import Game
+from c3d.solvers.memory import UNLIMITED
+from c3d.solvers.solver import Solver
+from c3d.solvers.tie_breaks import preferred_moves
+from c3d.solvers.utility import POINT, UNKNOWN, WIN, utility_value
+from c3d.utils.arrays import Array
 
 _DEPTH = 4  # with neither depth nor ms given, on a board no larger than 4x4x4...
 _SOLVED_CELLS = 12  # ...until this few cells are empty, and it searches to the end

@@ -3,8 +3,8 @@
 import numpy as np
 
 from c3d.agents.base import Agent, Labels
-from c3d.nets.evaluator import Evaluator, Prediction
-from c3d.support.arrays import Array
+from c3d.nets.inference import Evaluator, Prediction
+from c3d.utils.arrays import Array
 
 LOGITS_PER_NOISE = 0.3  # as networks are trained by default
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from c3d.agents.base import Agent, Labels
 from c3d.agents.plans import Plan, make_plans, race
-from c3d.game.lines import margin
-from c3d.game.validation import unfinished_boards
-from c3d.game.values import margin_value
-from c3d.support import arguments, stopping
-from c3d.support.arrays import Array
+from c3d.games.lines import margin
+from c3d.games.validation import unfinished_boards
+from c3d.games.values import margin_value
+from c3d.utils import arguments, stopping
+from c3d.utils.arrays import Array
 
 _PATIENCE = 0.4  # each turn that a plan needs multiplies its weight by this
 _URGENCY = {1: 40.0, 1.5: 8.0}  # by turns: a line to complete now, and a fork to play now

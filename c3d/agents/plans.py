@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from c3d.game.lines import coordinates, legal_cells, line_counts, line_table, margin
-from c3d.game.notation import format_cell
-from c3d.game.rules import Game
-from c3d.support.arrays import Array
+from c3d.games.line_game import Game
+from c3d.games.lines import coordinates, legal_cells, line_counts, line_table, margin
+from c3d.games.notation import format_cell
+from c3d.utils.arrays import Array
 
 _NEVER = 12  # turns, for a line that a side needs but cannot get
 

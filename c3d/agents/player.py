@@ -20,12 +20,12 @@ from c3d.mcts.leaves import Settings
 from c3d.mcts.puct import Puct
 from c3d.mcts.search import SearchResult
 from c3d.mcts.thinking import Budget, PuctSearch
-from c3d.nets.evaluator import Evaluator
-from c3d.solver.solver import Solver, new_solver
-from c3d.solver.tie_breaks import preferred_moves
-from c3d.solver.utility import UNKNOWN
-from c3d.support import limits
-from c3d.support.arrays import Array
+from c3d.nets.inference import Evaluator
+from c3d.solvers.solver import Solver, new_solver
+from c3d.solvers.tie_breaks import preferred_moves
+from c3d.solvers.utility import UNKNOWN
+from c3d.utils import limits
+from c3d.utils.arrays import Array
 
 _SIMULATIONS_PER_MS = 200  # more than any network reaches
 _PROOF_SHARE = 1 / 3  # of the time, for a proof at the root

@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.game.interface import Rules, exact_value, list_moves, play, position_key
-from c3d.game.lines import legal_cells
-from c3d.game.rules import Game
+from c3d.games.interface import Rules, exact_value, list_moves, play, position_key
+from c3d.games.line_game import Game
+from c3d.games.lines import legal_cells
+from c3d.jit.compiler import kernel
+from c3d.jit.draws import next_draw
+from c3d.jit.linking import Bound
 from c3d.nets.encoding import MASKED
-from c3d.nets.evaluator import Evaluator, Prediction, bind_network
-from c3d.solver.solver import new_solver
-from c3d.support import limits
-from c3d.support.arrays import Array
-from c3d.support.draws import next_draw
-from c3d.support.jit import kernel
-from c3d.support.linking import Bound
+from c3d.nets.inference import Evaluator, Prediction, bind_network
+from c3d.solvers.solver import new_solver
+from c3d.utils import limits
+from c3d.utils.arrays import Array
 
 _TIE_BREAK = 1e-3  # logits, so that moves are tried in a random order
 

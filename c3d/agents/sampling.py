@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from c3d.agents.base import Agent, Labels
-from c3d.game.lines import legal_cells
-from c3d.support.arrays import Array
+from c3d.games.lines import legal_cells
+from c3d.utils.arrays import Array
 
 
 class SamplingAgent(Agent):

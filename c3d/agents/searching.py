@@ -8,12 +8,12 @@ import numpy as np
 
 from c3d.agents.minimax import logits_from_utilities, values_from_utilities
 from c3d.agents.neural import NeuralAgent
-from c3d.game.rules import Game
+from c3d.games.line_game import Game
 from c3d.mcts.search import SearchResult
 from c3d.nets.encoding import MASKED
-from c3d.nets.evaluator import Evaluator, Prediction
-from c3d.solver.utility import UNKNOWN
-from c3d.support.arrays import Array
+from c3d.nets.inference import Evaluator, Prediction
+from c3d.solvers.utility import UNKNOWN
+from c3d.utils.arrays import Array
 
 # Nodes for the solver to try for a proof in. At a leaf, that is about what one call of the network
 # costs. The root gets more, in proportion to the search that a proof would spare.

@@ -12,9 +12,9 @@ from c3d.agents.searching import (
 from c3d.mcts.gumbel import Sigma
 from c3d.mcts.search import SearchResult
 from c3d.mcts.self_play import GumbelSearch
-from c3d.nets.evaluator import Evaluator
-from c3d.solver.solver import new_solver
-from c3d.support.arrays import Array
+from c3d.nets.inference import Evaluator
+from c3d.solvers.solver import new_solver
+from c3d.utils.arrays import Array
 
 
 class SelfPlayTeacher(SearchingAgent):

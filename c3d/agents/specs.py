@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from c3d.agents.base import Agent, RandomAgent
 from c3d.agents.sampling import SamplingAgent
-from c3d.game.rules import PRESETS, Game, load_game
-from c3d.support import arguments, limits
-from c3d.support.errors import C3DError, blaming, unknown, warn_once
-from c3d.support.files import bundled
-from c3d.support.options import Reader, number, parse_value, read_options, split_spec
-from c3d.support.run_layout import RunLayout
-from c3d.support.text import decode
+from c3d.games.line_game import PRESETS, Game, load_game
+from c3d.utils import arguments, limits
+from c3d.utils.errors import C3DError, blaming, unknown, warn_once
+from c3d.utils.files import bundled
+from c3d.utils.options import Reader, number, parse_value, read_options, split_spec
+from c3d.utils.run_layout import RunLayout
+from c3d.utils.text import decode
 
 if TYPE_CHECKING:
     from c3d.nets.agent_file import AgentFile
     from c3d.nets.base import Network
-    from c3d.nets.evaluator import Evaluator
+    from c3d.nets.inference import Evaluator
 
 AgentOrSpec = Agent | str | os.PathLike[str]
 
@@ -266,9 +266,9 @@ class AgentSpec:
         return {k: x for k, x in self.options.items() if k not in _ANY_OPTIONS | _GUEST_OPTIONS}
 
     def _load_guest(self, game: Game | None) -> Agent:
-        from c3d.agents.gomocup import GomocupEngine
-        from c3d.agents.own_class import OwnAgent, construct
-        from c3d.agents.program import Program
+        from c3d.agents.external.gomocup import GomocupEngine
+        from c3d.agents.external.own_class import OwnAgent, construct
+        from c3d.agents.external.program import Program
 
         timeout = self.options.get("timeout", _GUEST_SECONDS)
         if self.name.startswith("gomocup:"):
@@ -280,7 +280,7 @@ class AgentSpec:
 
     def _load_strategy(self, game: Game | None, most_ms: float | None) -> Agent:
         from c3d.agents.strategy import StrategyAgent
-        from c3d.proof.strategy import read_strategy
+        from c3d.solvers.strategy import read_strategy
 
         strategy = read_strategy(_strategy_path(self.name) or Path(self.name))
         if game not in (None, strategy.game):

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from c3d.agents.base import Agent, Labels
-from c3d.game.lines import completing_cells
-from c3d.proof.oracles import ThreatOracle
-from c3d.proof.strategy import Strategy
-from c3d.proof.table import new_table
-from c3d.support.arrays import Array
+from c3d.games.lines import completing_cells
+from c3d.solvers.proof_number.oracles import ThreatOracle
+from c3d.solvers.shared_table import new_table
+from c3d.solvers.strategy import Strategy
+from c3d.utils.arrays import Array
 
 _RUN_NODES = 20_000_000  # far more than it took to find any run that a strategy leaves out
 _PASSED_OVER = np.float32(-8)  # the logit of the other moves

@@ -6,11 +6,11 @@ to swindle. A choice that ends after its deadline rests on searches that were cu
 
 import numpy as np
 
-from c3d.game.lines import legal_cells
-from c3d.solver.solver import Solver
-from c3d.solver.tie_breaks import preferred_moves
-from c3d.solver.utility import UNKNOWN, WIN
-from c3d.support.arrays import Array
+from c3d.games.lines import legal_cells
+from c3d.solvers.solver import Solver
+from c3d.solvers.tie_breaks import preferred_moves
+from c3d.solvers.utility import UNKNOWN, WIN
+from c3d.utils.arrays import Array
 
 HOPELESS = -0.85  # a value
 _NODES = 200

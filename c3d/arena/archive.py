@@ -4,9 +4,9 @@ import functools
 import itertools
 from pathlib import Path
 
-from c3d.game.record import GameRecord, Move
-from c3d.game.state import GameState
-from c3d.support.errors import C3DError
+from c3d.games.record import GameRecord, Move
+from c3d.games.state import GameState
+from c3d.utils.errors import C3DError
 
 
 class Archive:

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from c3d.game.lines import line_counts
-from c3d.game.notation import play_columns
-from c3d.game.rules import PRESETS, Game
-from c3d.support.arrays import Array
-from c3d.support.errors import C3DError, blaming
-from c3d.support.text import read_text, split_lines
+from c3d.games.line_game import PRESETS, Game
+from c3d.games.lines import line_counts
+from c3d.games.notation import play_columns
+from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError, blaming
+from c3d.utils.text import read_text, split_lines
 
 _RECORD = re.compile(r"([xo\d]{0,200})[\s,;]+([-+]?\d{1,9}|[wdl.]{7})\s*", re.ASCII)
 _LETTERS = {"w": 1, "d": 0, "l": -1, ".": -1}

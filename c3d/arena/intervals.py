@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from c3d.support.arrays import Array
+from c3d.utils.arrays import Array
 
 Z_95 = 1.96  # standard errors in half of a 95% interval
 # Student's t for a 95% interval, by degrees of freedom. Later ones are within 0.02 of the formula.

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from c3d.agents.base import Agent
-from c3d.agents.guest import Guest
+from c3d.agents.external.base import Guest
 from c3d.agents.specs import AgentOrSpec, as_agent, common_game
 from c3d.arena.intervals import Z_95, capped, variance_of_mean
 from c3d.arena.openings import drawn_openings, listed_openings, moves_by_game, step
-from c3d.game.batch import Batch
-from c3d.game.rules import Game
-from c3d.game.state import GameState
-from c3d.support import arguments, limits, stopping
-from c3d.support.arrays import Array
-from c3d.support.errors import C3DError
+from c3d.games.batch import Batch
+from c3d.games.line_game import Game
+from c3d.games.state import GameState
+from c3d.utils import arguments, limits, stopping
+from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import numpy as np
 
 from c3d.arena.intervals import Z_95
 from c3d.arena.solved import Solved
-from c3d.game.rules import Game
-from c3d.game.symmetry import symmetries
-from c3d.support.arrays import Array
+from c3d.games.line_game import Game
+from c3d.games.symmetry import symmetries
+from c3d.utils.arrays import Array
 
 _STAGE_CELLS = 4
 

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.game.batch import Batch
-from c3d.game.notation import parse_move
-from c3d.game.reading import parse_state
-from c3d.game.rules import Game
-from c3d.game.state import GameState
-from c3d.support import threads
-from c3d.support.arrays import Array
-from c3d.support.errors import C3DError, blaming
-from c3d.support.text import read_text, split_lines
+from c3d.games.batch import Batch
+from c3d.games.line_game import Game
+from c3d.games.notation import parse_move
+from c3d.games.reading import parse_state
+from c3d.games.state import GameState
+from c3d.utils import threads
+from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError, blaming
+from c3d.utils.text import read_text, split_lines
 
 OPENING = 4
 _AT_ONCE = 2048  # games, to bound memory

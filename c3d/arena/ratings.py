@@ -8,7 +8,7 @@ import numpy as np
 
 from c3d.arena.intervals import Z_95
 from c3d.arena.match import Match, score_variance
-from c3d.support.arrays import Array
+from c3d.utils.arrays import Array
 
 _GAMES_OF_AN_OPENING = 2
 _ELO = 400 / math.log(10)

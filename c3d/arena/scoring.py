@@ -11,11 +11,11 @@ from c3d.agents.specs import AgentOrSpec, as_agent, common_game
 from c3d.arena.datasets import PositionFile, read_positions
 from c3d.arena.mistakes import Rate, agrees_up_to_symmetry, by_stage, mistaken
 from c3d.arena.solved import Solved, from_move_results, sample_positions, solve_positions
-from c3d.game.lines import legal_cells
-from c3d.game.rules import Game, load_game
-from c3d.support import arguments, limits, progress
-from c3d.support.arrays import Array
-from c3d.support.errors import C3DError
+from c3d.games.line_game import Game, load_game
+from c3d.games.lines import legal_cells
+from c3d.utils import arguments, limits, progress
+from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError
 
 WIN_SEEN = 0.5  # a value above this counts as seeing a win
 

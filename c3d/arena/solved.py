@@ -8,17 +8,17 @@ import numpy as np
 from c3d.agents.heuristic import Heuristic
 from c3d.agents.minimax import Minimax
 from c3d.arena.openings import OPENING, random_openings
-from c3d.game.batch import Batch
-from c3d.game.lines import completing_cells, legal_cells, line_table
-from c3d.game.rules import Game
-from c3d.proof.bitboards import fits_bitboards
-from c3d.proof.expansion import after_each
-from c3d.proof.oracles import Oracle, new_oracles
-from c3d.proof.table import NO, OPEN, new_table
-from c3d.solver.solver import new_solver
-from c3d.solver.utility import result_of
-from c3d.support import progress, stopping
-from c3d.support.arrays import Array
+from c3d.games.batch import Batch
+from c3d.games.line_game import Game
+from c3d.games.lines import completing_cells, legal_cells, line_table
+from c3d.solvers.gravity.bitboards import fits_bitboards
+from c3d.solvers.proof_number.expansion import after_each
+from c3d.solvers.proof_number.oracles import Oracle, new_oracles
+from c3d.solvers.shared_table import NO, OPEN, new_table
+from c3d.solvers.solver import new_solver
+from c3d.solvers.utility import result_of
+from c3d.utils import progress, stopping
+from c3d.utils.arrays import Array
 
 _TABLE_BYTES = 2**23
 _LAST_MOVES = 10

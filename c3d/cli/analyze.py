@@ -12,19 +12,19 @@ from pathlib import Path
 
 import numpy as np
 
-from c3d.arena.analysis import Analyst, Interrupted, Report, Show, game_to_analyse
+from c3d.analysis.analyze import Analyst, Interrupted, Report, Show, game_to_analyse
 from c3d.cli.terminal import can_redraw, format_table, reserve_output, wants_colour
-from c3d.game.drawing import draw
-from c3d.game.notation import MARKS, format_move
-from c3d.game.reading import parse_state
-from c3d.game.rules import Game
-from c3d.game.state import GameState
-from c3d.proof.smallest import Strategist
-from c3d.proof.strategy import write_strategy
-from c3d.support import progress
-from c3d.support.errors import C3DError
-from c3d.support.files import check_writable
-from c3d.support.text import arriving_lines
+from c3d.games.drawing import draw
+from c3d.games.line_game import Game
+from c3d.games.notation import MARKS, format_move
+from c3d.games.reading import parse_state
+from c3d.games.state import GameState
+from c3d.solvers.strategy import write_strategy
+from c3d.solvers.strategy_search import Strategist
+from c3d.utils import progress
+from c3d.utils.errors import C3DError
+from c3d.utils.files import check_writable
+from c3d.utils.text import arriving_lines
 
 _SHOWN_PLIES = 8  # of each line in the table
 _LEAST_STRATEGY_SECONDS = 5  # even if the proof, or compiling for it, has used up the time

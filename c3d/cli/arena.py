@@ -14,8 +14,8 @@ from c3d.arena.match import Match, match_seeds, run_match
 from c3d.arena.openings import read_openings
 from c3d.arena.ratings import fit_elo
 from c3d.cli.terminal import format_table, reserve_output
-from c3d.support import progress
-from c3d.support.errors import C3DError
+from c3d.utils import progress
+from c3d.utils.errors import C3DError
 
 _GAMES = 200
 

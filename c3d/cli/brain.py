@@ -11,10 +11,10 @@ import psutil
 
 from c3d.agents.specs import AgentSpec
 from c3d.cli.terminal import reserve_output
-from c3d.game.rules import PRESETS
+from c3d.games.line_game import PRESETS
 from c3d.interop.brain import Brain
-from c3d.support import stopping
-from c3d.support.text import arriving_lines
+from c3d.utils import stopping
+from c3d.utils.text import arriving_lines
 
 _AT_ONCE_SECONDS = 0.02  # input that is read so soon was already waiting
 

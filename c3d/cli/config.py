@@ -1,9 +1,9 @@
 """`c3d config`"""
 
-from c3d.game.rules_file.checking import examples
-from c3d.support.errors import unknown
-from c3d.support.text import read_text
+from c3d.games.rules_file.loading import examples
 from c3d.training.config.file import presets
+from c3d.utils.errors import unknown
+from c3d.utils.text import read_text
 
 _QUOTE = '"'
 

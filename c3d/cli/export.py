@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from c3d.agents.specs import AgentSpec
-from c3d.game.rules import Game, load_game
-from c3d.support import progress
-from c3d.support.errors import C3DError
-from c3d.support.files import check_writable
+from c3d.games.line_game import Game, load_game
+from c3d.utils import progress
+from c3d.utils.errors import C3DError
+from c3d.utils.files import check_writable
 
 
 def _write_onnx(spec: AgentSpec, game: Game | None, out: Path) -> None:
@@ -25,7 +25,7 @@ def _write_onnx(spec: AgentSpec, game: Game | None, out: Path) -> None:
 
 
 def _write_page(spec: AgentSpec, game: Game | None, out: Path) -> None:
-    from c3d.interop.page import export_page
+    from c3d.web.offline_page import export_page
 
     export_page(spec, game, out)
     print(

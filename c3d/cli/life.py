@@ -9,8 +9,8 @@ import numpy as np
 
 from c3d.life.grid import frames
 from c3d.life.patterns import load_pattern
-from c3d.support.arrays import Array
-from c3d.support.errors import C3DError, unknown
+from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError, unknown
 
 _SIZE = (40, 20)
 _EDGES = ("wrap", "dead", "none")

@@ -13,8 +13,8 @@ import typer
 from typer import Argument, Option
 
 from c3d.cli.terminal import errors_prefixed, prepare_streams
-from c3d.support import limits, progress, stopping
-from c3d.support.errors import C3DError
+from c3d.utils import limits, progress, stopping
+from c3d.utils.errors import C3DError
 
 app = typer.Typer(
     help="Train, play and measure neural agents for 3D noughts and crosses.",

@@ -6,11 +6,11 @@ import numpy as np
 
 from c3d.agents.specs import load_agent
 from c3d.cli.terminal import reserve_output
-from c3d.game.batch import Batch
-from c3d.game.reading import parse_state
-from c3d.support import progress
-from c3d.support.errors import C3DError
-from c3d.support.text import arriving_lines
+from c3d.games.batch import Batch
+from c3d.games.reading import parse_state
+from c3d.utils import progress
+from c3d.utils.errors import C3DError
+from c3d.utils.text import arriving_lines
 
 
 def run(spec: str, game: str | None, seed: int | None) -> bool:

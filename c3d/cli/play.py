@@ -8,14 +8,14 @@ import numpy as np
 
 from c3d.agents.levels import as_opponent, level_spec, load_opponent
 from c3d.agents.specs import AgentSpec, check_is_local, common_game, names_a_person
-from c3d.cli.sitting import Quit, Sitting
+from c3d.cli.session import Quit, Sitting
 from c3d.cli.terminal import command_line, game_option, printable
-from c3d.game.notation import split_game
-from c3d.game.reading import game_of_position, is_as_we_write_it, parse_state, read_record
-from c3d.game.record import HUMAN, THEN, GameRecord
-from c3d.game.rules import Game, load_game
-from c3d.game.state import GameState, default_flip
-from c3d.support.errors import C3DError, GuestError
+from c3d.games.line_game import Game, load_game
+from c3d.games.notation import split_game
+from c3d.games.reading import game_of_position, is_as_we_write_it, parse_state, read_record
+from c3d.games.record import HUMAN, THEN, GameRecord
+from c3d.games.state import GameState, default_flip
+from c3d.utils.errors import C3DError, GuestError
 
 
 class Request(NamedTuple):

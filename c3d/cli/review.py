@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from c3d.agents.levels import reviewer_spec
-from c3d.arena.analysis import Analyst
-from c3d.arena.review import review_record
-from c3d.arena.verdicts import Verdict, chances, leading_move_in_words
+from c3d.analysis.analyze import Analyst
+from c3d.analysis.review import review_record
+from c3d.analysis.verdicts import Verdict, chances, leading_move_in_words
 from c3d.cli.terminal import format_table, printable, reserve_output
-from c3d.game.notation import MARKS, format_move
-from c3d.game.reading import read_record
-from c3d.game.record import GameRecord
-from c3d.game.rules import load_game
+from c3d.games.line_game import load_game
+from c3d.games.notation import MARKS, format_move
+from c3d.games.reading import read_record
+from c3d.games.record import GameRecord
 
 _LEADING_MS = 500
 

@@ -9,7 +9,7 @@ import uvicorn
 
 from c3d.agents.levels import as_opponent
 from c3d.agents.specs import common_game
-from c3d.support.errors import C3DError
+from c3d.utils.errors import C3DError
 from c3d.web.api import Api
 from c3d.web.roster import Roster
 from c3d.web.server import make_app

@@ -6,11 +6,11 @@ from typing import Any
 
 from c3d.arena.intervals import format_share
 from c3d.cli.terminal import command_line, game_option
-from c3d.support.errors import C3DError
 from c3d.training.config.file import parse_setting
 from c3d.training.study.sweep import parse_sweep, sweep
 from c3d.training.summary import Run
 from c3d.training.train import train
+from c3d.utils.errors import C3DError
 
 
 def _scores(result: Run) -> list[str]:

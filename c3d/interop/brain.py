@@ -13,11 +13,11 @@ from importlib import metadata
 import numpy as np
 
 from c3d.agents.specs import AgentSpec
-from c3d.game.rules import PRESETS, Game
-from c3d.game.validation import unfinished_boards
+from c3d.games.line_game import PRESETS, Game
+from c3d.games.validation import unfinished_boards
 from c3d.interop.competitor import Competitor, Limits
-from c3d.support.arrays import Array
-from c3d.support.errors import C3DError
+from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError
 
 _SIDES = range(5, 23)
 _OWN, _OPPONENTS = 1, 2  # as BOARD says whose a stone is

@@ -12,12 +12,12 @@ import psutil
 from c3d.agents.base import Agent
 from c3d.agents.player import Player
 from c3d.agents.specs import AgentSpec
-from c3d.game.rules import Game
-from c3d.game.validation import unfinished_boards
+from c3d.games.line_game import Game
+from c3d.games.validation import unfinished_boards
 from c3d.mcts.thinking import Budget
-from c3d.support import limits
-from c3d.support.arrays import Array
-from c3d.support.errors import C3DError
+from c3d.utils import limits
+from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError
 
 MOST_BYTES = 350_000_000  # Gomocup's usual limit
 _SPARE_BYTES = 20_000_000  # for the solver's tables and whatever else grows

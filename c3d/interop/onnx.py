@@ -8,8 +8,8 @@ from pathlib import Path
 import torch
 
 from c3d.nets.base import Network
-from c3d.support.errors import C3DError
-from c3d.support.files import write_bytes
+from c3d.utils.errors import C3DError
+from c3d.utils.files import write_bytes
 
 OPSET = 20  # torch's own default changes between its releases
 

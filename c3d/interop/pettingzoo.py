@@ -4,12 +4,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from c3d.game.drawing import draw
-from c3d.game.rules import Game, load_game
-from c3d.game.state import GameState
-from c3d.support import arguments
-from c3d.support.arrays import Array
-from c3d.support.errors import C3DError, unknown
+from c3d.games.drawing import draw
+from c3d.games.line_game import Game, load_game
+from c3d.games.state import GameState
+from c3d.utils import arguments
+from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError, unknown
 
 try:
     from gymnasium import spaces

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from c3d.life.patterns import Cells, Pattern, bounds, check_size
-from c3d.support.arrays import Array
-from c3d.support.errors import C3DError
+from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError
 
 _AROUND = [(dx, dy) for dx in (-1, 0, 1) for dy in (-1, 0, 1) if dx or dy]
 

@@ -6,10 +6,10 @@ takes in what was learnt of a child by another path, and two threads can do it a
 
 from typing import Any
 
+from c3d.jit import atomic
+from c3d.jit.compiler import helper, inline
 from c3d.mcts.tree import Tree, has_value, is_blunder, is_proved, newest_edge, q_value
-from c3d.support import atomic
-from c3d.support.arrays import Array
-from c3d.support.jit import helper, inline
+from c3d.utils.arrays import Array
 
 _LEAST_OPEN_PRIOR = 1e-4  # rounding leaves less than this meaningless
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from c3d.jit.compiler import kernel
 from c3d.mcts.backup import proving_edge
 from c3d.mcts.search import PROOF_LOGITS, SearchResult
 from c3d.mcts.tree import Tree, has_value, is_proved, newest_edge, q_value
-from c3d.support.arrays import Array
-from c3d.support.jit import kernel
+from c3d.utils.arrays import Array
 
 _CONTENDING_SHARE = 0.15  # of the most visits; a move with fewer has too uncertain a value
 _STANDARD_ERRORS = 2.0  # below its mean is a move's lower confidence bound

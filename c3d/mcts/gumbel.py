@@ -7,10 +7,10 @@ and the others are completed with the mixed value (Danihelka et al., 2022, secti
 import math
 from typing import Any, NamedTuple
 
+from c3d.jit.compiler import helper, inline
 from c3d.mcts.priors import next_prior
 from c3d.mcts.selection import UNTRIED
 from c3d.mcts.tree import Tree, has_value, is_blunder, q_value, tried_moves
-from c3d.support.jit import helper, inline
 
 
 class Sigma(NamedTuple):

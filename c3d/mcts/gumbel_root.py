@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from c3d.jit.compiler import helper, implements, inline, kernel
 from c3d.mcts.backup import proving_edge
 from c3d.mcts.gumbel import Sigma, complete_q_values, completed_q, most_lagging
 from c3d.mcts.halving import candidates_in_phase, next_phase
 from c3d.mcts.search import PROOF_LOGITS
 from c3d.mcts.selection import UNTRIED, plan_visits, select, select_at_root
 from c3d.mcts.tree import Tree, has_value, is_blunder, is_proved, q_value
-from c3d.support.arrays import Array
-from c3d.support.jit import helper, implements, inline, kernel
+from c3d.utils.arrays import Array
 
 _LOWEST_LOGIT = -50.0  # below the best, so that no prior outweighs a proof
 

@@ -6,7 +6,7 @@ then the worse half are dropped. The last phase has two.
 
 import math
 
-from c3d.support.jit import inline
+from c3d.jit.compiler import inline
 
 
 @inline

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from c3d.jit import atomic
+from c3d.jit.compiler import helper, inline
 from c3d.mcts.tree import Tree, new_list, newest_edge, tried_moves
-from c3d.support import atomic
-from c3d.support.arrays import Array
-from c3d.support.jit import helper, inline
+from c3d.utils.arrays import Array
 
 _LEAST_PRIOR = 1e-20  # so that huge logits leave every move reachable
 

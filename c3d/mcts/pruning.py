@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from c3d.jit.compiler import inline, kernel
 from c3d.mcts.tree import Tree, find_node, new_edge, new_list, new_node, publish, used
-from c3d.support.jit import inline, kernel
 
 _KEPT_SHARE = 0.05  # of the nodes keep their edges; with their children that is about a fifth
 _SAMPLES = 10_000

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.game.interface import Rules
+from c3d.games.interface import Rules
 from c3d.mcts.leaves import new_queue
 from c3d.mcts.selection import ROOT
 from c3d.mcts.simulation import MOST_NEW_EDGES, NO_NETWORK, Search, simulate
 from c3d.mcts.tree import SHORT_LIST, Size
-from c3d.nets.evaluator import Evaluator
-from c3d.support import threads
-from c3d.support.arrays import Array
+from c3d.nets.inference import Evaluator
+from c3d.utils import threads
+from c3d.utils.arrays import Array
 
 PROOF_LOGITS = 1e4  # added for a move that is proved best, and taken away for a proved loss
 _MOST_SIMULATIONS = 2**17  # over all the boards that are searched together, to bound memory

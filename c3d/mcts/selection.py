@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from c3d.jit.compiler import interface
 from c3d.mcts.tree import Tree
-from c3d.support.arrays import Array
-from c3d.support.jit import interface
+from c3d.utils.arrays import Array
 
 Rule = Any  # a record that the functions here are registered for
 UNTRIED = 0  # in place of an edge: the next move in the node's list

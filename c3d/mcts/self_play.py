@@ -6,7 +6,7 @@ Unlike AlphaZero's PUCT, it improves the policy even with very few simulations.
 
 import numpy as np
 
-from c3d.game.interface import Rules
+from c3d.games.interface import Rules
 from c3d.mcts.gumbel import Sigma
 from c3d.mcts.gumbel_root import finish_roots, new_gumbel
 from c3d.mcts.leaves import Settings
@@ -20,9 +20,9 @@ from c3d.mcts.search import (
 )
 from c3d.mcts.simulation import Search
 from c3d.mcts.tree import Size, clear, fullness, new_tree
-from c3d.nets.evaluator import Evaluator, Prediction
-from c3d.support import stopping
-from c3d.support.arrays import Array
+from c3d.nets.inference import Evaluator, Prediction
+from c3d.utils import stopping
+from c3d.utils.arrays import Array
 
 # There is one candidate for every few simulations, so that the survivors get more than a glance.
 _SIMULATIONS_PER_CANDIDATE = 4

@@ -3,7 +3,9 @@
 import math
 from typing import Any, NamedTuple
 
-from c3d.game.interface import Rules, RulesFault, list_moves, play, position_key
+from c3d.games.interface import Rules, RulesFault, list_moves, play, position_key
+from c3d.jit import atomic, linking
+from c3d.jit.compiler import helper, inline, kernel
 from c3d.mcts.backup import back_up, update
 from c3d.mcts.leaves import (
     Found,
@@ -29,9 +31,7 @@ from c3d.mcts.tree import (
     publish,
     tried_moves,
 )
-from c3d.support import atomic, linking
-from c3d.support.arrays import Array
-from c3d.support.jit import helper, inline, kernel
+from c3d.utils.arrays import Array
 
 NO_NETWORK = linking.Closure(0, 0)
 MOST_NEW_EDGES = 3  # in one simulation, which goes on through forced moves

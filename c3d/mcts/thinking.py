@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.game.interface import Rules
+from c3d.games.interface import Rules
 from c3d.mcts.choosing import Reading, choose, is_refuted, read_moves, read_root
 from c3d.mcts.leaves import Settings
 from c3d.mcts.pruning import copy_busiest, least_visits_to_keep
@@ -24,9 +24,9 @@ from c3d.mcts.search import (
 )
 from c3d.mcts.simulation import MOST_NEW_EDGES, Search
 from c3d.mcts.tree import SHORT_LIST, Size, Tree, clear, fullness, new_tree, used
-from c3d.nets.evaluator import Evaluator, Prediction
-from c3d.support import stopping, threads
-from c3d.support.arrays import Array
+from c3d.nets.inference import Evaluator, Prediction
+from c3d.utils import stopping, threads
+from c3d.utils.arrays import Array
 
 _UNLIMITED = 2**62
 _TORCH_BATCH = 16  # leaves that a network in torch is asked about at once

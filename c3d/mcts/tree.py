@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from c3d.support import atomic
-from c3d.support.arrays import Array
-from c3d.support.jit import helper, inline
+from c3d.jit import atomic
+from c3d.jit.compiler import helper, inline
+from c3d.utils.arrays import Array
 
 # A node lists only this many of its likeliest moves, until all of those have been tried.
 SHORT_LIST = 12

@@ -11,13 +11,13 @@ import safetensors
 import safetensors.numpy
 from pydantic import BeforeValidator, JsonValue
 
-from c3d.game.rules import Game, outlined_game
+from c3d.games.line_game import Game, outlined_game
 from c3d.nets.spec import AnySpec, NetworkSpec, upgraded
-from c3d.support import limits
-from c3d.support.arrays import Array
-from c3d.support.errors import C3DError, blaming
-from c3d.support.files import write_bytes
-from c3d.support.schema import Schema
+from c3d.utils import limits
+from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError, blaming
+from c3d.utils.files import write_bytes
+from c3d.utils.schema import Schema
 
 FORMAT = 3  # but a line game's file is written as format 1, which it needs nothing beyond
 

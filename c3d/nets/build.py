@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from c3d.game.rules import Game
+from c3d.games.line_game import Game
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.base import Network
 from c3d.nets.conv3d import Conv3D
@@ -14,9 +14,9 @@ from c3d.nets.linenet import LineNet
 from c3d.nets.mlp import MLP
 from c3d.nets.patternnet import PatternNet
 from c3d.nets.spec import NetworkSpec, OwnSpec
-from c3d.support import limits
-from c3d.support.errors import C3DError
-from c3d.support.importing import import_class
+from c3d.utils import limits
+from c3d.utils.errors import C3DError
+from c3d.utils.importing import import_class
 
 _BUILT_IN: dict[str, Callable[[Game, Any], Network]] = {
     "mlp": MLP,

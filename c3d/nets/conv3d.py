@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from c3d.game.rules import Game
+from c3d.games.line_game import Game
 from c3d.nets.base import Network
 from c3d.nets.convolution import Convolution
 from c3d.nets.encoding import CLOSED, DEPTHS, LINE_KINDS, POOLING_SCALE, SUMMARY_SIZE

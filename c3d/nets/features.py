@@ -5,9 +5,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from c3d.game.lines import incidence, legal_cells
-from c3d.game.rules import Game
-from c3d.game.rules_file.game import RulesGame
+from c3d.games.line_game import Game
+from c3d.games.lines import incidence, legal_cells
+from c3d.games.rules_file.game import RulesGame
 from c3d.nets.encoding import (
     CLOSED,
     IN_PLAY_STONES,

@@ -10,15 +10,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from c3d.game.lines import cell_numbers, coordinates
-from c3d.game.rules import Game
+from c3d.games.line_game import Game
+from c3d.games.lines import cell_numbers, coordinates
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.base import weights_of
 from c3d.nets.build import build_network, load_network
 from c3d.nets.encoding import SUMMARY_SIZE
-from c3d.nets.patterns import neighbour_offsets, table_rows
 from c3d.nets.spec import LineNetSpec, NetworkSpec, PatternNetSpec
-from c3d.support.arrays import Array
+from c3d.nets.windows import neighbour_offsets, table_rows
+from c3d.utils.arrays import Array
 
 # A new round's bias. A relu passes no gradient at exactly 0, so the round would never learn.
 _LEAST_BIAS = 1e-7

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from c3d.game.lines import line_table, parallel_lines
-from c3d.game.rules import Game
+from c3d.games.line_game import Game
+from c3d.games.lines import line_table, parallel_lines
 from c3d.nets.base import FusibleNetwork
 from c3d.nets.encoding import CLOSED, DEPTHS, OUT_OF_PLAY, OVERLAPS, SUMMARY_SIZE
 from c3d.nets.features import count_overlaps
-from c3d.nets.fused.weights import (
+from c3d.nets.kernels.line_weights import (
     CONTEXT_LIMIT,
     MESSAGE_SCALE,
     board_scales,

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from c3d.game.rules import Game
+from c3d.games.line_game import Game
 from c3d.nets.base import FusibleNetwork
 from c3d.nets.encoding import SUMMARY_SIZE
-from c3d.nets.patterns import windows_of
 from c3d.nets.spec import PatternNetSpec
+from c3d.nets.windows import windows_of
 
 
 class PatternNet(FusibleNetwork):

@@ -8,8 +8,8 @@ import numpy as np
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.base import Network, weights_of
 from c3d.nets.spec import NetworkSpec, OwnSpec
-from c3d.support import arguments
-from c3d.support.errors import C3DError
+from c3d.utils import arguments
+from c3d.utils.errors import C3DError
 
 
 def _spec_of(network: Network) -> NetworkSpec:

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, SerializeAsAny, model_validator
 
-from c3d.game.rules import Game
-from c3d.support import limits
-from c3d.support.errors import C3DError, unknown
-from c3d.support.schema import Lowered, Schema, plain_keys, whole
+from c3d.games.line_game import Game
+from c3d.utils import limits
+from c3d.utils.errors import C3DError, unknown
+from c3d.utils.schema import Lowered, Schema, plain_keys, whole
 
 Width = Annotated[int, whole(1, limits.NETWORK_WIDTH)]
 Depth = Annotated[int, whole(1, limits.NETWORK_DEPTH)]

@@ -6,18 +6,18 @@ from typing import Annotated, Any
 import numpy as np
 
 from c3d.agents.specs import names_a_person
-from c3d.arena.analysis import Analyst
-from c3d.arena.review import review_record
-from c3d.arena.verdicts import leading_move_in_words
-from c3d.game.description import describe
-from c3d.game.lines import line_counts, line_table
-from c3d.game.reading import game_of_position, one_transcript, parse_record, parse_state
-from c3d.game.record import HUMAN, THEN, GameRecord, Move
-from c3d.game.rules import Game
-from c3d.game.state import FLIP_CHANCE, GameState
-from c3d.game.symmetry import flips
-from c3d.support.errors import C3DError
-from c3d.support.schema import Schema, real
+from c3d.analysis.analyze import Analyst
+from c3d.analysis.review import review_record
+from c3d.analysis.verdicts import leading_move_in_words
+from c3d.games.line_game import Game
+from c3d.games.lines import line_counts, line_table
+from c3d.games.reading import game_of_position, one_transcript, parse_record, parse_state
+from c3d.games.record import HUMAN, THEN, GameRecord, Move
+from c3d.games.state import FLIP_CHANCE, GameState
+from c3d.games.symmetry import flips
+from c3d.utils.errors import C3DError
+from c3d.utils.schema import Schema, real
+from c3d.web.description import describe
 from c3d.web.roster import Roster
 
 _ADVISER = "level-5"  # gives hints, and values where an opponent has none

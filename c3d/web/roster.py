@@ -7,9 +7,9 @@ from pathlib import Path
 from c3d.agents.base import Agent
 from c3d.agents.levels import LEVEL_NAMES, as_opponent, level_spec, load_opponent
 from c3d.agents.specs import AgentSpec
-from c3d.game.rules import PRESETS, Game, stored_game
-from c3d.support.errors import C3DError
-from c3d.support.run_layout import RunLayout
+from c3d.games.line_game import PRESETS, Game, stored_game
+from c3d.utils.errors import C3DError
+from c3d.utils.run_layout import RunLayout
 
 MOST_MS = 2000
 _TEACHERS = ("heuristic", "planner", "builder", "minimax", "random")

@@ -15,7 +15,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from c3d.support.errors import C3DError
+from c3d.utils.errors import C3DError
 from c3d.web.api import Api, Question
 
 MOST_BYTES = 8192

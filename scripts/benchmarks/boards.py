@@ -8,7 +8,7 @@ from c3d.agents.neural import NeuralAgent
 from c3d.agents.self_play import SelfPlayTeacher
 from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec
-from c3d.support.arrays import Array
+from c3d.utils.arrays import Array
 
 _SIZES = (4, 5, 6, 8)
 _POSITIONS = 32

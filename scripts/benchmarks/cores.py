@@ -18,9 +18,9 @@ import torch
 
 import c3d
 from benchmarks.thinking import searching
-from c3d.support import machine
 from c3d.training.callbacks import Recorder
 from c3d.training.runs.folder import RunFolder
+from c3d.utils import machine
 
 STRONG = 0.5  # against minimax:depth=2, with no search: the network has caught up with its teacher
 _MATCH_GAMES = 400

@@ -7,14 +7,14 @@ import c3d
 from benchmarks.self_play import self_play
 from benchmarks.timing import Work, fastest, in_threads, median_rates
 from c3d.arena.solved import sensible_positions
-from c3d.game.lines import legal_cells
+from c3d.games.lines import legal_cells
 from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec
-from c3d.support.arrays import Array
 from c3d.training.config.file import find_config, read_config
 from c3d.training.examples import Examples
 from c3d.training.learner import Learner
 from c3d.training.replay import ReplayBuffer
+from c3d.utils.arrays import Array
 
 SIMS = 32
 LEARNING = read_config(find_config("connect3d")).learning.model_copy(update={"batch": 128})

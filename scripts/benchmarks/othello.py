@@ -13,8 +13,8 @@ from benchmarks.mctx_play import mctx_self_play
 from benchmarks.self_play import self_play
 from benchmarks.timing import Work, every_way, fastest, median_rates
 from c3d.nets.patternnet import PatternNet
-from c3d.nets.patterns import windows_of
 from c3d.nets.spec import PatternNetSpec
+from c3d.nets.windows import windows_of
 
 SIMS, SIDE, REACH = 16, 8, 3  # a cell's neighbours lie within that many cells
 

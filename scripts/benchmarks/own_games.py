@@ -8,7 +8,7 @@ import numpy as np
 import pyspiel
 
 import c3d
-from c3d.support.machine import core_count
+from c3d.utils.machine import core_count
 
 MINUTES = 10
 GAMES = {"hex": "hex(board_size=7)", "othello": "othello"}

@@ -12,7 +12,7 @@ from bitbully import bitbully_core
 
 import c3d
 from c3d.arena.openings import random_openings
-from c3d.game.notation import format_view
+from c3d.games.notation import format_view
 
 _EMPTY_BOARDS = {
     "five_by_five": "gomoku:shape=5x5,connect=4",

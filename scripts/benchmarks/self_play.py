@@ -5,8 +5,8 @@ import numpy as np
 import c3d
 from c3d.agents.self_play import SelfPlayTeacher
 from c3d.arena.match import play_out
-from c3d.nets.evaluator import Evaluator
-from c3d.support.arrays import Array
+from c3d.nets.inference import Evaluator
+from c3d.utils.arrays import Array
 
 
 def self_play(network: Evaluator, games: int, sims: int) -> Array:

@@ -8,11 +8,11 @@ import c3d
 from benchmarks.timing import Work, median_rates
 from c3d.agents.player import Player
 from c3d.agents.specs import AgentSpec
-from c3d.game.lines import line_counts
-from c3d.nets.fused.rows import aligned_zeros
-from c3d.nets.fused.simd import LANES, add, add_term, read, write, zeros
-from c3d.support.arrays import Array
-from c3d.support.jit import kernel
+from c3d.games.lines import line_counts
+from c3d.jit.compiler import kernel
+from c3d.nets.kernels.rows import aligned_zeros
+from c3d.nets.kernels.simd import LANES, add, add_term, read, write, zeros
+from c3d.utils.arrays import Array
 
 _MS = 100
 _PLIES = {"gomoku": 12, "connect3d": 30}  # after these, proofs would end many searches early

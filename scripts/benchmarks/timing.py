@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from typing import Any
 
-from c3d.support.machine import core_count
+from c3d.utils.machine import core_count
 
 Work = Callable[[], float]  # does some work, and returns how many units that was
 

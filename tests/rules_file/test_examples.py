@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import c3d
-from c3d.arena.proving import Proofs
-from c3d.game.state import GameState
-from c3d.game.symmetry import symmetries
-from c3d.support.files import bundled
+from c3d.analysis.proving import Proofs
+from c3d.games.state import GameState
+from c3d.games.symmetry import symmetries
+from c3d.utils.files import bundled
 
 
 def test_othellos_published_counts():
@@ -82,7 +82,7 @@ def test_games_of_rows_end_where_they_should(name, order, wins, rng):
 
 def test_a_line_that_the_tree_search_has_proved_goes_on_to_the_end(tmp_path):
     """As on Hex 4x4, where the first player wins from the short diagonal."""
-    text = (bundled("configs") / "hex.py").read_text().replace("SIZE = 7", "SIZE = 4")
+    text = (bundled("configs") / "games/hex.py").read_text().replace("SIZE = 7", "SIZE = 4")
     (tmp_path / "small.py").write_text(text)
     state = GameState.start(game := c3d.load_game(tmp_path / "small.py")).after(6).after(0)
     proofs, deadline = Proofs(game, lambda: None, 600), time.perf_counter() + 600

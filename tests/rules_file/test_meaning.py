@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import c3d
-from c3d.game.rules_file.source import Source
-from c3d.support import limits
+from c3d.games.rules_file.source import Source
+from c3d.utils import limits
 
 FULL = "shape = (3, 1)\ndef result(board):\n    return None if (board == 0).any() else {}\n"
 VALUES = "import c3d, sys; print([c3d.analyze('start', x)['value'] for x in sys.argv[1:]])"

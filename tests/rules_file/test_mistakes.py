@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import c3d
-from c3d.game.rules_file import checking, rewriting
-from c3d.game.rules_file.compiling import compile_rules
-from c3d.game.rules_file.source import Source
+from c3d.games.rules_file import loading as checking
+from c3d.games.rules_file import rewriting
+from c3d.games.rules_file.compiling import compile_rules
+from c3d.games.rules_file.source import Source
 
 FILLS = """shape = (3, 2)
 def result(board):

@@ -13,10 +13,10 @@ from pettingzoo.test import api_test
 from starlette.testclient import TestClient
 
 import c3d
-from c3d.game.reading import read_record
-from c3d.game.rules_file import checking
-from c3d.solver.solver import new_solver
-from c3d.solver.utility import UNKNOWN
+from c3d.games.reading import read_record
+from c3d.games.rules_file import loading as checking
+from c3d.solvers.solver import new_solver
+from c3d.solvers.utility import UNKNOWN
 from c3d.training.actors import launch
 from c3d.web.api import Api
 from c3d.web.roster import Roster

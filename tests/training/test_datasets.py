@@ -11,12 +11,12 @@ import runs
 import torch
 
 import c3d
-from c3d.support import stopping
 from c3d.training import schedule
 from c3d.training.datasets import read_dataset
 from c3d.training.learner import Learner
 from c3d.training.self_play import Job
 from c3d.training.sources import open_sources
+from c3d.utils import stopping
 
 GAME = c3d.load_game("tictactoe")
 

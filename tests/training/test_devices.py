@@ -9,9 +9,9 @@ import torch
 
 import c3d
 from c3d.nets.build import load_network
-from c3d.support import machine
 from c3d.training import devices
 from c3d.training.actors.inference import BatchedEvaluator
+from c3d.utils import machine
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 

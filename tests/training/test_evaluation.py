@@ -4,11 +4,11 @@ import runs
 import c3d
 from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec
-from c3d.support import stopping
 from c3d.training import gatekeeper, self_play
 from c3d.training.evaluation import EvaluationMatches, HeldOut
 from c3d.training.examples import History
 from c3d.training.runs.folder import RunFolder
+from c3d.utils import stopping
 
 
 def test_the_best_checkpoint_is_exported_and_not_the_last(tmp_path, monkeypatch):

@@ -7,18 +7,18 @@ import torch
 
 import c3d
 from c3d.agents.specs import AgentSpec
-from c3d.game.lines import coordinates
+from c3d.games.lines import coordinates
 from c3d.nets.agent_file import AgentFile, read_agent_file
 from c3d.nets.base import weights_of
 from c3d.nets.build import build_network, load_network
 from c3d.nets.growing import grown_weights
 from c3d.nets.loading import load_evaluator
 from c3d.nets.spec import PatternNetSpec
-from c3d.support.files import bundled
 from c3d.training.config.keys import Learning
 from c3d.training.devices import trial_examples
 from c3d.training.learner import Learner
 from c3d.training.replay import ReplayBuffer
+from c3d.utils.files import bundled
 
 ONE_GAME = {"stages": [{"teacher": "random", "games": 1}], "evaluation__positions": 0}
 
@@ -79,7 +79,7 @@ def test_any_other_mismatch_gives_a_command_that_distils(change, tiny_run, tmp_p
 
 
 def hex_of(size, folder):
-    text = (bundled("configs") / "hex.py").read_text()
+    text = (bundled("configs") / "games/hex.py").read_text()
     (path := folder / f"hex{size}.py").write_text(text.replace("SIZE = 7", f"SIZE = {size}"))
     return path
 

@@ -12,7 +12,6 @@ from pydantic import TypeAdapter
 import c3d
 from c3d.nets.build import build_network
 from c3d.nets.spec import AnySpec
-from c3d.support import threads
 from c3d.training import cuda_graph
 from c3d.training.config.keys import Learning
 from c3d.training.devices import trial_examples
@@ -21,6 +20,7 @@ from c3d.training.learner import Learner
 from c3d.training.loss import make_minibatch, summed_loss
 from c3d.training.replay import ReplayBuffer
 from c3d.training.soap import Optimiser
+from c3d.utils import threads
 
 
 class Spy(c3d.Network):

@@ -10,11 +10,11 @@ import c3d
 from c3d.agents.neural import NeuralAgent
 from c3d.nets.agent_file import read_agent_file
 from c3d.nets.build import build_network
-from c3d.support import machine
 from c3d.training.config.file import find_config, read_config
 from c3d.training.evaluation import EvaluationMatches
 from c3d.training.schedule import Schedule
 from c3d.training.self_play import Job
+from c3d.utils import machine
 
 
 def has_learnt(agent):

@@ -3,9 +3,9 @@ import pytest
 import runs
 import torch
 
-from c3d.support.arrays import joined
 from c3d.training.examples import NEVER_PLAYED, Examples
 from c3d.training.replay import ReplayBuffer
+from c3d.utils.arrays import joined
 
 
 def random_examples(count, cells, rng):

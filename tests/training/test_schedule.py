@@ -7,9 +7,9 @@ import pytest
 import runs
 
 import c3d
-from c3d.support import stopping
 from c3d.training import loop, schedule, self_play
 from c3d.training.examples import lambda_returns
+from c3d.utils import stopping
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ from c3d.nets.agent_file import AgentFile
 from c3d.nets.base import weights_of
 from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec, MLPSpec
-from c3d.support.arrays import joined
 from c3d.training.config.keys import Learning, Stage
 from c3d.training.learner import Learner
 from c3d.training.self_play import Job
+from c3d.utils.arrays import joined
 
 
 def play(teacher, games=40, seed=0, td_lambda=0.7, agents=None, **options):

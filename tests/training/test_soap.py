@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from c3d.support import threads
 from c3d.training import soap
 from c3d.training.soap import Optimiser
+from c3d.utils import threads
 
 SHAPES = [(6, 4), (5,), (6, 4), (3, 2, 2), (1, 7), (3, 300)]
 

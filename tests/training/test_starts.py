@@ -6,10 +6,10 @@ import runs
 import stand_ins
 
 import c3d
-from c3d.game.lines import coordinates
+from c3d.games.lines import coordinates
 from c3d.nets.agent_file import read_agent_file
-from c3d.support import machine
 from c3d.training.starts import level_openings, misjudged
+from c3d.utils import machine
 
 
 def valuing(game, value):

@@ -11,14 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from c3d.game.lines import legal_cells
+from c3d.games.lines import legal_cells
 from c3d.nets.base import Network, mixed_precision
 from c3d.nets.encoding import MASKED
-from c3d.nets.evaluator import Evaluator, Prediction
-from c3d.support import threads
-from c3d.support.arrays import Array
+from c3d.nets.inference import Evaluator, Prediction
 from c3d.training import cuda_graph
 from c3d.training.actors.serving import RemoteEvaluator
+from c3d.utils import threads
+from c3d.utils.arrays import Array
 
 # A batch is padded to a power of two, so that a few CUDA graphs serve for all.
 _LEAST_BOARDS, _MOST_CELLS = 32, 2**18

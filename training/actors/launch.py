@@ -12,17 +12,17 @@ import numpy as np
 
 from c3d.agents.base import Agent
 from c3d.agents.specs import AgentSpec
-from c3d.game.batch import Batch
+from c3d.games.batch import Batch
 from c3d.nets.agent_file import AgentFile
-from c3d.nets.evaluator import Evaluator
-from c3d.support import machine
-from c3d.support.arrays import Array
-from c3d.support.errors import C3DError
+from c3d.nets.inference import Evaluator
 from c3d.training.actors.base import Actors
 from c3d.training.actors.processes import ProcessActors
 from c3d.training.actors.threads import ThreadActors
 from c3d.training.schedule import Schedule
 from c3d.training.self_play import lazy_evaluator, load_player
+from c3d.utils import machine
+from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError
 
 log = logging.getLogger("c3d")
 # With more threads than this, they wait for the GIL so often that the learner is held back.

@@ -15,12 +15,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from c3d.agents.base import Agent
-from c3d.nets.evaluator import Evaluator
-from c3d.support import stopping
-from c3d.support.errors import C3DError
+from c3d.nets.inference import Evaluator
 from c3d.training.actors.base import Task
 from c3d.training.actors.serving import Leaves
 from c3d.training.actors.threads import ThreadActors
+from c3d.utils import stopping
+from c3d.utils.errors import C3DError
 
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _START = f"import sys; sys.path[:] = sys.argv[1:]; import {__package__}.serving as it; it.serve()"

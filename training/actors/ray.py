@@ -9,10 +9,10 @@ from typing import Any
 import ray
 
 from c3d.agents.base import Agent
-from c3d.support import machine, stopping
-from c3d.support.errors import C3DError, GuestError
 from c3d.training.actors.base import Task
 from c3d.training.actors.threads import ThreadActors
+from c3d.utils import machine, stopping
+from c3d.utils.errors import C3DError, GuestError
 
 log = logging.getLogger("c3d")
 _RETRIES = 5  # of a task whose worker or node has died

@@ -9,8 +9,8 @@ import sys
 import threading
 from typing import Any, NamedTuple
 
-from c3d.nets.evaluator import Evaluator, Prediction
-from c3d.support.arrays import Array
+from c3d.nets.inference import Evaluator, Prediction
+from c3d.utils.arrays import Array
 
 _NICENESS = 10  # the learner's threads get a core whenever they want one, and the actors the rest
 _messages: queue.SimpleQueue[Any] = queue.SimpleQueue()

@@ -6,8 +6,8 @@ from concurrent.futures import Future
 from typing import Any
 
 from c3d.agents.base import Agent
-from c3d.support import stopping, threads
 from c3d.training.actors.base import Task
+from c3d.utils import stopping, threads
 
 
 class StoppableThreads:

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from c3d.game.rules import Game, load_game
-from c3d.support.errors import C3DError, blaming
-from c3d.support.schema import plain_keys
+from c3d.games.line_game import Game, load_game
 from c3d.training.config.keys import Config
+from c3d.utils.errors import C3DError, blaming
+from c3d.utils.schema import plain_keys
 
 ANY_RULES_FILE = "*.py"
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import torch
 
 from c3d.agents.base import Agent
-from c3d.agents.own_class import OwnAgent
+from c3d.agents.external.own_class import OwnAgent
 from c3d.agents.specs import AgentSpec
-from c3d.support import machine
-from c3d.support.errors import C3DError, blaming
 from c3d.training.config.keys import Config
+from c3d.utils import machine
+from c3d.utils.errors import C3DError, blaming
 
 _COPIES = 4  # of the buffer, while it is being saved
 

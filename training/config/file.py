@@ -9,14 +9,14 @@ from typing import Any
 
 import tomli_w
 
-from c3d.game.rules import load_game
-from c3d.support.errors import C3DError, unknown
-from c3d.support.files import bundled
-from c3d.support.options import parse_value
-from c3d.support.schema import plain_key, plain_keys
-from c3d.support.text import read_text
+from c3d.games.line_game import load_game
 from c3d.training.config.cases import for_game
 from c3d.training.config.keys import FORMAT, Config
+from c3d.utils.errors import C3DError, unknown
+from c3d.utils.files import bundled
+from c3d.utils.options import parse_value
+from c3d.utils.schema import plain_key, plain_keys
+from c3d.utils.text import read_text
 
 
 def presets() -> dict[str, Path]:

@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, model_validator
 
 from c3d.agents.specs import AgentSpec
-from c3d.game.rules import Game, is_rules_file, line_game, needs_naming
+from c3d.games.line_game import Game, is_rules_file, line_game, needs_naming
 from c3d.nets.spec import AnySpec, LineNetSpec, NetworkSpec, PatternNetSpec
-from c3d.support import limits
-from c3d.support.errors import C3DError, unknown
-from c3d.support.schema import Lowered, Schema, positive, real, whole
+from c3d.utils import limits
+from c3d.utils.errors import C3DError, unknown
+from c3d.utils.schema import Lowered, Schema, positive, real, whole
 
 FORMAT = 1
 OPENING, RANDOM_MOVES = 6, 0.05

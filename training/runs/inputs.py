@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from c3d.agents.base import Agent
-from c3d.support import machine
-from c3d.support.errors import C3DError
 from c3d.training.config import checks
 from c3d.training.config.keys import Config
 from c3d.training.datasets import label_all_positions
 from c3d.training.examples import Examples
 from c3d.training.schedule import PendingJob, Progress, schedule_of
 from c3d.training.sources import Source, open_sources
+from c3d.utils import machine
+from c3d.utils.errors import C3DError
 
 log = logging.getLogger("c3d")
 

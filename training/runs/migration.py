@@ -8,12 +8,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from c3d.nets.agent_file import read_agent_file
 from c3d.nets.spec import upgraded
-from c3d.support.arrays import Array
-from c3d.support.errors import C3DError
-from c3d.support.run_layout import RunLayout
 from c3d.training.checkpoint import Row, is_headline
 from c3d.training.examples import Examples
 from c3d.training.replay import Packed
+from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError
+from c3d.utils.run_layout import RunLayout
 
 FORMAT = 5
 

@@ -4,11 +4,11 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from c3d.support.errors import C3DError
 from c3d.training.config.file import with_overrides
 from c3d.training.config.keys import Config
 from c3d.training.runs.state import RunState
 from c3d.training.schedule import schedule_of
+from c3d.utils.errors import C3DError
 
 log = logging.getLogger("c3d")
 _FIXED = ("game", "network", "seed", "init", "learning.optimiser")

@@ -13,14 +13,14 @@ from c3d.nets.build import build_network
 from c3d.nets.growing import can_carry, can_grow, grown_weights
 from c3d.nets.loading import load_evaluator
 from c3d.nets.spec import NetworkSpec
-from c3d.support import stopping
-from c3d.support.arrays import Array
-from c3d.support.errors import C3DError
 from c3d.training.config.keys import Config
 from c3d.training.evaluation import play_in_parts
 from c3d.training.runs.resuming import check_changes, config_to_resume, is_finished
 from c3d.training.runs.state import RunState
 from c3d.training.schedule import RATE_GROWTH, Progress, schedule_of
+from c3d.utils import stopping
+from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError
 
 log = logging.getLogger("c3d")
 _TRIAL_SECONDS = 5.0  # for the match with a teacher, in a timed run

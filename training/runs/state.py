@@ -12,12 +12,8 @@ from typing import Any, Literal
 
 import safetensors.numpy
 
-from c3d.game.rules import outlined_game
+from c3d.games.line_game import outlined_game
 from c3d.nets.agent_file import read_metadata
-from c3d.support.arrays import Array
-from c3d.support.errors import C3DError
-from c3d.support.files import replacing
-from c3d.support.run_layout import RunLayout
 from c3d.training.checkpoint import Checkpoint, Row
 from c3d.training.config.keys import Config
 from c3d.training.examples import VALIDATION_SIZE, History
@@ -27,6 +23,10 @@ from c3d.training.replay import Packed, ReplayBuffer
 from c3d.training.runs.migration import FORMAT, migrate
 from c3d.training.schedule import PendingJob, Progress, Schedule, schedule_of
 from c3d.training.self_play import Games, Unfinished
+from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError
+from c3d.utils.files import replacing
+from c3d.utils.run_layout import RunLayout
 
 _DIGEST_BYTES = 32
 

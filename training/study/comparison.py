@@ -15,16 +15,16 @@ from c3d.agents.specs import load_agent
 from c3d.arena.intervals import capped, student_half_width
 from c3d.arena.match import Match, match_seeds, play_match
 from c3d.arena.ratings import fit_elo
-from c3d.game.rules import Game, load_game
-from c3d.support import arguments, limits, progress
-from c3d.support.errors import C3DError
-from c3d.support.files import check_writable
-from c3d.support.run_layout import RunLayout
-from c3d.support.tables import write_csv
+from c3d.games.line_game import Game, load_game
 from c3d.training.checkpoint import Row
 from c3d.training.config.keys import Config
 from c3d.training.runs.folder import RunFolder
 from c3d.training.study.comparison_plot import check_can_plot, plot_strength
+from c3d.utils import arguments, limits, progress
+from c3d.utils.errors import C3DError
+from c3d.utils.files import check_writable
+from c3d.utils.run_layout import RunLayout
+from c3d.utils.tables import write_csv
 
 log = logging.getLogger("c3d")
 NAMED_SETTINGS = 3  # a group is named by its settings if it has no more, and else by its folder

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from c3d.support.arrays import Array
-from c3d.support.errors import C3DError
-from c3d.support.files import replacing
 from c3d.training.checkpoint import Row
+from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError
+from c3d.utils.files import replacing
 
 _SUFFIXES = (".png", ".svg", ".pdf")
 _Runs = Sequence[Sequence[Row]]

@@ -9,16 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.agents.base import Agent, Labels
-from c3d.agents.own_class import OwnAgent
+from c3d.agents.external.own_class import OwnAgent
 from c3d.agents.specs import AgentOrSpec, AgentSpec, as_agent, common_game
-from c3d.game.lines import legal_cells
-from c3d.game.reading import read_records
-from c3d.game.record import GameRecord
-from c3d.game.rules import Game, load_game
-from c3d.support import arguments, limits, machine, progress, stopping, threads
-from c3d.support.arrays import joined, rows_of
-from c3d.support.errors import C3DError
-from c3d.support.files import check_writable
+from c3d.games.line_game import Game, load_game
+from c3d.games.lines import legal_cells
+from c3d.games.reading import read_records
+from c3d.games.record import GameRecord
 from c3d.training.actors.launch import MOST_THREADS
 from c3d.training.actors.processes import ProcessActors
 from c3d.training.actors.threads import ThreadActors
@@ -27,6 +23,10 @@ from c3d.training.datasets import Part, write_dataset
 from c3d.training.examples import History, with_value_targets
 from c3d.training.schedule import LONG_RUN_GAMES
 from c3d.training.self_play import GameBatch, PlayOptions
+from c3d.utils import arguments, limits, machine, progress, stopping, threads
+from c3d.utils.arrays import joined, rows_of
+from c3d.utils.errors import C3DError
+from c3d.utils.files import check_writable
 
 _JOBS = 16  # or more, if a job would otherwise have over...
 _MOST_JOB_CELLS = 2**19  # ...this many cells in all its positions

@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from c3d.agents.base import Agent
-from c3d.support import arguments, limits
-from c3d.support.errors import C3DError
-from c3d.support.options import parse_value, split_spec
-from c3d.support.run_layout import RunLayout
-from c3d.support.schema import plain_key
 from c3d.training.config.file import find_config, read_config
 from c3d.training.summary import Run
 from c3d.training.train import train
+from c3d.utils import arguments, limits
+from c3d.utils.errors import C3DError
+from c3d.utils.options import parse_value, split_spec
+from c3d.utils.run_layout import RunLayout
+from c3d.utils.schema import plain_key
 
 log = logging.getLogger("c3d")
 _LONGEST_NAME = 120

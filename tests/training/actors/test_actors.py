@@ -14,12 +14,12 @@ from processes import is_alive, posix_only, survivors
 
 import c3d
 from c3d.agents.specs import AgentSpec
-from c3d.support import machine
 from c3d.training.actors import launch, processes
 from c3d.training.actors.launch import WarmUp
 from c3d.training.actors.processes import ProcessActors
 from c3d.training.config.file import presets, read_config
 from c3d.training.schedule import schedule_of
+from c3d.utils import machine
 
 QUICK = {"stages__0__games": 32, "stages__1__games": 16}
 QUICK |= {"evaluation__points": 1, "evaluation__positions": 0}
@@ -75,7 +75,7 @@ def warm_up():
 
 SCRIPT = """
 import logging, os, torch, c3d
-from c3d.support import machine
+from c3d.utils import machine
 from c3d.training.actors import launch
 machine.core_count, launch.MOST_THREADS, TRAINER = lambda: 2, 1, os.getpid()
 logging.basicConfig()
@@ -162,7 +162,7 @@ def until_games_begin(trainer):
     ],
 )
 def test_however_the_trainer_ends_its_workers_do_too_with_no_traceback(name, wait, tmp_path):
-    two_cores = "from c3d.support import machine; machine.core_count = lambda: 2"
+    two_cores = "from c3d.utils import machine; machine.core_count = lambda: 2"
     command = [sys.executable, "-c", f"{two_cores}; from c3d.cli.main import main; main()"]
     command += ["train", "tiny", "--out", tmp_path, "--set", "stages.0.games=1e9"]
     heed = functools.partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)  # even under nohup

@@ -6,7 +6,7 @@ import sys
 import pytest
 import runs
 
-from c3d.support.kernel_cache import cache_folder
+from c3d.jit.cache import cache_folder
 
 ISOLATE = ["unshare", "--net", "--map-root-user"]
 

@@ -1,8 +1,8 @@
 import pytest
 
 from c3d import C3DError, train
-from c3d.support.text import decode
 from c3d.training.config.file import parse_setting, presets, read_config, to_toml
+from c3d.utils.text import decode
 
 PLAIN = """game = "qubic"
 [network]

@@ -1,0 +1,1 @@
+"""External agents: the user's own classes, and other programs."""

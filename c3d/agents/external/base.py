@@ -1,0 +1,81 @@
+"""A guest is a player that is not ours: the user's own class, or an outside program.
+
+It may fail or never answer. So it is called in a thread of its own, which the caller watches.
+"""
+
+import queue
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import Any, NoReturn, TypeVar
+
+from c3d.agents.base import Agent
+from c3d.games.line_game import Game
+from c3d.games.notation import format_view
+from c3d.utils import stopping, threads
+from c3d.utils.arrays import Array
+from c3d.utils.errors import GuestError
+
+Result = TypeVar("Result")
+_Requests = queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
+
+
+def _serve(requests: _Requests) -> None:
+    threads.keep_to_torchs_thread_count()
+    while request := requests.get():
+        try:
+            request[1].set_result(request[0]())
+        except BaseException as error:
+            request[1].set_exception(error)
+        del request  # it refers to the guest, which must be free to go
+
+
+class Guest(Agent):
+    """`timeout` is the seconds that it may take over one answer."""
+
+    plays_one_game = False  # whether it does best to finish one game before it sees another
+
+    def __init__(self, name: str, game: Game, timeout: float) -> None:
+        super().__init__(game)
+        self.name, self._timeout = name, timeout
+        self._awaited: tuple[float, Array] | None = None  # since when, and for which board
+        self._failure: GuestError | None = None  # one after which it is asked no more
+        self._requests: _Requests = queue.SimpleQueue()
+        # Not a ThreadPoolExecutor, whose threads Python waits for at exit, stalled or not.
+        threading.Thread(target=_serve, args=(self._requests,), daemon=True).start()
+        weakref.finalize(self, self._requests.put, None)
+
+    def close(self) -> None:
+        """End whatever it has started."""
+
+    def _fault(self, what: str, board: Array) -> GuestError:
+        return GuestError(f"{self.name} {what}, in the position {format_view(board)}")
+
+    def _give_up(self, failure: GuestError) -> NoReturn:
+        self._failure = self._failure or failure
+        self.close()
+        raise self._failure
+
+    def _awaiting(self, board: Array) -> None:
+        """Work that is given to `_watch` calls this before each wait for an answer."""
+        self._awaited = time.monotonic(), board
+
+    def _watch(self, work: Callable[[], Result]) -> Result:
+        def timed_work() -> Result:
+            if self._failure:
+                raise self._failure
+            try:
+                return work()
+            finally:
+                self._awaited = None
+
+        answer: Future[Result] = Future()
+        self._requests.put((timed_work, answer))
+        while wait([answer], stopping.WATCH_SECONDS).not_done:
+            stopping.check()
+            if (awaited := self._awaited) and time.monotonic() - awaited[0] > self._timeout:
+                limit = f"{self._timeout:g} seconds (the option timeout sets this limit)"
+                self._give_up(self._fault(f"gave no answer within {limit}", awaited[1]))
+        return answer.result()

@@ -1,0 +1,91 @@
+"""An outside gomoku engine that speaks Gomocup's protocol, with us as its manager."""
+
+import itertools
+import re
+import time
+from typing import Any
+
+import numpy as np
+
+from c3d.agents.external.process import GuestProcess
+from c3d.games.line_game import PRESETS, Game
+from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError
+
+_MOVE = re.compile(r"(SUGGEST\s+)?(-?\d{1,9})\s*,\s*(-?\d{1,9})", re.IGNORECASE)
+_NO_LIMIT = 2**31 - 1  # milliseconds, as the protocol says it
+_PAUSE_SECONDS = 0.01  # some engines drop a command that follows their move at once
+
+
+class GomocupEngine(GuestProcess):
+    """It is given `ms` for each move, and `timeout` seconds beyond that before we give it up."""
+
+    _farewell = b"END\r\n"
+    plays_one_game = True
+
+    def __init__(self, name: str, game: Game, timeout: float, ms: float = 1000) -> None:
+        if not PRESETS["gomoku"].is_like(game) or game.shape[2] > 1 or game.wrap:
+            raise C3DError(f"{name} plays five in a row on a flat board, not {game}")
+        super().__init__(name, game, timeout + ms / 1000)
+        self._ms, self._grace = ms, timeout
+        self._known: Array | None = None  # the board after its last move, as it sees it
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return GomocupEngine, (self.name, self.game, self._grace, self._ms)
+
+    def _ask(self, boards: Array) -> list[int]:
+        return [self._move(board) for board in boards]
+
+    def _move(self, board: Array) -> int:
+        changed = [] if self._known is None else np.flatnonzero(board != self._known).tolist()
+        if (
+            self._known is not None
+            and len(changed) == 1
+            and board[changed] < self._known[changed] == 0
+        ):
+            request = [f"TURN {self._point(changed[0])}"]
+        else:
+            self._begin_game(board)
+            request = ["BOARD", *self._stones(board), "DONE"] if board.any() else ["BEGIN"]
+        answer = self._exchange([f"INFO time_left {_NO_LIMIT}", *request], board)
+        if not (found := _MOVE.fullmatch(answer)):
+            raise self._fault(f"answered {answer[:200]!r} in place of a move", board)
+        (width, _, _), x, y = self.game.shape, int(found[2]), int(found[3])
+        cell = self._legal(x + width * y if 0 <= x < width else -1, answer, board)
+        if found[1]:  # a suggestion waits for the manager's word
+            self._exchange([f"PLAY {self._point(cell)}"], board)
+        self._known = np.where(np.arange(len(board)) == cell, 1, board)
+        time.sleep(_PAUSE_SECONDS)
+        return cell
+
+    def _begin_game(self, board: Array) -> None:
+        if self._process and self._exchange(["RESTART"], board).upper() != "OK":
+            self.close()  # it need not know that command
+        if not self._process:
+            width, height, _ = self.game.shape
+            start = f"START {width}" if width == height else f"RECTSTART {width},{height}"
+            if (answer := self._exchange([start], board)).upper() != "OK":
+                raise self._fault(f"answered {start} with {answer[:200]!r}", board)
+        limits = {"timeout_turn": round(self._ms), "timeout_match": 0, "rule": 0}
+        self._send([f"INFO {key} {value}\r\n" for key, value in limits.items()], board)
+
+    def _point(self, cell: int) -> str:
+        y, x = divmod(cell, self.game.shape[0])
+        return f"{x},{y}"
+
+    def _stones(self, board: Array) -> list[str]:
+        """By turns, ending with the opponent's, as some engines take them for the game's moves."""
+        theirs, own = (
+            [f"{self._point(cell)},{field}" for cell in np.flatnonzero(board == stone).tolist()]
+            for stone, field in ((-1, 2), (1, 1))
+        )
+        last_first = itertools.chain.from_iterable(itertools.zip_longest(theirs, own))
+        return [stone for stone in last_first if stone][::-1]
+
+    def _exchange(self, lines: list[str], board: Array) -> str:
+        """Send the lines, and return the answer. Engines say much else, which is passed over."""
+        process = self._send([f"{line}\r\n" for line in lines], board)
+        while True:
+            answer = self._read_line(process, board)
+            if _MOVE.fullmatch(answer) or re.match(r"OK$|ERROR|UNKNOWN", answer, re.IGNORECASE):
+                return answer

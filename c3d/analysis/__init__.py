@@ -1,0 +1,1 @@
+"""Analysing a position, and reviewing a game."""

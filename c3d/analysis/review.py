@@ -1,0 +1,161 @@
+"""Reviewing a game: what each move lost, by proof where one is quick, and else by an agent."""
+
+import itertools
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from c3d.agents.base import Agent
+from c3d.agents.levels import guide_for, reviewer_spec
+from c3d.agents.specs import AgentOrSpec, as_agent
+from c3d.analysis.proving import Proofs
+from c3d.analysis.verdicts import interpreted
+from c3d.games.line_game import Game, load_game
+from c3d.games.reading import read_record
+from c3d.games.record import GameRecord
+from c3d.games.state import GameState
+from c3d.games.values import final_values
+from c3d.utils import arguments, progress
+from c3d.utils.errors import C3DError
+
+_PASSES = 3  # over the positions: for proofs, for estimates, and for the better moves
+MARKED_LOSS = 0.25  # an estimate's smaller losses are mostly its own error
+# A points game can be proved only from some move on, so its proofs get longer, until some fail.
+_ENDGAME_MS, _ENDGAME_FAILURES = 1000, 2
+_FIRST_LINE_MS, _FIRST_LINE_GAME_MS = 300, 6000  # for one position, and for all
+
+
+class _Opinion(NamedTuple):
+    value: float  # for the side to move
+    move: int | None  # None once the game is over
+    exact: bool
+
+
+def review(
+    file: str | os.PathLike[str],
+    agent: AgentOrSpec | None = None,
+    *,
+    game: Game | str | None = None,
+    seed: int | None = 0,
+) -> list[dict[str, Any]]:
+    """What `c3d review --json` prints: a verdict on each move of a game record."""
+    record = read_record(arguments.file("file", file), None if game is None else load_game(game))
+    return review_record(record, agent, arguments.seeded(seed))
+
+
+def review_record(
+    record: GameRecord,
+    reviewer: AgentOrSpec | None,
+    rng: np.random.Generator,
+    on_progress: Callable[[float], object] = lambda _: None,
+) -> list[dict[str, Any]]:
+    """`on_progress` is given the share of the work that is done."""
+    game, before = record.now.game, record.states[:-1]
+    agent = as_agent(reviewer_spec(game) if reviewer is None else reviewer, game)
+    steps, done = _PASSES * len(record.states), itertools.count(1)
+    with progress.step("Reviewing", steps) as show:
+
+        def advance() -> None:
+            show()
+            on_progress(next(done) / steps)
+
+        opinions = _filled_in(
+            _proofs(record, reviewer, advance), record.states, agent, rng, advance
+        )
+        # Where the better move's value is a guess, it is guessed in the same way as the played
+        # move's: from the position after it. Searches that end on different turns disagree.
+        doubtful = [
+            ply
+            for ply, (opinion, move) in enumerate(zip(opinions, record.moves, strict=False))
+            if not opinion.exact and opinion.move != move.cell
+        ]
+        others = [before[ply].after(opinions[ply].move or 0) for ply in doubtful]
+        replies = _filled_in([_result(state) for state in others], others, agent, rng, advance)
+    alternatives = {
+        ply: _for_mover(reply, before[ply], after).value
+        for ply, after, reply in zip(doubtful, others, replies, strict=True)
+    }
+    afters = map(_for_mover, opinions[1:], before, record.states[1:])
+    verdicts = [
+        _verdict(move.cell, opinions[ply], after, alternatives.get(ply))
+        for ply, (move, after) in enumerate(zip(record.moves, afters, strict=True))
+    ]
+    return interpreted(record, verdicts, [opinion.value for opinion in opinions[:-1]])
+
+
+def _for_mover(opinion: _Opinion, before: GameState, after: GameState) -> _Opinion:
+    """An opinion of the position after a move, with its value for the side that made the move."""
+    return opinion._replace(value=before.turn * after.turn * opinion.value + 0.0)
+
+
+def _verdict(
+    cell: int, before: _Opinion, after: _Opinion, alternative: float | None
+) -> dict[str, Any]:
+    kept = after.value
+    offered = before.value if alternative is None else alternative
+    was_lost = before.exact and before.value == -1
+    is_proved_best = was_lost or (before.exact and before.move == cell)
+    loss = 0.0 if before.move == cell or was_lost else round(max(offered - kept, 0.0), 4)
+    exact = is_proved_best or (before.exact and after.exact)
+    return {
+        "move": cell,
+        "best": before.move if loss else cell,
+        "loss": loss,
+        "exact": exact,
+        "value": round(before.value if is_proved_best else kept, 4),
+        "marked": loss > 0 if exact else loss >= MARKED_LOSS,
+    }
+
+
+def _result(state: GameState) -> _Opinion | None:
+    return _Opinion(state.turn * state.value, None, exact=True) if state.done else None
+
+
+def _proofs(
+    record: GameRecord, reviewer: AgentOrSpec | None, advance: Callable[[], None]
+) -> list[_Opinion | None]:
+    """From the end backwards, so that each proof finds the later ones in the tables."""
+    game, failures = record.now.game, 0
+    opinions = [_result(state) for state in record.states]
+    ms = min(_FIRST_LINE_MS, _FIRST_LINE_GAME_MS / len(opinions))
+    ms = ms if game.first_line_wins else _ENDGAME_MS
+    proofs = Proofs(game, lambda: guide_for(game, reviewer), ms * len(opinions) / 1000)
+    for ply, state in reversed(list(enumerate(record.states))):
+        advance()
+        following = opinions[ply + 1] if ply < len(record.moves) else None
+        if following and _for_mover(following, state, record.states[ply + 1]).value == 1:
+            opinions[ply] = _Opinion(1.0, record.moves[ply].cell, exact=True)
+        elif not state.done and (game.first_line_wins or failures < _ENDGAME_FAILURES):
+            if proved := proofs.quickly(state, ms):
+                value = float(final_values(game, np.array(proved.result)))
+                opinions[ply] = _Opinion(value, proved.move, exact=True)
+            failures += not proved
+    return opinions
+
+
+def _filled_in(
+    known: Sequence[_Opinion | None],
+    states: Sequence[GameState],
+    agent: Agent,
+    rng: np.random.Generator,
+    advance: Callable[[], None],
+) -> list[_Opinion]:
+    """The agent's opinion of each state for which none is known."""
+
+    def guess(state: GameState) -> _Opinion:
+        labels = agent.label(state.view[None], rng)
+        if labels.values is None:
+            raise C3DError(
+                "that agent has no values, so it cannot review; try minimax or a network"
+            )
+        return _Opinion(
+            float(labels.values[0]), int(labels.pick(state.legal[None], rng)[0]), exact=False
+        )
+
+    opinions = []
+    for state, opinion in zip(states, known, strict=True):
+        opinions.append(opinion or guess(state))
+        advance()
+    return opinions

@@ -1,0 +1,198 @@
+"""Playing games at the terminal's prompt."""
+
+import itertools
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+
+from c3d.agents.base import Agent
+from c3d.agents.levels import as_opponent, level_spec, load_opponent
+from c3d.cli.terminal import wants_colour
+from c3d.games.drawing import draw
+from c3d.games.notation import MARKS, format_move, mirror_in_words, move_format, parse_move
+from c3d.games.reading import is_another_programs, read_record
+from c3d.games.record import THEN, GameRecord, Move
+from c3d.games.state import GameState
+from c3d.utils import progress
+from c3d.utils.errors import C3DError
+from c3d.utils.files import check_writable
+
+_YES, _NO, _UNDO = ("y", "yes"), ("n", "no"), ("u", "undo")
+_LINE_WIDTH = 78
+
+
+class Quit(Exception):
+    pass
+
+
+def _latest(players: tuple[str, str]) -> tuple[str, str]:
+    return players[0].rpartition(THEN)[2], players[1].rpartition(THEN)[2]
+
+
+def _unused(path: Path) -> Path:
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([path], numbered) if not each.exists())
+
+
+class Sitting:
+    """`players` has the agent on each side, or None for a person."""
+
+    def __init__(
+        self, record: GameRecord, players: dict[int, Agent | None], rng: np.random.Generator
+    ) -> None:
+        self.record, self._players, self._rng = record, players, rng
+        self.file: Path | None = None  # this game's record, if writing it again loses nothing
+        self.keeps_saving = False
+        self._adviser: Agent | None = None
+
+    @property
+    def _now(self) -> GameState:
+        return self.record.now
+
+    def save_to(self, path: Path) -> None:
+        """From now on, after every move. Another game's record at `path` is moved aside."""
+        check_writable(path)
+        if (
+            path.exists()
+            and path.stat().st_size
+            and not (self.file and self.file.exists() and self.file.samefile(path))
+        ):
+            try:
+                read_record(path, None if self._now.game.has_lines else self._now.game)
+            except C3DError:
+                raise C3DError(f"{path} is not a game record, so it is not overwritten") from None
+            if is_another_programs(path):
+                raise C3DError(f"{path} is in another program's form, so it is not overwritten")
+            print(f"The game that was in {path} is now in {path.rename(_unused(path))}.")
+        self.record.save(path)
+        self.file, self.keeps_saving = path, True
+
+    def play(self, fresh_start: GameState) -> None:
+        """This game, and any rematches, which begin at `fresh_start`."""
+        self._show()
+        while True:
+            self._play_to_the_end()
+            if all(self._players.values()):
+                return
+            while (answer := self._ask("Play again? (y/n; undo, save) ")) not in _YES + _NO + _UNDO:
+                print("Type y, n, undo or save.")
+            if answer in _NO:
+                return
+            if answer in _UNDO:
+                self._undo()
+                continue
+            finished = self.record
+            self.record = GameRecord(
+                _latest(finished.players), finished.flip_chance, (fresh_start,)
+            )
+            kept, self.file = self.file, None
+            if kept and self.keeps_saving:
+                self.save_to(_unused(kept))
+                print(f"This game is saved in {self.file}.")
+            self._show()
+
+    def _play_to_the_end(self) -> None:
+        offered = False
+        while not self._now.done:
+            if agent := self._players[self._now.turn]:
+                self._play(self._choose(agent), agent)
+                continue
+            if self._now.is_decided and not offered:
+                offered = True
+                question = "No line is open, so the result cannot change. Finish now? (y/n) "
+                while (answer := self._ask(question)) not in _YES + _NO:
+                    print("Type y or n.")
+                if answer in _YES:
+                    break
+            self._person_turn()
+        print(f"{self._now.outcome}.")
+        unbroken = "  ".join(line.replace(" ", "_") for line in self.record.move_lines())
+        print(textwrap.fill(f"Moves: {unbroken or 'none'}", _LINE_WIDTH).replace("_", " "))
+
+    def _ask(self, prompt: str) -> str:
+        """`save` and `quit` work at every prompt."""
+        while True:
+            answer = input(prompt).strip()
+            if not sys.stdin.isatty():
+                print(answer)  # a terminal would have echoed it
+            word, _, name = answer.partition(" ")
+            if answer.lower() in ("q", "quit", "exit"):
+                raise Quit
+            if word.lower() != "save":
+                return answer.lower()
+            self._save_as(name.strip().strip("'\""))
+
+    def _save_as(self, name: str) -> None:
+        try:
+            self.save_to(
+                Path(name).expanduser() if name else self.file or _unused(Path("game.txt"))
+            )
+            print(f"Saved in {self.file}, which will follow the game from here on.")
+        except (C3DError, OSError, RuntimeError) as error:
+            print(f"Not saved: {error}.")
+
+    def _show(self) -> None:
+        print(f"\n{draw(self._now, wants_colour())}")
+
+    def _go_on_from(self, record: GameRecord) -> None:
+        self.record = record
+        self._show()
+        if self.keeps_saving:
+            assert self.file is not None
+            try:
+                record.save(self.file)
+            except C3DError as error:
+                print(f"Not saved: {error}. Try `save FILE`.")
+
+    def _play(self, cell: int, agent: Agent | None = None) -> None:
+        game, mark = self._now.game, MARKS[self._now.turn]
+        axes = self._now.after(cell).random_flip(self.record.flip_chance, self._rng)
+        self._go_on_from(self.record.after(Move(cell, axes)))
+        now_at, news = self._now.last or 0, []
+        if agent:
+            news.append(f"{mark} played {format_move(game, cell)}")
+        if axes:
+            place = format_move(game, now_at)
+            news.append(
+                f"Flip! The board has been mirrored {mirror_in_words(game, axes)}, "
+                f"so that stone is now at {place}"
+            )
+        # The reason names the cells as they now lie.
+        if agent and (reason := agent.explain(self._now.view_before_last, now_at)):
+            news[-1] += f": {reason}"
+        for line in news:
+            print(line)
+
+    def _choose(self, agent: Agent) -> int:
+        with progress.step("Thinking"):
+            return int(agent.moves(self._now.view[None], self._rng)[0])
+
+    def _person_turn(self) -> None:
+        game, mark = self._now.game, MARKS[self._now.turn]
+        answer = self._ask(f"{mark} to move ({move_format(game)}; undo, hint, save, quit): ")
+        if answer in _UNDO:
+            self._undo()
+        elif answer in ("h", "hint"):
+            self._adviser = self._adviser or load_opponent(as_opponent(level_spec(game, 5)), game)
+            print(f"Hint: {format_move(game, self._choose(self._adviser))}")
+        elif answer in ("", "?", "help"):
+            print(f"Type {move_format(game)}, counting from 1. `save FILE` keeps the game.")
+        else:
+            try:
+                cell = parse_move(game, self._now.view, answer)
+            except C3DError as error:
+                print(f"Try again: {error}.")
+            else:
+                self._play(cell)
+
+    def _undo(self) -> None:
+        before = enumerate(self.record.states[:-1])
+        if persons_turns := [ply for ply, state in before if not self._players[state.turn]]:
+            undone = self.record.moves[persons_turns[-1] :]
+            self._go_on_from(self.record.up_to(persons_turns[-1]))
+            for axes in filter(None, (move.flip for move in reversed(undone))):
+                print(f"The board is mirrored back, {mirror_in_words(self._now.game, axes)}.")
+        else:
+            print("There is no move to undo.")

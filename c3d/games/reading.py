@@ -1,0 +1,225 @@
+"""Reading game records and positions, in our own notation and in other programs'."""
+
+import re
+from pathlib import Path
+
+from c3d.games.line_game import PRESETS, Game, stored_game
+from c3d.games.notation import (
+    LETTER_MOVE,
+    MARKS,
+    has_letters,
+    parse_move,
+    parse_position,
+    split_game,
+    without_move_number,
+)
+from c3d.games.record import FORMAT, HUMAN, GameRecord, Move, axis_letters
+from c3d.games.sgf import decode_record, is_sgf, read_sgf
+from c3d.games.state import GameState, default_flip
+from c3d.games.symmetry import flips
+from c3d.games.transcripts import Transcript, read_transcript
+from c3d.utils import limits
+from c3d.utils.errors import C3DError, blaming, unknown, warn_once
+from c3d.utils.options import number
+from c3d.utils.text import read_bytes, read_text, split_lines
+
+_KEYS = ("format", "game", "x", "o", "flips", "start")
+_HEADER_LINE = re.compile(r"([a-z]+)\s*[:=]\s*(.*)", re.IGNORECASE)
+_MARKED_MOVE = re.compile(r"(?:(?P<mark>[xo])\s*[:=]?)?(?P<move>.*)", re.IGNORECASE)
+_SIDES_MOVE = re.compile(
+    r"[xo]\s*[:=]\s*(?:[(\[]?\d[\d\s,.;)\]]*|[a-z]\d\d?\s*)(flip.*)?(#.*)?", re.IGNORECASE
+)
+_LETTER_MOVES = re.compile(rf"(?>{LETTER_MOVE}[\s,;]*){{2,}}+", re.IGNORECASE)
+
+
+def _transcripts(text: str) -> list[Transcript]:
+    if is_sgf(text):
+        return read_sgf(text)
+    return [transcript] if (transcript := read_transcript(text)) else []
+
+
+def one_transcript(text: str) -> Transcript | None:
+    """The game that the text holds in another program's notation, if it does."""
+    if len(found := _transcripts(text)) > 1:
+        raise C3DError(
+            f"it holds {len(found):,} games, and only one can be opened. `c3d label --records` "
+            "takes them all"
+        )
+    return found[0] if found else None
+
+
+def parse_state(game: Game, text: str) -> GameState:
+    """A position, or else the end of some moves in another program's notation."""
+    transcript = one_transcript(split_game(text)[1])
+    if transcript and has_letters(transcript.game):  # `parse_position` itself reads columns
+        return _replayed(transcript, game).now
+    return GameState(game, *parse_position(game, text))
+
+
+def game_of_position(text: str) -> Game | None:
+    """The game that a position names, or that its notation is usual for."""
+    named, position = split_game(text)
+    if position.lstrip().startswith("[") and position.count(",") + 1 == PRESETS["connect4"].cells:
+        return named or PRESETS["connect4"]  # as from Kaggle
+    transcript = one_transcript(position)
+    return named or (transcript.game if transcript else None)
+
+
+def _replayed(transcript: Transcript, named: Game | None) -> GameRecord:
+    game = named or transcript.game
+    if transcript.states_its_board and game.shape != transcript.game.shape:
+        raise C3DError(f"it is a game of {transcript.game}, not {game}")
+    if game.gravity != transcript.game.gravity or min(game.shape) > 1:
+        raise C3DError(f"those are moves of a game like {transcript.game}, not of {game}")
+    if transcript.other_rules and game.has_lines:
+        raise C3DError(
+            f"its rules are {transcript.other_rules}, and {game} is freestyle. A rules file can "
+            "state others, as in --game exactly_five.py"
+        )
+    board = game.first_board()
+    for point, stone in transcript.stones:
+        board[parse_move(game, board, point)] = stone
+    o_starts = transcript.moves[0].startswith("O ") if transcript.moves else board.sum() > 0
+    o_starts = transcript.first == MARKS[-1] if transcript.first else o_starts
+    x, o = (name or HUMAN for name in transcript.players)
+    record = GameRecord((x, o), 0, (GameState(game, board, -1 if o_starts else 1),))
+    for count, move in enumerate(transcript.moves, start=1):
+        with blaming(f"move {count}"):
+            record = record.after(_parse_move(record.now, move))
+    return record
+
+
+def read_record(path: Path, game: Game | None = None) -> GameRecord:
+    """This loads none of the players that it names, and a rules file only if it is the `game`."""
+    data = read_bytes(path)
+    with blaming(path):
+        return parse_record(decode_record(data), game)
+
+
+def is_as_we_write_it(path: Path, game: Game) -> bool:
+    """Whether saving the file's game again would lose nothing of it, not even a comment."""
+    return read_text(path).split() == str(read_record(path, game)).split()
+
+
+def is_another_programs(path: Path) -> bool:
+    return bool(_transcripts(decode_record(read_bytes(path))))
+
+
+def _read_all(path: Path, game: Game | None) -> list[GameRecord]:
+    """As `read_record`, for a file that may hold several games."""
+    data, records = read_bytes(path), list[GameRecord]()
+    with blaming(path):
+        if not is_sgf(text := decode_record(data)):
+            return [parse_record(text, game)]
+        for count, transcript in enumerate(read_sgf(text), start=1):
+            with blaming(f"game {count}"):
+                records.append(_replayed(transcript, records[0].now.game if records else game))
+    return records
+
+
+def read_records(paths: list[Path], game: Game | None) -> list[GameRecord]:
+    """Those with moves, all of one game. A file in a folder that does not fit is left out."""
+    records: list[GameRecord] = []
+    for path in paths:
+        for file in sorted(filter(Path.is_file, path.rglob("[!.]*"))) if path.is_dir() else [path]:
+            try:
+                records += _read_all(file, records[0].now.game if records else game)
+            except C3DError as error:
+                if file == path:
+                    raise
+                warn_once(f"Left out {error}")
+    if not (with_moves := [record for record in records if record.moves]):
+        raise C3DError(
+            f"there is no game with a move in {', '.join(map(str, paths)) or 'an empty list'}"
+        )
+    return with_moves
+
+
+def parse_record(text: str, game: Game | None = None) -> GameRecord:
+    if transcript := one_transcript(text):
+        return _replayed(transcript, game)
+    if re.fullmatch(r"\s*+\[[^\]]*+\]\s*+", text) and (game := game or game_of_position(text)):
+        return GameRecord((HUMAN, HUMAN), 0, (parse_state(game, text),))
+    header, move_lines = _split(text)
+    record = _start(header, game)
+    if "format" in header and "start" not in header and not move_lines:
+        raise C3DError("it is cut off in its header")
+    for line_number, line in move_lines:
+        for move in _moves_on_line(record.now.game, line):
+            with blaming(f"line {line_number}, move {len(record.moves) + 1}"):
+                record = record.after(_parse_move(record.now, move))
+    return record
+
+
+def _moves_on_line(game: Game, line: str) -> list[str]:
+    """Moves that cannot run into each other may share a line, as in `h8i9g7` and `4453`."""
+    if has_letters(game) and _LETTER_MOVES.fullmatch(rest := without_move_number(game, line)):
+        return re.findall(LETTER_MOVE, rest.lower())
+    is_upright = game.gravity and game.shape[1] == 1
+    # The float of so many digits may be infinite, but has no limit on them as an int has.
+    are_columns = is_upright and re.fullmatch(r"\d{3,}", line) and float(line) >= game.cells
+    return list(line) if are_columns else [line]
+
+
+def _split(text: str) -> tuple[dict[str, str], list[tuple[int, str]]]:
+    header: dict[str, str] = {}
+    move_lines = []
+    lines = [line.strip() for line in split_lines(text)]
+    # `X: 2,2` is a move. Only above the start, where we write the players, can a name be a number.
+    start_at = next((i for i, line in enumerate(lines) if line.lower().startswith("start")), 0)
+    for line_number, line in enumerate(lines, start=1):
+        if len(line.partition("#")[0]) > limits.LINE_CHARACTERS:
+            raise C3DError(
+                f"line {line_number} is over the limit of {limits.LINE_CHARACTERS:,} characters"
+            )
+        is_move = line_number > start_at and _SIDES_MOVE.fullmatch(line)
+        if not is_move and (found := _HEADER_LINE.fullmatch(line)):
+            key, value = found[1].lower(), re.split(r"(?<!\S)#", found[2], maxsplit=1)[0].rstrip()
+            if key == "format" and value != str(FORMAT):
+                raise C3DError(f"it is in record format {value[:20]}; this c3d reads {FORMAT}")
+            with blaming(f"line {line_number}"):
+                if key not in _KEYS:
+                    raise unknown("key", key[:40], _KEYS)
+                if key in header:
+                    raise C3DError(f"{key} is given twice")
+            header[key] = value
+        elif move := line.partition("#")[0].strip():
+            move_lines.append((line_number, move))
+    return header, move_lines
+
+
+def _start(header: dict[str, str], named: Game | None) -> GameRecord:
+    if "game" not in header:
+        raise C3DError("it is not a game record, which has a line such as `game: qubic`")
+    game = stored_game(header["game"], named)
+    if named and named != game:
+        raise C3DError(f"it is a game of {game}, not {named}")
+    with blaming("start"):
+        start = parse_state(game, header["start"]) if "start" in header else None
+    try:
+        chance = number(0, 1)(header.get("flips", str(default_flip(game))))
+    except ValueError as error:
+        raise C3DError(f"flips must be {error}, not {header['flips'][:20]!r}") from None
+    players = header.get("x") or HUMAN, header.get("o") or HUMAN
+    return GameRecord(players, chance, (start or GameState.start(game),))
+
+
+def _parse_move(state: GameState, line: str) -> Move:
+    typed, has_flip, axes = line.lower().partition("flip")
+    typed = without_move_number(state.game, typed)
+    is_wide = has_letters(state.game) and state.game.shape[0] > ord("o") - ord("a")
+    if is_wide and re.fullmatch(r"o\d\d?\s*", typed):  # there, o is a column and not a mark
+        typed = f"{MARKS[state.turn]} {typed}"
+    parts = _MARKED_MOVE.fullmatch(typed)
+    assert parts is not None  # every part may be empty
+    if state.done:
+        raise C3DError("the game is already over")
+    if parts["mark"] and parts["mark"].upper() != MARKS[state.turn]:
+        raise C3DError(f"it is {MARKS[state.turn]}'s turn")
+    cell = parse_move(state.game, state.view, parts["move"])
+    if not has_flip:
+        return Move(cell)
+    allowed = {axis_letters(each): each for each in flips(state.game)}
+    if (letters := axis_letters(axes)) not in allowed:
+        raise unknown("flip", axes.strip()[:20], allowed)
+    return Move(cell, allowed[letters])

@@ -1,0 +1,60 @@
+"""A game record: the players, the start and the moves, as text that people can read and edit."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from c3d.games.notation import MARKS, format_move
+from c3d.games.state import GameState
+from c3d.utils.files import write_bytes
+
+FORMAT = 1
+HUMAN = "human"
+THEN = ", then "  # between the names of those who played one side in turn
+
+
+class Move(NamedTuple):
+    cell: int  # on the board as it was before any flip
+    flip: str | None = None  # the axes of the mirror that followed
+
+
+@dataclass(frozen=True)
+class GameRecord:
+    players: tuple[str, str]  # X and O
+    flip_chance: float
+    states: tuple[GameState, ...]  # the start, and then the position after each move
+    moves: tuple[Move, ...] = ()
+
+    @property
+    def now(self) -> GameState:
+        return self.states[-1]
+
+    def after(self, move: Move) -> "GameRecord":
+        state = self.now.after(move.cell).flipped(move.flip)
+        return replace(self, states=(*self.states, state), moves=(*self.moves, move))
+
+    def up_to(self, moves: int) -> "GameRecord":
+        return replace(self, states=self.states[: moves + 1], moves=self.moves[:moves])
+
+    def move_lines(self) -> list[str]:
+        lines = []
+        for count, (state, move) in enumerate(zip(self.states, self.moves, strict=False), start=1):
+            flip = f" flip {axis_letters(move.flip)}" if move.flip else ""
+            lines.append(f"{count}. {MARKS[state.turn]} {format_move(state.game, move.cell)}{flip}")
+        return lines
+
+    def __str__(self) -> str:
+        start = self.states[0]
+        x, o = (" ".join(name.splitlines()) for name in self.players)
+        lines = ["# A c3d game record", f"format: {FORMAT}", f"game: {start.game}"]
+        lines += [f"X: {x}", f"O: {o}", f"flips: {self.flip_chance:g}", f"start: {start}", ""]
+        lines += self.move_lines() + [f"# {self.now.outcome}"] * self.now.done
+        return "\n".join(lines) + "\n"
+
+    def save(self, path: Path) -> None:
+        write_bytes(path, str(self).encode(errors="replace"))
+
+
+def axis_letters(axes: str) -> str:
+    return "".join(sorted(re.sub(r"\band\b|[\s,]", "", axes.lower())))

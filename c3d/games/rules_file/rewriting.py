@@ -1,0 +1,338 @@
+"""Rewriting the syntax tree of the rules, so that compiled code fails where Python would.
+
+Left alone, it would spin for ever in an endless loop, overflow the stack in endless recursion, read
+an unset variable as 0, and index `.flat` with no bounds. The names that are added here begin with
+`_c3d_`, to keep clear of the file's own.
+"""
+
+import ast
+import collections
+import time
+from collections.abc import Iterable
+from types import CodeType, FunctionType
+from typing import Any
+
+from c3d.games.rules_file.constants import SEQUENCES
+from c3d.games.rules_file.dependencies import Dependencies, is_data, nested_code
+from c3d.games.rules_file.source import Source, plain
+
+# A call of one function is given up after this many turns of its loops, or about these seconds.
+_MOST_TURNS, _MOST_SECONDS = 20_000_000, 5
+_TURNS_BETWEEN_LOOKS = 256  # at the clock
+_SECOND_SHIFT, _TICKS_SHIFT = 32, 40
+_MOST_DEPTH = 900  # Python's own limit is 1,000, with the callers' frames
+
+
+class EndlessLoop(Exception):
+    def __str__(self) -> str:
+        return "this loop does not end"
+
+
+def whole_seconds() -> int:
+    return int(time.time())
+
+
+def count_turn(state: int) -> int:
+    """`state` has a call's turns in its low bits, then the second at the last look at the clock,
+    and then how often that had changed. So a machine that sleeps for an hour loses one second.
+    """
+    state += 1
+    if state % _TURNS_BETWEEN_LOOKS:
+        return state
+    turns, second = state % (1 << _SECOND_SHIFT), whole_seconds() % 256
+    ticks = (state >> _TICKS_SHIFT) + (second != (state >> _SECOND_SHIFT) % 256)
+    if turns > _MOST_TURNS or ticks > _MOST_SECONDS:
+        raise EndlessLoop
+    return turns + (second << _SECOND_SHIFT) + (ticks << _TICKS_SHIFT)
+
+
+def check_depth(depth: int) -> None:
+    if depth > _MOST_DEPTH:
+        raise RecursionError
+
+
+def if_set(is_set: bool, value: Any) -> Any:
+    if not is_set:
+        raise UnboundLocalError
+    return value
+
+
+def _call(function: str, *arguments: ast.expr) -> ast.Call:
+    return ast.Call(ast.Name(function, ast.Load()), list(arguments), [])
+
+
+def _placed(statement: ast.stmt, place: ast.AST) -> ast.stmt:
+    for node in ast.walk(statement):
+        ast.copy_location(node, place)
+    return statement
+
+
+def _assignment(name: str, value: ast.expr, place: ast.AST) -> ast.stmt:
+    return _placed(ast.Assign([ast.Name(name, ast.Store())], value), place)
+
+
+def _stored_in(*nodes: ast.AST) -> set[str]:
+    every = (x for node in nodes for x in ast.walk(node))
+    return {x.id for x in every if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)}
+
+
+def _own_variables(scope: ast.AST) -> set[str]:
+    """Not those of the functions and comprehensions within it."""
+    found = set()
+    for node in ast.iter_child_nodes(scope):
+        if isinstance(node, ast.Name):
+            found |= _stored_in(node)
+        elif not isinstance(node, ast.FunctionDef | ast.Lambda | ast.comprehension):
+            found |= _own_variables(node)
+    return found
+
+
+class _CountingTurns(ast.NodeTransformer):
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        self.generic_visit(node)
+        node.body.insert(0, _assignment("_c3d_turns", ast.Constant(0), node))
+        return node
+
+    def visit_While(self, node: ast.While | ast.For) -> ast.AST:
+        self.generic_visit(node)
+        counted = _call("_c3d_count_turn", ast.Name("_c3d_turns", ast.Load()))
+        node.body.insert(0, _assignment("_c3d_turns", counted, node))
+        if isinstance(node, ast.While):  # Numba cannot compile a loop that has no way out at all
+            node.body.insert(1, _placed(ast.parse("assert _c3d_turns").body[0], node))
+        return node
+
+    visit_For = visit_While
+
+
+class _CountingDepth(ast.NodeTransformer):
+    """Each recursive function gets a last parameter, and passes it on with 1 added."""
+
+    def __init__(self, recursive: list[FunctionType], names: dict[str, Any]) -> None:
+        self._lines = {function.__code__.co_firstlineno for function in recursive}
+        self._callees = {name for name, x in names.items() if any(plain(x) is y for y in recursive)}
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        if min([node.lineno, *(x.lineno for x in node.decorator_list)]) not in self._lines:
+            return self.generic_visit(node)
+        depth = ast.Name("_c3d_depth", ast.Load())
+        for call in (x for x in ast.walk(node) if isinstance(x, ast.Call)):
+            if isinstance(call.func, ast.Name) and call.func.id in self._callees:
+                call.keywords.append(
+                    ast.keyword("_c3d_depth", ast.BinOp(depth, ast.Add(), ast.Constant(1)))
+                )
+        node.args.args.append(ast.arg("_c3d_depth"))
+        node.args.defaults.append(ast.Constant(0))
+        node.body.insert(0, ast.Expr(_call("_c3d_check_depth", depth)))
+        return node
+
+
+class _CheckingUnset(ast.NodeTransformer):
+    """For one function. A variable that may be unset where it is read gets a flag beside it."""
+
+    def __init__(self, function: ast.FunctionDef) -> None:
+        parameters = {x.arg for x in ast.walk(function.args) if isinstance(x, ast.arg)}
+        self._doubtful: set[str] = set()
+        # Those that may be unset at the statement reached. Ones that are also set in a way that
+        # `_with_flags` does not follow go unchecked.
+        self._unset = _own_variables(function) - parameters
+        for node in ast.walk(function):
+            if isinstance(node, ast.NamedExpr | ast.Match | ast.With):
+                self._unset -= _stored_in(node)
+            elif isinstance(node, ast.Nonlocal):
+                self._unset -= set(node.names)
+        self._statements(function.body)
+        function.body = self._with_flags(function.body)
+        function.body[:0] = (self._flag(x, False, function) for x in sorted(self._doubtful))
+
+    def _statements(self, body: list[ast.stmt]) -> None:
+        for statement in body:
+            if isinstance(statement, ast.If):
+                statement.test = self.visit(statement.test)
+                self._unset = self._branch(statement.body) | self._branch(statement.orelse)
+            elif isinstance(statement, ast.For):
+                statement.iter = self.visit(statement.iter)
+                self._branch(statement.body, _stored_in(statement.target))
+                self._branch(statement.orelse)
+            elif isinstance(statement, ast.While):
+                statement.test = self.visit(statement.test)
+                self._branch(statement.body)
+                self._branch(statement.orelse)
+            elif isinstance(statement, ast.Try):
+                for body in (statement.body, *(x.body for x in statement.handlers)):
+                    self._branch(body)
+                self._branch(statement.orelse + statement.finalbody)
+            elif isinstance(statement, ast.AugAssign):
+                self.generic_visit(statement)
+                if isinstance(statement.target, ast.Name) and statement.target.id in self._unset:
+                    statement.value = self._checked(statement.target.id, statement.value)
+            elif not isinstance(statement, ast.FunctionDef):  # which is rewritten by itself
+                self.generic_visit(statement)
+                if isinstance(statement, ast.Assign):
+                    self._unset -= _stored_in(*statement.targets)
+                elif isinstance(statement, ast.Return | ast.Raise | ast.Break | ast.Continue):
+                    self._unset = set()
+
+    def _branch(self, body: list[ast.stmt], given: Iterable[str] = ()) -> set[str]:
+        """Go through statements that may not be run. Return what may be unset after them."""
+        before, self._unset = self._unset, self._unset - set(given)
+        self._statements(body)
+        after, self._unset = self._unset, before
+        return after
+
+    def visit_ListComp(self, node: ast.ListComp) -> ast.AST:
+        before = self._unset
+        self._unset = before - _stored_in(*(x.target for x in node.generators))
+        self.generic_visit(node)
+        self._unset = before
+        return node
+
+    def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
+        return node
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        is_doubtful = isinstance(node.ctx, ast.Load) and node.id in self._unset
+        return self._checked(node.id, node) if is_doubtful else node
+
+    def _checked(self, name: str, value: ast.expr) -> ast.expr:
+        self._doubtful.add(name)
+        return ast.copy_location(
+            _call("_c3d_if_set", ast.Name(f"_c3d_has_{name}", ast.Load()), value), value
+        )
+
+    def _flag(self, name: str, is_set: bool, place: ast.AST) -> ast.stmt:
+        return _assignment(f"_c3d_has_{name}", ast.Constant(is_set), place)
+
+    def _with_flags(self, body: list[ast.stmt]) -> list[ast.stmt]:
+        """Each statement that sets a doubtful variable raises its flag."""
+        flagged = []
+        for statement in body:
+            is_own = not isinstance(statement, ast.FunctionDef)
+            for part in (statement, *getattr(statement, "handlers", ())) if is_own else ():
+                for field in filter(vars(part).get, ("body", "orelse", "finalbody")):
+                    setattr(part, field, self._with_flags(getattr(part, field)))
+            targets = list(getattr(statement, "targets", ()))
+            if isinstance(statement, ast.For | ast.AnnAssign) and getattr(statement, "value", True):
+                targets.append(statement.target)
+            flags = [
+                self._flag(x, True, statement)
+                for x in sorted(_stored_in(*targets) & self._doubtful)
+            ]
+            if isinstance(statement, ast.For):
+                statement.body[:0], flags = flags, []
+            flagged += [statement, *flags]
+        return flagged
+
+
+class _ForNumba(ast.NodeTransformer):
+    """For one outermost function. It works out in Python what depends only on constants."""
+
+    def __init__(self, function: ast.AST, names: dict[str, Any]) -> None:
+        parameters = {x.arg for x in ast.walk(function) if isinstance(x, ast.arg)}
+        self._locals, self._names = _stored_in(function) | parameters, names
+
+    def _is_constant(self, node: ast.AST) -> bool:
+        parts = list(ast.walk(node))
+        names = {x.id for x in parts if isinstance(x, ast.Name)}
+        has_call = any(isinstance(x, ast.Call | ast.comprehension) for x in parts)
+        return bool(names) and not has_call and names <= self._names.keys() - self._locals
+
+    def _value(self, node: ast.expr) -> Any:
+        expression = ast.fix_missing_locations(ast.Expression(node))
+        try:
+            return eval(compile(expression, "", "eval"), self._names)
+        except Exception:  # it is then left to fail if it is ever reached
+            return NotImplemented
+
+    def _folded(self, node: ast.expr) -> ast.AST:
+        if not (self._is_constant(node) and is_data(value := self._value(node))):
+            return node
+        self._names[name := f"_c3d_constant_{len(self._names)}"] = value
+        return ast.copy_location(ast.Name(name, ast.Load()), node)
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if isinstance(node.ctx, ast.Load) and (folded := self._folded(node)) is not node:
+            return folded
+        self.generic_visit(node)
+        return (
+            ast.copy_location(_call("_c3d_flat", node.value), node) if node.attr == "flat" else node
+        )
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        """To read from `.flat` a copy will do, which any array can give."""
+        array = node.value
+        if (
+            isinstance(node.ctx, ast.Load)
+            and isinstance(array, ast.Attribute)
+            and array.attr == "flat"
+        ):
+            ravel = ast.Call(ast.Attribute(array.value, "ravel", ast.Load()), [], [])
+            node.value = ast.copy_location(ravel, array)
+        return self.generic_visit(node)
+
+    def visit_For(self, node: ast.For | ast.comprehension) -> ast.AST:
+        """Going through `.flat` is safe, and works also for an array that is not contiguous."""
+        given = node.iter
+        self.generic_visit(node)
+        if isinstance(given, ast.Attribute) and given.attr == "flat":
+            node.iter = given
+        return node
+
+    visit_comprehension = visit_For
+
+    def visit_BinOp(self, node: ast.BinOp | ast.Compare) -> ast.AST:
+        self.generic_visit(node)
+        operands = [x for x in ast.iter_child_nodes(node) if isinstance(x, ast.expr)]
+        has_list = any(
+            self._is_constant(x) and isinstance(self._value(x), SEQUENCES) for x in operands
+        )
+        return self._folded(node) if has_list else node
+
+    visit_Compare = visit_BinOp
+
+    def visit_GeneratorExp(self, node: ast.GeneratorExp) -> ast.AST:
+        """Numba compiles a list comprehension, but not the generator in `all(x for x in y)`."""
+        self.generic_visit(node)
+        return ast.copy_location(ast.ListComp(node.elt, node.generators), node)
+
+
+def _outermost_functions(node: ast.AST) -> Iterable[ast.FunctionDef | ast.Lambda]:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.FunctionDef | ast.Lambda):
+            yield child
+        else:
+            yield from _outermost_functions(child)
+
+
+def _replace_code(source: Source, tree: ast.Module, functions: Iterable[FunctionType]) -> None:
+    """The top of the file has run as it was written. Only its functions take the new code."""
+    by_place: dict[tuple[int, str], list[CodeType]] = collections.defaultdict(list)
+    for code in nested_code(compile(ast.fix_missing_locations(tree), source.name, "exec")):
+        by_place[code.co_firstlineno, code.co_qualname].append(code)
+    for function in functions:
+        old = function.__code__
+        if len(found := by_place[old.co_firstlineno, old.co_qualname]) == 1:  # not twin lambdas
+            if found[0].co_argcount > old.co_argcount:
+                function.__defaults__ = (*(function.__defaults__ or ()), 0)
+            function.__code__ = found[0]
+
+
+def rewrite_for_python(source: Source, names: dict[str, Any]) -> None:
+    """Python has the other checks itself. `names` are the file's globals."""
+    tree = source.parsed()
+    for function in _outermost_functions(tree):
+        _CountingTurns().visit(function)
+    functions = [x for x in map(plain, names.values()) if isinstance(x, FunctionType)]
+    _replace_code(source, tree, {x for x in functions if x.__globals__ is names})
+    names["_c3d_count_turn"] = count_turn
+
+
+def rewrite_for_numba(source: Source, names: dict[str, Any], used: Dependencies) -> None:
+    """It adds the constants that it works out to `names`. The caller must add the checks."""
+    tree = source.parsed()
+    for function in list(_outermost_functions(tree)):
+        _ForNumba(function, names).visit(function)
+        for inner in [x for x in ast.walk(function) if isinstance(x, ast.FunctionDef)]:
+            _CheckingUnset(inner)
+        _CountingTurns().visit(function)
+    _CountingDepth(used.recursive, names).visit(tree)
+    _replace_code(source, tree, used.functions)

@@ -1,0 +1,1 @@
+"""Compiling with Numba: kernels, their cache, and the operations that Numba lacks."""

@@ -1,0 +1,107 @@
+"""How Python functions become machine code, through Numba.
+
+A *kernel* is called from Python. A *helper* is compiled into the kernels that call it. Nothing is
+compiled until a kernel is first called, so each command pays only for what it uses.
+"""
+
+import functools
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from numba.core import event
+from numba.core.registry import CPUDispatcher
+from tqdm import tqdm
+
+from c3d.jit.cache import KernelCache
+from c3d.jit.jit_helpers import Choice, Helper, KernelCompiler
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_OPTIONS: dict[str, Any] = {
+    "nopython": True,
+    # Kernels never allocate: callers pass outputs in. That lets us drop reference counting,
+    # which is most of the cost of a call with a tuple of arrays.
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+_HELPER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
+
+
+def kernel(function: F) -> F:
+    """A kernel releases the GIL, so threads can run kernels side by side."""
+    options = _OPTIONS | {"nogil": True}
+    dispatcher = CPUDispatcher(function, targetoptions=options, pipeline_class=KernelCompiler)
+    dispatcher._cache = KernelCache(f"{function.__module__}.{function.__qualname__}")
+    return cast(F, dispatcher)
+
+
+def helper(function: F) -> F:
+    """A function for kernels to call. Called from Python, it runs as plain Python."""
+    return cast(F, Helper(function, _HELPER_OPTIONS))
+
+
+def inline(function: F) -> F:
+    """A helper so small or so hot that it is copied into each caller."""
+    return cast(F, Helper(function, _HELPER_OPTIONS | {"forceinline": True}))
+
+
+def interface(function: F) -> F:
+    """A helper that is one of several, by the class of the record that is its first argument.
+
+    The choice is made while compiling, so the others are not compiled at all.
+    """
+    return cast(F, Choice(function, _HELPER_OPTIONS))
+
+
+def implements(choice: Callable[..., Any], *classes: type) -> Callable[[F], F]:
+    """Make a helper the one that an `interface` chooses for records of these classes."""
+
+    def register(function: F) -> F:
+        cast(Choice, choice).helpers.update(dict.fromkeys(classes, function))
+        return function
+
+    return register
+
+
+class _Progress(event.Listener):
+    """Explains the wait for the compiler, and at a terminal names each function in turn."""
+
+    def __init__(self) -> None:
+        self._depth = self._compiled = 0
+        self._line: Any = None
+
+    def on_start(self, started: Any) -> None:
+        function = started.data["dispatcher"].py_func
+        if not function.__module__.startswith("c3d."):
+            return
+        if not self._depth:
+            _announce()
+            self._line = tqdm(
+                initial=self._compiled,
+                bar_format="Compiling: {n} functions done, now {desc}",
+                ncols=70,  # tqdm shows nothing on a terminal that reports no size
+                nrows=20,
+                leave=False,
+                disable=None,
+            )
+        self._depth += 1
+        self._line.set_description_str(function.__name__)
+
+    def on_end(self, ended: Any) -> None:
+        if not ended.data["dispatcher"].py_func.__module__.startswith("c3d."):
+            return
+        self._depth -= 1
+        self._compiled += 1
+        self._line.update()
+        if not self._depth:
+            self._line.close()
+
+
+@functools.cache
+def _announce() -> None:
+    logging.getLogger("c3d").info("First use: compiling kernels, which later starts will reuse.")
+
+
+event.register("numba:compile", _Progress())

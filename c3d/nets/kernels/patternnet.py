@@ -1,0 +1,228 @@
+"""The pattern network's kernels. Read `../patternnet.py` first.
+
+`d_x` is the gradient of the loss by `x`. As for the line network, each board goes through the
+forward pass, the loss and the backward pass before the next begins.
+"""
+
+import math
+from typing import NamedTuple
+
+from c3d.jit.compiler import helper, inline, kernel
+from c3d.nets.encoding import SUMMARY_SIZE
+from c3d.nets.kernels.form import POLICY, VALUE, VALUE_BIAS
+from c3d.nets.kernels.heads import clipped, head, head_backward
+from c3d.nets.kernels.loss import LossWeights, Shard, loss_backward
+from c3d.nets.kernels.rows import (
+    add_broadcast,
+    add_product,
+    add_sum,
+    add_transposed_product,
+    broadcast,
+    clear,
+    gather,
+    linear_backward,
+    residual,
+    send,
+    through_relu,
+)
+from c3d.nets.kernels.simd import LANES, add, multiply, read, write, zeros
+from c3d.nets.windows import Windows
+from c3d.utils.arrays import Array
+
+OWN, HEARD = range(2)  # the parts of a cell's input
+CELLS, SUMMARY = range(2)  # the parts of the view of the whole board
+
+
+class PatternWeights(NamedTuple):
+    """Each matrix is `[inputs, width]`. The last of the contexts is the value's hidden layer."""
+
+    patterns: Array  # [rows, width]
+    cell_start: Array  # [2 * cells, width]
+    filters: Array  # [rounds + 1, offsets, width]
+    cell_steps: Array  # [rounds + 1, OWN and HEARD, width, width]
+    contexts: Array  # [rounds + 2, 1, width, width] over the cells, so that it can take their sum
+    summaries: Array  # [rounds + 2, SUMMARY_SIZE + 1, width] the last row is the bias
+    heads: Array  # [4, width]
+
+
+class PatternNetwork(NamedTuple):
+    """With all that a pass works out for one board. Unless kept, a round writes over the last."""
+
+    windows: Windows
+    weights: PatternWeights
+    cell_numbers: Array  # 0, 1, 2 and so on
+    start_rows: Array  # [cells] of `cell_start`
+    pattern_rows: Array  # [entries] of `patterns`
+    inputs: Array  # [round, OWN and HEARD, cells, width]
+    sums: Array  # [round, cells, width] before the relu
+    wholes: Array  # [round, CELLS and SUMMARY, 1, width]
+    context: Array  # [1, width] in the end, the value head's hidden layer
+
+
+class PatternGradients(NamedTuple):
+    """Each is `[cells, width]`, at the layer reached."""
+
+    cells: Array
+    sums: Array
+    inputs: Array
+    context: Array
+    logits: Array  # [cells]
+
+
+@helper
+def _look_up(network: PatternNetwork, board: Array, empties: int) -> None:
+    windows, weights, cells = network.windows, network.weights, network.inputs[0, OWN]
+    for window in range(len(windows.tables)):
+        start, end, pattern = windows.starts[window], windows.starts[window + 1], 0
+        for entry in range(start, end):
+            pattern = 3 * pattern + board[windows.cells[entry]] + 1
+        row = windows.tables[window] + pattern * int(end - start)
+        for entry in range(start, end):
+            network.pattern_rows[entry] = row + entry - start
+    for cell in range(len(board)):
+        network.start_rows[cell] = empties % 2 * len(board) + cell
+    gather(weights.cell_start, network.start_rows, len(board), cells)
+    send(weights.patterns, network.pattern_rows, len(windows.cells), cells, windows.cells)
+    through_relu(cells, cells, len(board), cells)
+
+
+@helper
+def _hear(windows: Windows, filters: Array, cells: Array, heard: Array) -> None:
+    for j in range(0, cells.shape[1], LANES):
+        for cell in range(len(cells)):
+            total = zeros(cells)
+            for link in range(windows.link_starts[cell], windows.link_starts[cell + 1]):
+                weight = read(filters, windows.offsets[link], j)
+                total = add(total, multiply(weight, read(cells, windows.senders[link], j)))
+            write(heard, cell, j, total)
+
+
+@helper
+def _context(weights: PatternWeights, step: int, whole: Array, out: Array) -> None:
+    clear(out, 1)
+    add_product(whole[CELLS], 1, weights.contexts[step, 0], out)
+    add_product(whole[SUMMARY], 1, weights.summaries[step], out)
+
+
+@helper
+def _pass_messages(network: PatternNetwork, board: Array) -> None:
+    """Fill in the activations, up to the hidden layers of both heads."""
+    weights, count, lead, empties = network.weights, len(board), 0, 0
+    for stone in board:
+        lead, empties = lead + stone, empties + (stone == 0)
+    _look_up(network, board, empties)
+    steps, last_slot = len(weights.cell_steps), len(network.inputs) - 1
+    for step in range(steps):
+        slot = min(step, last_slot)
+        inputs, sums, whole = network.inputs[slot], network.sums[slot], network.wholes[slot]
+        clear(whole[CELLS], 1)
+        add_sum(inputs[OWN], count, whole[CELLS])
+        for i, fact in enumerate((lead / math.sqrt(count), empties / count, float(empties % 2))):
+            whole[SUMMARY, 0, i] = fact
+        whole[SUMMARY, 0, SUMMARY_SIZE] = 1  # for the bias
+        _context(weights, step, whole, network.context)
+        _hear(network.windows, weights.filters[step], inputs[OWN], inputs[HEARD])
+        broadcast(network.context, count, 1.0, sums)
+        for part in (OWN, HEARD):
+            add_product(inputs[part], count, weights.cell_steps[step, part], sums)
+        if step + 1 < steps:
+            residual(inputs[OWN], sums, count, network.inputs[min(step + 1, last_slot), OWN])
+    _context(weights, steps, network.wholes[-1], network.context)
+
+
+@inline
+def _predict(network: PatternNetwork, board: Array, noise: Array, logits: Array) -> float:
+    """Fill in one board's `logits`, and return its value. With no rules, every cell gets one."""
+    heads = network.weights.heads
+    _pass_messages(network, board)
+    for cell in range(len(board)):
+        logits[cell] = head(heads, POLICY, network.sums[-1], cell, clipped(noise[cell]))
+    return math.tanh(head(heads, VALUE, network.context, 0, 0.0) + heads[VALUE_BIAS, 0])
+
+
+@kernel
+def forward(
+    network: PatternNetwork, boards: Array, noise: Array, logits: Array, values: Array
+) -> None:
+    for b in range(len(boards)):
+        values[b] = _predict(network, boards[b], noise[b], logits[b])
+
+
+@helper
+def _hear_backward(
+    windows: Windows, filters: Array, cells: Array, d_heard: Array, d_filters: Array, d_cells: Array
+) -> None:
+    for j in range(0, cells.shape[1], LANES):
+        for cell in range(len(cells)):
+            d_total = read(d_heard, cell, j)
+            for link in range(windows.link_starts[cell], windows.link_starts[cell + 1]):
+                offset, sender = windows.offsets[link], windows.senders[link]
+                by_weight = multiply(d_total, read(cells, sender, j))
+                by_sender = multiply(d_total, read(filters, offset, j))
+                write(d_filters, offset, j, add(read(d_filters, offset, j), by_weight))
+                write(d_cells, sender, j, add(read(d_cells, sender, j), by_sender))
+
+
+@helper
+def _context_backward(
+    whole: Array, back: PatternWeights, step: int, d: PatternGradients, d_weights: PatternWeights
+) -> None:
+    add_transposed_product(whole[SUMMARY], 1, d.context, d_weights.summaries[step])
+    clear(d.inputs, 1)
+    matrix, d_matrix = back.contexts[step, 0], d_weights.contexts[step, 0]
+    linear_backward(whole[CELLS], 1, matrix, d.context, d_matrix, d.inputs)
+    add_broadcast(d.inputs, len(d.cells), 1.0, d.cells)
+
+
+@inline
+def _layer_backward(
+    network: PatternNetwork,
+    back: PatternWeights,
+    step: int,
+    d: PatternGradients,
+    d_weights: PatternWeights,
+) -> None:
+    inputs, filters, count = network.inputs[step], network.weights.filters[step], len(d.cells)
+    matrices, d_matrices = back.cell_steps[step], d_weights.cell_steps[step]
+    linear_backward(inputs[OWN], count, matrices[OWN], d.sums, d_matrices[OWN], d.cells)
+    clear(d.inputs, count)
+    linear_backward(inputs[HEARD], count, matrices[HEARD], d.sums, d_matrices[HEARD], d.inputs)
+    _hear_backward(
+        network.windows, filters, inputs[OWN], d.inputs, d_weights.filters[step], d.cells
+    )
+    clear(d.context, 1)
+    add_sum(d.sums, count, d.context)
+    _context_backward(network.wholes[step], back, step, d, d_weights)
+
+
+@kernel
+def gradient(
+    network: PatternNetwork,
+    back: PatternWeights,
+    shard: Shard,
+    loss: LossWeights,
+    d: PatternGradients,
+    d_block: Array,
+    d_weights: PatternWeights,
+) -> None:
+    """Set `d_weights`, which is a view of `d_block`, to the sum of the shard's gradients."""
+    d_block.fill(0)
+    heads, d_heads, entries = network.weights.heads, d_weights.heads, network.windows.cells
+    rounds, count = len(network.weights.cell_steps) - 1, shard.boards.shape[1]
+    for b in range(len(shard.boards)):
+        shard.values[b] = _predict(network, shard.boards[b], shard.noise[b], shard.logits[b])
+        d_value = loss_backward(shard, b, loss, d.logits)
+        clear(d.cells, count)
+        d_heads[VALUE_BIAS, 0] += d_value
+        head_backward(heads, VALUE, network.context, 0, 0.0, d_value, d_heads, d.context)
+        _context_backward(network.wholes[rounds], back, rounds + 1, d, d_weights)
+        for cell in range(count):
+            hidden, draw = network.sums[rounds], clipped(shard.noise[b, cell])
+            head_backward(heads, POLICY, hidden, cell, draw, d.logits[cell], d_heads, d.sums)
+        for step in range(rounds, -1, -1):
+            if step < rounds:
+                through_relu(network.sums[step], d.cells, count, d.sums)
+            _layer_backward(network, back, step, d, d_weights)
+        through_relu(network.inputs[0, OWN], d.cells, count, d.sums)
+        send(d.sums, network.cell_numbers, count, d_weights.cell_start, network.start_rows)
+        send(d.sums, entries, len(entries), d_weights.patterns, network.pattern_rows)

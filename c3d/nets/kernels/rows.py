@@ -1,0 +1,202 @@
+"""Arithmetic on the first `count` rows of matrices, whose width is a multiple of LANES."""
+
+import math
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from c3d.jit.compiler import helper
+from c3d.nets.kernels.simd import (
+    LANES,
+    add,
+    add_scaled,
+    add_term,
+    as_activations,
+    converted,
+    halved,
+    larger,
+    largest,
+    read,
+    relu,
+    where_positive,
+    widened,
+    write,
+    zeros,
+)
+from c3d.utils.arrays import Array
+
+TILE = 4  # rows that a product works on at once; a matrix that it multiplies by has a multiple
+_CACHE_LINE = 64  # bytes
+
+
+def aligned_zeros(*shape: int, dtype: DTypeLike = np.float32) -> Array:
+    """They start on a cache line, as vectors that straddle two are slow to load."""
+    size = math.prod(shape)
+    spare = np.zeros(size + _CACHE_LINE, dtype)
+    start = -spare.__array_interface__["data"][0] % _CACHE_LINE // spare.itemsize
+    return spare[start : start + size].reshape(shape)
+
+
+@helper
+def clear(out: Array, count: int) -> None:
+    for j in range(0, out.shape[1], LANES):
+        for i in range(count):
+            write(out, i, j, zeros(out))
+
+
+@helper
+def add_product(left: Array, count: int, matrix: Array, out: Array) -> None:
+    """`out += left @ matrix`. Most of the network's time is spent here."""
+    whole_tiles = count - count % TILE
+    for j in range(0, out.shape[1], LANES):
+        for i in range(0, whole_tiles, TILE):  # four rows share each load of the matrix
+            a = b = c = d = zeros(matrix)
+            for k in range(len(matrix)):
+                weights = read(matrix, k, j)
+                a, b = add_term(a, left, i, k, weights), add_term(b, left, i + 1, k, weights)
+                c, d = add_term(c, left, i + 2, k, weights), add_term(d, left, i + 3, k, weights)
+            write(out, i, j, add(read(out, i, j), as_activations(a)))
+            write(out, i + 1, j, add(read(out, i + 1, j), as_activations(b)))
+            write(out, i + 2, j, add(read(out, i + 2, j), as_activations(c)))
+            write(out, i + 3, j, add(read(out, i + 3, j), as_activations(d)))
+        for i in range(whole_tiles, count):  # four partial sums, so that none waits for the last
+            a = b = c = d = zeros(matrix)
+            for tile in range(len(matrix) // TILE):
+                k = tile * TILE
+                a = add_term(a, left, i, k, read(matrix, k, j))
+                b = add_term(b, left, i, k + 1, read(matrix, k + 1, j))
+                c = add_term(c, left, i, k + 2, read(matrix, k + 2, j))
+                d = add_term(d, left, i, k + 3, read(matrix, k + 3, j))
+            write(out, i, j, add(read(out, i, j), as_activations(add(add(a, b), add(c, d)))))
+
+
+@helper
+def add_transposed_product(left: Array, count: int, right: Array, out: Array) -> None:
+    """`out += left.T @ right`"""
+    for j in range(0, out.shape[1], LANES):
+        for tile in range(len(out) // TILE):
+            k = tile * TILE
+            a, b = read(out, k, j), read(out, k + 1, j)
+            c, d = read(out, k + 2, j), read(out, k + 3, j)
+            for i in range(count):
+                row = read(right, i, j)
+                a, b = add_term(a, left, i, k, row), add_term(b, left, i, k + 1, row)
+                c, d = add_term(c, left, i, k + 2, row), add_term(d, left, i, k + 3, row)
+            write(out, k, j, a)
+            write(out, k + 1, j, b)
+            write(out, k + 2, j, c)
+            write(out, k + 3, j, d)
+
+
+@helper
+def gather(source: Array, rows: Array, count: int, out: Array) -> None:
+    """`out[i] = source[rows[i]]`"""
+    for j in range(0, out.shape[1], LANES):
+        for i in range(count):
+            write(out, i, j, read(source, rows[i], j))
+
+
+@helper
+def send(source: Array, senders: Array, count: int, out: Array, receivers: Array) -> None:
+    """`out[receivers[i]] += source[senders[i]]`"""
+    for j in range(0, out.shape[1], LANES):
+        for i in range(count):
+            receiver = receivers[i]
+            write(out, receiver, j, add(read(out, receiver, j), read(source, senders[i], j)))
+
+
+@helper
+def send_copies(
+    source: Array, senders: Array, copies: Array, count: int, out: Array, receivers: Array
+) -> None:
+    """`out[receivers[i]] += copies[i] * source[senders[i]]`"""
+    for j in range(0, out.shape[1], LANES):
+        for i in range(count):
+            receiver, message = receivers[i], read(source, senders[i], j)
+            write(out, receiver, j, add_scaled(read(out, receiver, j), copies[i], message))
+
+
+@helper
+def add_sum(source: Array, count: int, out: Array) -> None:
+    """`out[0] += source.sum(axis=0)`"""
+    for j in range(0, out.shape[1], LANES):
+        total = widened(zeros(source))
+        for i in range(count):
+            total = add(total, widened(read(source, i, j)))
+        write(out, 0, j, add(read(out, 0, j), converted(total, out)))
+
+
+@helper
+def broadcast(source: Array, count: int, scale: float, out: Array) -> None:
+    """`out[i] = scale * source[0]`"""
+    for j in range(0, out.shape[1], LANES):
+        row = converted(add_scaled(zeros(source), scale, read(source, 0, j)), out)
+        for i in range(count):
+            write(out, i, j, row)
+
+
+@helper
+def add_broadcast(source: Array, count: int, scale: float, out: Array) -> None:
+    """`out[i] += scale * source[0]`"""
+    for j in range(0, out.shape[1], LANES):
+        row = converted(add_scaled(zeros(source), scale, read(source, 0, j)), out)
+        for i in range(count):
+            write(out, i, j, add(read(out, i, j), row))
+
+
+@helper
+def residual(before: Array, sums: Array, count: int, out: Array) -> None:
+    """`out = before + relu(sums)`"""
+    for j in range(0, out.shape[1], LANES):
+        for i in range(count):
+            write(out, i, j, add(read(before, i, j), relu(read(sums, i, j))))
+
+
+@helper
+def rectified_residual(before: Array, sums: Array, count: int, out: Array) -> None:
+    """`out = relu(before + sums)`"""
+    for j in range(0, out.shape[1], LANES):
+        for i in range(count):
+            write(out, i, j, relu(add(read(before, i, j), read(sums, i, j))))
+
+
+@helper
+def add_rows(source: Array, count: int, out: Array) -> None:
+    """`out += source`"""
+    for j in range(0, out.shape[1], LANES):
+        for i in range(count):
+            write(out, i, j, add(read(out, i, j), read(source, i, j)))
+
+
+@helper
+def peak(shorts: Array, count: int) -> int:
+    """`max(shorts.max(), 0)`"""
+    highest = zeros(shorts)
+    for j in range(0, shorts.shape[1], LANES):
+        for i in range(count):
+            highest = larger(highest, read(shorts, i, j))
+    return int(largest(highest))
+
+
+@helper
+def halve(shorts: Array, count: int, times: int) -> None:
+    for j in range(0, shorts.shape[1], LANES):
+        for i in range(count):
+            write(shorts, i, j, halved(read(shorts, i, j), times))
+
+
+@helper
+def through_relu(sums: Array, gradient: Array, count: int, out: Array) -> None:
+    """The gradient of `sums`, from that of `relu(sums)`."""
+    for j in range(0, out.shape[1], LANES):
+        for i in range(count):
+            write(out, i, j, where_positive(read(sums, i, j), read(gradient, i, j)))
+
+
+@helper
+def linear_backward(
+    inputs: Array, count: int, transposed: Array, d_sums: Array, d_matrix: Array, d_inputs: Array
+) -> None:
+    """Back through `sums += inputs @ matrix`."""
+    add_transposed_product(inputs, count, d_sums, d_matrix)
+    add_product(d_sums, count, transposed, d_inputs)

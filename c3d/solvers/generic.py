@@ -1,0 +1,155 @@
+"""Proofs for a game without lines: by trying the moves, until the game's own result is reached.
+
+With nothing to evaluate, it asks only yes-or-no questions: can this side force at least this
+result within so many moves? A line that is not over by then counts as no, so a yes is a proof, also
+where positions can come again.
+"""
+
+import math
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from c3d.games.interface import Rules, exact_value, list_moves, play, position_key
+from c3d.games.rules_file.game import RulesGame
+from c3d.jit.compiler import helper, inline, kernel
+from c3d.solvers.memory import LENGTH_CUTOFFS, NODES_LEFT, UNLIMITED, Memory, exhausted
+from c3d.solvers.ordering import next_move, prioritised
+from c3d.solvers.running import QUICK_NODES, Analysis, Searcher
+from c3d.solvers.transposition import MOST_DEPTH, probe, store
+from c3d.solvers.utility import UNKNOWN, WIN
+from c3d.utils import limits
+from c3d.utils.arrays import Array
+
+_DEPTHS = (1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 64, MOST_DEPTH - 1)
+_SALT = 0x2545F4914F6CDD1D  # keeps each question's entries of the table apart
+_NODE_COST = 40  # one of its nodes takes about as long as this many of a line game's
+_DRAW, _WIN = 0, 1
+
+
+class Stack(NamedTuple):
+    rules: Rules
+    boards: Array  # [depth, cells] by the depth that is left
+    moves: Array  # [depth, cells]
+    history: Array  # [cells] how often each move has settled a question; those are tried first
+
+
+@helper
+def _forces(stack: Stack, memory: Memory, depth: int, is_mover: bool, least: int) -> bool:
+    """Whether the side to move on `boards[depth]`, or else the other, can force `least`."""
+    board, budget = stack.boards[depth], memory.budget
+    key = position_key(stack.rules, board) + _SALT * (1 + is_mover + 2 * least)
+    entry = probe(memory.transpositions, key)
+    if entry.key == key and (entry.depth <= depth if entry.utility else entry.depth >= depth):
+        budget[LENGTH_CUTOFFS] += entry.utility == 0 and entry.depth < MOST_DEPTH
+        return bool(entry.utility)
+    budget[NODES_LEFT] -= 1
+    result = exact_value(stack.rules, board, 0)
+    if not math.isnan(result):
+        return bool((result if is_mover else -result) >= least)
+    if depth == 0:
+        budget[LENGTH_CUTOFFS] += 1
+        return False
+
+    moves, cutoffs_before = stack.moves[depth], budget[LENGTH_CUTOFFS]
+    count = list_moves(stack.rules, board, moves)
+    for i in range(count):
+        moves[i] = prioritised(stack.history[moves[i]], moves[i])
+    answer = not is_mover  # the mover needs one move that forces it, and the other side all
+    for tried in range(count):
+        cell = next_move(moves, tried, count)
+        keeps_turn = _play_into(stack, depth - 1, board, cell)
+        reply = _forces(stack, memory, depth - 1, is_mover == keeps_turn, least)
+        if exhausted(budget):
+            return False
+        if reply == is_mover:
+            answer = is_mover
+            stack.history[cell] += 1
+            break
+    is_for_good = not answer and budget[LENGTH_CUTOFFS] == cutoffs_before
+    store(entry, key, MOST_DEPTH if is_for_good else depth, answer, -1, 0, 1)
+    return answer
+
+
+@inline
+def _play_into(stack: Stack, depth: int, board: Array, cell: int) -> bool:
+    for i in range(len(board)):
+        stack.boards[depth, i] = board[i]
+    return play(stack.rules, stack.boards[depth], cell)
+
+
+@kernel
+def _prove_moves(
+    stack: Stack, memory: Memory, board: Array, depth: int, stops_at_win: bool, utilities: Array
+) -> None:
+    """Write the utility of each move that is UNKNOWN, and can be proved within `depth` moves."""
+    moves, left = stack.moves[depth], depth - 1
+    count = list_moves(stack.rules, board, moves)
+    for least in (_WIN, _DRAW):
+        for cell in moves[:count]:
+            if utilities[cell] != UNKNOWN:
+                continue
+            keeps_turn = _play_into(stack, left, board, cell)
+            we_force = _forces(stack, memory, left, keeps_turn, least)
+            they_force = False
+            if we_force == (least == _DRAW):
+                they_force = _forces(stack, memory, left, not keeps_turn, least)
+            if exhausted(memory.budget):
+                return
+            if least == _WIN and (we_force or they_force):  # the sooner, the larger
+                utilities[cell] = (WIN + MOST_DEPTH - depth) * (1 if we_force else -1)
+                if we_force and stops_at_win:
+                    return
+            elif we_force and they_force:
+                utilities[cell] = 0
+
+
+class RulesSolver(Searcher):
+    """What `Solver` does for a line game, as far as the rules alone allow."""
+
+    def __init__(self, game: RulesGame, nodes: int = UNLIMITED) -> None:
+        super().__init__(game, nodes // _NODE_COST)
+        self.prover, self._engine = game.engine.new_rules(), game.engine
+        boards = np.zeros((MOST_DEPTH, game.cells), np.int8)
+        moves = np.zeros(boards.shape, np.int64)
+        self._stack = Stack(self.prover, boards, moves, np.zeros(game.cells, np.int64))
+
+    def forget(self) -> None:
+        super().forget()
+        self._stack.history.fill(0)
+
+    def prove_moves(self, boards: Array, nodes: int, deadline: float = math.inf) -> Array:
+        """`[B, cells]` the moves that are proved, where the position is."""
+        utilities, nodes = np.full(boards.shape, UNKNOWN), self.game.cells + nodes // _NODE_COST
+        if not len(boards):  # have the kernel compiled
+            self._deepen(self.game.first_board(), 0, math.inf, every_move=False)
+        for row, board in zip(utilities, boards, strict=True):
+            if (found := self._deepen(board, nodes, deadline, every_move=False)).exact:
+                row[:] = found.utilities
+        return utilities
+
+    def solve(self, board: Array, nodes: int) -> Array | None:
+        """`[cells]` every move's exact utility, or None if that takes over `nodes` nodes."""
+        found = self._deepen(board, nodes, math.inf, every_move=True)
+        return found.utilities if found.exact else None
+
+    def analyze(
+        self, board: Array, ms: float, slack: int = 0, most_depth: int = limits.CELLS
+    ) -> Analysis:
+        """Until the result is proved or the time is up. It has no estimates to give."""
+        self.prove_moves(board[None][:0], 0)
+        return self._deepen(board, UNLIMITED, time.perf_counter() + ms / 1000, every_move=False)
+
+    def _deepen(self, board: Array, nodes: int, deadline: float, every_move: bool) -> Analysis:
+        utilities, legal = np.full(len(board), UNKNOWN), self._engine.survey(board[None]).legal[0]
+        for depth in _DEPTHS:
+            arguments = self._stack, self._memory, board.copy(), depth, not every_move, utilities
+            is_quick = nodes * _NODE_COST < QUICK_NODES
+            in_time = self._run(deadline, _prove_moves, *arguments, is_quick=is_quick, nodes=nodes)
+            is_won = utilities.max() >= WIN and not every_move
+            if is_won or (utilities[legal] != UNKNOWN).all():
+                return Analysis(utilities, depth, exact=True)
+            if not in_time or (nodes := int(self._memory.budget[NODES_LEFT])) < 0:
+                break
+        return Analysis(utilities, depth - 1, exact=False)

@@ -1,0 +1,71 @@
+"""Under gravity: what each empty cell is worth to each side, and from that the order of moves."""
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from c3d.games.packing import count_bits
+from c3d.jit.compiler import inline
+from c3d.solvers.gravity.bitboards import BITS, Grid, Stones, beneath, playable, threats_through
+from c3d.solvers.ordering import prioritised
+from c3d.solvers.position import MOVER, OTHER
+from c3d.utils.arrays import Array
+
+_LINE_WORTH = (0, 40, 24, 8, 3)  # of an open line, by the cells that it lacks, up to four
+_IN_FIRST_PLAYERS_SHARE = 3  # multiplies that, if follow-up would leave the first player all of it
+# A move's priority, besides its cell's worth: for the threats that stand after it.
+_THREAT, _OWN_ROW, _FORCES, _WINS = 100, 80, 130, 10**6
+
+
+@inline
+def weigh_cells(grid: Grid, stones: Stones, worths: Array) -> None:
+    """Fill `worths`, `[BITS, 2]`, with the sums over the open lines through each empty cell."""
+    filled = stones.own | stones.other
+    stops_own, stops_other = stones.other | stones.spent, stones.own | stones.spent
+    count = 0
+    for i in range(grid.line_count):
+        grid.open_lines[np.uint64(count)] = line = grid.lines[np.uint64(i)]
+        count += (line & stops_own == 0) | (line & stops_other == 0)
+
+    for bit in range(BITS):
+        worths[bit, MOVER] = worths[bit, OTHER] = 0
+    is_first_player = count_bits(grid.every & ~filled) % 2 == 0
+    share = filled | playable(grid, filled) | grid.even_from_top
+    for i in range(count):
+        line = grid.open_lines[np.uint64(i)]
+        lacking = line & ~filled
+        worth = _LINE_WORTH[min(count_bits(lacking), len(_LINE_WORTH) - 1)]
+        to_first = worth if line & ~share else _IN_FIRST_PLAYERS_SHARE * worth
+        to_own = 0 if line & stops_own else to_first if is_first_player else worth
+        to_other = 0 if line & stops_other else worth if is_first_player else to_first
+        while lacking:
+            cell = np.uint64(trailing_zeros(lacking))
+            lacking &= lacking - 1
+            worths[cell, MOVER] += to_own
+            worths[cell, OTHER] += to_other
+
+
+@inline
+def _priority(grid: Grid, stones: Stones, worths: Array, bit: int) -> int:
+    filled, threats = stones.own | stones.other | 1 << bit, stones.own_threats
+    if worths[bit, MOVER] >= _LINE_WORTH[2]:  # or no line through it is near enough to threaten
+        threats |= threats_through(grid, bit, stones.own & ~stones.spent | 1 << bit)
+    threats &= ~filled
+    at_once = threats & playable(grid, filled)
+    if at_once & at_once - 1 or at_once & beneath(grid, threats):
+        return _WINS
+    later = threats & ~at_once
+    # The rows that the mover gets by zugzwang.
+    own_rows = grid.even_from_top if count_bits(grid.every & ~filled) % 2 else ~grid.even_from_top
+    priority = worths[bit, MOVER] + worths[bit, OTHER] + _FORCES * (at_once != 0)
+    return int(priority + _THREAT * count_bits(later) + _OWN_ROW * count_bits(later & own_rows))
+
+
+@inline
+def list_moves(grid: Grid, stones: Stones, worths: Array, moves: int, listed: Array) -> int:
+    """List them with their priorities, for `next_move`, and return their number."""
+    count: int = count_bits(moves)
+    for i in range(count):
+        bit = trailing_zeros(moves)
+        moves &= moves - 1
+        listed[i] = prioritised(_priority(grid, stones, worths, bit), bit)
+    return count

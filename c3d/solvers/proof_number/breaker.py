@@ -1,0 +1,175 @@
+"""Proving that a side cannot win, by the Maker-Breaker game.
+
+There Maker alone can win by a line, and Breaker only blocks. If Breaker holds that game, it holds
+the real one too. The converse is false, so a failure here proves nothing.
+
+A proof comes with its *zone*: the cells that Breaker's strategy needs. It would hold even if Maker
+were given all the rest, so Maker's moves outside the zone need not be tried (Hsu et al., 2020).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from c3d.games.line_game import Game
+from c3d.games.lines import LineTable, line_table
+from c3d.games.packing import count_bits
+from c3d.jit.compiler import helper, inline, kernel
+from c3d.solvers.gravity.bitboards import BITS
+from c3d.solvers.ordering import next_move, prioritised
+from c3d.solvers.proof_number.pairing import NO_PAIRING, drop_private_pairs, find_pairing
+from c3d.solvers.shared_table import NO, OPEN, YES, Key, key_of, place_of
+from c3d.utils.arrays import Array
+
+_CERTAIN = 1 << 16  # a chance of 1, in the fixed point that potentials are summed in
+_HOPELESS_POTENTIAL = 3 * _CERTAIN  # Breaker has held no board that we tried with more
+_BREAKER_MOVES = 3  # the likeliest, which are all that is tried
+_PLIES = BITS + 3
+_FAILED = 0  # in the table, in place of a zone
+
+
+class Stack(NamedTuple):
+    lines: Array  # [ply, lines] those still open to Maker, as masks of their empty cells
+    moves: Array  # [ply, BITS]
+    scratch: Array  # [cells, or BITS if that is more]
+    nodes_left: Array  # [1]
+
+
+class Defence(NamedTuple):
+    holds: int  # YES, NO or OPEN
+    zone: int
+
+
+def new_stack(game: Game) -> Stack:
+    sizes = (_PLIES, len(line_table(game).lines)), (_PLIES, BITS), max(game.cells, BITS), 1
+    return Stack(*(np.zeros(size, np.int64) for size in sizes))
+
+
+@inline
+def _chance(line: int) -> int:
+    """Of getting all its cells by tossing coins, rounded up."""
+    return max(_CERTAIN >> min(count_bits(line), 16), 1)
+
+
+@inline
+def _rank_cells(stack: Stack, ply: int, count: int, cells: int) -> int:
+    """List these cells in `stack.moves`, each by its lines' chances; return their number."""
+    potentials, listed = stack.scratch, 0
+    potentials[:BITS].fill(0)
+    for line in stack.lines[ply, :count]:
+        chance, rest = _chance(line), line
+        while rest:
+            potentials[trailing_zeros(rest)] += chance
+            rest &= rest - 1
+    while cells:
+        bit = trailing_zeros(cells)
+        cells &= cells - 1
+        stack.moves[ply, listed] = prioritised(potentials[bit], bit)
+        listed += 1
+    return listed
+
+
+@inline
+def _key_of_lines(lines: Array) -> Key:
+    """A sum, since their order does not matter."""
+    place = check = 0
+    for line in lines:
+        of_line = key_of(line)
+        place, check = place + of_line.place, check + of_line.check
+    return Key(place, check)
+
+
+@inline
+def _block(lines: Array, move: int, following: Array) -> int:
+    """Copy the lines that the move leaves open, and return their number."""
+    kept = 0
+    for line in lines:
+        following[kept] = line
+        kept += line & move == 0
+    return kept
+
+
+@helper
+def _defend(stack: Stack, table: Array, ply: int, count: int) -> Defence:
+    is_makers_turn = ply % 2 == 0
+    lines, following = stack.lines[ply], stack.lines[ply + 1]
+    count, paired = drop_private_pairs(lines, count)
+    live = last_cells = potential = 0
+    for line in lines[:count]:
+        live |= line
+        last_cells |= line if line & line - 1 == 0 else 0
+        potential += _chance(line)
+    if count_bits(last_cells) > (0 if is_makers_turn else 1):
+        return Defence(NO, 0)
+
+    if not is_makers_turn:
+        if not count:
+            return Defence(YES, paired)
+        listed = _rank_cells(stack, ply, count, last_cells or live)
+        for tried in range(min(listed, _BREAKER_MOVES)):
+            move = 1 << next_move(stack.moves[ply], tried, listed)
+            holds, zone = _defend(stack, table, ply + 1, _block(lines[:count], move, following))
+            if holds != NO:
+                return Defence(holds, zone | move | paired)
+        return Defence(NO, 0)
+
+    # The two words of a bucket vouch for each other, in case another thread is writing them.
+    key = _key_of_lines(lines[:count])
+    bucket = table[place_of(table, key)]
+    seal, zone = bucket[0], bucket[1]
+    if count and seal ^ zone == key.check:
+        return Defence(NO if zone == _FAILED else YES, zone | paired)
+    zone = find_pairing(lines, count, stack.scratch[:BITS])
+    if zone != NO_PAIRING:
+        return Defence(YES, zone | paired)
+    if 2 * potential < _CERTAIN:  # Erdős and Selfridge (1973)
+        return Defence(YES, live | paired)
+    stack.nodes_left[0] -= 1
+    if stack.nodes_left[0] < 0:
+        return Defence(OPEN, 0)
+
+    listed, unanswered, whole_zone = _rank_cells(stack, ply, count, live), live, 0
+    for tried in range(listed):
+        move = 1 << next_move(stack.moves[ply], tried, listed)
+        if move & unanswered:
+            for i in range(count):
+                following[i] = lines[i] & ~move
+            holds, zone = _defend(stack, table, ply + 1, count)
+            if holds == OPEN:
+                return Defence(OPEN, 0)
+            if holds == NO:
+                whole_zone = _FAILED
+                break
+            unanswered, whole_zone = unanswered & zone, whole_zone | zone
+    bucket[0], bucket[1] = key.check ^ whole_zone, whole_zone
+    return Defence(NO if whole_zone == _FAILED else YES, whole_zone | paired)
+
+
+@kernel
+def breaker_holds(
+    game: LineTable, stack: Stack, table: Array, board: Array, maker: int, nodes: int
+) -> bool:
+    """Whether it is proved that the side whose stones are `maker` cannot complete a line."""
+    bits, used, count, potential = stack.scratch, 0, 0, 0
+    ply = 0 if maker == 1 else 1
+    for cell in range(len(board)):  # a small board keeps its numbering, for the table's sake
+        bits[cell] = 1 << cell if len(board) <= BITS else 0
+    for cells in game.lines:
+        is_open = True
+        for cell in cells:
+            is_open &= board[cell] != -maker
+        line = 0
+        for cell in cells[: len(cells) * is_open]:
+            if board[cell] == 0:
+                if not bits[cell]:
+                    if used == BITS:
+                        return False
+                    bits[cell], used = 1 << used, used + 1
+                line |= bits[cell]
+        if is_open:
+            stack.lines[ply, count], count, potential = line, count + 1, potential + _chance(line)
+    if potential >= _HOPELESS_POTENTIAL:
+        return False
+    stack.nodes_left[0] = nodes
+    return _defend(stack, table, ply, count).holds == YES

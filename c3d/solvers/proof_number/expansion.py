@@ -1,0 +1,105 @@
+"""Growing the graph: a node for each position up to symmetry, with the network's advice."""
+
+import threading
+from array import array
+
+import numpy as np
+
+from c3d.games.line_game import Game
+from c3d.games.symmetry import symmetries
+from c3d.games.values import value_result
+from c3d.nets.inference import Evaluator
+from c3d.solvers.proof_number.graph import Edge, Node
+from c3d.solvers.proof_number.images import least_image
+from c3d.solvers.proof_number.oracles import Oracle
+from c3d.solvers.shared_table import OPEN
+from c3d.utils import limits
+from c3d.utils.arrays import Array
+
+_GLANCE_NODES = 100  # for the oracle at each new node: about what a call of the network costs
+_NODE_BYTES, _CELL_BYTES = 800, 6  # with its edge, its board and its share of the untried moves
+_LARGEST_GAP = 30.0  # between two logits
+
+
+def board_of(node: Node) -> Array:
+    return np.frombuffer(node.board, np.int8).copy()
+
+
+def after_each(board: Array, cells: list[int]) -> Array:
+    """`[moves, cells]` the boards as the next mover sees them."""
+    boards = np.tile(-board, (len(cells), 1))
+    boards[np.arange(len(cells)), cells] = -1
+    return boards
+
+
+class Graph:
+    """Threads may grow it at different nodes at once. They hold `changed` to read or link any."""
+
+    def __init__(self, game: Game, network: Evaluator) -> None:
+        self._game, self._network, self._group = game, network, symmetries(game)
+        self._nodes: dict[tuple[bytes, int], Node] = {}
+        self._most_nodes = limits.PROOF_GRAPH_BYTES // (_NODE_BYTES + _CELL_BYTES * game.cells)
+        self.changed = threading.Condition()
+
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self) >= self._most_nodes
+
+    def keep_only_answers(self) -> None:
+        """Make room, by forgetting the nodes that are open."""
+        self._nodes = {key: node for key, node in self._nodes.items() if node.answer != OPEN}
+        for node in self._nodes.values():
+            node.edges = [edge for edge in node.edges if edge.child.answer != OPEN]
+            node.untried, node.handicaps, node.open_edges = None, (), []
+
+    def symmetry(self, board: Array) -> Array:
+        """For each cell of the board's node, the cell of the board that it stands for."""
+        return np.asarray(self._group[least_image(self._group, board)])
+
+    def nodes(self, oracle: Oracle, boards: Array, target: int) -> list[Node]:
+        images = [board[self.symmetry(board)] for board in boards]
+        keys = [(image.tobytes(), target) for image in images]
+        new = {
+            key: Node(*key, oracle.decide(image, target, _GLANCE_NODES))
+            for key, image in zip(keys, images, strict=True)
+            if key not in self._nodes
+        }
+        if unanswered := [node for node in new.values() if node.answer == OPEN]:
+            results = self._likely_results(np.array(list(map(board_of, unanswered))))
+            size = oracle.growth ** unanswered[0].board.count(0)
+            for node, result in zip(unanswered, results, strict=True):
+                node.estimate(result, size)
+        # If another thread has made one of them meanwhile, that one stays.
+        return [self._nodes.get(key) or self._nodes.setdefault(key, new[key]) for key in keys]
+
+    def guess(self, board: Array) -> float:
+        return self._likely_results(board[None])[0]
+
+    def _likely_results(self, boards: Array) -> list[float]:
+        values = self._network(boards).values.tolist()  # a user's network may give NaN
+        return [value_result(self._game, x if abs(x) <= 1 else 0.0) for x in values]
+
+    def list_moves(self, oracle: Oracle, node: Node) -> None:
+        board = board_of(node)
+        cells = oracle.moves(board).nonzero()[0]
+        logits = self._network(board[None]).logits[0, cells] if len(cells) > 1 else 0.0 * cells
+        gaps = np.fmin(logits.max(initial=-np.inf) - logits, _LARGEST_GAP)
+        order = (-gaps).argsort()
+        node.edges, node.open_edges = [], []
+        node.handicaps = array("f", np.exp(oracle.trust * gaps[order]).tolist())
+        node.untried = cells[order].tolist()
+
+    def widen(self, oracle: Oracle, node: Node, count: int) -> None:
+        """Give the likeliest of its untried moves their edges."""
+        if not (node.untried and count):
+            return
+        cells = node.untried[::-1][:count]
+        handicaps = node.handicaps[len(node.untried) - 1 :: -1]
+        children = self.nodes(oracle, after_each(board_of(node), cells), 1 - node.target)
+        with self.changed:
+            node.edges += map(Edge, cells, children, handicaps)
+            del node.untried[-len(cells) :]
+            node.refresh()

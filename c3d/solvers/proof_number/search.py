@@ -1,0 +1,172 @@
+"""Running the proof-number search on every core, for as long as it is given."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import FIRST_EXCEPTION, wait
+
+from c3d.games.line_game import Game
+from c3d.games.lines import line_table
+from c3d.nets.inference import Evaluator
+from c3d.solvers.proof_number.expansion import Graph, board_of
+from c3d.solvers.proof_number.graph import Node, most_proving_path
+from c3d.solvers.proof_number.oracles import NODES_PER_SECOND, Oracle, new_oracles
+from c3d.solvers.proof_number.potential import Potential
+from c3d.solvers.shared_table import NO, OPEN, YES, new_table
+from c3d.utils import limits, stopping, threads
+from c3d.utils.arrays import Array
+
+_TABLE_BYTES_PER_SECOND, _LEAST_TABLE_BYTES = 2**24, 2**20  # of each thread's work
+# The oracle gets these seconds for a leaf before that is expanded, and as many again for each so
+# many nodes in the graph, which therefore grows ever more slowly.
+_LEAF_SECONDS, _NODES_TO_DOUBLE_IT, _MOST_LEAF_SECONDS = 0.05, 5000, 0.5
+_IDLE_SECONDS = 0.002
+
+Watch = Callable[[Node], object] | None  # is shown the root from time to time
+
+
+class ProofSearch:
+    """Proves results of one game. It keeps all that it finds, for later calls and other positions.
+
+    Boards hold 1 for the side to move, and must be unfinished. The network only orders the work:
+    no answer rests on it. `seconds` is about how long it will be used for, and sizes its table.
+    """
+
+    def __init__(self, game: Game, network: Evaluator | None, cores: int, seconds: float) -> None:
+        advice = network.for_search if network else Potential(game)
+        size = max(int(seconds * cores * _TABLE_BYTES_PER_SECOND), _LEAST_TABLE_BYTES)
+        table = new_table(min(size, limits.PROOF_TABLE_BYTES))
+        self.game, self.graph = game, Graph(game, advice)
+        self._oracles = new_oracles(game, table, advice, cores)
+        self.oracle = self._oracles[0]  # for the caller, between searches
+        self._pool, self._jobs = threads.pool(cores), 0
+        self.graph.list_moves(self.oracle, self.node(game.first_board(), 0))  # compiles the kernels
+        self.graph.keep_only_answers()
+
+    def node(self, board: Array, target: int) -> Node:
+        return self.graph.nodes(self.oracle, board[None], target)[0]
+
+    def result(
+        self, board: Array, guess: float, deadline: float, watch: Watch = None
+    ) -> int | None:
+        """The exact result, by asking about one target after another, outward from the guess."""
+        high = len(line_table(self.game).lines) if self.game.counts_points else 1
+        low = -high
+        while low < high:
+            target = min(max(math.floor(guess) + 1, low + 1), high)
+            answer = self.answer(self.node(board, target), deadline, watch=watch)
+            if answer == OPEN:
+                return None
+            low, high = (target, high) if answer == YES else (low, target - 1)
+        return low
+
+    def answer(
+        self, root: Node, deadline: float, jobs: float = math.inf, watch: Watch = None
+    ) -> int:
+        """It leaves the root OPEN at the deadline, after so many jobs, or if the graph is full."""
+        stop, last_job = threading.Event(), self._jobs + jobs
+
+        def work(oracle: Oracle) -> None:
+            while root.answer == OPEN and self._jobs < last_job and not self.graph.is_full:
+                if stop.is_set() or (seconds_left := deadline - time.perf_counter()) <= 0:
+                    return
+                self._do_a_job(oracle, root, seconds_left)
+
+        if root.answer == OPEN:
+            running = [self._pool.submit(work, oracle) for oracle in self._oracles]
+            try:
+                while (ended := wait(running, stopping.WATCH_SECONDS, FIRST_EXCEPTION)).not_done:
+                    for thread in ended.done:
+                        thread.result()
+                    stopping.check()
+                    if watch:
+                        watch(root)
+            finally:
+                stop.set()
+                wait(running)
+            for thread in running:
+                thread.result()
+        return root.answer
+
+    def progress(self, root: Node) -> str:
+        """In words. In the graph it counts the moves at the first node where all must fail."""
+        if self.oracle.is_guided:
+            return f"Proving: {sum(oracle.nodes for oracle in self._oracles):,} positions"
+        node = next((x.child for x in root.open_edges if root.is_likely), root)
+        refuted = sum(edge.child.answer == YES for edge in node.edges)
+        moves = len(node.edges) + len(node.untried or ())
+        return f"Proving: {refuted} of {moves} defences beaten, {len(self.graph):,} positions"
+
+    def explained(self, node: Node, deadline: float) -> bool:
+        """Give the node the edges that prove its answer, if so far only an oracle vouches for it.
+
+        Its side to move must have no win at once. Return whether there was the time.
+        """
+        if node.answer != OPEN and node.plies:
+            return True
+        if node.untried is None:
+            self.graph.list_moves(self.oracle, node)
+            # The oracle's table knows which move it was, and a glance at each finds that.
+            self.graph.widen(self.oracle, node, self.game.cells)
+        known = node.answer
+        try:
+            node.answer = OPEN
+            node.refresh()
+            return self.answer(node, deadline) != OPEN
+        finally:
+            if node.answer == OPEN:  # its parents' answers may rest on what was known
+                node.answer = known
+
+    def keeping_move(self, board: Array, result: int, deadline: float) -> int | None:
+        """A move that is proved to keep this result, which must be better than a certain loss."""
+        if (cell := self.oracle.start_of_run(board)) is not None:
+            return cell
+        if not self.explained(node := self.node(board, result), deadline):
+            return None
+        keeping = [edge for edge in node.edges if edge.child.answer == NO]
+        quickest = min(keeping, key=lambda edge: edge.child.plies)
+        return int(self.graph.symmetry(board)[quickest.cell])
+
+    def plies_to_refute(self, board: Array, deadline: float) -> dict[int, int]:
+        """In a lost first-line game: the height of each move's refutation, unless that is a run."""
+        self.explained(node := self.node(board, 0), deadline)
+        cells = self.graph.symmetry(board).tolist()
+        return {cells[edge.cell]: edge.child.plies for edge in node.edges}
+
+    def _do_a_job(self, oracle: Oracle, root: Node, seconds_left: float) -> None:
+        changed = self.graph.changed
+        with changed:
+            if not (path := most_proving_path(root)):
+                changed.wait(_IDLE_SECONDS)
+                return
+            leaf = path[0]
+            is_shared = leaf.answer == OPEN and oracle.is_guided and leaf.untried is None
+            is_mine = leaf.is_busy = leaf.answer == OPEN and not is_shared
+        if is_shared:
+            self._ask(oracle, leaf, seconds_left)
+        elif is_mine:
+            try:
+                self._work_on(oracle, leaf, seconds_left)
+            finally:
+                leaf.is_busy = False
+        with changed:
+            self._jobs += 1
+            for node in path:
+                node.visits += 1
+                node.refresh()
+            changed.notify_all()
+
+    def _ask(self, oracle: Oracle, node: Node, seconds_left: float) -> None:
+        seconds = _LEAF_SECONDS * (1 + len(self.graph) / _NODES_TO_DOUBLE_IT)
+        nodes = int(NODES_PER_SECOND * min(seconds, _MOST_LEAF_SECONDS, seconds_left))
+        if (answer := oracle.decide(board_of(node), node.target, nodes)) != OPEN:
+            node.answer = answer
+
+    def _work_on(self, oracle: Oracle, node: Node, seconds_left: float) -> None:
+        if node.untried is None:
+            self._ask(oracle, node, seconds_left)
+            if node.answer != OPEN:
+                return
+            self.graph.list_moves(oracle, node)
+        self.graph.widen(oracle, node, node.moves_wanted())

@@ -1,0 +1,208 @@
+"""Quick proofs on a fixed budget of nodes, for a search that is otherwise led by a network.
+
+A `Prover` is also a line game as the tree search takes it: see `game/interface.py`.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from c3d.games.interface import exact_value, list_moves, play, position_key
+from c3d.games.zobrist import zobrist_hash
+from c3d.jit.compiler import helper, implements, inline, interface, kernel
+from c3d.solvers.defences import list_defences
+from c3d.solvers.endgame import LineStack, final_margin, is_endgame, margin_reaches
+from c3d.solvers.memory import LENGTH_CUTOFFS, NODES_LEFT, Memory, exhausted
+from c3d.solvers.position import (
+    EMPTIES,
+    MAKE,
+    UNMAKE,
+    Position,
+    landing,
+    lead,
+    load,
+    move,
+    playable,
+    threats,
+)
+from c3d.solvers.threat_space import ANY_LENGTH, win_within
+from c3d.solvers.utility import POINT, UNKNOWN, WIN, utility_value
+from c3d.utils.arrays import Array
+
+_LENGTHS = (1, 2, 3, 5, 8, ANY_LENGTH)  # of sequences of threats, for iterative deepening
+_FREE_EMPTIES = 10  # an endgame with this few empty cells is solved in about one node
+_NODES_FOR_A_MOVE = 4  # as a multiple of those that proved its position
+
+
+class ThreatSpaceProver(NamedTuple):
+    """For a first-line game."""
+
+    position: Position
+    memory: Memory
+
+
+class EndgameProver(NamedTuple):
+    """For a points game."""
+
+    position: Position
+    memory: Memory
+    line_stack: LineStack
+
+
+Prover = ThreatSpaceProver | EndgameProver
+
+
+@inline
+def within_reach(empties: int, nodes: int) -> bool:
+    """Whether a points game is worth trying to prove: each empty cell about doubles the work."""
+    return nodes > 0 and empties <= _FREE_EMPTIES + math.log2(nodes)
+
+
+@helper
+def forced_win(position: Position, memory: Memory, player: int, shortest: bool) -> int:
+    """`win_within` for any length. Looking for short wins first finds fewer on a small budget."""
+    if not shortest:
+        return win_within(position, memory, player, ANY_LENGTH)
+    for length in _LENGTHS:
+        cutoffs_before = memory.budget[LENGTH_CUTOFFS]
+        utility = win_within(position, memory, player, length)
+        may_be_longer = memory.budget[LENGTH_CUTOFFS] > cutoffs_before
+        if utility or exhausted(memory.budget) or not may_be_longer:
+            return utility
+    return 0
+
+
+@helper
+def _forced_result(position: Position, memory: Memory, player: int, shortest: bool) -> int:
+    empties = position.state[EMPTIES]
+    if lead(position, player):
+        return int(-WIN - empties)
+    if empties == 0:
+        return 0
+    against, block = threats(position, 1 - player)
+    if against and not threats(position, player).number:
+        move(position, player, block, MAKE)
+        utility = _forced_result(position, memory, 1 - player, shortest)
+        move(position, player, block, UNMAKE)
+        return UNKNOWN if utility == UNKNOWN else -utility
+    return forced_win(position, memory, player, shortest) or UNKNOWN
+
+
+@interface
+def _prove(prover: Prover, player: int, nodes: int, shortest: bool) -> int:
+    """The exact utility of the loaded position for `player`, to move, or else UNKNOWN.
+
+    It gives up after `nodes` nodes, but a finished game is always proved. With `shortest`, quick
+    wins are sought first.
+    """
+    raise NotImplementedError
+
+
+@implements(_prove, ThreatSpaceProver)
+@helper
+def _prove_by_threats(prover: ThreatSpaceProver, player: int, nodes: int, shortest: bool) -> int:
+    prover.memory.budget[NODES_LEFT] = nodes
+    return _forced_result(prover.position, prover.memory, player, shortest)
+
+
+@implements(_prove, EndgameProver)
+@helper
+def _prove_endgame(prover: EndgameProver, player: int, nodes: int, shortest: bool) -> int:
+    position, memory = prover.position, prover.memory
+    memory.budget[NODES_LEFT] = nodes
+    if position.state[EMPTIES] == 0:
+        return POINT * lead(position, player)
+    if not (is_endgame(position) and within_reach(position.state[EMPTIES], nodes)):
+        return UNKNOWN
+    margin = final_margin(position, prover.line_stack, memory, player)
+    return UNKNOWN if exhausted(memory.budget) else POINT * margin
+
+
+@implements(list_moves, ThreatSpaceProver, EndgameProver)
+@helper
+def _list_moves(prover: Prover, board: Array, moves: Array) -> int:
+    position = prover.position
+    load(position, board)
+    if position.table.first_line_wins:  # a win must be taken, and a threat blocked
+        for player in range(2):
+            forced, cell = threats(position, player)
+            if forced:
+                moves[0] = cell
+                return 1
+        if not position.table.drop:
+            defences = list_defences(position, prover.memory.move_lists[0], moves)
+            if defences:
+                return defences
+    count = 0
+    for column in range(position.table.columns):
+        moves[count] = cell = landing(position, column)
+        count += cell >= 0
+    return count
+
+
+@implements(play, ThreatSpaceProver, EndgameProver)
+@inline
+def _play(prover: Prover, board: Array, move: int) -> bool:
+    for cell in range(len(board)):
+        board[cell] = -board[cell]
+    board[move] = -1
+    return False
+
+
+@implements(exact_value, ThreatSpaceProver, EndgameProver)
+@inline
+def _exact_value(prover: Prover, board: Array, proof_nodes: int) -> float:
+    load(prover.position, board)
+    utility = _prove(prover, 0, proof_nodes, False)
+    return math.nan if utility == UNKNOWN else utility_value(utility)
+
+
+@implements(position_key, ThreatSpaceProver, EndgameProver)
+@inline
+def _position_key(prover: Prover, board: Array) -> int:
+    return zobrist_hash(prover.position.zobrist_keys, board)
+
+
+@kernel
+def prove_positions(prover: Prover, boards: Array, nodes: int, utilities: Array) -> None:
+    """Fill `utilities`, `[B]`, with each board's exact utility, or UNKNOWN."""
+    for b in range(len(boards)):
+        load(prover.position, boards[b])
+        utilities[b] = _prove(prover, 0, nodes, True)
+
+
+@kernel
+def reaches_margin(prover: Any, board: Array, target: int, nodes: int) -> tuple[bool, bool]:
+    """For points: whether `nodes` nodes tell, and if so whether the mover reaches `target`."""
+    position, memory, line_stack = prover
+    load(position, board)
+    if not is_endgame(position):
+        return False, False
+    memory.budget[NODES_LEFT] = nodes
+    reaches = margin_reaches(position, line_stack, memory, target)
+    return not exhausted(memory.budget), reaches
+
+
+@kernel
+def prove_moves(prover: Prover, boards: Array, nodes: int, utilities: Array) -> None:
+    """Write into `utilities`, `[B, cells]` and all UNKNOWN, those of the moves that can be proved.
+
+    A row stays all UNKNOWN unless its position is proved, and a move reaches that result.
+    """
+    position = prover.position
+    for b in range(len(boards)):
+        load(position, boards[b])
+        result = _prove(prover, 0, nodes, True)
+        if result == UNKNOWN:
+            continue
+        best = UNKNOWN
+        for cell in range(len(position.board)):
+            if playable(position, cell):
+                move(position, 0, cell, MAKE)
+                reply = _prove(prover, 1, _NODES_FOR_A_MOVE * nodes, True)
+                move(position, 0, cell, UNMAKE)
+                if reply != UNKNOWN:
+                    utilities[b, cell] = -reply
+                    best = max(best, -reply)
+        if best < min(result, WIN):
+            for cell in range(len(position.board)):
+                utilities[b, cell] = UNKNOWN

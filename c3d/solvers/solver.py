@@ -1,0 +1,163 @@
+"""Running alpha-beta and the provers: to a depth, on a budget of nodes, or against the clock."""
+
+import math
+import time
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from c3d.games.line_game import Game
+from c3d.games.lines import legal_cells
+from c3d.solvers.alphabeta import search_moves
+from c3d.solvers.endgame import new_line_stack
+from c3d.solvers.memory import NODES_LEFT, UNLIMITED
+from c3d.solvers.open_lines import new_open_lines
+from c3d.solvers.position import new_position
+from c3d.solvers.prover import (
+    EndgameProver,
+    Prover,
+    ThreatSpaceProver,
+    prove_moves,
+    prove_positions,
+    within_reach,
+)
+from c3d.solvers.running import QUICK_NODES, Analysis, Searcher
+from c3d.solvers.utility import INFINITY, UNKNOWN, WIN
+from c3d.utils import limits
+from c3d.utils.arrays import Array
+
+if TYPE_CHECKING:
+    from c3d.solvers.generic import RulesSolver
+
+AnySolver: TypeAlias = "Solver | RulesSolver"
+FULL_SLACK = 2 * INFINITY  # makes every move's utility accurate
+_NODES_PER_MS = 10_000  # a generous guess, to judge whether a proof is worth trying
+_PROOF_SHARE = 0.4  # of the time, for a proof before deepening
+_PROOF_NODES = 10**6
+_NODES_PER_PROOF_NODE = 100  # `solve` gives this small part of its budget to quick proofs
+_PLAIN_PLIES = 3  # a search of any depth sees the quickest end within these
+_SHORTENING_NODES = 100_000
+
+
+def _judge(utilities: Array, depth: int, empties: int) -> Analysis:
+    return Analysis(utilities, depth, exact=bool(depth >= empties or abs(utilities.max()) >= WIN))
+
+
+class Solver(Searcher):
+    """The searches of one line game."""
+
+    def __init__(self, game: Game, nodes: int = UNLIMITED) -> None:
+        super().__init__(game, nodes)
+        self._position = new_position(game)
+        self._open_lines, self._line_stack = new_open_lines(game), new_line_stack(game)
+        self.prover: Prover = (
+            ThreatSpaceProver(self._position, self._memory)
+            if game.first_line_wins
+            else EndgameProver(self._position, self._memory, self._line_stack)
+        )
+
+    def to_depth(self, boards: Array, depths: Array, slack: int = 0) -> Array:
+        """`[B, cells]` each move's utility, accurate within `slack` of the best."""
+        utilities = np.zeros(boards.shape, np.int64)
+        self._search(math.inf, boards, depths, slack, utilities)
+        return utilities
+
+    def to_depth_within(self, board: Array, depth: int, slack: int, ms: float) -> Analysis:
+        """`to_depth` for one board or, if that is taking too long, as deep as the time allows."""
+        boards, utilities = board[None], np.zeros((1, len(board)), np.int64)
+        self.to_depth(boards[:0], np.zeros(0))  # compiles the kernel off the clock
+        if self._search(time.perf_counter() + ms / 2000, boards, [depth], slack, utilities):
+            return _judge(utilities[0], depth, int((board == 0).sum()))
+        return self.analyze(board, ms / 2, slack, depth)
+
+    def prove_moves(self, boards: Array, nodes: int, deadline: float = math.inf) -> Array:
+        """`[B, cells]` as from the kernel of this name."""
+        utilities = np.full(boards.shape, UNKNOWN)
+        arguments = self.prover, boards, nodes, utilities
+        self._run(deadline, prove_moves, *arguments, is_quick=len(boards) * nodes < QUICK_NODES)
+        return utilities
+
+    def prove_positions(self, boards: Array, nodes: int, deadline: float = math.inf) -> Array:
+        """`[B]` as from the kernel of this name."""
+        utilities = np.empty(len(boards), np.int64)
+        arguments = self.prover, boards, nodes, utilities
+        self._run(deadline, prove_positions, *arguments, is_quick=len(boards) * nodes < QUICK_NODES)
+        return utilities
+
+    def solve(self, board: Array, nodes: int) -> Array | None:
+        """`[cells]` every move's exact utility, or None if that takes over `nodes` nodes."""
+        empties, legal = int((board == 0).sum()), legal_cells(self.game, board)
+        proved, depths = np.full(len(board), UNKNOWN), [empties]
+        if self.game.first_line_wins:  # it often ends long before the board is full
+            proved = self.prove_moves(board[None], nodes // _NODES_PER_PROOF_NODE)[0]
+            depths = [*range(2, empties, 2), empties]
+        searched = np.zeros((1, len(board)), np.int64)
+        for depth in depths:
+            self._search(math.inf, board[None], [depth], FULL_SLACK, searched, nodes)
+            if (nodes := int(self._memory.budget[NODES_LEFT])) < 0:
+                return None
+            known = np.where(proved == UNKNOWN, searched[0], proved)
+            if (abs(known[legal]) >= WIN).all():
+                break
+        return known
+
+    def analyze(
+        self, board: Array, ms: float, slack: int = 0, most_depth: int = limits.CELLS
+    ) -> Analysis:
+        """Iterative deepening, until the result is proved or the time is up."""
+        boards, empties = board[None], int((board == 0).sum())
+        found = _judge(self.to_depth(boards, np.array([1]), slack)[0], 1, empties)
+        if self.game.first_line_wins:
+            self.prove_moves(boards[:0], 0)  # so that both kernels are compiled off the clock
+        start = time.perf_counter()
+
+        def deepen(depth: int, deadline: float, nodes: int = UNLIMITED) -> Analysis:
+            utilities = found.utilities[None].copy()
+            finished = self._search(deadline, boards, [depth], slack, utilities, nodes)
+            if finished and self._memory.budget[NODES_LEFT] >= 0:
+                return _judge(utilities[0], depth, empties)
+            return found
+
+        proof_deadline = start + _PROOF_SHARE * ms / 1000
+        if most_depth >= empties and not found.exact:
+            if self.game.first_line_wins:
+                proved = self.prove_moves(boards, _PROOF_NODES, proof_deadline)[0]
+                if proved.max() != UNKNOWN:
+                    found = Analysis(proved, 1, exact=True)
+            elif not self.game.gravity and within_reach(empties, int(ms * _NODES_PER_MS) + 1):
+                found = deepen(empties, proof_deadline)
+        deadline = start + ms / 1000
+        while not found.exact and found.depth < most_depth and time.perf_counter() < deadline:
+            found = deepen(found.depth + 1, deadline)
+        # Threat-space search finds a win, but a quiet move may win sooner, or lose later.
+        plies = empties - (abs(found.utility) - WIN)
+        if abs(found.utility) >= WIN and found.depth < plies <= most_depth and plies > _PLAIN_PLIES:
+            found = deepen(plies, deadline, _SHORTENING_NODES)
+        return found
+
+    def _search(
+        self,
+        deadline: float,
+        boards: Array,
+        depths: ArrayLike,
+        slack: int,
+        utilities: Array,
+        nodes: int = UNLIMITED,
+    ) -> bool:
+        scratch = self._position, self._open_lines, self._line_stack, self._memory
+        depths = np.asarray(depths, np.int64)
+        full_width_nodes = len(boards) * self.game.cells ** int(depths.max(initial=0))
+        is_quick = min(full_width_nodes, nodes) < QUICK_NODES
+        arguments = *scratch, boards, depths, slack, utilities
+        return self._run(deadline, search_moves, *arguments, is_quick=is_quick, nodes=nodes)
+
+
+def new_solver(game: Game, nodes: int = UNLIMITED) -> AnySolver:
+    if game.has_lines:
+        return Solver(game, nodes)
+    from c3d.games.rules_file.game import RulesGame
+    from c3d.solvers.generic import RulesSolver
+
+    assert isinstance(game, RulesGame)
+    return RulesSolver(game, nodes)

@@ -1,0 +1,213 @@
+"""Turning a proved win into a strategy, and making that small by local search.
+
+By Patashnik's (1980) conventions a strategy lists no position where the winner has a run of
+threats, or must block. The best move for it is therefore the one that leaves the fewest replies.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from c3d.games.lines import completing_cells
+from c3d.solvers.proof_number.expansion import after_each, board_of
+from c3d.solvers.proof_number.graph import Node
+from c3d.solvers.proof_number.search import ProofSearch
+from c3d.solvers.shared_table import NO, OPEN
+from c3d.utils import limits, stopping
+from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError
+
+_RUN_NODES = 30_000  # more than the proof gave a position, since each run that is found saves lines
+_JOBS_PER_LINE = 6  # for proving another move, by the lines that it could save
+# Another move's first proof is rough. It is polished in turn if it has at most this many times the
+# lines that it is to replace.
+_ROUGHNESS = 2.0
+
+
+class _Move(NamedTuple):
+    cell: int
+    after: Node  # with the loser to move
+
+
+class _Effort(NamedTuple):
+    moves: int  # that are tried in each position
+    depth: int  # of polishing within polishing
+
+
+_EFFORTS = [_Effort(*each) for each in ((2, 0), (4, 0), (4, 1), (8, 1))]
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+class Strategist:
+    """A move for each position that the loser can bring about, from a `start` that is won."""
+
+    def __init__(self, search: ProofSearch, start: Array, deadline: float) -> None:
+        self._search, self._start, self._deadline = search, start, deadline
+        self._root = search.node(start, 1)
+        self._chosen: dict[Node, _Move | None] = {}  # None where a run of threats wins
+        self._blocks: set[Node] = set()
+        self._reply_counts: dict[Node, dict[int, int]] = {}
+        self._uses: Counter[Node] = Counter()  # how many positions of the strategy lead to each
+        self.size = 0
+        try:
+            self._take_in(self._root)
+        except _OutOfTime:
+            raise C3DError(
+                f"the win is proved, but its strategy was still growing at {self.size:,} moves "
+                "when the time or the memory ran out; raise --ms, or start later in the game"
+            ) from None
+
+    def moves(self) -> Iterator[tuple[Array, int]]:
+        """The boards and their cells. The start comes first, whatever it is."""
+        if move := self._chosen[self._root]:
+            yield self._start, int(self._search.graph.symmetry(self._start)[move.cell])
+        else:
+            cell = self._search.oracle.start_of_run(self._start, limits.NODES)
+            assert cell is not None
+            yield self._start, cell
+        for node in self._positions()[1:]:
+            if (move := self._chosen[node]) and node not in self._blocks:
+                yield board_of(node), move.cell
+
+    def shrink(self, watch: Callable[[int], object]) -> None:
+        """Until the deadline, or until it has tried all that it would. `watch` sees the size."""
+        try:
+            for effort in _EFFORTS:
+                for node in reversed(self._positions()):
+                    if self._search.graph.is_full:
+                        self._search.graph.keep_only_answers()
+                    self._improve(node, effort)
+                    watch(self.size)
+        except _OutOfTime:
+            return
+
+    def _positions(self) -> list[Node]:
+        """Breadth first."""
+        found, seen = [self._root], {self._root}
+        for node in found:  # grows as we go
+            new = [reply for reply in self._replies(node) if reply not in seen]
+            seen.update(new)
+            found += new
+        return found
+
+    def _replies(self, node: Node) -> list[Node]:
+        move = self._chosen[node]
+        return list(dict.fromkeys(edge.child for edge in move.after.edges)) if move else []
+
+    def _check_time(self) -> None:
+        stopping.check()
+        if time.perf_counter() > self._deadline:
+            raise _OutOfTime
+
+    def _explain(self, node: Node) -> None:
+        self._check_time()
+        if not self._search.explained(node, self._deadline):
+            raise _OutOfTime
+
+    def _first_choice(self, node: Node) -> _Move | None:
+        board, search = board_of(node), self._search
+        if search.oracle.start_of_run(board, _RUN_NODES) is not None:
+            return None
+        if completing_cells(search.game, -board).any():
+            self._blocks.add(node)
+        self._explain(node)
+        wins = (edge for edge in node.edges if edge.child.answer == NO)
+        edge = min(wins, key=lambda edge: edge.child.plies)
+        self._explain(edge.child)
+        return _Move(edge.cell, edge.child)
+
+    def _lines(self, node: Node) -> int:
+        return int(self._chosen[node] is not None and node not in self._blocks)
+
+    def _take_in(self, node: Node, added: list[Node] | None = None) -> None:
+        """`added` gets the positions that are new to the strategy, the deepest first."""
+        self._uses[node] += 1
+        if self._uses[node] > 1:
+            return
+        if node not in self._chosen:
+            self._chosen[node] = self._first_choice(node)
+        self.size += self._lines(node)
+        if self.size > limits.STRATEGY_MOVES:
+            raise C3DError(f"its strategy is over the limit of {limits.STRATEGY_MOVES:,} moves")
+        for reply in self._replies(node):
+            self._take_in(reply, added)
+        if added is not None:
+            added.append(node)
+
+    def _let_go(self, node: Node) -> None:
+        self._uses[node] -= 1
+        if not self._uses[node]:
+            self.size -= self._lines(node)
+            for reply in self._replies(node):
+                self._let_go(reply)
+
+    def _switch(self, node: Node, move: _Move) -> list[Node]:
+        """Return the positions that this adds."""
+        old_replies, self._chosen[node] = self._replies(node), move
+        added: list[Node] = []
+        for reply in self._replies(node):
+            self._take_in(reply, added)
+        for reply in old_replies:
+            self._let_go(reply)
+        return added
+
+    def _stake(self, node: Node) -> int:
+        """The lines that are there only for the sake of this position's move."""
+        size = self.size
+        for reply in self._replies(node):
+            self._let_go(reply)
+        stake = size - self.size
+        for reply in self._replies(node):
+            self._take_in(reply)
+        return stake
+
+    def _promising_moves(self, node: Node, stake: int) -> list[_Move]:
+        """Those that leave few enough replies to save a line, by the work to refute them all."""
+        search, board = self._search, board_of(node)
+        if node not in self._reply_counts:
+            cells = search.oracle.moves(board).nonzero()[0].tolist()
+            counts = (int(search.oracle.moves(after).sum()) for after in after_each(board, cells))
+            self._reply_counts[node] = dict(zip(cells, counts, strict=True))
+        cells = [cell for cell, count in self._reply_counts[node].items() if count <= stake]
+        afters = search.graph.nodes(search.oracle, after_each(board, cells), 0)
+        for after in afters:
+            if after.answer == OPEN and after.untried is None:
+                search.graph.list_moves(search.oracle, after)
+                search.graph.widen(search.oracle, after, after.moves_wanted())
+                after.refresh()  # in case it has no move
+        moves = map(_Move, cells, afters)
+        hopeful = [x for x in moves if x.after.answer in (OPEN, NO) and x != self._chosen[node]]
+        return sorted(hopeful, key=lambda x: x.after.disproof * (x.after.answer == OPEN))
+
+    def _improve(self, node: Node, effort: _Effort) -> None:
+        if not (self._uses[node] and self._lines(node) and (stake := self._stake(node))):
+            return
+        self._check_time()
+        tries = effort.moves
+        for move in self._promising_moves(node, stake):
+            tries -= move.after.answer == OPEN
+            if tries < 0 or not stake:
+                return
+            if self._search.answer(move.after, self._deadline, _JOBS_PER_LINE * stake) == NO:
+                stake -= self._try(node, move, stake, effort)
+
+    def _try(self, node: Node, move: _Move, stake: int, effort: _Effort) -> int:
+        """Keep the move if it makes the strategy no larger, and return the lines saved."""
+        self._explain(move.after)
+        held, size = self._chosen[node], self.size
+        assert held
+        try:
+            added = self._switch(node, move)
+            if effort.depth and self.size - size + stake <= _ROUGHNESS * stake:
+                for position in added:
+                    self._improve(position, effort._replace(depth=effort.depth - 1))
+        except BaseException:
+            self._chosen[node] = held  # which is enough for `moves`, though not to go on
+            raise
+        if self.size > size:
+            self._switch(node, held)
+        return size - self.size

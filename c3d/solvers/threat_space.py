@@ -1,0 +1,141 @@
+"""Threat-space search (Allis, van den Herik and Huntjens, 1993), for first-line games.
+
+It looks for a forced win: threat after threat, each with one answer, until a fork. This is the
+plain depth-first form, which Gomoku players call victory by continuous fours.
+"""
+
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from c3d.jit.compiler import helper, inline
+from c3d.solvers.memory import LENGTH_CUTOFFS, NODES_LEFT, Memory, exhausted
+from c3d.solvers.ordering import cell_of, next_move, prioritised
+from c3d.solvers.position import (
+    EMPTIES,
+    HASH,
+    MAKE,
+    UNMAKE,
+    Position,
+    landing,
+    lines_through,
+    move,
+    open_lines_in,
+    threats,
+    words_with,
+)
+from c3d.solvers.transposition import MOST_DEPTH, probe, store
+from c3d.solvers.utility import WIN
+from c3d.utils.arrays import Array
+
+ANY_LENGTH = MOST_DEPTH
+_SALT = 0x2545F4914F6CDD1D  # keeps these entries of the table apart from alpha-beta's
+_THREAT_PRIORITY = 8  # a threat made now, against a line that is brought a step nearer to one
+
+
+@inline
+def _may_threaten(position: Position, player: int, cell: int) -> bool:
+    """Whether the cell may make a threat: by adding to a line, or by supporting a winning cell."""
+    drop = position.table.drop
+    return bool(
+        lines_through(position, player, 2, cell)
+        or (0 < drop <= cell and lines_through(position, player, 1, cell - drop))
+    )
+
+
+@inline
+def _add_threats(
+    position: Position, player: int, cell: int, threats_made: int, moves: Array, count: int
+) -> int:
+    """Add the cell to the `count` moves so far, or raise its priority. Return their number."""
+    for i in range(count):
+        if cell_of(moves[i]) == cell:
+            moves[i] += prioritised(_THREAT_PRIORITY * threats_made, 0)
+            return count
+    priority = _THREAT_PRIORITY * threats_made + lines_through(position, player, 3, cell)
+    moves[count] = prioritised(priority, cell)
+    return count + 1
+
+
+@inline
+def list_threats(position: Position, player: int, moves: Array) -> int:
+    """List the playable cells that `_may_threaten`, and return their number."""
+    count = 0
+    for column in range(position.table.drop):  # under gravity there are few moves to try
+        cell = landing(position, column)
+        if cell >= 0 and _may_threaten(position, player, cell):
+            made = lines_through(position, player, 2, cell)
+            count = _add_threats(position, player, cell, made, moves, count)
+    if position.table.drop:
+        return count
+    # Otherwise it is quicker to go by the lines, so that empty parts of the board cost nothing.
+    for word in words_with(position, player, 2):
+        lines = open_lines_in(position, player, 2, word)
+        while lines:
+            line = position.packing.line_at[word, trailing_zeros(lines)]
+            lines &= lines - 1
+            if line >= len(position.table.lines):  # a spare counter, like an empty line of two
+                break
+            for cell in position.table.lines[line]:
+                if position.board[cell] == 0:
+                    count = _add_threats(position, player, cell, 1, moves, count)
+    return count
+
+
+@helper
+def win_within(position: Position, memory: Memory, player: int, length: int) -> int:
+    """The utility of a win by at most `length` threats for `player`, to move, or else 0."""
+    empties, budget = position.state[EMPTIES], memory.budget
+    if threats(position, player).number:
+        return int(WIN + empties - 1)
+    # A counter-threat must be blocked, so the attack goes on only if the block threatens too.
+    against, block = threats(position, 1 - player)
+    if against > 1 or (against and not _may_threaten(position, player, block)):
+        return 0
+    if length == 0:
+        budget[LENGTH_CUTOFFS] += 1
+        return 0
+    key = position.state[HASH] ^ (_SALT + player)
+    entry = probe(memory.transpositions, key)
+    if entry.key == key and (entry.utility or entry.depth >= length):
+        budget[LENGTH_CUTOFFS] += entry.depth < ANY_LENGTH
+        return int(entry.utility)
+
+    moves = memory.move_lists[empties]
+    if against:
+        moves[0], count = prioritised(0, block), 1
+    else:
+        count = list_threats(position, player, moves)
+
+    utility, cell, cutoffs_before = 0, -1, budget[LENGTH_CUTOFFS]
+    for tried in range(count):
+        budget[NODES_LEFT] -= 1
+        if exhausted(budget):
+            return 0
+        cell = next_move(moves, tried, count)
+        move(position, player, cell, MAKE)
+        made, answer = threats(position, player)
+        # Under gravity, a move can hand the other player a win.
+        if made and not threats(position, 1 - player).number:
+            if made > 1:
+                utility = WIN + empties - 3
+            else:
+                move(position, 1 - player, answer, MAKE)
+                utility = win_within(position, memory, player, length - 1)
+                move(position, 1 - player, answer, UNMAKE)
+        move(position, player, cell, UNMAKE)
+        if utility:
+            break
+    if utility or not exhausted(budget):
+        holds_for = ANY_LENGTH if budget[LENGTH_CUTOFFS] == cutoffs_before else length
+        store(entry, key, holds_for, utility, cell, 0, 1)
+    return utility
+
+
+@inline
+def first_threat(position: Position, memory: Memory, player: int) -> int:
+    """The first move of a win that `win_within` has found, or -1 if the table has lost it."""
+    at_once, cell = threats(position, player)
+    if at_once:
+        return cell
+    key = position.state[HASH] ^ (_SALT + player)
+    entry = probe(memory.transpositions, key)
+    return int(entry.move) if entry.key == key and entry.utility else -1

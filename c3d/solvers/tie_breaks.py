@@ -1,0 +1,47 @@
+"""Choosing among moves of equal utility as a person expects: complete a line, or else block one.
+
+Facing two threats, every move loses as soon as any other. But one that blocks neither looks like a
+bug, and gives up the chance that the opponent has not seen both.
+"""
+
+import numpy as np
+
+from c3d.games.line_game import Game
+from c3d.games.lines import LineTable, incidence, legal_cells, line_counts, line_table
+from c3d.jit.compiler import kernel
+from c3d.solvers.utility import UNKNOWN
+from c3d.utils.arrays import Array
+
+_BLOCKS, _COMPLETES = 1, 2
+
+
+def preferred_moves(game: Game, boards: Array, utilities: Array) -> Array:
+    """`[B, cells]` the moves to play. Their utility already wins soonest and loses latest."""
+    urgency = np.zeros(boards.shape, np.int8)
+    _find_urgency(line_table(game), boards, urgency)
+    ranks = utilities * (_COMPLETES + 1) + urgency
+    return np.asarray((ranks == ranks.max(axis=1, keepdims=True)) & (utilities != UNKNOWN))
+
+
+def resistance(game: Game, board: Array) -> Array:
+    """`[cells]` for a lost side: how many of the other's fullest open lines each blocks."""
+    if not game.has_lines:
+        return np.zeros(game.cells, int)
+    own, other = line_counts(game, board)
+    can_be_blocked = (own == 0) & (incidence(game) @ legal_cells(game, board) > 0)
+    fullest = can_be_blocked & (other == other[can_be_blocked].max(initial=0))
+    return np.asarray(fullest @ incidence(game), int)
+
+
+@kernel
+def _find_urgency(table: LineTable, boards: Array, urgency: Array) -> None:
+    connect = table.lines.shape[1]
+    for b in range(len(boards)):
+        for line in range(len(table.lines)):
+            balance = gap = 0
+            for k in range(connect):
+                cell = table.lines[line, k]
+                balance += boards[b, cell]
+                gap += cell * (boards[b, cell] == 0)
+            if abs(balance) == connect - 1:
+                urgency[b, gap] = max(urgency[b, gap], _COMPLETES if balance > 0 else _BLOCKS)

@@ -1,0 +1,70 @@
+"""Checked records for what people write by hand: forgiving of form, exact about mistakes."""
+
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+from c3d.utils.arguments import wrong
+from c3d.utils.errors import C3DError, unknown
+from c3d.utils.spans import Span, Unfit
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Lowered = BeforeValidator(_lower)
+
+
+def whole(low: int, high: int) -> BeforeValidator:
+    return BeforeValidator(Span(low, high, is_whole=True).read)
+
+
+def real(low: float, high: float) -> BeforeValidator:
+    return BeforeValidator(Span(low, high).read)
+
+
+def positive(high: float) -> BeforeValidator:
+    return BeforeValidator(Span(0, high, includes_low=False).read)
+
+
+def plain_key(key: str) -> str:
+    return key.strip().lower().replace("-", "_")
+
+
+def plain_keys(given: dict[str, Any]) -> dict[str, Any]:
+    plain: dict[str, Any] = {}
+    for key, value in given.items():
+        if plain_key(key) in plain:
+            raise C3DError(f"{plain_key(key)} is given twice, in different spellings")
+        plain[plain_key(key)] = value
+    return plain
+
+
+class Schema(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    keys_read_earlier: ClassVar[tuple[str, ...]] = ()  # which a mistyped one may also have meant
+
+    @classmethod
+    def read(cls, given: Any, source: str) -> Self:
+        """Check `given`; an error names the source, the key and the cause."""
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = first["msg"].removeprefix("Value error, ")
+            if isinstance(first.get("ctx", {}).get("error"), Unfit):
+                cause = str(wrong("it", cause, first["input"]))
+            elif first["type"] not in ("value_error", "missing"):
+                cause += f", not {first['input']!r:.60}"
+            key = ".".join(map(str, first["loc"]))
+            raise C3DError(": ".join(filter(None, (source, key, cause)))) from None
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _check_keys(cls, given: Any, validate: Any) -> Any:
+        if isinstance(given, dict):
+            given = plain_keys(given)
+            if strange := [key for key in given if key not in cls.model_fields]:
+                raise unknown("key", strange[0], [*cls.model_fields, *cls.keys_read_earlier])
+        return validate(given)

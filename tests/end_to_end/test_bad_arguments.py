@@ -13,7 +13,7 @@ import c3d
 from c3d.training.runs.folder import RunFolder
 
 GAME, BOARDS, RNG = "tictactoe", np.zeros((2, 9), np.int8), np.random.default_rng(0)
-FIXTURES = Path(__file__).with_name("fixtures")
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 PLAIN = st.sampled_from(
     [
         *(None, True, -1, 0, 2, 5, 2.5, 4.0, 10**30, float("nan"), float("inf"), 1j, np.int8(2)),

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from c3d.games.line_game import Game, load_game
     from c3d.interop.pettingzoo import pettingzoo_env
     from c3d.nets.base import Network
-    from c3d.nets.saving import save_agent
+    from c3d.nets.build import save_agent
     from c3d.training.study.comparison import compare
     from c3d.training.study.labelling import label
     from c3d.training.study.sweep import sweep
@@ -44,7 +44,7 @@ _HOMES = {
     "pettingzoo_env": "c3d.interop.pettingzoo",
     "play_match": "c3d.arena.match",
     "review": "c3d.analysis.review",
-    "save_agent": "c3d.nets.saving",
+    "save_agent": "c3d.nets.build",
     "sweep": "c3d.training.study.sweep",
     "train": "c3d.training.train",
 }

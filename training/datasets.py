@@ -21,8 +21,7 @@ from c3d.games.lines import legal_cells
 from c3d.games.validation import unfinished_boards
 from c3d.games.values import final_values
 from c3d.solvers.solver import FULL_SLACK, Solver
-from c3d.solvers.tie_breaks import preferred_moves
-from c3d.solvers.utility import result_of
+from c3d.solvers.utility import preferred_moves, result_of
 from c3d.training.examples import Examples
 from c3d.utils import limits, machine, threads
 from c3d.utils.arrays import Array

@@ -14,9 +14,9 @@ import numpy as np
 from c3d.agents.base import Agent
 from c3d.agents.neural import NeuralAgent
 from c3d.arena.match import Match, play_match, play_out
-from c3d.arena.mistakes import mistaken
 from c3d.arena.ratings import fit_elo
-from c3d.arena.solved import Solved, sample_positions, solve_positions
+from c3d.arena.scoring import mistaken
+from c3d.arena.solved_positions import Solved, sample_positions, solve_positions
 from c3d.games.batch import Batch
 from c3d.games.line_game import Game
 from c3d.games.symmetry import fingerprints

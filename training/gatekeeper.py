@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 
 from c3d.agents.base import Agent
 from c3d.arena.match import Match
-from c3d.arena.solved import Solved
+from c3d.arena.solved_positions import Solved
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.inference import Evaluator
 from c3d.nets.loading import load_evaluator
-from c3d.training.actors.base import Actors
-from c3d.training.actors.threads import StoppableThreads
+from c3d.training.actors.threads import Actors, StoppableThreads
 from c3d.training.checkpoint import Checkpoint, Row
 from c3d.training.config.keys import Config
 from c3d.training.evaluation import EvaluationMatches, HeldOut, MatchesByPair, Measurement

@@ -12,8 +12,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from c3d.nets.agent_file import AgentFile
-from c3d.training.actors.base import Actors
 from c3d.training.actors.inference import BatchedEvaluator
+from c3d.training.actors.threads import Actors
 from c3d.training.callbacks import Callback, StopEarly
 from c3d.training.checkpoint import Checkpoint, Row
 from c3d.training.gatekeeper import Gatekeeper

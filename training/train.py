@@ -14,10 +14,9 @@ import torch
 from c3d.agents.base import Agent
 from c3d.agents.external.base import Guest
 from c3d.training import devices
-from c3d.training.actors.base import Actors
 from c3d.training.actors.launch import MOST_THREADS, WarmUp, start_actors
 from c3d.training.actors.processes import ProcessActors
-from c3d.training.actors.threads import ThreadActors
+from c3d.training.actors.threads import Actors, ThreadActors
 from c3d.training.callbacks import Callback, OnEvaluation, ProgressBar, Recorder
 from c3d.training.checkpoint import Row
 from c3d.training.config.file import find_config, preset_version, read_config

@@ -1,7 +1,7 @@
-"""What an agent is."""
+"""What an agent is, and the two that need nothing else: random play, and sampling."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -91,3 +91,21 @@ class Agent(ABC):
 class RandomAgent(Agent):
     def label(self, boards: Array, rng: np.random.Generator) -> Labels:
         return Labels(np.zeros(self._checked(boards, rng).shape, np.float32))
+
+
+class SamplingAgent(Agent):
+    """It draws from `softmax(logits / temperature)`. What it teaches is unchanged."""
+
+    def __init__(self, agent: Agent, temperature: float) -> None:
+        super().__init__(agent.game)
+        self._agent, self._temperature = agent, temperature
+
+    def label(self, boards: Array, rng: np.random.Generator) -> Labels:
+        boards = self._checked(boards, rng)
+        labels = self._agent.label(boards, rng)
+        # The Gumbel-max trick. Scaling the noise, and not the logits, cannot overflow.
+        perturbed = labels.scores + self._temperature * rng.gumbel(size=boards.shape)
+        return replace(labels, moves=Labels(perturbed).pick(legal_cells(self.game, boards), rng))
+
+    def explain(self, board: Array, move: int) -> str | None:
+        return self._agent.explain(board, move)

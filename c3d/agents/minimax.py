@@ -8,8 +8,7 @@ from c3d.agents.base import Agent, Labels
 from c3d.games.line_game import Game
 from c3d.solvers.memory import UNLIMITED
 from c3d.solvers.solver import Solver
-from c3d.solvers.tie_breaks import preferred_moves
-from c3d.solvers.utility import POINT, UNKNOWN, WIN, utility_value
+from c3d.solvers.utility import POINT, UNKNOWN, WIN, preferred_moves, utility_value
 from c3d.utils.arrays import Array
 
 _DEPTH = 4  # with neither depth nor ms given, on a board no larger than 4x4x4...

@@ -10,7 +10,7 @@ from c3d.games.interface import Rules, exact_value, list_moves, play, position_k
 from c3d.games.line_game import Game
 from c3d.games.lines import legal_cells
 from c3d.jit.compiler import kernel
-from c3d.jit.draws import next_draw
+from c3d.jit.hashing import next_draw
 from c3d.jit.linking import Bound
 from c3d.nets.encoding import MASKED
 from c3d.nets.inference import Evaluator, Prediction, bind_network

@@ -8,15 +8,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from c3d.agents.base import Agent, RandomAgent
-from c3d.agents.sampling import SamplingAgent
+from c3d.agents.base import Agent, RandomAgent, SamplingAgent
 from c3d.games.line_game import PRESETS, Game, load_game
 from c3d.utils import arguments, limits
 from c3d.utils.errors import C3DError, blaming, unknown, warn_once
-from c3d.utils.files import bundled
+from c3d.utils.files import bundled, decode
 from c3d.utils.options import Reader, number, parse_value, read_options, split_spec
 from c3d.utils.run_layout import RunLayout
-from c3d.utils.text import decode
 
 if TYPE_CHECKING:
     from c3d.nets.agent_file import AgentFile
@@ -219,7 +217,7 @@ class AgentSpec:
         options = {key: x for key, x in self.options.items() if key in _PLAYER_OPTIONS}
         options.setdefault("noise", 0.0 if teaches else 1.0)
         if self.searches:
-            from c3d.agents.player import Player
+            from c3d.agents.mcts import Player
 
             return self._sampling(Player(evaluator, teaches=teaches, **options))
         from c3d.agents.neural import NeuralAgent
@@ -230,7 +228,7 @@ class AgentSpec:
 
     def as_self_play_teacher(self, evaluator: "Evaluator") -> Agent:
         """The teacher `self:sims=N`. Its variety comes from its search, and not from noise."""
-        from c3d.agents.self_play import SelfPlayTeacher
+        from c3d.agents.mcts import SelfPlayTeacher
 
         options = {k: x for k, x in self.options.items() if k in ("sims", "noise", "c_scale")}
         return self._sampling(SelfPlayTeacher(evaluator, **options))
@@ -266,9 +264,8 @@ class AgentSpec:
         return {k: x for k, x in self.options.items() if k not in _ANY_OPTIONS | _GUEST_OPTIONS}
 
     def _load_guest(self, game: Game | None) -> Agent:
-        from c3d.agents.external.gomocup import GomocupEngine
         from c3d.agents.external.own_class import OwnAgent, construct
-        from c3d.agents.external.program import Program
+        from c3d.agents.external.protocols import GomocupEngine, Program
 
         timeout = self.options.get("timeout", _GUEST_SECONDS)
         if self.name.startswith("gomocup:"):

@@ -8,8 +8,7 @@ import numpy as np
 
 from c3d.games.lines import legal_cells
 from c3d.solvers.solver import Solver
-from c3d.solvers.tie_breaks import preferred_moves
-from c3d.solvers.utility import UNKNOWN, WIN
+from c3d.solvers.utility import UNKNOWN, WIN, preferred_moves
 from c3d.utils.arrays import Array
 
 HOPELESS = -0.85  # a value

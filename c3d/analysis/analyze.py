@@ -11,12 +11,18 @@ import numpy as np
 
 from c3d.agents.base import Agent
 from c3d.agents.levels import guide_for
-from c3d.agents.player import Player
+from c3d.agents.mcts import Player
 from c3d.agents.rollouts import Rollouts
 from c3d.agents.specs import AgentOrSpec, AgentSpec, as_agent, common_game
-from c3d.analysis import leading_moves
-from c3d.analysis.leading_moves import SHOWN_MOVES, Entry
-from c3d.analysis.proving import Proofs
+from c3d.analysis.proofs import (
+    SHOWN_MOVES,
+    Entry,
+    Proofs,
+    estimated_moves,
+    proved_moves,
+    searched_moves,
+    solved_moves,
+)
 from c3d.games.line_game import Game
 from c3d.games.notation import split_game
 from c3d.games.reading import game_of_position, parse_state
@@ -174,7 +180,7 @@ class Analyst:
             return
 
         def note(reading: Reading) -> None:
-            found.searched = leading_moves.searched_moves(self.game, reading.variations)
+            found.searched = searched_moves(self.game, reading.variations)
             found.result = found.searched[0]["value"] if reading.is_proved else None
 
         def watch(read: Callable[[int], Reading]) -> bool:
@@ -208,17 +214,15 @@ class Analyst:
     def _written_up(self, state: GameState, found: _Findings, deadline: float) -> Report:
         proofs, alpha_beta, moves = self.proofs, found.alpha_beta, []
         if alpha_beta.exact:
-            moves = leading_moves.solved_moves(proofs, state, alpha_beta, deadline)
+            moves = solved_moves(proofs, state, alpha_beta, deadline)
         elif found.result is not None:
-            moves = leading_moves.proved_moves(
-                proofs, state, found.result, found.searched, deadline
-            )
+            moves = proved_moves(proofs, state, found.result, found.searched, deadline)
         exact = bool(moves)
         moves = moves or found.searched
         best = [moves[0]["move"]] if moves else []
         if alpha_beta.exact or not moves:
             best = sorted(proofs.best_in(state.view, alpha_beta))
-        moves = moves or leading_moves.estimated_moves(proofs, state, alpha_beta, deadline)
+        moves = moves or estimated_moves(proofs, state, alpha_beta, deadline)
         value, line = moves[0]["value"], moves[0]["line"]
         report: Report = {"position": str(state), "value": value, "exact": exact, "best": best}
         report |= {"line": line, "moves": moves}

@@ -1,8 +1,11 @@
 """A match between two agents, from openings that each plays with both colours."""
 
+import functools
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +16,7 @@ from c3d.arena.intervals import Z_95, capped, variance_of_mean
 from c3d.arena.openings import drawn_openings, listed_openings, moves_by_game, step
 from c3d.games.batch import Batch
 from c3d.games.line_game import Game
+from c3d.games.record import GameRecord, Move
 from c3d.games.state import GameState
 from c3d.utils import arguments, limits, stopping
 from c3d.utils.arrays import Array
@@ -144,3 +148,21 @@ def run_match(
             found.append(batch.margin if is_x else -batch.margin)
             endings |= {board.tobytes() for board in batch.boards}
     return Match(np.array([np.concatenate(found) for found in margins]), len(endings))
+
+
+class Archive:
+    """Its files are numbered, and never take the place of one that is there."""
+
+    def __init__(self, folder: Path) -> None:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise C3DError(f"cannot use {folder} as a folder for games: {error.strerror}") from None
+        paths = (folder / f"{number:04}.txt" for number in itertools.count(1))
+        self._free_paths = (path for path in paths if not path.exists())
+
+    def add(
+        self, first: str, second: str, first_is_x: bool, start: GameState, cells: list[int]
+    ) -> None:
+        record = GameRecord((first, second) if first_is_x else (second, first), 0, (start,))
+        functools.reduce(GameRecord.after, map(Move, cells), record).save(next(self._free_paths))

@@ -15,7 +15,7 @@ from c3d.games.state import GameState
 from c3d.utils import threads
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError, blaming
-from c3d.utils.text import read_text, split_lines
+from c3d.utils.files import read_text, split_lines
 
 OPENING = 4
 _AT_ONCE = 2048  # games, to bound memory

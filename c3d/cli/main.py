@@ -69,9 +69,11 @@ def train(
     ] = None,
 ) -> None:
     """Train a network from a config. The same command resumes."""
-    from c3d.cli.train import run
+    from c3d.cli.training import run_train
 
-    run(config, out, settings or [], {"seed": seed, "game": game, "minutes": minutes}, sweeps or [])
+    run_train(
+        config, out, settings or [], {"seed": seed, "game": game, "minutes": minutes}, sweeps or []
+    )
 
 
 @app.command()
@@ -93,9 +95,9 @@ def compare(
     seed: Annotated[int, Option(min=0, help="For the round robin.")] = 0,
 ) -> None:
     """Compare runs, in groups that differ only in their seeds."""
-    from c3d.cli.compare import run
+    from c3d.cli.training import run_compare
 
-    run(folders, games, csv, plot, networks or [], game, as_json, seed)
+    run_compare(folders, games, csv, plot, networks or [], game, as_json, seed)
 
 
 @app.command()
@@ -129,9 +131,9 @@ def config(
     preset: Annotated[str | None, Argument(help="The preset or example to print.")] = None,
 ) -> None:
     """List the presets and the example rules files, or print one to edit."""
-    from c3d.cli.config import run
+    from c3d.cli.training import run_config
 
-    run(preset)
+    run_config(preset)
 
 
 @app.command()
@@ -168,9 +170,9 @@ def review(
     seed: Annotated[int, Option(min=0, help="For the agent's random choices.")] = 0,
 ) -> None:
     """Mark the moves of a game that changed its result."""
-    from c3d.cli.review import run
+    from c3d.cli.analysis import run_review
 
-    run(file, game, agent, as_json, seed)
+    run_review(file, game, agent, as_json, seed)
 
 
 @app.command()
@@ -182,9 +184,9 @@ def serve(
     seed: Seed = None,
 ) -> None:
     """Play in the browser."""
-    from c3d.cli.serve import run
+    from c3d.cli.page import run_serve
 
-    run(agent, game, port, browser, seed)
+    run_serve(agent, game, port, browser, seed)
 
 
 @app.command()
@@ -194,9 +196,9 @@ def move(
     seed: Seed = None,
 ) -> None:
     """For programs: one position a line in, one cell number a line out."""
-    from c3d.cli.move import run
+    from c3d.cli.protocols import run_move
 
-    raise typer.Exit(0 if run(agent, game, seed) else 1)
+    raise typer.Exit(0 if run_move(agent, game, seed) else 1)
 
 
 @app.command()
@@ -204,9 +206,9 @@ def brain(
     agent: Annotated[str, Argument(help="Who chooses the moves.")] = "gomoku", seed: Seed = None
 ) -> None:
     """For gomoku managers: be an engine, in Gomocup's protocol."""
-    from c3d.cli.brain import run
+    from c3d.cli.protocols import run_brain
 
-    run(agent, seed)
+    run_brain(agent, seed)
 
 
 @app.command()
@@ -228,9 +230,9 @@ def analyze(
     seed: Seed = None,
 ) -> None:
     """Show a position's value, and its leading moves with their lines."""
-    from c3d.cli.analyze import run
+    from c3d.cli.analysis import run_analyze
 
-    raise typer.Exit(0 if run(position, game, ms, agent, strategy, as_json, seed) else 1)
+    raise typer.Exit(0 if run_analyze(position, game, ms, agent, strategy, as_json, seed) else 1)
 
 
 @app.command()
@@ -251,9 +253,9 @@ def arena(
     seed: Seed = None,
 ) -> None:
     """Play a round robin and rate the agents."""
-    from c3d.cli.arena import run
+    from c3d.cli.arena import run_arena
 
-    run(agents, game, games, opening, openings, save, as_json, seed)
+    run_arena(agents, game, games, opening, openings, save, as_json, seed)
 
 
 @app.command()
@@ -277,9 +279,9 @@ def evaluate(
     seed: Seed = None,
 ) -> None:
     """Count an agent's mistakes on solved positions."""
-    from c3d.cli.evaluate import run
+    from c3d.cli.arena import run_evaluate
 
-    run(agent, files or [], game, positions, empty, nodes, as_json, seed)
+    run_evaluate(agent, files or [], game, positions, empty, nodes, as_json, seed)
 
 
 @app.command()
@@ -289,9 +291,9 @@ def export(
     game: GameSpec = None,
 ) -> None:
     """Write a network as a page that plays offline, or as ONNX."""
-    from c3d.cli.export import run
+    from c3d.cli.page import run_export
 
-    run(agent, out, game)
+    run_export(agent, out, game)
 
 
 @app.command()

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from c3d.utils.text import arriving_lines
+from c3d.utils.files import arriving_lines
 
 _OUTPUT, _ERRORS = 1, 2  # file descriptors
 _RELAY_SECONDS = 0.2  # for the last lines, if a program that we started still holds the pipe

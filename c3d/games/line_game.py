@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from c3d.utils import arguments, limits
+from c3d.utils.arguments import Unfit
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError, unknown, warn_once
 from c3d.utils.options import number, read_options, split_spec, switch
-from c3d.utils.spans import Unfit
 
 
 @dataclass(frozen=True)

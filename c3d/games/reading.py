@@ -13,15 +13,14 @@ from c3d.games.notation import (
     split_game,
     without_move_number,
 )
+from c3d.games.other_programs import Transcript, decode_record, is_sgf, read_sgf, read_transcript
 from c3d.games.record import FORMAT, HUMAN, GameRecord, Move, axis_letters
-from c3d.games.sgf import decode_record, is_sgf, read_sgf
 from c3d.games.state import GameState, default_flip
 from c3d.games.symmetry import flips
-from c3d.games.transcripts import Transcript, read_transcript
 from c3d.utils import limits
 from c3d.utils.errors import C3DError, blaming, unknown, warn_once
+from c3d.utils.files import read_bytes, read_text, split_lines
 from c3d.utils.options import number
-from c3d.utils.text import read_bytes, read_text, split_lines
 
 _KEYS = ("format", "game", "x", "o", "flips", "start")
 _HEADER_LINE = re.compile(r"([a-z]+)\s*[:=]\s*(.*)", re.IGNORECASE)

@@ -12,7 +12,7 @@ from c3d.games.line_game import Game
 from c3d.games.lines import legal_cells
 from c3d.games.packing import GROUP, add_group, count_bits, lines_lacking, packing
 from c3d.jit.compiler import kernel
-from c3d.jit.draws import next_draw
+from c3d.jit.hashing import next_draw
 from c3d.utils.arrays import Array
 
 STRIDE = 64  # `observe` reads and writes this many cells at a time

@@ -14,7 +14,7 @@ from numba.core.registry import CPUDispatcher
 from tqdm import tqdm
 
 from c3d.jit.cache import KernelCache
-from c3d.jit.jit_helpers import Choice, Helper, KernelCompiler
+from c3d.jit.pipeline import Choice, Helper, KernelCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 

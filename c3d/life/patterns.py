@@ -8,7 +8,7 @@ import numpy as np
 
 from c3d.utils import limits
 from c3d.utils.errors import C3DError, blaming
-from c3d.utils.text import read_text
+from c3d.utils.files import read_text
 
 Cells = set[tuple[int, int]]  # the (x, y) of live cells
 

@@ -8,9 +8,8 @@ import math
 from typing import Any, NamedTuple
 
 from c3d.jit.compiler import helper, inline
-from c3d.mcts.priors import next_prior
 from c3d.mcts.selection import UNTRIED
-from c3d.mcts.tree import Tree, has_value, is_blunder, q_value, tried_moves
+from c3d.mcts.tree import Tree, has_value, is_blunder, next_prior, q_value, tried_moves
 
 
 class Sigma(NamedTuple):

@@ -9,8 +9,7 @@ from c3d.games.interface import Rules, exact_value, list_moves, position_key
 from c3d.jit import atomic
 from c3d.jit.compiler import helper, inline
 from c3d.mcts.backup import back_up, update
-from c3d.mcts.priors import list_likeliest
-from c3d.mcts.tree import SHORT_LIST, Tree, find_node, new_list, new_node, publish
+from c3d.mcts.tree import SHORT_LIST, Tree, find_node, list_likeliest, new_list, new_node, publish
 from c3d.utils.arrays import Array
 
 # The longest path is this many edges for each cell. Only where positions repeat is it reached.

@@ -8,9 +8,8 @@ import math
 from typing import Any, NamedTuple
 
 from c3d.jit.compiler import helper, implements, inline
-from c3d.mcts.priors import next_prior
 from c3d.mcts.selection import UNTRIED, plan_visits, select, select_at_root
-from c3d.mcts.tree import Tree, has_value, is_proved, newest_edge, q_value, tried_moves
+from c3d.mcts.tree import Tree, has_value, is_proved, newest_edge, next_prior, q_value, tried_moves
 from c3d.utils.arrays import Array
 
 _GROWTH, _GROWTH_VISITS = 0.45, 300  # past these visits, exploration grows with their logarithm

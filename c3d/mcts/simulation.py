@@ -16,7 +16,6 @@ from c3d.mcts.leaves import (
     most_depth,
     node_for,
 )
-from c3d.mcts.priors import list_likeliest
 from c3d.mcts.selection import UNTRIED, Rule, plan_visits, select, select_at_root
 from c3d.mcts.tree import (
     Tree,
@@ -25,6 +24,7 @@ from c3d.mcts.tree import (
     is_blunder,
     is_full,
     is_proved,
+    list_likeliest,
     new_edge,
     new_node,
     newest_edge,

@@ -12,7 +12,6 @@ import numpy as np
 from c3d.games.interface import Rules
 from c3d.mcts.choosing import Reading, choose, is_refuted, read_moves, read_root
 from c3d.mcts.leaves import Settings
-from c3d.mcts.pruning import copy_busiest, least_visits_to_keep
 from c3d.mcts.puct import Puct
 from c3d.mcts.search import (
     SearchResult,
@@ -23,7 +22,17 @@ from c3d.mcts.search import (
     searched_together,
 )
 from c3d.mcts.simulation import MOST_NEW_EDGES, Search
-from c3d.mcts.tree import SHORT_LIST, Size, Tree, clear, fullness, new_tree, used
+from c3d.mcts.tree import (
+    SHORT_LIST,
+    Size,
+    Tree,
+    clear,
+    copy_busiest,
+    fullness,
+    least_visits_to_keep,
+    new_tree,
+    used,
+)
 from c3d.nets.inference import Evaluator, Prediction
 from c3d.utils import stopping, threads
 from c3d.utils.arrays import Array

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from c3d.jit import atomic
-from c3d.jit.compiler import helper, inline
+from c3d.jit.compiler import helper, inline, kernel
 from c3d.utils.arrays import Array
 
 # A node lists only this many of its likeliest moves, until all of those have been tried.
@@ -188,3 +188,123 @@ def q_value(tree: Tree, edge: Any) -> float:
 def is_blunder(tree: Tree, edge: Any) -> bool:
     """Whether the move is proved to lose outright."""
     return bool(edge.sign * tree.nodes[edge.child].exact == -1)
+
+
+_LEAST_PRIOR = 1e-20  # so that huge logits leave every move reachable
+
+
+@inline
+def _keep_best(legal: Array, order: Array, listed: Array) -> None:
+    """Fill `listed` with the legal moves that are highest in `order`, by insertion."""
+    count = 0
+    for move in legal:
+        if count == len(listed) and not order[move] > order[listed[count - 1]]:
+            continue
+        place = min(count, len(listed) - 1)
+        count = place + 1
+        while place and order[listed[place - 1]] < order[move]:
+            listed[place] = listed[place - 1]
+            place -= 1
+        listed[place] = move
+
+
+@inline
+def _softmax(logits: Array, listed: Array, temperature: float, priors: Array) -> None:
+    top, total = np.float32(-np.inf), 0.0
+    for move in listed:
+        top = max(top, logits[move])
+    for rank, move in enumerate(listed):
+        priors[rank] = max(math.exp(np.float32((logits[move] - top) / temperature)), _LEAST_PRIOR)
+        total += priors[rank]
+    for rank in range(len(listed)):
+        priors[rank] /= total
+
+
+@helper
+def list_likeliest(
+    tree: Tree,
+    node: Any,
+    legal: Array,
+    length: int,
+    order: Array,
+    logits: Array,
+    temperature: float,
+) -> None:
+    """List the `length` legal moves that are highest in `order`. It reorders `legal`.
+
+    If the node had a list before, that stays at the head of the new one, since edges refer to it.
+    """
+    start, before = new_list(tree, length), node.listed
+    listed, priors = tree.moves[start : start + length], tree.priors[start : start + length]
+    for rank in range(before):
+        listed[rank] = tree.moves[node.list + rank]
+        for i in range(rank + 1, len(legal)):
+            if legal[i] == listed[rank]:
+                legal[rank], legal[i] = legal[i], legal[rank]
+    _keep_best(legal[before:], order, listed[before:])
+    _softmax(logits, listed, temperature, priors)
+    index = newest_edge(node)
+    while index:
+        edge = tree.edges[index]
+        edge.prior, index = priors[edge.rank], int(edge.next)
+    atomic.store(node, "list", start)
+    atomic.store(node, "listed", length)  # last, so that a reader never runs off the old list
+
+
+@inline
+def next_prior(tree: Tree, node: Any, newest: int) -> float:
+    """That of the node's likeliest untried move. One that is not listed yet is taken to be as
+    likely as the last that is."""
+    listed = atomic.load(node, "listed")
+    rank = min(tried_moves(tree, newest), listed - 1)
+    return float(tree.priors[node.list + rank]) if listed else 1.0
+
+
+_KEPT_SHARE = 0.05  # of the nodes keep their edges; with their children that is about a fifth
+_SAMPLES = 10_000
+
+
+def least_visits_to_keep(tree: Tree) -> int:
+    nodes = used(tree).nodes
+    visits = tree.nodes["visits"][1 : nodes : 1 + nodes // _SAMPLES]
+    return int(np.quantile(visits, 1 - _KEPT_SHARE)) + 1
+
+
+@inline
+def _copy_of(old: Tree, index: int, new: Tree) -> int:
+    """A new copy still refers to the old tree's list and edges."""
+    key = old.nodes[index].key
+    copy = find_node(new, key)
+    if not copy:
+        copy = new_node(new, key)
+        new.nodes[copy] = old.nodes[index]
+        publish(new, copy)
+    return copy
+
+
+@kernel
+def copy_busiest(old: Tree, roots: np.ndarray, least_visits: int, new: Tree) -> None:
+    """Copy what the roots lead to, breadth first, as Cheney's garbage collector does.
+
+    A node with few visits becomes a leaf again, which keeps the value that it had reached.
+    """
+    for root in roots:
+        root.node = _copy_of(old, root.node, new)
+    scanned = 1
+    while scanned < new.counts[0].nodes:
+        node = new.nodes[scanned]
+        old_edge, old_list, node.edge = node.edge, node.list, 0
+        if node.visits < least_visits and scanned > len(roots):
+            node.listed = old_edge = 0
+            node.visits, node.raw_value, node.open_prior = min(node.visits, 1), node.value, 1
+        node.list = new_list(new, node.listed)
+        for rank in range(node.listed):
+            new.moves[node.list + rank] = old.moves[old_list + rank]
+            new.priors[node.list + rank] = old.priors[old_list + rank]
+        while old_edge:
+            index = new_edge(new)
+            new.edges[index] = old.edges[old_edge]
+            edge = new.edges[index]
+            node.edge, old_edge = node.edge or index, edge.next
+            edge.child, edge.next = _copy_of(old, edge.child, new), index + 1 if old_edge else 0
+        scanned += 1

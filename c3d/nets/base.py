@@ -10,10 +10,8 @@ from torch import Tensor, nn
 from c3d.games.line_game import Game, load_game
 from c3d.nets.encoding import MASKED, NOISE_LIMIT
 from c3d.nets.features import Features
-from c3d.nets.inference import Evaluator, Prediction
-from c3d.nets.kernels.evaluator import FusedEvaluator
-from c3d.nets.kernels.form import Form
-from c3d.nets.kernels.forms import form_of
+from c3d.nets.inference import Evaluator, FusedEvaluator, Prediction
+from c3d.nets.kernels.layout import Form, form_of
 from c3d.nets.spec import NetworkSpec
 from c3d.utils.arrays import Array
 

@@ -16,6 +16,7 @@ from c3d.nets.encoding import (
     MOST_LACKING,
     MOST_OVERLAPPING,
     OVERLAPS,
+    WIDE_GAIN,
 )
 
 
@@ -113,3 +114,22 @@ def one_hot(classes: Tensor, count: int) -> Tensor:
     """`[B, ...]` to `[B, count, ...]`; a class of `count` or more gives all zeros."""
     each = torch.arange(count, device=classes.device).reshape(count, *[1] * (classes.ndim - 1))
     return (classes[:, None] == each).float()
+
+
+class Wide(nn.Module):
+    """A logit that is linear in the numbers of lines through a cell, and in their products.
+
+    The cell's noise comes this way too, since the hidden layers alone would not outweigh it.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(LINE_KINDS, LINE_KINDS))
+        self.bias = nn.Parameter(torch.zeros(LINE_KINDS))
+        self.noise = nn.Parameter(torch.zeros(1))
+
+    def forward(self, planes: Tensor, noise: Tensor) -> Tensor:
+        """`[B, cells]` from `Features.planes` and the noise."""
+        counts = planes.mT
+        worths = functional.linear(counts, self.weight, WIDE_GAIN * self.bias)
+        return (worths * counts).sum(2) + self.noise * noise

@@ -1,9 +1,8 @@
 """From an agent file to its evaluator, by the quickest way."""
 
 from c3d.nets.agent_file import AgentFile
-from c3d.nets.inference import Evaluator
-from c3d.nets.kernels.evaluator import FusedEvaluator
-from c3d.nets.kernels.forms import form_of
+from c3d.nets.inference import Evaluator, FusedEvaluator
+from c3d.nets.kernels.layout import form_of
 
 
 def load_evaluator(file: AgentFile, trusted_class: str | None = None) -> Evaluator:

@@ -6,9 +6,8 @@ from torch import Tensor, nn
 from c3d.games.line_game import Game
 from c3d.nets.base import Network
 from c3d.nets.encoding import LINE_KINDS, MOST_LACKING, SUMMARY_SIZE
-from c3d.nets.features import one_hot
+from c3d.nets.features import Wide, one_hot
 from c3d.nets.spec import MLPSpec
-from c3d.nets.wide import Wide
 
 _ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid}
 _OWNED_KINDS = LINE_KINDS - MOST_LACKING

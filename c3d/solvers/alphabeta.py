@@ -10,10 +10,24 @@ It is exact when the depth reaches the end of the game. Short of that it has thr
 
 from c3d.jit.compiler import helper, inline, kernel
 from c3d.solvers.endgame import LineStack, final_margin, is_endgame
-from c3d.solvers.evaluation import move_gain, static_evaluation
-from c3d.solvers.memory import NODES_LEFT, Memory, exhausted
-from c3d.solvers.open_lines import FAR, OpenLines, move_and_count, recount
-from c3d.solvers.ordering import next_move, prioritised
+from c3d.solvers.evaluation import (
+    FAR,
+    OpenLines,
+    move_and_count,
+    move_gain,
+    recount,
+    static_evaluation,
+)
+from c3d.solvers.memory import (
+    NODES_LEFT,
+    Memory,
+    exhausted,
+    gives_cutoff,
+    next_move,
+    prioritised,
+    probe,
+    store,
+)
 from c3d.solvers.position import (
     EMPTIES,
     HASH,
@@ -26,7 +40,6 @@ from c3d.solvers.position import (
     threats,
 )
 from c3d.solvers.threat_space import win_within
-from c3d.solvers.transposition import gives_cutoff, probe, store
 from c3d.solvers.utility import INFINITY, POINT, UNKNOWN, WIN
 from c3d.utils.arrays import Array
 

@@ -14,10 +14,17 @@ from c3d.games.line_game import Game
 from c3d.games.lines import line_table
 from c3d.games.packing import count_bits
 from c3d.jit.compiler import helper, inline
-from c3d.solvers.memory import NODES_LEFT, Memory, exhausted
-from c3d.solvers.ordering import next_move, prioritised
+from c3d.solvers.memory import (
+    NODES_LEFT,
+    Memory,
+    exhausted,
+    gives_cutoff,
+    next_move,
+    prioritised,
+    probe,
+    store,
+)
 from c3d.solvers.position import EMPTIES, Position, lead
-from c3d.solvers.transposition import gives_cutoff, probe, store
 from c3d.solvers.utility import INFINITY
 from c3d.utils.arrays import Array
 

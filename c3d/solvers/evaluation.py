@@ -1,11 +1,82 @@
 """The static evaluation: the utility of a quiet position, from its open lines."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from c3d.games.line_game import Game
+from c3d.games.lines import line_table
 from c3d.jit.compiler import helper, inline
-from c3d.solvers.open_lines import FAR, OpenLines
+from c3d.solvers.position import Position, move
 from c3d.solvers.utility import POINT
 from c3d.utils.arrays import Array
+
+# The open lines through every cell, updated incrementally for the static evaluation to read.
+#
+# Proofs do without this, which makes their moves several times cheaper.
+
+FAR = 4  # lines that lack this many stones or more are counted together
+
+
+class OpenLines(NamedTuple):
+    stones: Array  # [player, lines] stones in each line
+    through: Array  # [player, lacking, cells] open lines through each cell, by the stones they lack
+    totals: Array  # [player, lacking] the same over the board; lines that lack 0 are complete
+
+
+def new_open_lines(game: Game) -> OpenLines:
+    return OpenLines(
+        stones=np.zeros((2, len(line_table(game).lines)), np.int16),
+        through=np.zeros((2, FAR + 1, game.cells), np.int16),
+        totals=np.zeros((2, FAR + 1), np.int32),
+    )
+
+
+@inline
+def _count(open_lines: OpenLines, player: int, cells: Array, stones: int, change: int) -> None:
+    """Count the line of these `cells` in or out."""
+    lacking = min(len(cells) - stones, FAR)
+    open_lines.totals[player, lacking] += change
+    through = open_lines.through[player, lacking]
+    for cell in cells:
+        through[cell] += change
+
+
+@helper
+def recount(position: Position, open_lines: OpenLines) -> None:
+    open_lines.through.fill(0)
+    open_lines.totals.fill(0)
+    for line in range(len(position.table.lines)):
+        cells = position.table.lines[line]
+        own = other = 0
+        for cell in cells:
+            own += position.board[cell] == 1
+            other += position.board[cell] == -1
+        open_lines.stones[0, line], open_lines.stones[1, line] = own, other
+        if other == 0:
+            _count(open_lines, 0, cells, own, 1)
+        if own == 0:
+            _count(open_lines, 1, cells, other, 1)
+
+
+@inline
+def move_and_count(
+    position: Position, open_lines: OpenLines, player: int, cell: int, change: int
+) -> None:
+    """`position.move`, keeping the open lines up to date."""
+    move(position, player, cell, change)
+    for k in range(position.table.degree[cell]):
+        line = position.table.through[cell, k]
+        cells = position.table.lines[line]
+        own = open_lines.stones[player, line] + min(change, 0)  # without this stone
+        other = open_lines.stones[1 - player, line]
+        open_lines.stones[player, line] += change
+        if other == 0:
+            _count(open_lines, player, cells, own, -change)
+            _count(open_lines, player, cells, own + 1, change)
+        if own == 0:
+            _count(open_lines, 1 - player, cells, other, -change)
+
 
 # The worth of an open line by the stones it lacks. One that lacks two is a forcing move in hand.
 _WORTH = np.array([POINT, 90, 40, 18, 0])

@@ -14,10 +14,19 @@ import numpy as np
 from c3d.games.interface import Rules, exact_value, list_moves, play, position_key
 from c3d.games.rules_file.game import RulesGame
 from c3d.jit.compiler import helper, inline, kernel
-from c3d.solvers.memory import LENGTH_CUTOFFS, NODES_LEFT, UNLIMITED, Memory, exhausted
-from c3d.solvers.ordering import next_move, prioritised
+from c3d.solvers.memory import (
+    LENGTH_CUTOFFS,
+    MOST_DEPTH,
+    NODES_LEFT,
+    UNLIMITED,
+    Memory,
+    exhausted,
+    next_move,
+    prioritised,
+    probe,
+    store,
+)
 from c3d.solvers.running import QUICK_NODES, Analysis, Searcher
-from c3d.solvers.transposition import MOST_DEPTH, probe, store
 from c3d.solvers.utility import UNKNOWN, WIN
 from c3d.utils import limits
 from c3d.utils.arrays import Array

@@ -1,13 +1,77 @@
-"""The memory that a search runs in, allocated beforehand, and the budget that ends it."""
+"""The working memory of the depth-first solvers: the transposition table, move lists and budget.
 
-from typing import NamedTuple
+Kernels never allocate, so all of it is made beforehand.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from c3d.games.line_game import Game
 from c3d.jit.compiler import inline
-from c3d.solvers.transposition import new_transposition_table
 from c3d.utils.arrays import Array
+
+MOST_DEPTH = 255
+_ENTRY = np.dtype(
+    [("key", "i8"), ("utility", "i4"), ("move", "i2"), ("depth", "u1"), ("bound", "i1")], align=True
+)
+_UPPER_BOUND, _EXACT, _LOWER_BOUND = -1, 0, 1
+
+
+def new_transposition_table(bits: int) -> Array:
+    return np.zeros(2**bits, _ENTRY)
+
+
+@inline
+def probe(transpositions: Array, key: int) -> Any:
+    """The entry where `key` belongs. It may hold another position, so compare its key."""
+    return transpositions[key & (len(transpositions) - 1)]
+
+
+@inline
+def gives_cutoff(entry: Any, depth: int, alpha: int, beta: int) -> bool:
+    """Whether the entry answers a search of its position to `depth` in this window."""
+    return bool(
+        entry.depth >= depth
+        and (
+            entry.bound == _EXACT
+            or (entry.bound == _LOWER_BOUND and entry.utility >= beta)
+            or (entry.bound == _UPPER_BOUND and entry.utility <= alpha)
+        )
+    )
+
+
+@inline
+def store(entry: Any, key: int, depth: int, utility: int, move: int, alpha: int, beta: int) -> None:
+    """The replacement scheme is the simplest: the newest entry always wins."""
+    entry.key, entry.depth, entry.utility, entry.move = key, min(depth, MOST_DEPTH), utility, move
+    entry.bound = _UPPER_BOUND if utility <= alpha else _LOWER_BOUND if utility >= beta else _EXACT
+
+
+_CELL_BITS = 10
+
+
+@inline
+def prioritised(priority: int, cell: int) -> int:
+    """A move and its priority as one number, for `next_move`."""
+    return priority << _CELL_BITS | cell
+
+
+@inline
+def cell_of(prioritised_move: int) -> int:
+    return int(prioritised_move & (1 << _CELL_BITS) - 1)
+
+
+@inline
+def next_move(moves: Array, tried: int, count: int) -> int:
+    """The best move not yet tried: a step of selection sort, since most nodes cut off early."""
+    best = tried
+    for i in range(tried + 1, count):
+        if moves[i] > moves[best]:
+            best = i
+    moves[tried], moves[best] = moves[best], moves[tried]
+    return cell_of(moves[tried])
+
 
 UNLIMITED = 2**62
 NODES_LEFT = 0

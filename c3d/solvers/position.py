@@ -12,8 +12,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from c3d.games.line_game import Game
 from c3d.games.lines import LineTable, is_legal, line_table
 from c3d.games.packing import Packing, count_bits, lines_lacking, packing
-from c3d.games.zobrist import zobrist_keys
 from c3d.jit.compiler import helper, inline
+from c3d.jit.hashing import zobrist_keys
 from c3d.utils.arrays import Array
 
 EMPTIES, HASH = 0, 1

@@ -7,9 +7,8 @@ import math
 from typing import Any, NamedTuple
 
 from c3d.games.interface import exact_value, list_moves, play, position_key
-from c3d.games.zobrist import zobrist_hash
 from c3d.jit.compiler import helper, implements, inline, interface, kernel
-from c3d.solvers.defences import list_defences
+from c3d.jit.hashing import zobrist_hash
 from c3d.solvers.endgame import LineStack, final_margin, is_endgame, margin_reaches
 from c3d.solvers.memory import LENGTH_CUTOFFS, NODES_LEFT, Memory, exhausted
 from c3d.solvers.position import (
@@ -24,7 +23,7 @@ from c3d.solvers.position import (
     playable,
     threats,
 )
-from c3d.solvers.threat_space import ANY_LENGTH, win_within
+from c3d.solvers.threat_space import ANY_LENGTH, list_defences, win_within
 from c3d.solvers.utility import POINT, UNKNOWN, WIN, utility_value
 from c3d.utils.arrays import Array
 

@@ -11,8 +11,8 @@ from c3d.games.line_game import Game
 from c3d.games.lines import legal_cells
 from c3d.solvers.alphabeta import search_moves
 from c3d.solvers.endgame import new_line_stack
+from c3d.solvers.evaluation import new_open_lines
 from c3d.solvers.memory import NODES_LEFT, UNLIMITED
-from c3d.solvers.open_lines import new_open_lines
 from c3d.solvers.position import new_position
 from c3d.solvers.prover import (
     EndgameProver,

@@ -16,8 +16,7 @@ from c3d.solvers.proof_number.images import least_image
 from c3d.utils import limits
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError, blaming
-from c3d.utils.files import write_bytes
-from c3d.utils.text import read_text, split_lines
+from c3d.utils.files import read_text, split_lines, write_bytes
 
 FORMAT = 1
 _MOST_LINES = 2 * limits.STRATEGY_MOVES + 100  # which leaves room for a remark on each move

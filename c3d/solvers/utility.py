@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from c3d.games.line_game import Game
+from c3d.games.lines import LineTable, incidence, legal_cells, line_counts, line_table
 from c3d.games.values import margin_value
-from c3d.jit.compiler import inline
+from c3d.jit.compiler import inline, kernel
+from c3d.utils.arrays import Array
 
 POINT = 256  # one complete line
 # A won first-line game is worth this plus the cells then empty. So quicker wins are worth more,
@@ -27,3 +29,43 @@ def utility_value(utility: int) -> float:
 def result_of(game: Game, utilities: Any) -> Any:
     """Exact utilities as results: the final margin, or 1, 0 and -1 in any other game."""
     return utilities // POINT if game.counts_points else np.sign(utilities)
+
+
+# Among moves of equal utility, choose as a person expects: complete a line, or else block one.
+#
+# Facing two threats, every move loses as soon as any other. But one that blocks neither looks like
+# a bug, and gives up the chance that the opponent has not seen both.
+
+_BLOCKS, _COMPLETES = 1, 2
+
+
+def preferred_moves(game: Game, boards: Array, utilities: Array) -> Array:
+    """`[B, cells]` the moves to play. Their utility already wins soonest and loses latest."""
+    urgency = np.zeros(boards.shape, np.int8)
+    _find_urgency(line_table(game), boards, urgency)
+    ranks = utilities * (_COMPLETES + 1) + urgency
+    return np.asarray((ranks == ranks.max(axis=1, keepdims=True)) & (utilities != UNKNOWN))
+
+
+def resistance(game: Game, board: Array) -> Array:
+    """`[cells]` for a lost side: how many of the other's fullest open lines each blocks."""
+    if not game.has_lines:
+        return np.zeros(game.cells, int)
+    own, other = line_counts(game, board)
+    can_be_blocked = (own == 0) & (incidence(game) @ legal_cells(game, board) > 0)
+    fullest = can_be_blocked & (other == other[can_be_blocked].max(initial=0))
+    return np.asarray(fullest @ incidence(game), int)
+
+
+@kernel
+def _find_urgency(table: LineTable, boards: Array, urgency: Array) -> None:
+    connect = table.lines.shape[1]
+    for b in range(len(boards)):
+        for line in range(len(table.lines)):
+            balance = gap = 0
+            for k in range(connect):
+                cell = table.lines[line, k]
+                balance += boards[b, cell]
+                gap += cell * (boards[b, cell] == 0)
+            if abs(balance) == connect - 1:
+                urgency[b, gap] = max(urgency[b, gap], _COMPLETES if balance > 0 else _BLOCKS)

@@ -1,16 +1,62 @@
-"""Checks on the arguments of the public functions. Each returns the value in its plain form."""
+"""Checking what the user gives: numbers, the arguments of public functions, and class names.
 
+Each check returns the value in its plain form, or raises an error that names it.
+"""
+
+import contextlib
+import importlib
 import math
+import numbers
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
-from c3d.utils.spans import Span, Unfit
+
+
+class Unfit(ValueError):
+    """A value is not what was wanted. The message is what was, and the caller adds the name."""
+
+
+class Span(NamedTuple):
+    low: float
+    high: float = math.inf
+    is_whole: bool = False
+    includes_low: bool = True
+
+    def __str__(self) -> str:
+        number = "a whole number" if self.is_whole else "a number"
+        if not self.includes_low:
+            return f"{number} greater than {self.low:,} and at most {self.high:,}"
+        if self.high == math.inf:
+            return f"{number} of {self.low:,} or more"
+        return f"{number} from {self.low:,} to {self.high:,}"
+
+    def check(self, value: Any) -> Any:
+        """The value as a plain int or float."""
+        is_number: bool = isinstance(value, numbers.Integral if self.is_whole else numbers.Real)
+        if not (is_number and self.low <= value <= self.high):
+            raise Unfit(self)
+        if value == self.low and not self.includes_low:
+            raise Unfit(self)
+        return int(value) if self.is_whole else float(value)
+
+    def read(self, typed: Any) -> Any:
+        """`check`, for what a person has written: it may be text, and a count may be `1e5`."""
+        value = typed
+        if isinstance(typed, str):
+            with contextlib.suppress(ValueError):
+                value = float(typed)
+                value = int(typed)  # which keeps every digit
+        if self.is_whole and isinstance(value, float) and value.is_integer():
+            value = int(value)
+        if self.is_whole and isinstance(value, bool):
+            raise Unfit(self)
+        return self.check(value)
 
 
 def wrong(name: str, wanted: str, value: object) -> C3DError:
@@ -84,3 +130,18 @@ def seeded(seed: Any) -> np.random.Generator:
         return np.random.default_rng(seed)
     except (TypeError, ValueError):
         raise wrong("seed", "a whole number of 0 or more", seed) from None
+
+
+Base = TypeVar("Base")
+
+
+def import_class(name: str, base: type[Base]) -> type[Base]:
+    """`name` is `package.module.Class`."""
+    module, _, attribute = name.rpartition(".")
+    try:
+        found = getattr(importlib.import_module(module), attribute)
+    except Exception as error:  # importing runs the user's code
+        raise C3DError(f"cannot import the class {name}: {error}") from error
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise C3DError(f"{name} is not a subclass of c3d.{base.__name__}")
+    return found

@@ -5,9 +5,8 @@ import tomllib
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from c3d.utils.arguments import wrong
+from c3d.utils.arguments import Span, Unfit, wrong
 from c3d.utils.errors import C3DError, unknown
-from c3d.utils.spans import Span, Unfit
 
 Reader = Callable[[str], Any]  # raises Unfit
 

@@ -4,9 +4,8 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from c3d.utils.arguments import wrong
+from c3d.utils.arguments import Span, Unfit, wrong
 from c3d.utils.errors import C3DError, unknown
-from c3d.utils.spans import Span, Unfit
 
 
 def _lower(value: Any) -> Any:

@@ -7,8 +7,7 @@ import numpy as np
 
 from c3d.agents.specs import names_a_person
 from c3d.analysis.analyze import Analyst
-from c3d.analysis.review import review_record
-from c3d.analysis.verdicts import leading_move_in_words
+from c3d.analysis.review import leading_move_in_words, review_record
 from c3d.games.line_game import Game
 from c3d.games.lines import line_counts, line_table
 from c3d.games.reading import game_of_position, one_transcript, parse_record, parse_state

@@ -4,8 +4,8 @@ import numpy as np
 
 import c3d
 from benchmarks.timing import Work, median_rates
+from c3d.agents.mcts import SelfPlayTeacher
 from c3d.agents.neural import NeuralAgent
-from c3d.agents.self_play import SelfPlayTeacher
 from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec
 from c3d.utils.arrays import Array

@@ -6,7 +6,7 @@ import torch
 import c3d
 from benchmarks.self_play import self_play
 from benchmarks.timing import Work, fastest, in_threads, median_rates
-from c3d.arena.solved import sensible_positions
+from c3d.arena.solved_positions import sensible_positions
 from c3d.games.lines import legal_cells
 from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec

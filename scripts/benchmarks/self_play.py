@@ -3,7 +3,7 @@
 import numpy as np
 
 import c3d
-from c3d.agents.self_play import SelfPlayTeacher
+from c3d.agents.mcts import SelfPlayTeacher
 from c3d.arena.match import play_out
 from c3d.nets.inference import Evaluator
 from c3d.utils.arrays import Array

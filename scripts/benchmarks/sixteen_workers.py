@@ -19,9 +19,8 @@ from unittest import mock
 
 import c3d
 from c3d.agents.base import Agent
-from c3d.training.actors.base import Task
 from c3d.training.actors.processes import ProcessActors
-from c3d.training.actors.threads import ThreadActors
+from c3d.training.actors.threads import Task, ThreadActors
 from c3d.training.gatekeeper import EvaluationTask
 from c3d.training.learner import Learner
 from c3d.training.self_play import Job

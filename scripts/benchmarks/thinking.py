@@ -6,7 +6,7 @@ import numpy as np
 
 import c3d
 from benchmarks.timing import Work, median_rates
-from c3d.agents.player import Player
+from c3d.agents.mcts import Player
 from c3d.agents.specs import AgentSpec
 from c3d.games.lines import line_counts
 from c3d.jit.compiler import kernel

@@ -13,7 +13,7 @@ import runs
 from processes import posix_only, survivors
 
 import c3d
-from c3d.agents.external import launching
+from c3d.agents.external import process
 from c3d.training.config import file as config_file
 
 CLASSES = """
@@ -142,10 +142,10 @@ def test_a_script_that_the_system_cannot_start(name, text, cause, tmp_path, rng)
 
 
 def test_a_command_as_it_is_typed_on_windows(tmp_path, monkeypatch):
-    monkeypatch.setattr(launching, "_IS_WINDOWS", True)
+    monkeypatch.setattr(process, "_IS_WINDOWS", True)
     (bot := tmp_path / "my bot.py").write_text("#!/usr/bin/python\n")
     bot.chmod(0o755)  # there, every file is executable
-    command = launching.find_command(r"""program:"my bot.py" --book "C:\Al s\b.txt" O'Neil\x""")
+    command = process.find_command(r"""program:"my bot.py" --book "C:\Al s\b.txt" O'Neil\x""")
     assert command == [sys.executable, "-u", str(bot), "--book", r"C:\Al s\b.txt", "O'Neil\\x"]
 
 

@@ -4,7 +4,7 @@ import reference
 from reference import place
 
 from c3d import C3DError, load_agent, load_game, play_match
-from c3d.agents import player
+from c3d.agents import mcts as player
 from c3d.agents.planner import Planner
 from c3d.agents.specs import AgentSpec
 

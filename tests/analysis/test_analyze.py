@@ -8,7 +8,7 @@ import reference
 
 import c3d
 from c3d.analysis import analyze as analysis
-from c3d.cli import analyze
+from c3d.cli import analysis as analyze
 from c3d.games.notation import format_view
 from c3d.games.reading import parse_state
 from c3d.games.state import GameState

@@ -9,10 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from c3d import C3DError, Match, load_agent, load_game, play_match
-from c3d.arena.datasets import read_positions
-from c3d.arena.mistakes import Rate, agrees_up_to_symmetry, mistaken
 from c3d.arena.ratings import fit_elo
-from c3d.arena.solved import sample_positions, solve_positions
+from c3d.arena.scoring import Rate, agrees_up_to_symmetry, mistaken
+from c3d.arena.solved_positions import read_positions, sample_positions, solve_positions
 from c3d.games.reading import read_record
 
 

@@ -12,8 +12,8 @@ import runs
 from c3d import Match
 from c3d.arena.intervals import format_share, student_half_width
 from c3d.arena.match import match_seeds
-from c3d.arena.mistakes import Rate
 from c3d.arena.ratings import fit_elo
+from c3d.arena.scoring import Rate
 
 TRIALS = 1000
 

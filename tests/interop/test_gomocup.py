@@ -12,8 +12,7 @@ import reference
 
 import c3d
 from c3d.agents.specs import AgentSpec
-from c3d.interop.brain import Brain
-from c3d.interop.competitor import Competitor, Limits
+from c3d.interop.gomocup import Brain, Competitor, Limits
 from c3d.mcts.thinking import PuctSearch
 
 OWN_FOUR = ["BOARD", *(f"{x},2,1" for x in (1, 2, 3, 4)), "0,2,2", "1,0,2", "3,4,2", "DONE"]
@@ -250,7 +249,7 @@ def test_a_move_that_was_asked_for_during_start_up_has_less_time(monkeypatch):
 NO_COMPILING = """
 import numpy as np
 from c3d.agents.specs import AgentSpec
-from c3d.interop.brain import Brain
+from c3d.interop.gomocup import Brain
 from c3d.jit.cache import KernelCache
 brain = Brain(AgentSpec.parse("gomoku"), np.random.default_rng(0))
 brain.answer("START 15")

@@ -8,7 +8,7 @@ import reference
 from stand_ins import Blind, Function, blind
 
 import c3d
-from c3d.agents.self_play import SelfPlayTeacher
+from c3d.agents.mcts import SelfPlayTeacher
 from c3d.games.reading import parse_state
 from c3d.jit import atomic
 from c3d.mcts.choosing import read_moves

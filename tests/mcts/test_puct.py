@@ -11,8 +11,7 @@ from stand_ins import Function, blind
 
 import c3d
 from c3d.agents.levels import as_opponent, load_opponent
-from c3d.agents.player import Player
-from c3d.agents.self_play import SelfPlayTeacher
+from c3d.agents.mcts import Player, SelfPlayTeacher
 from c3d.agents.swindle import swindle_move
 from c3d.mcts import thinking
 from c3d.mcts.choosing import read_moves

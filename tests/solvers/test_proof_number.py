@@ -12,14 +12,13 @@ import stand_ins
 
 import c3d
 from c3d.agents.specs import AgentSpec
-from c3d.arena.solved import sensible_positions
+from c3d.arena.solved_positions import sensible_positions
 from c3d.games.lines import line_table
 from c3d.games.reading import parse_state
 from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec
-from c3d.solvers.proof_number import breaker, expansion, search
-from c3d.solvers.proof_number.mirroring import can_be_mirrored
-from c3d.solvers.proof_number.oracles import new_oracles
+from c3d.solvers.proof_number import expansion, maker_breaker, search
+from c3d.solvers.proof_number.oracles import can_be_mirrored, new_oracles
 from c3d.solvers.proof_number.search import ProofSearch
 from c3d.solvers.shared_table import OPEN, YES, new_table
 from c3d.solvers.solver import Solver
@@ -141,7 +140,7 @@ def _maker_wins(lines, is_makers_turn):
 @pytest.mark.parametrize("spec", ["gomoku:shape=5x5,connect=4", "gomoku:shape=9x8,connect=4"])
 def test_breaker_holds_only_where_brute_force_says_so(spec, rng):
     game, verdicts = c3d.load_game(spec), []
-    scratch = line_table(game), breaker.new_stack(game), new_table(2**12)
+    scratch = line_table(game), maker_breaker.new_stack(game), new_table(2**12)
     for _ in range(400):
         board = rng.choice(np.array([1, -1], np.int8), game.cells, p=[0.4, 0.6])
         board[rng.permutation(25)[:11] % 5 + game.shape[0] * rng.integers(4, size=11)] = 0
@@ -149,7 +148,7 @@ def test_breaker_holds_only_where_brute_force_says_so(spec, rng):
         open_lines = [x for x in reference.lines(game) if all(board[c] != -1 for c in x)]
         lines = frozenset(frozenset(c for c in x if not board[c]) for x in open_lines)
         if all(lines):
-            holds = breaker.breaker_holds(*scratch, board * np.int8(maker), maker, 10**6)
+            holds = maker_breaker.breaker_holds(*scratch, board * np.int8(maker), maker, 10**6)
             verdicts.append((holds, _maker_wins(lines, maker == 1)))
     assert (True, True) not in verdicts
     assert verdicts.count((True, False)) > 20 * verdicts.count((False, False))

@@ -3,8 +3,7 @@ import pytest
 import reference
 
 from c3d import load_game
-from c3d.arena.datasets import read_positions
-from c3d.arena.solved import sensible_positions
+from c3d.arena.solved_positions import read_positions, sensible_positions
 from c3d.games.lines import legal_cells
 from c3d.solvers.solver import Solver
 from c3d.solvers.utility import UNKNOWN, WIN, result_of

@@ -14,7 +14,7 @@ import uvicorn
 from starlette.testclient import TestClient
 
 from c3d import Game, load_agent
-from c3d.agents import player
+from c3d.agents import mcts as player
 from c3d.agents.specs import AgentSpec
 from c3d.mcts import thinking
 from c3d.solvers import solver

@@ -15,9 +15,8 @@ from c3d.agents.specs import AgentSpec
 from c3d.games.batch import Batch
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.inference import Evaluator
-from c3d.training.actors.base import Actors
 from c3d.training.actors.processes import ProcessActors
-from c3d.training.actors.threads import ThreadActors
+from c3d.training.actors.threads import Actors, ThreadActors
 from c3d.training.schedule import Schedule
 from c3d.training.self_play import lazy_evaluator, load_player
 from c3d.utils import machine

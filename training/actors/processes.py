@@ -16,9 +16,8 @@ from typing import Any
 
 from c3d.agents.base import Agent
 from c3d.nets.inference import Evaluator
-from c3d.training.actors.base import Task
 from c3d.training.actors.serving import Leaves
-from c3d.training.actors.threads import ThreadActors
+from c3d.training.actors.threads import Task, ThreadActors
 from c3d.utils import stopping
 from c3d.utils.errors import C3DError
 

@@ -9,8 +9,7 @@ from typing import Any
 import ray
 
 from c3d.agents.base import Agent
-from c3d.training.actors.base import Task
-from c3d.training.actors.threads import ThreadActors
+from c3d.training.actors.threads import Task, ThreadActors
 from c3d.utils import machine, stopping
 from c3d.utils.errors import C3DError, GuestError
 

@@ -1,13 +1,30 @@
-"""Actors as threads of this process. Kernels and torch release the GIL, so a few run at once."""
+"""What a pool of actors is, and the simplest: threads of this process."""
 
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, Protocol
 
 from c3d.agents.base import Agent
-from c3d.training.actors.base import Task
 from c3d.utils import stopping, threads
+
+
+class Task(Protocol):
+    """It can be pickled. `guests` are the user's own players, by their names."""
+
+    @property
+    def players(self) -> tuple[str, ...]:
+        """The names of all who play in it."""
+
+    def run(self, guests: Mapping[str, Agent]) -> Any: ...
+
+
+class Actors(Protocol):
+    def submit(self, task: Task) -> Future[Any]:
+        """Tasks begin in the order in which they are submitted, each on the next free actor."""
+
+    def close(self) -> None:
+        """Give up any work in hand."""
 
 
 class StoppableThreads:

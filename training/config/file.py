@@ -9,14 +9,12 @@ from typing import Any
 
 import tomli_w
 
-from c3d.games.line_game import load_game
-from c3d.training.config.cases import for_game
+from c3d.games.line_game import Game, load_game
 from c3d.training.config.keys import FORMAT, Config
-from c3d.utils.errors import C3DError, unknown
-from c3d.utils.files import bundled
+from c3d.utils.errors import C3DError, blaming, unknown
+from c3d.utils.files import bundled, read_text
 from c3d.utils.options import parse_value
 from c3d.utils.schema import plain_key, plain_keys
-from c3d.utils.text import read_text
 
 
 def presets() -> dict[str, Path]:
@@ -116,3 +114,43 @@ def with_overrides(
 
 def to_toml(config: Config) -> str:
     return tomli_w.dumps(config.model_dump(mode="json", exclude_none=True))
+
+
+ANY_RULES_FILE = "*.py"
+
+
+def for_game(table: dict[str, Any], game: Any, source: str) -> dict[str, Any]:
+    """The config without its `when`, and with the settings of the first case that names `game`.
+
+    Every case is checked, so that a mistake shows whichever game is trained.
+    """
+    general = dict(table)
+    if (cases := general.pop("when", None)) is None:
+        return general
+    if not isinstance(cases, list) or not all(isinstance(case, dict) for case in cases):
+        raise C3DError(f"{source}: when must be a list of tables, each headed [[when]]")
+    Config.read(general, source)
+    by_game: dict[Game | str, dict[str, Any]] = {}
+    for index, case in enumerate(cases):
+        with blaming(f"{source}: when.{index}"):
+            settings = plain_keys(case)
+            games, merged = _games(settings.pop("game", None)), _merged(general, settings)
+            Config.read(merged, source="")
+        by_game = dict.fromkeys(games, merged) | by_game
+    asked = load_game(game)  # a fault here is in an override
+    return by_game.get(asked, general if asked.has_lines else by_game.get(ANY_RULES_FILE, general))
+
+
+def _games(named: Any) -> list[Game | str]:
+    specs = [named] if isinstance(named, str) else named
+    if not specs or not isinstance(specs, list):
+        raise C3DError('it needs a game or a list of games, as in game = "qubic"')
+    return [spec if spec == ANY_RULES_FILE else load_game(spec) for spec in specs]
+
+
+def _merged(general: Any, special: Any) -> Any:
+    """Tables merge key by key. Anything else is replaced whole, the list of stages too."""
+    if not (isinstance(general, dict) and isinstance(special, dict)):
+        return special
+    general, special = plain_keys(general), plain_keys(special)
+    return general | {key: _merged(general.get(key), value) for key, value in special.items()}

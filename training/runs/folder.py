@@ -13,9 +13,8 @@ from c3d.nets.agent_file import AgentFile, read_agent_file
 from c3d.training.config.file import to_toml
 from c3d.training.runs.state import Damaged, RunState
 from c3d.utils.errors import C3DError
-from c3d.utils.files import SCRATCH_SUFFIX, write_bytes
+from c3d.utils.files import SCRATCH_SUFFIX, write_bytes, write_csv
 from c3d.utils.run_layout import RunLayout
-from c3d.utils.tables import write_csv
 
 log = logging.getLogger("c3d")
 

@@ -1,25 +1,88 @@
-"""What a run takes from outside: its players and its sources. They are loaded once."""
+"""What a run takes from outside. It is checked and loaded first, so that it cannot fail later."""
 
 import hashlib
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import torch
+
 from c3d.agents.base import Agent
-from c3d.training.config import checks
+from c3d.agents.external.own_class import OwnAgent
+from c3d.agents.specs import AgentSpec
 from c3d.training.config.keys import Config
 from c3d.training.datasets import label_all_positions
 from c3d.training.examples import Examples
 from c3d.training.schedule import PendingJob, Progress, schedule_of
 from c3d.training.sources import Source, open_sources
 from c3d.utils import machine
-from c3d.utils.errors import C3DError
+from c3d.utils.errors import C3DError, blaming
+
+_COPIES = 4  # of the buffer, while it is being saved
+
+
+class Role(NamedTuple):
+    key: str  # in the config
+    spec: str
+    teaches: bool = False
+
+
+def check_device(name: str) -> None:
+    is_there = torch.cuda.is_available if name == "cuda" else torch.backends.mps.is_available
+    if name not in ("auto", "cpu") and not is_there():
+        raise C3DError(f'device = "{name}", but torch finds no such device here; try "auto"')
+
+
+def check_memory(positions: int, bytes_each: int) -> None:
+    if (needed := _COPIES * positions * bytes_each) > (free := machine.free_memory()):
+        raise C3DError(
+            f"learning.buffer and learning.round_games make {positions:,} positions, which need "
+            f"{needed / 2**30:,.1f} GB; {free / 2**30:.1f} GB of memory is free"
+        )
+
+
+def list_roles(config: Config, first_stage: int) -> list[Role]:
+    """All who play in this stage and the later ones, or in evaluations."""
+    found = [
+        Role(f"evaluation.opponents.{i}", x) for i, x in enumerate(config.evaluation.opponents)
+    ]
+    for index, stage in list(enumerate(config.stages))[first_stage:]:
+        for number, text in enumerate(stage.players):
+            key = f"stages.{index}.{'opponents' if number else 'teacher'} ({text})"
+            found.append(Role(key, text, teaches=not number))
+    return found
+
+
+def load_guests(config: Config, players: list[Role], own: Mapping[str, Agent]) -> dict[str, Agent]:
+    """Check every player, and keep those that are the user's. `own` were given from Python."""
+    game = config.rules
+    guests: dict[str, Agent] = {}
+    for name, agent in own.items():
+        if not isinstance(agent, Agent):
+            raise C3DError(f"{name} must be a c3d.Agent, not {type(agent).__name__}")
+        if agent.game != game:
+            raise C3DError(f"{name} plays {agent.game}, not {game}")
+        guests[name] = OwnAgent(name, agent, timeout=math.inf)
+    for key, text, _ in players:
+        spec = AgentSpec.parse(text)
+        if text in guests or (spec.name == "self" and key.startswith("stages")):
+            continue
+        with blaming(key):
+            if spec.is_guest:
+                guests[text] = spec.load(game)
+            elif spec.is_network:
+                spec.load_evaluator(game)
+            else:
+                spec.check_suits(game)
+    return guests
+
 
 log = logging.getLogger("c3d")
 
 
 class RunInputs(NamedTuple):
-    roles: list[checks.Role]
+    roles: list[Role]
     guests: dict[str, Agent]  # by their names in the config
     sources: dict[int, Source]  # by stage
 
@@ -28,14 +91,14 @@ def gather_inputs(
     config: Config, progress: Progress, pending: Sequence[PendingJob], own: Mapping[str, Agent]
 ) -> RunInputs:
     """Check all that the run has still to use. `own` are the agents given from Python."""
-    checks.check_device(config.device)
+    check_device(config.device)
     config.network_spec.check_suits(config.rules)
-    checks.check_memory(_most_positions(config), Examples.bytes_each(config.rules.cells))
+    check_memory(_most_positions(config), Examples.bytes_each(config.rules.cells))
     first_to_play = pending[0].stage if pending else schedule_of(config).next_stage(progress)
     if first_to_play is None:
         first_to_play = len(config.stages)
-    roles = checks.roles(config, first_to_play)
-    guests = checks.load_guests(config, roles, own)
+    roles = list_roles(config, first_to_play)
+    guests = load_guests(config, roles, own)
     sources = open_sources(config, progress.stage if progress.steps_left else first_to_play)
     return RunInputs(roles, guests, sources)
 

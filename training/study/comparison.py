@@ -22,9 +22,8 @@ from c3d.training.runs.folder import RunFolder
 from c3d.training.study.comparison_plot import check_can_plot, plot_strength
 from c3d.utils import arguments, limits, progress
 from c3d.utils.errors import C3DError
-from c3d.utils.files import check_writable
+from c3d.utils.files import check_writable, write_csv
 from c3d.utils.run_layout import RunLayout
-from c3d.utils.tables import write_csv
 
 log = logging.getLogger("c3d")
 NAMED_SETTINGS = 3  # a group is named by its settings if it has no more, and else by its folder

@@ -11,9 +11,9 @@ from c3d.agents.base import Agent, Labels
 from c3d.agents.external.base import Guest
 from c3d.games.line_game import Game
 from c3d.games.lines import legal_cells
+from c3d.utils.arguments import import_class
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
-from c3d.utils.importing import import_class
 
 
 def _described(error: BaseException) -> str:

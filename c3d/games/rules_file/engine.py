@@ -10,9 +10,9 @@ from c3d.games.interface import RulesFault, exact_value, list_moves, play, posit
 from c3d.games.rules_file.compiling import MOVES, PLAY, RESULT, UNFINISHED, compile_rules
 from c3d.games.rules_file.faults import BOARD, CELL, IS_SET, QUESTION, FaultLog
 from c3d.games.rules_file.source import Source
-from c3d.games.zobrist import zobrist_hash, zobrist_keys
 from c3d.jit import linking
 from c3d.jit.compiler import helper, implements, inline, kernel
+from c3d.jit.hashing import zobrist_hash, zobrist_keys
 from c3d.utils.arrays import Array
 
 

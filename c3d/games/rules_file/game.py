@@ -16,7 +16,7 @@ from c3d.games.rules_file.source import Source
 from c3d.games.state import after_move
 from c3d.games.symmetry import fingerprints, flips, symmetries
 from c3d.games.validation import checked_boards, unfinished_boards
-from c3d.games.zobrist import zobrist_keys
+from c3d.jit.hashing import zobrist_keys
 from c3d.utils import limits
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError

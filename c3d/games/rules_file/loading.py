@@ -23,8 +23,7 @@ from c3d.games.symmetry import box_symmetries
 from c3d.utils import limits
 from c3d.utils.arrays import Array
 from c3d.utils.errors import warn_once
-from c3d.utils.files import bundled
-from c3d.utils.text import read_text
+from c3d.utils.files import bundled, read_text
 
 _GAMES = 300
 _PATIENCE_SECONDS = 60  # for one move of all those games

@@ -10,8 +10,16 @@ import numpy as np
 
 from c3d.games.lines import is_legal
 from c3d.jit.compiler import helper, inline, kernel
-from c3d.nets.kernels.form import POLICY, VALUE, VALUE_BIAS
-from c3d.nets.kernels.heads import clipped, head_backward
+from c3d.nets.kernels.heads import (
+    POLICY,
+    VALUE,
+    VALUE_BIAS,
+    LossWeights,
+    Shard,
+    clipped,
+    head_backward,
+    loss_backward,
+)
 from c3d.nets.kernels.line_forward import CompiledNetwork, apply_heads, pass_messages, slot_of
 from c3d.nets.kernels.line_graph import Sizes
 from c3d.nets.kernels.line_weights import (
@@ -26,14 +34,13 @@ from c3d.nets.kernels.line_weights import (
     SUMMARY,
     Weights,
 )
-from c3d.nets.kernels.loss import LossWeights, Shard, loss_backward
-from c3d.nets.kernels.pooling import pool_backward
 from c3d.nets.kernels.rows import (
     add_sum,
     add_transposed_product,
     aligned_zeros,
     clear,
     linear_backward,
+    pool_backward,
     send,
     send_copies,
     through_relu,

@@ -10,8 +10,7 @@ from c3d.games.lines import LineTable, is_legal, line_table
 from c3d.jit import linking
 from c3d.jit.compiler import helper, inline, kernel
 from c3d.nets.encoding import MASKED, OUT_OF_PLAY, SUMMARY_SIZE
-from c3d.nets.kernels.form import POLICY, VALUE, VALUE_BIAS
-from c3d.nets.kernels.heads import clipped, head
+from c3d.nets.kernels.heads import POLICY, VALUE, VALUE_BIAS, clipped, head
 from c3d.nets.kernels.line_graph import Graph, Sizes, build_graph, new_graph
 from c3d.nets.kernels.line_weights import (
     ABOVE,
@@ -24,7 +23,6 @@ from c3d.nets.kernels.line_weights import (
     SUMMARY,
     Weights,
 )
-from c3d.nets.kernels.pooling import pool, pool_all
 from c3d.nets.kernels.quantise import is_precise, make_room
 from c3d.nets.kernels.rows import (
     add_broadcast,
@@ -34,6 +32,8 @@ from c3d.nets.kernels.rows import (
     broadcast,
     clear,
     gather,
+    pool,
+    pool_all,
     rectified_residual,
     residual,
     send,

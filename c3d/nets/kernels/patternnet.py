@@ -9,9 +9,17 @@ from typing import NamedTuple
 
 from c3d.jit.compiler import helper, inline, kernel
 from c3d.nets.encoding import SUMMARY_SIZE
-from c3d.nets.kernels.form import POLICY, VALUE, VALUE_BIAS
-from c3d.nets.kernels.heads import clipped, head, head_backward
-from c3d.nets.kernels.loss import LossWeights, Shard, loss_backward
+from c3d.nets.kernels.heads import (
+    POLICY,
+    VALUE,
+    VALUE_BIAS,
+    LossWeights,
+    Shard,
+    clipped,
+    head,
+    head_backward,
+    loss_backward,
+)
 from c3d.nets.kernels.rows import (
     add_broadcast,
     add_product,

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from c3d.jit.compiler import implements, inline, interface
-from c3d.nets.kernels.form import NOISE, POLICY
+from c3d.nets.kernels.heads import NOISE, POLICY
 from c3d.nets.kernels.line_weights import CELLS, LINES, Weights
 from c3d.nets.kernels.rows import aligned_zeros, halve, peak
 from c3d.nets.kernels.simd import SHORT_LIMIT, WEIGHT_BITS

@@ -7,14 +7,22 @@ Each operation takes floats, or the integers of a quantised network (see `quanti
 *shorts* for activations, which saturate where they would overflow, and 32-bit *words* for sums.
 """
 
+import functools
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_model
 
-from c3d.jit.processor import features
+
+@functools.cache
+def features() -> frozenset[str]:
+    """By LLVM's names, such as `avx2`. They follow NUMBA_CPU_FEATURES, where that is set."""
+    *_, listed = cpu_target.target_context.codegen().magic_tuple()
+    return frozenset(name[1:] for name in listed.split(",") if name.startswith("+"))
+
 
 # Kernels keep four vectors of sums, and without AVX-512 four of 32 floats leave no register free.
 LANES = 32 if "avx512f" in features() else 16

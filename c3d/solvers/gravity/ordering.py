@@ -6,7 +6,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from c3d.games.packing import count_bits
 from c3d.jit.compiler import inline
 from c3d.solvers.gravity.bitboards import BITS, Grid, Stones, beneath, playable, threats_through
-from c3d.solvers.ordering import prioritised
+from c3d.solvers.memory import prioritised
 from c3d.solvers.position import MOVER, OTHER
 from c3d.utils.arrays import Array
 

@@ -22,10 +22,9 @@ from c3d.solvers.gravity.bitboards import (
     stones_of,
     write_board,
 )
-from c3d.solvers.gravity.concession import concede
-from c3d.solvers.gravity.follow_up import follow_up
 from c3d.solvers.gravity.ordering import list_moves, weigh_cells
-from c3d.solvers.ordering import cell_of, next_move, prioritised
+from c3d.solvers.gravity.pairing import concede, follow_up
+from c3d.solvers.memory import cell_of, next_move, prioritised
 from c3d.solvers.shared_table import (
     NO,
     OPEN,

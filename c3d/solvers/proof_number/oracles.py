@@ -4,6 +4,7 @@ Each answers whether the side to move can force a result of at least a target, o
 Their budgets are all in nodes of the search under gravity, which are the cheapest.
 """
 
+import functools
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -15,13 +16,12 @@ from c3d.games.symmetry import symmetries
 from c3d.nets.inference import Evaluator
 from c3d.solvers.gravity import search as gravity
 from c3d.solvers.gravity.bitboards import fits_bitboards, new_grid
-from c3d.solvers.proof_number.breaker import breaker_holds, new_stack
 from c3d.solvers.proof_number.images import drop_alike_moves
-from c3d.solvers.proof_number.mirroring import can_be_mirrored
+from c3d.solvers.proof_number.maker_breaker import breaker_holds, new_stack
 from c3d.solvers.prover import reaches_margin
 from c3d.solvers.shared_table import NO, OPEN, YES
 from c3d.solvers.solver import Solver
-from c3d.solvers.threes import NO_MOVE, drop_losing_moves, start_of_run
+from c3d.solvers.vct import NO_MOVE, drop_losing_moves, start_of_run
 from c3d.utils.arrays import Array
 
 NODES_PER_SECOND = 3_000_000  # about; it only serves to keep a deadline
@@ -147,3 +147,32 @@ def new_oracles(
     if game.first_line_wins:
         return [ThreatOracle(game, table) for _ in range(threads)]
     return [PointsOracle(game) for _ in range(threads)]
+
+
+# The mirror strategy of a points game: answer each move in the cell that a symmetry swaps it with.
+#
+# Each line that the mover completes then has an image that the follower does, so the mover cannot
+# end ahead. If the answering cell is the follower's already, any move will do: no stone hurts.
+
+
+@functools.cache
+def _mirrors(game: Game) -> Array:
+    """`[mirrors, cells]` the symmetries that swap cells in pairs.
+
+    One may leave a cell in its place, if each line through that holds both cells of some pair.
+    """
+    cells, lines, found = np.arange(game.cells), line_table(game).lines, []
+    for symmetry in symmetries(game):
+        if (symmetry[symmetry] == cells).all():
+            at_risk = lines[(symmetry[lines] == lines).any(axis=1)]
+            images = np.where(symmetry[at_risk] == at_risk, -1, symmetry[at_risk])
+            if (images[:, :, None] == at_risk[:, None]).any(axis=(1, 2)).all():
+                found.append(symmetry)
+    return np.array(found, np.intp).reshape(-1, game.cells)
+
+
+def can_be_mirrored(game: Game, board: Array) -> bool:
+    """Whether the other side can hold the side to move to a draw in this way."""
+    stones = np.flatnonzero(board == 1)
+    partners = _mirrors(game)[:, stones]
+    return bool(((board[partners] == -1) | (partners == stones)).all(axis=1).any())

@@ -9,10 +9,9 @@ from concurrent.futures import FIRST_EXCEPTION, wait
 from c3d.games.line_game import Game
 from c3d.games.lines import line_table
 from c3d.nets.inference import Evaluator
-from c3d.solvers.proof_number.expansion import Graph, board_of
+from c3d.solvers.proof_number.expansion import Graph, Potential, board_of
 from c3d.solvers.proof_number.graph import Node, most_proving_path
 from c3d.solvers.proof_number.oracles import NODES_PER_SECOND, Oracle, new_oracles
-from c3d.solvers.proof_number.potential import Potential
 from c3d.solvers.shared_table import NO, OPEN, YES, new_table
 from c3d.utils import limits, stopping, threads
 from c3d.utils.arrays import Array

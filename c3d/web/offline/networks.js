@@ -84,7 +84,7 @@ function inPlay(board, { kinds, stones }) {
 
 const update = (vector, sums) => (SPEC.version === 2 ? relu(plus(vector, sums)) : plus(vector, relu(sums)));
 
-// As in c3d/nets/kernels/pooling.py, of the vectors that are not null.
+// As in c3d/nets/kernels/rows.py, of the vectors that are not null.
 function pool(vectors, scale, maximumScale = scale) {
   const present = vectors.filter(Boolean);
   const maximum = (channel) => maximumScale * present.reduce((most, vector) => Math.max(most, vector[channel]), 0);

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import c3d
-from c3d.analysis.proving import Proofs
+from c3d.analysis.proofs import Proofs
 from c3d.games.state import GameState
 from c3d.games.symmetry import symmetries
 from c3d.utils.files import bundled

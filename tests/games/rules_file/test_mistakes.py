@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import c3d
-from c3d.games.rules_file import loading as checking
-from c3d.games.rules_file import rewriting
+from c3d.games.rules_file import loading, rewriting
 from c3d.games.rules_file.compiling import compile_rules
 from c3d.games.rules_file.source import Source
 
@@ -107,7 +106,7 @@ def load(tmp_path, text):
     ],
 )
 def test_a_mistake_is_named(text, message, tmp_path, monkeypatch):
-    monkeypatch.setattr(checking, "_GAMES", 20)
+    monkeypatch.setattr(loading, "_GAMES", 20)
     monkeypatch.setattr(rewriting, "_MOST_TURNS", 100_000)
     with pytest.raises(c3d.C3DError, match=f"mine.py{message}") as raised:
         load(tmp_path, text)

@@ -14,7 +14,7 @@ from starlette.testclient import TestClient
 
 import c3d
 from c3d.games.reading import read_record
-from c3d.games.rules_file import loading as checking
+from c3d.games.rules_file import loading
 from c3d.solvers.solver import new_solver
 from c3d.solvers.utility import UNKNOWN
 from c3d.training.actors import launch
@@ -198,7 +198,7 @@ def test_what_needs_lines_says_so(command, run, rules, cli):
 
 
 def test_no_stored_file_has_the_rules_run(run, rules, cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(checking, "load_rules_file", lambda _: pytest.fail("it ran"))
+    monkeypatch.setattr(loading, "load_rules_file", lambda _: pytest.fail("it ran"))
     shutil.copy(rules, tmp_path)
     (tmp_path / "g.txt").write_text("game: again.py\n2,2\n")
     np.savez(tmp_path / "d.npz", boards=np.zeros((1, 9)), policy=np.ones((1, 9)), game="again.py")

@@ -2,7 +2,7 @@ import pytest
 
 from c3d import C3DError, train
 from c3d.training.config.file import parse_setting, presets, read_config, to_toml
-from c3d.utils.text import decode
+from c3d.utils.files import decode
 
 PLAIN = """game = "qubic"
 [network]

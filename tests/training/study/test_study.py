@@ -11,7 +11,7 @@ from tensorboard.plugins.hparams import metadata
 
 import c3d
 from c3d.training.study.sweep import parse_sweep
-from c3d.utils.tables import write_csv
+from c3d.utils.files import write_csv
 
 QUICK = {"evaluation.positions": 0, "evaluation.points": 2}
 

@@ -1,4 +1,4 @@
-"""`c3d analyze`"""
+"""`c3d analyze` and `c3d review`: printing what the analysis finds."""
 
 import functools
 import itertools
@@ -12,19 +12,21 @@ from pathlib import Path
 
 import numpy as np
 
+from c3d.agents.levels import reviewer_spec
 from c3d.analysis.analyze import Analyst, Interrupted, Report, Show, game_to_analyse
-from c3d.cli.terminal import can_redraw, format_table, reserve_output, wants_colour
+from c3d.analysis.review import Verdict, chances, leading_move_in_words, review_record
+from c3d.cli.terminal import can_redraw, format_table, printable, reserve_output, wants_colour
 from c3d.games.drawing import draw
-from c3d.games.line_game import Game
+from c3d.games.line_game import Game, load_game
 from c3d.games.notation import MARKS, format_move
-from c3d.games.reading import parse_state
+from c3d.games.reading import parse_state, read_record
+from c3d.games.record import GameRecord
 from c3d.games.state import GameState
 from c3d.solvers.strategy import write_strategy
 from c3d.solvers.strategy_search import Strategist
 from c3d.utils import progress
 from c3d.utils.errors import C3DError
-from c3d.utils.files import check_writable
-from c3d.utils.text import arriving_lines
+from c3d.utils.files import arriving_lines, check_writable
 
 _SHOWN_PLIES = 8  # of each line in the table
 _LEAST_STRATEGY_SECONDS = 5  # even if the proof, or compiling for it, has used up the time
@@ -121,7 +123,7 @@ def _write_strategy(
         print(f"Wrote {path}: {moves:,} move{'s' * (moves > 1)}.", file=sys.stderr)
 
 
-def run(
+def run_analyze(
     position: str | None,
     game_spec: str | None,
     ms: int,
@@ -167,3 +169,61 @@ def run(
         if strategy:
             _write_strategy(analyst, state, report, strategy, started + ms / 1000)
     return all_read
+
+
+_LEADING_MS = 500
+
+
+def _summary(record: GameRecord, verdicts: list[Verdict], spec: str | None) -> list[str]:
+    """The deciding move, with the moves that led there, and then the loser's worst."""
+    game, moves = record.now.game, record.move_lines()
+    lines: list[str] = []
+    for ply, verdict in enumerate(verdicts):
+        if verdict["deciding"]:
+            leading = Analyst(game, _LEADING_MS, spec, 0).report(record.states[ply])["moves"]
+            shown = (
+                f"{format_move(game, x['move'])} ({leading_move_in_words(game, x)})"
+                for x in leading
+            )
+            lines[:0] = (
+                f"The deciding move: {moves[ply]}. {verdict['remark']}",
+                f"The leading moves there: {', '.join(shown)}",
+            )
+        elif verdict["worst"]:
+            lines.append(
+                f"{MARKS[record.states[ply].turn]}'s worst: {moves[ply]}. {verdict['remark']}"
+            )
+    if not lines and record.now.value:
+        return ["No move decided it: the loser had none that was better."]
+    return lines
+
+
+def _rows(record: GameRecord, verdicts: list[Verdict]) -> list[list[str]]:
+    rows = [["move", "X's chances", "verdict", ""]]
+    for line, state, verdict in zip(record.move_lines(), record.states, verdicts, strict=False):
+        share = chances(state.game, state.turn * verdict["value"])
+        before, after = np.sign(np.round([verdict["value"] + verdict["loss"], verdict["value"]], 3))
+        sign = "??" if verdict["exact"] and before != after else "?"
+        remark = f"{sign} {verdict['remark'].partition(': ')[2]}" if verdict["marked"] else ""
+        rows.append([line, f"{share:.0%}", "proved" if verdict["exact"] else "estimate", remark])
+    return rows
+
+
+def run_review(
+    path: Path, game_spec: str | None, spec: str | None, as_json: bool, seed: int
+) -> None:
+    answer = reserve_output() if as_json else None
+    record = read_record(path, load_game(game_spec) if game_spec else None)
+    game, verdicts = record.now.game, review_record(record, spec, np.random.default_rng(seed))
+    if answer:
+        answer(json.dumps(verdicts))
+        return
+    x, o = map(printable, record.players)
+    ending = record.now.outcome if record.now.done else "The game is not finished"
+    print(f"{game.title}. X is {x}, O is {o}. {ending}.")
+    print(*_summary(record, verdicts, spec), "", format_table(_rows(record, verdicts)), sep="\n")
+    print("\n?? is proved to change the result, and ? marks any other mistake.")
+    if not all(verdict["exact"] for verdict in verdicts):
+        print(
+            f"The estimates are by {spec or reviewer_spec(game)}. A draw counts as chances of 50%."
+        )

@@ -1,4 +1,4 @@
-"""An outside gomoku engine that speaks Gomocup's protocol, with us as its manager."""
+"""The two protocols that another program may speak: that of `c3d move`, and Gomocup's."""
 
 import itertools
 import re
@@ -9,8 +9,31 @@ import numpy as np
 
 from c3d.agents.external.process import GuestProcess
 from c3d.games.line_game import PRESETS, Game
+from c3d.games.notation import format_view
+from c3d.utils import threads
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
+
+_BATCH_CELLS = 2**14  # that it is sent at a time, since it may answer none until it has done all
+_LONGEST_ANSWER = 200  # characters
+
+
+class Program(GuestProcess):
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Program, (self.name, self.game, self._timeout)
+
+    def _ask(self, boards: Array) -> list[int]:
+        moves = []
+        for rows in threads.shards(len(boards), _BATCH_CELLS // self.game.cells):
+            process = self._send([f"{format_view(x)}\n" for x in boards[rows]], boards[rows][0])
+            for board in boards[rows]:
+                self._awaiting(board)
+                answer = self._read_line(process, board)[:_LONGEST_ANSWER]
+                if not answer.removeprefix("-").isdecimal():
+                    raise self._fault(f"answered {answer!r}, which is not a cell number", board)
+                moves.append(self._legal(int(answer), answer, board))
+        return moves
+
 
 _MOVE = re.compile(r"(SUGGEST\s+)?(-?\d{1,9})\s*,\s*(-?\d{1,9})", re.IGNORECASE)
 _NO_LIMIT = 2**31 - 1  # milliseconds, as the protocol says it

@@ -1,21 +1,55 @@
-"""Refuting all of the mover's moves in a smaller game, in which the other side concedes columns.
+"""Pairing strategies under gravity, which settle a position or shrink it with no search."""
 
-The *follower*, who is not to move, resolves to play in those columns only to answer a move there,
-as in follow_up.py. So they can be filled at once, in the way that is worst for it: the mover gets
-every cell that it could get, and the follower's own stones there are *spent*, and only block. If
-the mover cannot reach its target in what is left, it cannot in the whole game. If it can, that
-shows nothing.
-
-Most moves of a level game only wait, and this spares trying them in every order.
-"""
+from typing import NamedTuple
 
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from c3d.games.packing import count_bits
 from c3d.jit.compiler import inline
-from c3d.solvers.gravity.bitboards import Grid, Stones, playable, threats_through
+from c3d.solvers.gravity.bitboards import Grid, Stones, all_above, playable, threats_through
 from c3d.solvers.position import MOVER, OTHER
 from c3d.utils.arrays import Array
+
+# Pairing under gravity: the side that is not to move answers each move in the cell above it.
+#
+# This joins Allis's (1988) rules Claimeven, Baseinverse and Aftereven, and his odd threat.
+
+
+class Shares(NamedTuple):
+    mover: int  # the cells that the side to move could hold by the end, at most
+    follower: int  # those that the other side will hold, at least
+
+
+@inline
+def follow_up(grid: Grid, stones: Stones) -> Shares:
+    """Each column's cells are paired from the top, and the follower gets the upper of each pair.
+
+    Where that leaves a column's lowest cell over, the follower answers it with another such cell.
+    So the number of cells that can still be played has to be even.
+    """
+    filled, lower = stones.own | stones.other, grid.even_from_top
+    empty = grid.every & ~filled
+    own, other = stones.own & ~stones.spent, stones.other & ~stones.spent
+    threats = stones.other_threats & empty
+    if count_bits(empty) % 2:
+        # A threat with an odd number of cells above it takes those out of the game.
+        if not threats & lower:
+            return Shares(own | empty, other)
+        lower ^= grid.column[trailing_zeros(threats & lower)]
+    claimed = empty & ~lower & ~playable(grid, filled)
+    never_reached = all_above(grid, threats & claimed)
+    return Shares(own | empty & ~claimed & ~never_reached, other | claimed)
+
+
+# Refuting all of the mover's moves in a smaller game, in which the other side concedes columns.
+#
+# The *follower*, who is not to move, resolves to play in those columns only to answer a move there,
+# as in follow_up.py. So they can be filled at once, in the way that is worst for it: the mover gets
+# every cell that it could get, and the follower's own stones there are *spent*, and only block. If
+# the mover cannot reach its target in what is left, it cannot in the whole game. If it can, that
+# shows nothing.
+#
+# Most moves of a level game only wait, and this spares trying them in every order.
 
 # What it costs the follower, for each unit of a cell's worth: to give the mover that cell, to block
 # the mover there, and to do without it itself.

@@ -1,31 +1,106 @@
-"""A network that thinks before it moves: proofs where they are quick, and tree search elsewhere."""
+"""The two agents that search with a network: the teacher of self-play, and the one that plays."""
 
 import math
+import threading
 import time
 from collections.abc import Callable
 
 import numpy as np
 
 from c3d.agents.base import Labels
-from c3d.agents.searching import (
-    LEAF_PROOF_NODES,
-    ROOT_PROOF_NODES_PER_SIMULATION,
-    SearchingAgent,
-    proved_or_searched,
-)
+from c3d.agents.minimax import logits_from_utilities, values_from_utilities
+from c3d.agents.neural import NeuralAgent
 from c3d.agents.swindle import HOPELESS, latest_loss, swindle_move
+from c3d.games.line_game import Game
 from c3d.mcts.choosing import Reading
 from c3d.mcts.gumbel import Sigma
 from c3d.mcts.leaves import Settings
 from c3d.mcts.puct import Puct
 from c3d.mcts.search import SearchResult
+from c3d.mcts.self_play import GumbelSearch
 from c3d.mcts.thinking import Budget, PuctSearch
-from c3d.nets.inference import Evaluator
+from c3d.nets.encoding import MASKED
+from c3d.nets.inference import Evaluator, Prediction
 from c3d.solvers.solver import Solver, new_solver
-from c3d.solvers.tie_breaks import preferred_moves
-from c3d.solvers.utility import UNKNOWN
+from c3d.solvers.utility import UNKNOWN, preferred_moves
 from c3d.utils import limits
 from c3d.utils.arrays import Array
+
+# Nodes for the solver to try for a proof in. At a leaf, that is about what one call of the network
+# costs. The root gets more, in proportion to the search that a proof would spare.
+LEAF_PROOF_NODES = 40
+ROOT_PROOF_NODES_PER_SIMULATION = 5
+_LOWEST_TASTE = -12  # logits: the most that the network's dislike counts against a proved move
+
+
+class SearchingAgent(NeuralAgent):
+    def __init__(self, evaluator: Evaluator, noise: float) -> None:
+        super().__init__(evaluator.for_search, noise)
+        self._lock = threading.Lock()  # its solver and its tree serve one search at a time
+
+
+def proved_or_searched(
+    game: Game,
+    boards: Array,
+    utilities: Array,
+    predicted: Prediction,
+    order: Array,
+    search: Callable[[Array | slice], SearchResult],
+) -> SearchResult:
+    """The solver's result where `utilities` has one, and for the other rows `search(rows)`.
+
+    Of the moves that are provably best, it plays the one that is highest in `order`.
+    """
+    if utilities.max(initial=UNKNOWN) == UNKNOWN:  # as for most of a game
+        return search(slice(None))
+    proved_logits = logits_from_utilities(game, boards, utilities)
+    # Among moves that are provably as good, keep the network's taste. Teaching it that they are
+    # all alike makes it stray to the ones that it cannot tell from mistakes.
+    favourite = np.where(proved_logits == 0, predicted.logits, MASKED).max(axis=1, keepdims=True)
+    taste = np.clip(predicted.logits - favourite, _LOWEST_TASTE, 0)
+    result = SearchResult(
+        logits=proved_logits + taste,
+        values=values_from_utilities(utilities),
+        moves=np.where(proved_logits == 0, order, -math.inf).argmax(axis=1),
+        proved=utilities.max(axis=1) != UNKNOWN,
+    )
+    if len(rest := (~result.proved).nonzero()[0]):
+        for field, searched_rows in zip(result, search(rest), strict=True):
+            field[rest] = searched_rows
+    return result
+
+
+class SelfPlayTeacher(SearchingAgent):
+    """Gumbel noise picks the moves to try. No search builds on an earlier one."""
+
+    def __init__(
+        self, evaluator: Evaluator, sims: int, noise: float = 0.0, c_scale: float | None = None
+    ) -> None:
+        super().__init__(evaluator, noise)
+        # Exact endgames win points games, but as labels they teach no more than the search's own.
+        proves = self.game.first_line_wins
+        self._root_nodes = proves * ROOT_PROOF_NODES_PER_SIMULATION * sims
+        self._solver = new_solver(self.game, self._root_nodes)
+        sigma = Sigma() if c_scale is None else Sigma(c_scale=float(c_scale))
+        leaf_nodes = proves * LEAF_PROOF_NODES
+        self._search = GumbelSearch(self.evaluator, self._solver.prover, sims, sigma, leaf_nodes)
+
+    def label(self, boards: Array, rng: np.random.Generator) -> Labels:
+        boards = self._checked(boards, rng)
+        predicted, gumbel = self._predict(boards, rng), rng.gumbel(size=boards.shape)
+
+        def search(rows: Array | slice) -> SearchResult:
+            return self._search.run(boards[rows], predicted.take(rows), gumbel[rows])
+
+        with self._lock:
+            if not self._root_nodes:
+                return Labels(*search(slice(None)))
+            utilities = self._solver.prove_moves(boards, self._root_nodes)
+            order = predicted.logits + gumbel
+            return Labels(
+                *proved_or_searched(self.game, boards, utilities, predicted, order, search)
+            )
+
 
 _SIMULATIONS_PER_MS = 200  # more than any network reaches
 _PROOF_SHARE = 1 / 3  # of the time, for a proof at the root

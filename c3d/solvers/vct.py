@@ -6,7 +6,17 @@ and the few that stop the run are all that the proof-number search has to go on 
 
 from c3d.jit.compiler import helper, inline, kernel
 from c3d.solvers.memory import NODES_LEFT
-from c3d.solvers.position import MAKE, MOVER, OTHER, UNMAKE, Position, load, move, playable, threats
+from c3d.solvers.position import (
+    MAKE,
+    MOVER,
+    OTHER,
+    UNMAKE,
+    Position,
+    load,
+    move,
+    playable,
+    threats,
+)
 from c3d.solvers.prover import ThreatSpaceProver, forced_win
 from c3d.solvers.threat_space import first_threat
 from c3d.utils.arrays import Array

@@ -1,12 +1,45 @@
-"""`c3d export`"""
+"""`c3d serve` and `c3d export`: an agent for use outside the terminal."""
 
+import socket
+import sys
+import threading
+import webbrowser
 from pathlib import Path
 
-from c3d.agents.specs import AgentSpec
+import uvicorn
+
+from c3d.agents.levels import as_opponent
+from c3d.agents.specs import AgentSpec, common_game
 from c3d.games.line_game import Game, load_game
 from c3d.utils import progress
 from c3d.utils.errors import C3DError
 from c3d.utils.files import check_writable
+from c3d.web.api import Api
+from c3d.web.roster import Roster
+from c3d.web.server import make_app
+
+
+def run_serve(
+    agent: str | None, game_spec: str | None, port: int, browser: bool, seed: int | None
+) -> None:
+    game = common_game([agent] if agent else [], game_spec)
+    served = as_opponent(agent) if agent else None
+    if served and served.is_network:
+        served.load_evaluator(game)  # a bad file is reported here, not at the first move
+    elif served:
+        served.load(game)
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise C3DError(f"cannot listen on port {port}: {error.strerror}; try --port 0") from None
+    # Connections inherit this. Without it, an answer on a kept-alive one waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+    print(f"Playing at {url} (Ctrl-C stops the server)", flush=True)
+    if browser and sys.stdout.isatty():
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+    app = make_app(Api(Roster(game, served), seed))
+    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
 
 
 def _write_onnx(spec: AgentSpec, game: Game | None, out: Path) -> None:
@@ -35,7 +68,7 @@ def _write_page(spec: AgentSpec, game: Game | None, out: Path) -> None:
         print("The page has no search, so it plays as sims=0 does.")
 
 
-def run(text: str, out: Path, game: str | None) -> None:
+def run_export(text: str, out: Path, game: str | None) -> None:
     spec, writers = (
         AgentSpec.parse(text),
         {".html": _write_page, ".htm": _write_page, ".onnx": _write_onnx},

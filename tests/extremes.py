@@ -57,7 +57,7 @@ def exercise(game, rng):
     for spec in (PatternNetSpec(depth=1), LineNetSpec(depth=2, version=2, **options)):
         network = build_network(game, spec)
         learner = Learner(network, Learning(batch=2, optimiser="adamw"), torch.device("cpu"))
-        learner.rehearse(trial_examples(game), steps=1)
+        learner.trial_steps(trial_examples(game), steps=1)
     evaluator = network.evaluator()
     AgentSpec.parse("self:sims=8").as_self_play_teacher(evaluator).label(boards, rng)
     AgentSpec.parse("self:sims=20").with_evaluator(evaluator).label(boards, rng)

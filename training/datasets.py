@@ -25,7 +25,7 @@ from c3d.solvers.utility import preferred_moves, result_of
 from c3d.training.examples import Examples
 from c3d.utils import limits, machine, threads
 from c3d.utils.arrays import Array
-from c3d.utils.errors import C3DError, blaming, warn_once
+from c3d.utils.errors import C3DError, error_prefix, warn_once
 from c3d.utils.files import replacing
 
 FORMAT = 1
@@ -70,7 +70,7 @@ def write_dataset(path: Path, game: Game, parts: Sequence[Part]) -> None:
 
 def read_dataset(path: Path, game: Game) -> tuple[Examples, bool]:
     """Its examples, and whether they have values. If not, those are all 0."""
-    with blaming(path):
+    with error_prefix(path):
         try:
             with path.open("rb") as file:
                 return _read(path, np.lib.npyio.NpzFile(file, allow_pickle=False), game)

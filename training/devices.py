@@ -57,14 +57,14 @@ def learner_threads(config: Config, device: torch.device) -> int:
 def _new_learner(config: Config, network: AgentFile, games: int, device: str) -> Learner:
     module = load_network(network, network.spec.kind)
     learner = Learner(module, config.learning_at(games), torch.device(device), config.workers)
-    learner.rehearse(trial_examples(config.rules), steps=1)
+    learner.trial_steps(trial_examples(config.rules), steps=1)
     return learner
 
 
 def _step_seconds(config: Config, learner: Learner) -> float:
     examples, learner.steps = trial_examples(config.rules), _TRAINED_STEPS
     with threads.sharing_among(learner_threads(config, learner.device)):
-        return _seconds(lambda: learner.rehearse(examples, _TRIAL_STEPS))
+        return _seconds(lambda: learner.trial_steps(examples, _TRIAL_STEPS))
 
 
 def make_learner(config: Config, state: LearnerState, games: int) -> Learner:

@@ -103,10 +103,10 @@ class EvaluationMatches:
         config: Config,
         solved: list[Solved],
         between_opponents: MatchesByPair,
-        guests: Mapping[str, Agent],
+        external_agents: Mapping[str, Agent],
     ) -> None:
         self._config, self._solved, self._between_opponents = config, solved, between_opponents
-        self._opponents = [guests.get(name, name) for name in config.evaluation.opponents]
+        self._opponents = [external_agents.get(name, name) for name in config.evaluation.opponents]
 
     def _match(self, first: Agent | str, second: Agent | str) -> Match | None:
         return play_in_parts(first, second, self._config.evaluation.games, self._config.rules)

@@ -62,8 +62,10 @@ class EvaluationTask(NamedTuple):
     def players(self) -> tuple[str, ...]:
         return self.config.evaluation.opponents
 
-    def run(self, guests: Mapping[str, Agent]) -> _Outcome:
-        matches = EvaluationMatches(self.config, self.solved, self.between_opponents, guests)
+    def run(self, external_agents: Mapping[str, Agent]) -> _Outcome:
+        matches = EvaluationMatches(
+            self.config, self.solved, self.between_opponents, external_agents
+        )
         network, best = _evaluator(self.network), self.best and _evaluator(self.best)
         parts: list[Callable[[], Any]] = [
             lambda: matches.measure(network),

@@ -168,7 +168,7 @@ class Learner:
         logits, values = (torch.tensor(x, device=self.device) for x in predicted)
         return metrics(logits, values, batch)
 
-    def rehearse(self, examples: Examples, steps: int) -> None:
+    def trial_steps(self, examples: Examples, steps: int) -> None:
         """Take steps and undo them. The first compiles the kernels, or captures the graph."""
         before = self.snapshot()
         self.train_steps(ReplayBuffer.of(examples), steps, rate=0, seed=0)

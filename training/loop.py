@@ -21,9 +21,9 @@ from c3d.training.learner import Learner
 from c3d.training.runs.state import RunState
 from c3d.training.schedule import Clock, PendingJob
 from c3d.training.self_play import Job, Played, Unfinished
-from c3d.training.sources import Source
+from c3d.training.sources import ExampleSource
 from c3d.utils import stopping
-from c3d.utils.errors import GuestError
+from c3d.utils.errors import ExternalAgentError
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Loop:
     state: RunState
     clock: Clock
     actors: Actors
-    sources: Mapping[int, Source]  # by stage
+    sources: Mapping[int, ExampleSource]  # by stage
     learner: Learner
     gatekeeper: Gatekeeper
     callbacks: Sequence[Callback]
@@ -43,7 +43,7 @@ class Loop:
         try:
             with suppress(StopEarly):
                 self._train()
-        except (stopping.Stopped, GuestError):
+        except (stopping.Stopped, ExternalAgentError):
             for callback in self.callbacks:
                 callback.on_interrupt(self.state)
             raise
@@ -150,7 +150,7 @@ class Loop:
                 )
             checkpoint = Checkpoint.at(state.place | metrics, state.learner.weights)
             self.gatekeeper.submit(checkpoint, is_last=state.is_trained)
-            state = replace(state, unjudged=(*state.unjudged, checkpoint))
+            state = replace(state, unevaluated=(*state.unevaluated, checkpoint))
         for callback in self.callbacks:
             callback.on_round(state, metrics | pace)
         return replace(state, progress=state.schedule.after_round(state.progress, evaluates))

@@ -12,10 +12,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from c3d.nets.base import FusibleNetwork, Network, mixed_precision
+from c3d.nets.base import KernelNetwork, Network, mixed_precision
 from c3d.nets.encoding import MASKED
 from c3d.nets.kernels.heads import LossWeights, Shard
-from c3d.nets.kernels.layout import Form
+from c3d.nets.kernels.layout import KernelLayout
 from c3d.nets.kernels.rows import aligned_zeros
 from c3d.utils import threads
 from c3d.utils.arrays import Array
@@ -86,48 +86,48 @@ class Backward(NamedTuple):
 GradientFunction = Callable[[Minibatch, float, int], Backward]
 
 
-class FusedGradient:
+class KernelGradient:
     """It takes all the weights as one vector, end to end in the order of `names`.
 
     Python's part of a step cannot be shared among cores. To keep it short, a shard takes one call
     of one kernel, and all memory is kept from step to step.
     """
 
-    def __init__(self, form: Form, names: Iterable[str]) -> None:
-        self._form = form
-        self._places = np.concatenate([form.places[name].ravel() for name in names])
-        self._scales = form.scales[self._places]
-        self._block, self._d_block = aligned_zeros(2, form.size)
-        self._weights, self._d_weights = form.view(self._block), form.view(self._d_block)
+    def __init__(self, layout: KernelLayout, names: Iterable[str]) -> None:
+        self._layout = layout
+        self._places = np.concatenate([layout.places[name].ravel() for name in names])
+        self._scales = layout.scales[self._places]
+        self._block, self._d_block = aligned_zeros(2, layout.size)
+        self._weights, self._d_weights = layout.view(self._block), layout.view(self._d_block)
         self._transposed = None
-        self._d_shard_blocks = aligned_zeros(0, form.size)
+        self._d_shard_blocks = aligned_zeros(0, layout.size)
         self._d_shard_weights: list[Any] = []
         self._of_thread = threading.local()
 
     def __call__(self, weights: Array, shards: Sequence[Shard], loss: LossWeights) -> Array:
         """It also fills in the shards' logits and values."""
-        form = self._form
+        layout = self._layout
         self._block[self._places] = weights * self._scales
-        form.derive(self._weights)
-        self._transposed = form.transposed(self._weights, self._transposed)
+        layout.precompute(self._weights)
+        self._transposed = layout.transposed(self._weights, self._transposed)
         if len(shards) != len(self._d_shard_blocks):
-            self._d_shard_blocks = aligned_zeros(len(shards), form.size)
-            self._d_shard_weights = list(map(form.view, self._d_shard_blocks))
+            self._d_shard_blocks = aligned_zeros(len(shards), layout.size)
+            self._d_shard_weights = list(map(layout.view, self._d_shard_blocks))
 
         def run_kernel(number: int) -> None:
             network, d = self._working_memory()
             outputs = self._d_shard_blocks[number], self._d_shard_weights[number]
-            form.kernels.gradient(network, self._transposed, shards[number], loss, d, *outputs)
+            layout.kernels.gradient(network, self._transposed, shards[number], loss, d, *outputs)
 
         threads.share(run_kernel, range(len(shards)))
         self._d_shard_blocks.sum(axis=0, out=self._d_block)
-        form.underive(self._weights, self._d_weights)
+        layout.precompute_backward(self._weights, self._d_weights)
         return np.asarray(self._d_block.take(self._places) * self._scales)
 
     def _working_memory(self) -> tuple[Any, Any]:
         if not hasattr(self._of_thread, "memory"):
-            network = self._form.new_network(self._weights, keeps_rounds=True)
-            self._of_thread.memory = network, self._form.new_gradients(network)
+            network = self._layout.new_network(self._weights, keeps_layers=True)
+            self._of_thread.memory = network, self._layout.new_gradients(network)
         memory: tuple[Any, Any] = self._of_thread.memory
         return memory
 
@@ -136,14 +136,14 @@ def gradient_function(
     network: Network, parameters: Mapping[str, Tensor], weights: Tensor, most_shards: int
 ) -> GradientFunction:
     """`parameters` are views of `weights`, in the order in which they lie there."""
-    if isinstance(network, FusibleNetwork) and network.is_fused:
-        return functools.partial(_by_kernels, FusedGradient(network.form, parameters), weights)
+    if isinstance(network, KernelNetwork) and network.uses_kernels:
+        return functools.partial(_by_kernels, KernelGradient(network.layout, parameters), weights)
     replicas = [network, *(_replica(network).train() for _ in range(most_shards - 1))]
     return functools.partial(_by_module, replicas, list(parameters.values()))
 
 
 def _by_kernels(
-    kernels: FusedGradient, weights: Tensor, batch: Minibatch, value_weight: float, shard_size: int
+    kernels: KernelGradient, weights: Tensor, batch: Minibatch, value_weight: float, shard_size: int
 ) -> Backward:
     size, cells = batch.boards.shape
     outputs = np.empty((size, cells), np.float32), np.empty(size, np.float32)

@@ -31,7 +31,7 @@ from c3d.training.examples import (
     History,
     with_value_targets,
 )
-from c3d.training.starts import level_openings, misjudged
+from c3d.training.starts import level_openings, mispredicted
 from c3d.utils import limits, stopping
 from c3d.utils.arrays import Array, joined, rows_of
 
@@ -194,11 +194,13 @@ class Job:
     def players(self) -> tuple[str, ...]:
         return self.stage.players
 
-    def run(self, guests: Mapping[str, Agent]) -> Played:
+    def run(self, external_agents: Mapping[str, Agent]) -> Played:
         stage, game, rng = self.stage, self.network.game, np.random.default_rng(self.seed)
         network = lazy_evaluator(self.network)
-        teacher = load_player(stage.teacher, True, game, network, guests)
-        opponents = [load_player(text, False, game, network, guests) for text in stage.others]
+        teacher = load_player(stage.teacher, True, game, network, external_agents)
+        opponents = [
+            load_player(text, False, game, network, external_agents) for text in stage.others
+        ]
         options = PlayOptions(stage.random_moves, self.td_lambda, stage.resign, stage.discount)
         batch = GameBatch(teacher, opponents, options, rng, self.unfinished)
 
@@ -250,7 +252,7 @@ def _restarts(
 ) -> Games:
     """Games from positions of the batch's finished games, where the network's value was wrong."""
     seen = batch.positions()
-    starts = rows_of(seen, misjudged(network, seen.boards, seen.values, len(numbers), rng))
+    starts = rows_of(seen, mispredicted(network, seen.boards, seen.values, len(numbers), rng))
     # A restart is held out with the game that it came from, so that validation stays apart.
     return batch.new_games(numbers, boards=starts.boards)._replace(validates=starts.validates)
 
@@ -267,9 +269,9 @@ def load_player(
     teaches: bool,
     game: Game,
     network: Callable[[], Evaluator],
-    guests: Mapping[str, Agent],
+    external_agents: Mapping[str, Agent],
 ) -> Agent:
     spec = AgentSpec.parse(text)
     if spec.name == "self":
         return spec.as_self_play_teacher(network()) if teaches else spec.with_evaluator(network())
-    return guests.get(text) or spec.load(game, teaches=teaches)
+    return external_agents.get(text) or spec.load(game, teaches=teaches)

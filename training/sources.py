@@ -14,7 +14,7 @@ from c3d.training.examples import VALIDATE_ONE_IN, VALIDATION_SIZE, Examples, He
 from c3d.training.replay import ReplayBuffer
 from c3d.training.self_play import Played
 from c3d.utils.arrays import joined
-from c3d.utils.errors import blaming
+from c3d.utils.errors import error_prefix
 
 _VALIDATION_LINES = 500_000  # over all the positions, so that a large board takes no longer
 
@@ -24,7 +24,7 @@ class Stored(NamedTuple):
     positions: int
 
 
-class Source(ABC):
+class ExampleSource(ABC):
     """The learner draws on `training`, which by default is the run's replay buffer."""
 
     has_values = True
@@ -70,24 +70,24 @@ class Source(ABC):
         return Stored(games, fresh.size)
 
 
-class PlayedGames(Source):
+class PlayedGames(ExampleSource):
     def store(self, size: int, played: Played | None, games_before: int) -> Stored:
         assert played is not None
         return self._add(played.games, games_before, played.training, played.validation)
 
 
-class EveryPosition(Source):
+class EveryPosition(ExampleSource):
     def store(self, size: int, played: Played | None, games_before: int) -> Stored:
         examples = label_all_positions(self._config.rules)
         return self._add(size, games_before, joined([examples] * size), examples)
 
 
-class Dataset(Source):
+class Dataset(ExampleSource):
     """It has buffers of its own, and leaves the run's alone."""
 
     def __init__(self, config: Config, stage: int) -> None:
         super().__init__(config)
-        with blaming(f"stages.{stage}.source"):
+        with error_prefix(f"stages.{stage}.source"):
             examples, self.has_values = read_dataset(
                 config.stages[stage].dataset_path, config.rules
             )
@@ -112,10 +112,10 @@ class Dataset(Source):
         return Stored(size, size * self.training.size)
 
 
-def open_sources(config: Config, first_stage: int) -> dict[int, Source]:
+def open_sources(config: Config, first_stage: int) -> dict[int, ExampleSource]:
     """Those of this stage and the later ones. Stages that name one dataset share it."""
-    sources: dict[int, Source] = {}
-    datasets: dict[str, Source] = {}
+    sources: dict[int, ExampleSource] = {}
+    datasets: dict[str, ExampleSource] = {}
     for index, stage in list(enumerate(config.stages))[first_stage:]:
         if stage.has_dataset:
             datasets[stage.source] = datasets.get(stage.source) or Dataset(config, index)

@@ -43,7 +43,7 @@ def level_openings(
     return np.asarray(boards[tries * np.arange(count) + most_level])
 
 
-def misjudged(
+def mispredicted(
     network: Evaluator, boards: Array, targets: Array, count: int, rng: np.random.Generator
 ) -> Array:
     """`[count]` rows of `boards`, drawn in proportion to the square of the network's error."""

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from c3d.agents.base import Agent
-from c3d.agents.external.base import Guest
+from c3d.agents.external.base import ExternalAgent
 from c3d.training import devices
 from c3d.training.actors.launch import MOST_THREADS, WarmUp, start_actors
 from c3d.training.actors.processes import ProcessActors
@@ -71,11 +71,11 @@ def train(
             inputs = new if new and not stored else RunInputs([], {}, {})
             if (stored or not new) and not state.is_complete:
                 inputs = gather_inputs(state.config, state.progress, state.pending, agents)
-            for guest in inputs.guests.values():
-                if isinstance(guest, Guest):
-                    stack.callback(guest.close)
+            for agent in inputs.external_agents.values():
+                if isinstance(agent, ExternalAgent):
+                    stack.callback(agent.close)
             state = replace(state, digests=checked_digests(state.config, state.digests, inputs))
-            state = past_beaten_teachers(state, inputs.guests)
+            state = past_beaten_teachers(state, inputs.external_agents)
             summary = Summary(run)
             if state.is_complete:
                 run.prepare(stored, state)
@@ -110,7 +110,7 @@ def _with_workers(
             from c3d.training.actors.ray import RayActors
         except ImportError:
             raise C3DError("ray_address needs Ray: install c3d with the extra [ray]") from None
-        on_ray = RayActors(config.ray_address, config.workers, inputs.guests)
+        on_ray = RayActors(config.ray_address, config.workers, inputs.external_agents)
         stack.callback(on_ray.close)
     workers = config.workers or (on_ray.count if on_ray else machine.core_count())
     return replace(state, config=config.model_copy(update={"workers": workers})), on_ray
@@ -126,7 +126,7 @@ def _assemble(
     callbacks: list[Callback],
 ) -> Loop:
     """Open all that the loop works with, and start its clock. The stack closes it all."""
-    config, schedule, (roles, guests, sources) = state.config, state.schedule, inputs
+    config, schedule, (roles, external_agents, sources) = state.config, state.schedule, inputs
     stack.enter_context(_stop_on_signals())  # after Ray, which sets handlers of its own
     learner = devices.make_learner(config, state.learner, state.progress.games)
     stack.enter_context(threads.sharing_among(devices.learner_threads(config, learner.device)))
@@ -134,14 +134,14 @@ def _assemble(
     evaluator = devices.shared_evaluator(config, network, learner.device)
     log.info("%s", devices.describe(config, learner, evaluator))
 
-    ours = [role for role in roles if role.spec not in guests]
+    ours = [role for role in roles if role.spec not in external_agents]
     in_stages = frozenset((x.spec, x.teaches) for x in ours if x.key.startswith("stages"))
     evaluating = {x.spec for x in ours if x.key.startswith("evaluation")} | {"self"}
     if config.evaluation.positions and config.rules.has_lines:  # these two find the positions
         evaluating |= {"minimax", "heuristic"}
-    WarmUp(network, frozenset((text, False) for text in evaluating)).run(guests)
+    WarmUp(network, frozenset((text, False) for text in evaluating)).run(external_agents)
     actors = on_ray or stack.enter_context(
-        closing(start_actors(schedule, WarmUp(evaluator or network, in_stages), guests))
+        closing(start_actors(schedule, WarmUp(evaluator or network, in_stages), external_agents))
     )
 
     curves = stack.enter_context(closing(Curves(run, state)))
@@ -153,10 +153,12 @@ def _assemble(
     if isinstance(actors, ProcessActors) and has_many and not config.network_classes:
         match_actors: Actors = actors
     else:
-        match_actors = stack.enter_context(closing(ThreadActors(1, guests)))
+        match_actors = stack.enter_context(closing(ThreadActors(1, external_agents)))
     gatekeeper = stack.enter_context(closing(Gatekeeper(schedule, clock, state.best, match_actors)))
-    for checkpoint in state.unjudged:
-        gatekeeper.submit(checkpoint, is_last=state.is_trained and checkpoint is state.unjudged[-1])
+    for checkpoint in state.unevaluated:
+        gatekeeper.submit(
+            checkpoint, is_last=state.is_trained and checkpoint is state.unevaluated[-1]
+        )
     for source in set(sources.values()):
         source.attach(state.buffer, state.validation, gatekeeper.held_out_filter)
     callbacks = [curves, Recorder(run), bar, *callbacks]

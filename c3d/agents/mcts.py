@@ -12,13 +12,13 @@ from c3d.agents.minimax import logits_from_utilities, values_from_utilities
 from c3d.agents.neural import NeuralAgent
 from c3d.agents.swindle import HOPELESS, latest_loss, swindle_move
 from c3d.games.line_game import Game
-from c3d.mcts.choosing import Reading
+from c3d.mcts.choosing import RootSummary
 from c3d.mcts.gumbel import Sigma
 from c3d.mcts.leaves import Settings
 from c3d.mcts.puct import Puct
 from c3d.mcts.search import SearchResult
 from c3d.mcts.self_play import GumbelSearch
-from c3d.mcts.thinking import Budget, PuctSearch
+from c3d.mcts.thinking import PuctSearch, SearchLimits
 from c3d.nets.encoding import MASKED
 from c3d.nets.inference import Evaluator, Prediction
 from c3d.solvers.solver import Solver, new_solver
@@ -30,7 +30,7 @@ from c3d.utils.arrays import Array
 # costs. The root gets more, in proportion to the search that a proof would spare.
 LEAF_PROOF_NODES = 40
 ROOT_PROOF_NODES_PER_SIMULATION = 5
-_LOWEST_TASTE = -12  # logits: the most that the network's dislike counts against a proved move
+_LOWEST_PREFERENCE = -12  # logits: the most that the network's dislike counts against a proved move
 
 
 class SearchingAgent(NeuralAgent):
@@ -57,9 +57,9 @@ def proved_or_searched(
     # Among moves that are provably as good, keep the network's taste. Teaching it that they are
     # all alike makes it stray to the ones that it cannot tell from mistakes.
     favourite = np.where(proved_logits == 0, predicted.logits, MASKED).max(axis=1, keepdims=True)
-    taste = np.clip(predicted.logits - favourite, _LOWEST_TASTE, 0)
+    preference = np.clip(predicted.logits - favourite, _LOWEST_PREFERENCE, 0)
     result = SearchResult(
-        logits=proved_logits + taste,
+        logits=proved_logits + preference,
         values=values_from_utilities(utilities),
         moves=np.where(proved_logits == 0, order, -math.inf).argmax(axis=1),
         proved=utilities.max(axis=1) != UNKNOWN,
@@ -112,7 +112,7 @@ _TEMPERATURE = 2.7
 _C_SCALE_FLOOR = 0.004  # keeps the exploration finite
 
 
-class Player(SearchingAgent):
+class MCTSAgent(SearchingAgent):
     """Searches for `sims` simulations, or `ms` milliseconds a position, or until either is spent.
 
     With `ms` alone it keeps its tree for the positions that follow. One that `teaches` gives its
@@ -149,7 +149,7 @@ class Player(SearchingAgent):
         )
         if ms is not None:  # a search of no boards compiles every kernel now, off the clock
             no_boards = np.zeros((0, self.game.cells), np.int8)
-            self.think(no_boards, np.random.default_rng(0), Budget(1))
+            self.think(no_boards, np.random.default_rng(0), SearchLimits(1))
             preferred_moves(self.game, no_boards, no_boards.astype(int))  # for a proved position
             self.search.prepare_to_prune(ms / 1000)
             if self._swindler:
@@ -159,10 +159,10 @@ class Player(SearchingAgent):
         boards = self._checked(boards, rng)
         with self._lock:
             if self.ms is None or not len(boards):
-                return Labels(*self.think(boards, rng, Budget(self.sims or 1)))
+                return Labels(*self.think(boards, rng, SearchLimits(self.sims or 1)))
             each = [
                 self.think(
-                    board[None], rng, Budget(self.sims, time.perf_counter() + self.ms / 1000)
+                    board[None], rng, SearchLimits(self.sims, time.perf_counter() + self.ms / 1000)
                 )
                 for board in boards
             ]
@@ -176,20 +176,20 @@ class Player(SearchingAgent):
         self,
         boards: Array,
         rng: np.random.Generator,
-        budget: Budget,
+        search_limits: SearchLimits,
     ) -> SearchResult:
         """`label` on any budget, for one caller at a time. With a deadline, one board at most."""
         start, predicted = time.perf_counter(), self._predict(boards, rng)
-        seconds = max(budget.deadline - start, 0)
+        seconds = max(search_limits.deadline - start, 0)
         for solver in (
-            (self._solver, *self._leaf_solvers) if budget.simulations and len(boards) else ()
+            (self._solver, *self._leaf_solvers) if search_limits.simulations and len(boards) else ()
         ):
             solver.forget()  # or what it proves would depend on what it was asked before
         nodes = self._root_nodes(seconds if len(boards) else 0)
         utilities = self._solver.prove_moves(boards, nodes, start + _PROOF_SHARE * seconds)
 
         def search(rows: Array | slice) -> SearchResult:
-            return self.search.run(boards[rows], predicted.take(rows), budget)
+            return self.search.run(boards[rows], predicted.take(rows), search_limits)
 
         result = proved_or_searched(
             self.game, boards, utilities, predicted, predicted.logits, search
@@ -199,7 +199,7 @@ class Player(SearchingAgent):
             looks_lost = (result.values < HOPELESS) & (utilities.max(axis=1) == UNKNOWN)
             if self._teaches:
                 looks_lost &= result.proved
-            deadline = budget.deadline + min(_SWINDLE_SHARE * seconds, _MOST_SWINDLE_SECONDS)
+            deadline = search_limits.deadline + min(_SWINDLE_SHARE * seconds, _MOST_SWINDLE_SECONDS)
             for row in np.flatnonzero(looks_lost):
                 choose = latest_loss if result.proved[row] else swindle_move
                 move = choose(self._swindler, boards[row], predicted.logits[row], deadline)
@@ -208,8 +208,12 @@ class Player(SearchingAgent):
         return result
 
     def analyse(
-        self, board: Array, ms: float, count: int, watch: Callable[[Callable[[int], Reading]], bool]
-    ) -> Reading:
+        self,
+        board: Array,
+        ms: float,
+        count: int,
+        watch: Callable[[Callable[[int], RootSummary]], bool],
+    ) -> RootSummary:
         """As `PuctSearch.analyse`."""
         deadline = time.perf_counter() + ms / 1000
         return self.search.analyse(board, self.evaluator(board[None]), deadline, count, watch)

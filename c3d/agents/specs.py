@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from c3d.agents.base import Agent, RandomAgent, SamplingAgent
 from c3d.games.line_game import PRESETS, Game, load_game
 from c3d.utils import arguments, limits
-from c3d.utils.errors import C3DError, blaming, unknown, warn_once
+from c3d.utils.errors import C3DError, error_prefix, unknown, warn_once
 from c3d.utils.files import bundled, decode
 from c3d.utils.options import Reader, number, parse_value, read_options, split_spec
 from c3d.utils.run_layout import RunLayout
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 AgentOrSpec = Agent | str | os.PathLike[str]
 
-_GUEST_SECONDS = 60.0  # for an answer, unless `timeout` says otherwise
+_EXTERNAL_SECONDS = 60.0  # for an answer, unless `timeout` says otherwise
 
 # The flat boards on which these were measured to be no weaker than minimax: their sides, and their
 # most cells. On a much larger one than it was trained on, a network's context runs away.
@@ -36,8 +36,8 @@ _ROLLOUTS = 1000  # simulations, unless `sims` or `ms` says otherwise
 _MS = number(1, limits.MILLISECONDS)
 _THREADS = number(1, limits.THREADS, whole=True)
 _ANY_OPTIONS = {"temperature": number(0, 1000)}
-_GUEST_OPTIONS = {"timeout": number(0.1, 10**6)}
-_PROTOCOLS = {"program": _GUEST_OPTIONS, "gomocup": _GUEST_OPTIONS | {"ms": _MS}}
+_EXTERNAL_OPTIONS = {"timeout": number(0.1, 10**6)}
+_PROTOCOLS = {"program": _EXTERNAL_OPTIONS, "gomocup": _EXTERNAL_OPTIONS | {"ms": _MS}}
 BUILT_IN: dict[str, dict[str, Reader]] = {
     "random": {},
     "heuristic": {"miss": number(0, 1)},
@@ -116,7 +116,9 @@ class AgentSpec:
         # A path may hold a colon of its own, and a class's options a path.
         is_path, (name, _, text) = ":" in spec and os.path.exists(spec), spec.strip().partition(":")
         if not is_path and _names_a_class(name):  # its own options stay text until it is built
-            return cls(name, read_options(name, text, _ANY_OPTIONS | _GUEST_OPTIONS, str), "class")
+            return cls(
+                name, read_options(name, text, _ANY_OPTIONS | _EXTERNAL_OPTIONS, str), "class"
+            )
         name, text = (spec, "") if is_path else split_spec(spec)
         if not name:
             raise C3DError("an agent's name cannot be empty")
@@ -151,13 +153,13 @@ class AgentSpec:
         return has_budget and (self.is_network or self.name == "rollouts")
 
     @property
-    def is_guest(self) -> bool:
+    def is_external(self) -> bool:
         return self.kind in ("class", "program")
 
     @property
     def runs_code(self) -> bool:
         """Such a spec may be loaded only if the user gave it, and never on a stored file's word."""
-        return self.is_guest or "network" in self.options
+        return self.is_external or "network" in self.options
 
     def check_suits(self, game: Game) -> None:
         if self.kind == "built-in" and self.name not in ("random", "rollouts"):
@@ -200,7 +202,7 @@ class AgentSpec:
         from c3d.nets.loading import load_evaluator
 
         file = self.read_file(game)
-        with blaming(self.path()):
+        with error_prefix(self.path()):
             return load_evaluator(file, self.options.get("network"))
 
     def load_network(self, game: Game | None = None) -> "Network":
@@ -209,7 +211,7 @@ class AgentSpec:
         if not self.is_network:
             raise C3DError(f"{self.name} is not a network")
         file = self.read_file(game)
-        with blaming(self.path()):
+        with error_prefix(self.path()):
             return load_network(file, self.options.get("network"))
 
     def with_evaluator(self, evaluator: "Evaluator", teaches: bool = False) -> Agent:
@@ -217,9 +219,9 @@ class AgentSpec:
         options = {key: x for key, x in self.options.items() if key in _PLAYER_OPTIONS}
         options.setdefault("noise", 0.0 if teaches else 1.0)
         if self.searches:
-            from c3d.agents.mcts import Player
+            from c3d.agents.mcts import MCTSAgent
 
-            return self._sampling(Player(evaluator, teaches=teaches, **options))
+            return self._sampling(MCTSAgent(evaluator, teaches=teaches, **options))
         from c3d.agents.neural import NeuralAgent
 
         for idle in sorted(options.keys() & {"c_scale", "threads"}):
@@ -238,8 +240,8 @@ class AgentSpec:
     ) -> Agent:
         """`most_ms` cuts short any search that would take longer over a position."""
         # Each agent is imported only when wanted, so that a command starts sooner.
-        if self.is_guest:
-            return self._sampling(self._load_guest(game))
+        if self.is_external:
+            return self._sampling(self._load_external(game))
         if self.kind == "strategy":
             return self._sampling(self._load_strategy(game, most_ms))
         if not self.is_network and self.name != "rollouts":
@@ -261,19 +263,19 @@ class AgentSpec:
 
     @property
     def _own_options(self) -> dict[str, Any]:
-        return {k: x for k, x in self.options.items() if k not in _ANY_OPTIONS | _GUEST_OPTIONS}
+        return {k: x for k, x in self.options.items() if k not in _ANY_OPTIONS | _EXTERNAL_OPTIONS}
 
-    def _load_guest(self, game: Game | None) -> Agent:
-        from c3d.agents.external.own_class import OwnAgent, construct
+    def _load_external(self, game: Game | None) -> Agent:
         from c3d.agents.external.protocols import GomocupEngine, Program
+        from c3d.agents.external.user_class import UserAgent, construct
 
-        timeout = self.options.get("timeout", _GUEST_SECONDS)
+        timeout = self.options.get("timeout", _EXTERNAL_SECONDS)
         if self.name.startswith("gomocup:"):
             return GomocupEngine(self.name, game or PRESETS["gomoku"], timeout, **self._own_options)
         if self.kind == "program":
             return Program(self.name, game or Game(), timeout)
         options = {key: parse_value(text) for key, text in self._own_options.items()}
-        return OwnAgent(self.name, construct(self.name, game, options), timeout)
+        return UserAgent(self.name, construct(self.name, game, options), timeout)
 
     def _load_strategy(self, game: Game | None, most_ms: float | None) -> Agent:
         from c3d.agents.strategy import StrategyAgent
@@ -356,11 +358,11 @@ def common_game(agents: Sequence[AgentOrSpec], game: Game | str | None) -> Game:
             return agent.game
         if (spec := AgentSpec.parse(arguments.path("an agent", agent))).is_network:
             found = spec.read_file().game
-            with blaming(spec.name):
+            with error_prefix(spec.name):
                 found.check_playable()
             return found
         if spec.kind == "strategy":
             return spec.load().game
-        if spec.is_guest and (own_game := spec.load().game) != Game():
+        if spec.is_external and (own_game := spec.load().game) != Game():
             return own_game
     return Game()

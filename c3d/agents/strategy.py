@@ -13,7 +13,7 @@ from c3d.solvers.shared_table import new_table
 from c3d.solvers.strategy import Strategy
 from c3d.utils.arrays import Array
 
-_RUN_NODES = 20_000_000  # far more than it took to find any run that a strategy leaves out
+_VCF_NODES = 20_000_000  # far more than it took to find any run that a strategy leaves out
 _PASSED_OVER = np.float32(-8)  # the logit of the other moves
 _LEAST_TABLE_BYTES = 16  # since it looks only for runs, which do not use it
 
@@ -35,7 +35,7 @@ class StrategyAgent(Agent):
         if (cell := self._strategy.move(board)) is not None:
             return cell, "the strategy lists it"
         with self._lock:
-            cell = self._oracle.start_of_run(board, _RUN_NODES)
+            cell = self._oracle.vcf_move(board, _VCF_NODES)
         if cell is not None:
             return cell, "it wins by a run of threats"
         blocks = completing_cells(self.game, -board)

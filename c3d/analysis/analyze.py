@@ -11,7 +11,7 @@ import numpy as np
 
 from c3d.agents.base import Agent
 from c3d.agents.levels import guide_for
-from c3d.agents.mcts import Player
+from c3d.agents.mcts import MCTSAgent
 from c3d.agents.rollouts import Rollouts
 from c3d.agents.specs import AgentOrSpec, AgentSpec, as_agent, common_game
 from c3d.analysis.proofs import (
@@ -27,7 +27,7 @@ from c3d.games.line_game import Game
 from c3d.games.notation import split_game
 from c3d.games.reading import game_of_position, parse_state
 from c3d.games.state import GameState
-from c3d.mcts.choosing import Reading
+from c3d.mcts.choosing import RootSummary
 from c3d.nets.inference import Evaluator
 from c3d.solvers.proof_number.graph import Node
 from c3d.solvers.running import Analysis
@@ -35,7 +35,7 @@ from c3d.solvers.utility import POINT, result_of, utility_value
 from c3d.utils import arguments, limits, machine
 
 _LINES_SHARE = 0.05  # of the time, kept for the lines
-_GLANCE_SHARE, _MOST_GLANCE_MS = 0.1, 50  # for a quick proof, which spares loading the network
+_QUICK_SHARE, _MOST_QUICK_MS = 0.1, 50  # for a quick proof, which spares loading the network
 # Estimating and proving then take turns. Each round is twice as long as the last.
 _FIRST_ROUND_SECONDS = 0.25
 _HOPEFUL_SHARE, _HOPELESS_SHARE = 0.96, 0.25  # of a round, for proving
@@ -112,14 +112,14 @@ class Analyst:
         return guide_for(self.game, self._given)
 
     @cached_property
-    def _player(self) -> Player | None:
+    def _player(self) -> MCTSAgent | None:
         network = self._network or (None if self.game.has_lines else Rollouts(self.game))
         options: dict[str, Any] = {"threads": machine.core_count()}
         if self._given is not None and not isinstance(self._given, Agent):
             given = AgentSpec.parse(arguments.path("an agent", self._given)).options
             options |= {key: given[key] for key in ("threads", "c_scale") if key in given}
         noise = 0 if self._network else 1  # that of rollouts is their seed
-        return Player(network, ms=self._ms, noise=noise, **options) if network else None
+        return MCTSAgent(network, ms=self._ms, noise=noise, **options) if network else None
 
     def report(self, state: GameState, show: Show | None = None) -> Report:
         """`show` is called from time to time, while it searches."""
@@ -127,11 +127,11 @@ class Analyst:
             result = int(result_of(self.game, state.turn * state.margin * POINT))
             ended: Report = {"value": result, "exact": True, "best": [], "line": [], "moves": []}
             return {"position": str(state)} | ended
-        glance_ms = min(_GLANCE_SHARE * self._ms, _MOST_GLANCE_MS)
-        found = _Findings(self.proofs.solver.analyze(state.view, glance_ms))
+        quick_ms = min(_QUICK_SHARE * self._ms, _MOST_QUICK_MS)
+        found = _Findings(self.proofs.solver.analyze(state.view, quick_ms))
         if not found.is_proved:
             _ = self._player, self.proofs.search  # loaded and compiled off the clock
-        deadline = time.perf_counter() + (self._ms - glance_ms) / 1000
+        deadline = time.perf_counter() + (self._ms - quick_ms) / 1000
         try:
             self._deepen(state, found, deadline - _LINES_SHARE * self._ms / 1000, show)
             return self._written_up(state, found, deadline)
@@ -179,11 +179,11 @@ class Analyst:
             self._alpha_beta(state, found, ms)
             return
 
-        def note(reading: Reading) -> None:
+        def note(reading: RootSummary) -> None:
             found.searched = searched_moves(self.game, reading.variations)
             found.result = found.searched[0]["value"] if reading.is_proved else None
 
-        def watch(read: Callable[[int], Reading]) -> bool:
+        def watch(read: Callable[[int], RootSummary]) -> bool:
             if time.perf_counter() - found.shown_at > _SHOW_SECONDS:
                 note(read(SHOWN_MOVES))
                 update()
@@ -230,10 +230,10 @@ class Analyst:
             rounded = round(value) if self.game.counts_points else 0
             report |= {"value": rounded, "estimate": round(value, 2), "depth": alpha_beta.depth}
         if self._agent:
-            report["agent"] = self._opinion(self._agent, state)
+            report["agent"] = self._agents_view(self._agent, state)
         return report
 
-    def _opinion(self, agent: Agent, state: GameState) -> Report:
+    def _agents_view(self, agent: Agent, state: GameState) -> Report:
         labels = agent.label(state.view[None], self._rng)
         move = int(labels.pick(state.legal[None], self._rng)[0])
         policy = labels.policy(state.legal)[0]

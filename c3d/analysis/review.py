@@ -27,7 +27,7 @@ _ENDGAME_MS, _ENDGAME_FAILURES = 1000, 2
 _FIRST_LINE_MS, _FIRST_LINE_GAME_MS = 300, 6000  # for one position, and for all
 
 
-class _Opinion(NamedTuple):
+class _Evaluation(NamedTuple):
     value: float  # for the side to move
     move: int | None  # None once the game is over
     exact: bool
@@ -61,37 +61,37 @@ def review_record(
             show()
             on_progress(next(done) / steps)
 
-        opinions = _filled_in(
+        evaluations = _filled_in(
             _proofs(record, reviewer, advance), record.states, agent, rng, advance
         )
         # Where the better move's value is a guess, it is guessed in the same way as the played
         # move's: from the position after it. Searches that end on different turns disagree.
         doubtful = [
             ply
-            for ply, (opinion, move) in enumerate(zip(opinions, record.moves, strict=False))
-            if not opinion.exact and opinion.move != move.cell
+            for ply, (evaluation, move) in enumerate(zip(evaluations, record.moves, strict=False))
+            if not evaluation.exact and evaluation.move != move.cell
         ]
-        others = [before[ply].after(opinions[ply].move or 0) for ply in doubtful]
+        others = [before[ply].after(evaluations[ply].move or 0) for ply in doubtful]
         replies = _filled_in([_result(state) for state in others], others, agent, rng, advance)
     alternatives = {
         ply: _for_mover(reply, before[ply], after).value
         for ply, after, reply in zip(doubtful, others, replies, strict=True)
     }
-    afters = map(_for_mover, opinions[1:], before, record.states[1:])
+    afters = map(_for_mover, evaluations[1:], before, record.states[1:])
     verdicts = [
-        _verdict(move.cell, opinions[ply], after, alternatives.get(ply))
+        _verdict(move.cell, evaluations[ply], after, alternatives.get(ply))
         for ply, (move, after) in enumerate(zip(record.moves, afters, strict=True))
     ]
-    return interpreted(record, verdicts, [opinion.value for opinion in opinions[:-1]])
+    return interpreted(record, verdicts, [evaluation.value for evaluation in evaluations[:-1]])
 
 
-def _for_mover(opinion: _Opinion, before: GameState, after: GameState) -> _Opinion:
+def _for_mover(evaluation: _Evaluation, before: GameState, after: GameState) -> _Evaluation:
     """An opinion of the position after a move, with its value for the side that made the move."""
-    return opinion._replace(value=before.turn * after.turn * opinion.value + 0.0)
+    return evaluation._replace(value=before.turn * after.turn * evaluation.value + 0.0)
 
 
 def _verdict(
-    cell: int, before: _Opinion, after: _Opinion, alternative: float | None
+    cell: int, before: _Evaluation, after: _Evaluation, alternative: float | None
 ) -> dict[str, Any]:
     kept = after.value
     offered = before.value if alternative is None else alternative
@@ -109,56 +109,56 @@ def _verdict(
     }
 
 
-def _result(state: GameState) -> _Opinion | None:
-    return _Opinion(state.turn * state.value, None, exact=True) if state.done else None
+def _result(state: GameState) -> _Evaluation | None:
+    return _Evaluation(state.turn * state.value, None, exact=True) if state.done else None
 
 
 def _proofs(
     record: GameRecord, reviewer: AgentOrSpec | None, advance: Callable[[], None]
-) -> list[_Opinion | None]:
+) -> list[_Evaluation | None]:
     """From the end backwards, so that each proof finds the later ones in the tables."""
     game, failures = record.now.game, 0
-    opinions = [_result(state) for state in record.states]
-    ms = min(_FIRST_LINE_MS, _FIRST_LINE_GAME_MS / len(opinions))
+    evaluations = [_result(state) for state in record.states]
+    ms = min(_FIRST_LINE_MS, _FIRST_LINE_GAME_MS / len(evaluations))
     ms = ms if game.first_line_wins else _ENDGAME_MS
-    proofs = Proofs(game, lambda: guide_for(game, reviewer), ms * len(opinions) / 1000)
+    proofs = Proofs(game, lambda: guide_for(game, reviewer), ms * len(evaluations) / 1000)
     for ply, state in reversed(list(enumerate(record.states))):
         advance()
-        following = opinions[ply + 1] if ply < len(record.moves) else None
+        following = evaluations[ply + 1] if ply < len(record.moves) else None
         if following and _for_mover(following, state, record.states[ply + 1]).value == 1:
-            opinions[ply] = _Opinion(1.0, record.moves[ply].cell, exact=True)
+            evaluations[ply] = _Evaluation(1.0, record.moves[ply].cell, exact=True)
         elif not state.done and (game.first_line_wins or failures < _ENDGAME_FAILURES):
             if proved := proofs.quickly(state, ms):
                 value = float(final_values(game, np.array(proved.result)))
-                opinions[ply] = _Opinion(value, proved.move, exact=True)
+                evaluations[ply] = _Evaluation(value, proved.move, exact=True)
             failures += not proved
-    return opinions
+    return evaluations
 
 
 def _filled_in(
-    known: Sequence[_Opinion | None],
+    known: Sequence[_Evaluation | None],
     states: Sequence[GameState],
     agent: Agent,
     rng: np.random.Generator,
     advance: Callable[[], None],
-) -> list[_Opinion]:
+) -> list[_Evaluation]:
     """The agent's opinion of each state for which none is known."""
 
-    def guess(state: GameState) -> _Opinion:
+    def guess(state: GameState) -> _Evaluation:
         labels = agent.label(state.view[None], rng)
         if labels.values is None:
             raise C3DError(
                 "that agent has no values, so it cannot review; try minimax or a network"
             )
-        return _Opinion(
+        return _Evaluation(
             float(labels.values[0]), int(labels.pick(state.legal[None], rng)[0]), exact=False
         )
 
-    opinions = []
-    for state, opinion in zip(states, known, strict=True):
-        opinions.append(opinion or guess(state))
+    evaluations = []
+    for state, evaluation in zip(states, known, strict=True):
+        evaluations.append(evaluation or guess(state))
         advance()
-    return opinions
+    return evaluations
 
 
 Verdict = dict[str, Any]

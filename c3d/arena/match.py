@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from c3d.agents.base import Agent
-from c3d.agents.external.base import Guest
+from c3d.agents.external.base import ExternalAgent
 from c3d.agents.specs import AgentOrSpec, as_agent, common_game
 from c3d.arena.intervals import Z_95, capped, variance_of_mean
 from c3d.arena.openings import drawn_openings, listed_openings, moves_by_game, step
@@ -132,7 +132,7 @@ def run_match(
         batches = listed_openings(opening, games // 2)
     else:
         batches = drawn_openings(game, games // 2, opening, opening_rng)
-    if any(isinstance(agent, Guest) and agent.plays_one_game for agent in (a, b)):
+    if any(isinstance(agent, ExternalAgent) and agent.plays_one_game for agent in (a, b)):
         batches = ([one] for openings in batches for one in openings)
     margins: tuple[list[Array], list[Array]] = [], []
     endings = set()

@@ -14,7 +14,7 @@ from c3d.games.reading import parse_state
 from c3d.games.state import GameState
 from c3d.utils import threads
 from c3d.utils.arrays import Array
-from c3d.utils.errors import C3DError, blaming
+from c3d.utils.errors import C3DError, error_prefix
 from c3d.utils.files import read_text, split_lines
 
 OPENING = 4
@@ -89,11 +89,11 @@ def _from_offsets(game: Game, text: str) -> GameState:
 def read_openings(path: Path, game: Game) -> list[GameState]:
     """One position a line. Blank lines are passed over, and so is anything after a `#`."""
     states, is_flat, whole = [], game.shape[2] == 1 and not game.gravity, read_text(path)
-    with blaming(path):
+    with error_prefix(path):
         lines = split_lines(whole)
     for number, line in enumerate(lines, start=1):
         if (text := line.partition("#")[0]).strip():
-            with blaming(f"{path}, line {number}"):
+            with error_prefix(f"{path}, line {number}"):
                 are_offsets = is_flat and _OFFSETS.fullmatch(text)
                 states.append(_from_offsets(game, text) if are_offsets else parse_state(game, text))
                 if states[-1].done:

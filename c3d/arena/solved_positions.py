@@ -22,7 +22,7 @@ from c3d.solvers.solver import new_solver
 from c3d.solvers.utility import result_of
 from c3d.utils import progress, stopping
 from c3d.utils.arrays import Array
-from c3d.utils.errors import C3DError, blaming
+from c3d.utils.errors import C3DError, error_prefix
 from c3d.utils.files import read_text, split_lines
 
 _TABLE_BYTES = 2**23
@@ -186,7 +186,7 @@ def _patashnik(stones: str, verdict: str) -> tuple[list[int], int | list[int]]:
 
 def read_positions(path: Path) -> PositionFile:
     text = read_text(path).lower()
-    with blaming(path):
+    with error_prefix(path):
         lines = dict(enumerate(split_lines(text), start=1))
     records = {number: _RECORD.fullmatch(line) for number, line in lines.items() if line.strip()}
     is_qubic = any(found and "x" in found[1] for found in records.values())

@@ -23,7 +23,7 @@ from c3d.games.reading import parse_state, read_record
 from c3d.games.record import GameRecord
 from c3d.games.state import GameState
 from c3d.solvers.strategy import write_strategy
-from c3d.solvers.strategy_search import Strategist
+from c3d.solvers.strategy_search import StrategySearch
 from c3d.utils import progress
 from c3d.utils.errors import C3DError
 from c3d.utils.files import arriving_lines, check_writable
@@ -114,12 +114,14 @@ def _write_strategy(
     assert analyst.proofs.search
     deadline = max(deadline, time.perf_counter() + _LEAST_STRATEGY_SECONDS)
     with progress.step("Listing the strategy"):
-        strategist = Strategist(analyst.proofs.search, state.view, deadline)
+        strategy_search = StrategySearch(analyst.proofs.search, state.view, deadline)
     try:
         with progress.step("Making the strategy smaller") as advance:
-            strategist.shrink(lambda size: advance(f"Making the strategy smaller: {size:,} moves"))
+            strategy_search.shrink(
+                lambda size: advance(f"Making the strategy smaller: {size:,} moves")
+            )
     finally:
-        moves = write_strategy(path, analyst.game, state.turn, strategist.moves())
+        moves = write_strategy(path, analyst.game, state.turn, strategy_search.moves())
         print(f"Wrote {path}: {moves:,} move{'s' * (moves > 1)}.", file=sys.stderr)
 
 

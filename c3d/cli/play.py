@@ -8,14 +8,14 @@ import numpy as np
 
 from c3d.agents.levels import as_opponent, level_spec, load_opponent
 from c3d.agents.specs import AgentSpec, check_is_local, common_game, names_a_person
-from c3d.cli.session import Quit, Sitting
+from c3d.cli.session import Quit, Session
 from c3d.cli.terminal import command_line, game_option, printable
 from c3d.games.line_game import Game, load_game
 from c3d.games.notation import split_game
 from c3d.games.reading import game_of_position, is_as_we_write_it, parse_state, read_record
 from c3d.games.record import HUMAN, THEN, GameRecord
 from c3d.games.state import GameState, default_flip
-from c3d.utils.errors import C3DError, GuestError
+from c3d.utils.errors import C3DError, ExternalAgentError
 
 
 class Request(NamedTuple):
@@ -110,15 +110,15 @@ def _credit(record: GameRecord, side: int, successor: str) -> str:
     return f"{name}{THEN}{successor}" if has_moved else successor
 
 
-def _say_how_to_go_on(sitting: Sitting, seats: list[str]) -> None:
-    record = sitting.record
+def _say_how_to_go_on(session: Session, seats: list[str]) -> None:
+    record = session.record
     print(f"\nPosition: {record.now}")
     if record.now.done:
         return
     options = ["--x", seats[0], "--o", seats[1]]
-    if sitting.keeps_saving:
+    if session.keeps_saving:
         options += game_option(str(record.now.game))
-        options += ["--load", str(sitting.file), "--save", str(sitting.file)]
+        options += ["--load", str(session.file), "--save", str(session.file)]
     else:
         options = ["--game", str(record.now.game), *options, "--flip", f"{record.flip_chance:g}"]
         options += ["--position", str(record.now)]
@@ -135,11 +135,11 @@ def run(asked: Request, save: Path | None, seed: int | None) -> None:
         record = replace(record, flip_chance=asked.flip)
     game, (x, o) = record.now.game, seats
     agents = [None if spec == HUMAN else load_opponent(as_opponent(spec), game) for spec in (x, o)]
-    sitting = Sitting(record, {1: agents[0], -1: agents[1]}, np.random.default_rng(seed))
+    session = Session(record, {1: agents[0], -1: agents[1]}, np.random.default_rng(seed))
     if asked.load and is_as_we_write_it(asked.load, game):
-        sitting.file = asked.load
+        session.file = asked.load
     if save:
-        sitting.save_to(save)
+        session.save_to(save)
 
     goal = "the first line" if game.first_line_wins else "the most lines"
     ways = "across the layers and diagonally too" if min(game.shape) > 1 else "diagonally too"
@@ -147,12 +147,12 @@ def run(asked: Request, save: Path | None, seed: int | None) -> None:
     print(f"{game.title}: {rules}.")
     print(printable(f"X is {record.players[0]}, O is {record.players[1]}."))
     try:
-        sitting.play(GameState.start(game, asked.first_turn))
+        session.play(GameState.start(game, asked.first_turn))
     except (Quit, EOFError, KeyboardInterrupt):
-        _say_how_to_go_on(sitting, seats)
-    except GuestError:
-        _say_how_to_go_on(sitting, seats)
+        _say_how_to_go_on(session, seats)
+    except ExternalAgentError:
+        _say_how_to_go_on(session, seats)
         raise
-    if sitting.keeps_saving:
-        review = command_line("c3d", "review", str(sitting.file), *game_option(str(game)))
+    if session.keeps_saving:
+        review = command_line("c3d", "review", str(session.file), *game_option(str(game)))
         print(f"To review it: {review}")

@@ -36,7 +36,7 @@ def _unused(path: Path) -> Path:
     return next(each for each in itertools.chain([path], numbered) if not each.exists())
 
 
-class Sitting:
+class Session:
     """`players` has the agent on each side, or None for a person."""
 
     def __init__(

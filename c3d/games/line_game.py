@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from c3d.utils import arguments, limits
-from c3d.utils.arguments import Unfit
+from c3d.utils.arguments import InvalidValue
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError, unknown, warn_once
 from c3d.utils.options import number, read_options, split_spec, switch
@@ -147,7 +147,7 @@ _TITLES = {
 def _read_shape(text: str) -> tuple[int, ...]:
     sizes = re.split(r"[x×*]", text.lower().replace(" ", ""))
     if len(sizes) not in (2, 3) or not all(re.fullmatch(r"\d{1,9}", size) for size in sizes):
-        raise Unfit("two or three sizes, as in 8x8 or 4x4x5")
+        raise InvalidValue("two or three sizes, as in 8x8 or 4x4x5")
     return tuple(map(int, sizes))
 
 

@@ -11,7 +11,7 @@ from sgfmill import sgf_grammar, sgf_properties
 from c3d.games.line_game import PRESETS, Game
 from c3d.games.notation import LETTER_MOVE
 from c3d.utils import limits
-from c3d.utils.errors import C3DError, blaming
+from c3d.utils.errors import C3DError, error_prefix
 from c3d.utils.files import decode
 
 _LONGEST = 10 * limits.LINE_CHARACTERS  # far more than a game that fills the largest board
@@ -158,7 +158,7 @@ def read_sgf(text: str) -> list[Transcript]:
         return [_game(list(sgf_grammar.main_sequence_iter(trees[0])))]
     games = []
     for number, tree in enumerate(trees, start=1):
-        with blaming(f"game {number}"):
+        with error_prefix(f"game {number}"):
             games.append(_game(list(sgf_grammar.main_sequence_iter(tree))))
     return games
 

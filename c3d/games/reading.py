@@ -18,7 +18,7 @@ from c3d.games.record import FORMAT, HUMAN, GameRecord, Move, axis_letters
 from c3d.games.state import GameState, default_flip
 from c3d.games.symmetry import flips
 from c3d.utils import limits
-from c3d.utils.errors import C3DError, blaming, unknown, warn_once
+from c3d.utils.errors import C3DError, error_prefix, unknown, warn_once
 from c3d.utils.files import read_bytes, read_text, split_lines
 from c3d.utils.options import number
 
@@ -83,7 +83,7 @@ def _replayed(transcript: Transcript, named: Game | None) -> GameRecord:
     x, o = (name or HUMAN for name in transcript.players)
     record = GameRecord((x, o), 0, (GameState(game, board, -1 if o_starts else 1),))
     for count, move in enumerate(transcript.moves, start=1):
-        with blaming(f"move {count}"):
+        with error_prefix(f"move {count}"):
             record = record.after(_parse_move(record.now, move))
     return record
 
@@ -91,7 +91,7 @@ def _replayed(transcript: Transcript, named: Game | None) -> GameRecord:
 def read_record(path: Path, game: Game | None = None) -> GameRecord:
     """This loads none of the players that it names, and a rules file only if it is the `game`."""
     data = read_bytes(path)
-    with blaming(path):
+    with error_prefix(path):
         return parse_record(decode_record(data), game)
 
 
@@ -107,11 +107,11 @@ def is_another_programs(path: Path) -> bool:
 def _read_all(path: Path, game: Game | None) -> list[GameRecord]:
     """As `read_record`, for a file that may hold several games."""
     data, records = read_bytes(path), list[GameRecord]()
-    with blaming(path):
+    with error_prefix(path):
         if not is_sgf(text := decode_record(data)):
             return [parse_record(text, game)]
         for count, transcript in enumerate(read_sgf(text), start=1):
-            with blaming(f"game {count}"):
+            with error_prefix(f"game {count}"):
                 records.append(_replayed(transcript, records[0].now.game if records else game))
     return records
 
@@ -145,7 +145,7 @@ def parse_record(text: str, game: Game | None = None) -> GameRecord:
         raise C3DError("it is cut off in its header")
     for line_number, line in move_lines:
         for move in _moves_on_line(record.now.game, line):
-            with blaming(f"line {line_number}, move {len(record.moves) + 1}"):
+            with error_prefix(f"line {line_number}, move {len(record.moves) + 1}"):
                 record = record.after(_parse_move(record.now, move))
     return record
 
@@ -176,7 +176,7 @@ def _split(text: str) -> tuple[dict[str, str], list[tuple[int, str]]]:
             key, value = found[1].lower(), re.split(r"(?<!\S)#", found[2], maxsplit=1)[0].rstrip()
             if key == "format" and value != str(FORMAT):
                 raise C3DError(f"it is in record format {value[:20]}; this c3d reads {FORMAT}")
-            with blaming(f"line {line_number}"):
+            with error_prefix(f"line {line_number}"):
                 if key not in _KEYS:
                     raise unknown("key", key[:40], _KEYS)
                 if key in header:
@@ -193,7 +193,7 @@ def _start(header: dict[str, str], named: Game | None) -> GameRecord:
     game = stored_game(header["game"], named)
     if named and named != game:
         raise C3DError(f"it is a game of {game}, not {named}")
-    with blaming("start"):
+    with error_prefix("start"):
         start = parse_state(game, header["start"]) if "start" in header else None
     try:
         chance = number(0, 1)(header.get("flips", str(default_flip(game))))

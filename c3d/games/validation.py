@@ -10,7 +10,7 @@ from c3d.games.lines import LineTable, coordinates, line_counts, line_table
 from c3d.jit.compiler import kernel
 from c3d.utils import arguments
 from c3d.utils.arrays import Array
-from c3d.utils.errors import C3DError, blaming
+from c3d.utils.errors import C3DError, error_prefix
 
 
 def checked_boards(game: Game, given: ArrayLike) -> Array:
@@ -50,7 +50,7 @@ def unfinished_boards(game: Game, given: ArrayLike, first_number: int = 0) -> Ar
     assert isinstance(boards, np.ndarray)
     if (faulty := _first_with_no_move(table, boards)) >= 0:
         name = f"board {first_number + faulty}"
-        with blaming(name):
+        with error_prefix(name):
             checked_boards(game, boards[faulty, None])
         cause = "is full" if boards[faulty].all() else "has a complete line"
         raise C3DError(f"{name} {cause}, so its game is over; pass only unfinished games")

@@ -18,11 +18,11 @@ import numpy as np
 import psutil
 
 from c3d.agents.base import Agent
-from c3d.agents.mcts import Player
+from c3d.agents.mcts import MCTSAgent
 from c3d.agents.specs import AgentSpec
 from c3d.games.line_game import PRESETS, Game
 from c3d.games.validation import unfinished_boards
-from c3d.mcts.thinking import Budget
+from c3d.mcts.thinking import SearchLimits
 from c3d.utils import limits
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
@@ -71,7 +71,7 @@ class Limits(NamedTuple):
         return self._replace(time_left=self._match_ms - 1000 * seconds)
 
 
-class Competitor:
+class TournamentPlayer:
     """A network thinks for as long as it is allowed, unless its spec says less."""
 
     def __init__(self, spec: AgentSpec, game: Game, rng: np.random.Generator) -> None:
@@ -97,12 +97,14 @@ class Competitor:
         # Starting may have used the turn up. It is then too late to gain by hurrying any more.
         ms = max(ms - 1000 * (time.perf_counter() - asked_at), min(_LATE_SHARE * ms, _MOST_LATE_MS))
         agent: Agent = self._agent
-        if isinstance(agent, Player):
+        if isinstance(agent, MCTSAgent):
             most_bytes = min(given.max_memory, MOST_BYTES) if given.max_memory > 0 else MOST_BYTES
             agent.search.limit_memory(int((most_bytes - self._base_bytes) / _PRUNING_ROOM))
             deadline = time.perf_counter() + ms / 1000
-            budget = Budget(self._spec.options.get("sims"), deadline, given.match_clock_binds)
-            return int(agent.think(board[None], self._rng, budget).moves[0])
+            search_limits = SearchLimits(
+                self._spec.options.get("sims"), deadline, given.match_clock_binds
+            )
+            return int(agent.think(board[None], self._rng, search_limits).moves[0])
         if self._spec.name == "minimax":
             agent = self._agent_within(max(ms, 1))
         return int(agent.moves(board[None], self._rng)[0])
@@ -130,7 +132,7 @@ class Brain:
 
     def __init__(self, spec: AgentSpec, rng: np.random.Generator) -> None:
         self._spec, self._rng = spec, rng
-        self._competitor: Competitor | None = None
+        self._player: TournamentPlayer | None = None
         self._board: Array = np.zeros(0, np.int8)  # with 1 for our stones
         self._limits, self._rule = Limits(), str(_FREESTYLE)
         self._listed: list[str] | None = None  # the lines between BOARD and DONE
@@ -174,18 +176,18 @@ class Brain:
             return f"ERROR {error}"
 
     @property
-    def _started(self) -> Competitor:
-        if self._competitor is None:
+    def _started(self) -> TournamentPlayer:
+        if self._player is None:
             raise C3DError("START must come first")
-        return self._competitor
+        return self._player
 
     def _start(self, width: int, height: int) -> str:
         if width not in _SIDES or height not in _SIDES:
             raise C3DError(f"each side of the board must be from {_SIDES[0]} to {_SIDES[-1]}")
         game = replace(PRESETS["gomoku"], shape=(width, height, 1))
-        if self._competitor is None or self._competitor.game != game:
-            self._competitor = None  # so that its memory is free before the next measures its own
-            self._competitor = Competitor(self._spec, game, self._rng)
+        if self._player is None or self._player.game != game:
+            self._player = None  # so that its memory is free before the next measures its own
+            self._player = TournamentPlayer(self._spec, game, self._rng)
         self._board, self._spent = np.zeros(game.cells, np.int8), 0.0
         return "OK"
 
@@ -236,17 +238,17 @@ class Brain:
         return self._move(board)
 
     def _move(self, board: Array) -> str:
-        competitor = self._started
+        player = self._started
         if self._rule != str(_FREESTYLE):
             raise C3DError(f"c3d plays only freestyle, rule {_FREESTYLE}, not {self._rule[:20]!r}")
         try:
-            unfinished_boards(competitor.game, board[None])
+            unfinished_boards(player.game, board[None])
         except C3DError:
             raise C3DError("the game is over in that position") from None
-        cell = competitor.move(board, self._limits.after(self._spent), self._asked_at)
+        cell = player.move(board, self._limits.after(self._spent), self._asked_at)
         self._moved_at = time.perf_counter()
         self._spent += self._moved_at - self._asked_at
         self._board = board
         self._board[cell] = 1
-        y, x = divmod(cell, competitor.game.shape[0])
+        y, x = divmod(cell, player.game.shape[0])
         return f"{x},{y}"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.utils import limits
-from c3d.utils.errors import C3DError, blaming
+from c3d.utils.errors import C3DError, error_prefix
 from c3d.utils.files import read_text
 
 Cells = set[tuple[int, int]]  # the (x, y) of live cells
@@ -158,5 +158,5 @@ def load_pattern(name: str, size: tuple[int, int], seed: int | None) -> Pattern:
         soup = np.random.default_rng(seed).random(size[::-1]) < _SOUP_DENSITY
         return Pattern({(x, y) for y, x in np.argwhere(soup).tolist()}, size)
     text = read_text(Path(name))
-    with blaming(name):
+    with error_prefix(name):
         return parse_pattern(text)

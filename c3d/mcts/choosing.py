@@ -36,7 +36,7 @@ class Variation(NamedTuple):
     line: list[int]  # it starts with the move
 
 
-class Reading(NamedTuple):
+class RootSummary(NamedTuple):
     variations: list[Variation]  # the leading moves, best first
     is_proved: bool
 
@@ -100,7 +100,7 @@ def choose(moves: Array) -> SearchResult:
     return SearchResult(logits, moves["q"][rows, best], best, proved)
 
 
-def read_root(tree: Tree, root: int, cells: int, count: int) -> Reading:
+def summarise_root(tree: Tree, root: int, cells: int, count: int) -> RootSummary:
     """`count` leading moves, each with the moves that would be chosen after it."""
     moves = read_moves(tree, np.array([root]), cells)
     logits, _, (best,), (proved,) = choose(moves)
@@ -114,4 +114,4 @@ def read_root(tree: Tree, root: int, cells: int, count: int) -> Reading:
             line.append(int(choose(replies).moves[0]))
             node = replies[0, line[-1]]["child"]
         found.append(Variation(cell, float(move["q"]), bool(move["is_exact"]), line))
-    return Reading(found, bool(proved))
+    return RootSummary(found, bool(proved))

@@ -21,7 +21,7 @@ _PATH = np.dtype(
         ("start", "u4"),  # of its edges in `Queue.steps`...
         ("end", "u4"),  # ...and their end
         ("leaf", "u4"),  # 0 if it is another simulation's
-        ("twin", "u4"),  # the node whose judgement the leaf is to copy, or 0 if it has a board
+        ("cached", "u4"),  # the node whose judgement the leaf is to copy, or 0 if it has a board
     ]
 )
 _COUNTS = np.dtype([("boards", "i8"), ("paths", "i8"), ("steps", "i8")])
@@ -69,7 +69,7 @@ def most_depth(queue: Queue) -> int:
 class Found(NamedTuple):
     node: int
     is_new: bool
-    twin: int  # an earlier node of the same position, which a new one is to copy
+    cached: int  # an earlier node of the same position, which a new one is to copy
 
 
 @inline
@@ -78,14 +78,14 @@ def _set_exact(node: Any, value: float) -> None:
 
 
 @helper
-def _copy_judgement(tree: Tree, twin: Any, node: Any) -> None:
+def _copy_evaluation(tree: Tree, cached: Any, node: Any) -> None:
     """All that was known of the twin before any search below it."""
-    node.moves, node.list, node.listed = twin.moves, twin.list, min(twin.listed, SHORT_LIST)
-    if twin.moves == 0:
-        _set_exact(node, twin.raw_value)
-    elif twin.moves > 1:
-        node.raw_value = node.value = twin.raw_value
-        node.square, node.visits = twin.raw_value**2, 1
+    node.moves, node.list, node.listed = cached.moves, cached.list, min(cached.listed, SHORT_LIST)
+    if cached.moves == 0:
+        _set_exact(node, cached.raw_value)
+    elif cached.moves > 1:
+        node.raw_value = node.value = cached.raw_value
+        node.square, node.visits = cached.raw_value**2, 1
 
 
 @helper
@@ -94,15 +94,15 @@ def node_for(tree: Tree, queue: Queue, rules: Rules, settings: Settings, salt: i
     row = queue.counts[0].boards
     board, legal = queue.boards[row], queue.moves[row]
     key = position_key(rules, board) ^ salt
-    twin = find_node(tree, key)
-    if twin and settings.transposes:
-        return Found(twin, False, 0)
+    cached = find_node(tree, key)
+    if cached and settings.transposes:
+        return Found(cached, False, 0)
     index = new_node(tree, key)
     node = tree.nodes[index]
-    if twin:
-        _copy_judgement(tree, tree.nodes[twin], node)
-        node.is_waiting = tree.nodes[twin].is_waiting
-        return Found(index, True, twin)
+    if cached:
+        _copy_evaluation(tree, tree.nodes[cached], node)
+        node.is_waiting = tree.nodes[cached].is_waiting
+        return Found(index, True, cached)
 
     value = exact_value(rules, board, settings.proof_nodes)
     if not math.isnan(value):
@@ -118,15 +118,15 @@ def node_for(tree: Tree, queue: Queue, rules: Rules, settings: Settings, salt: i
 
 
 @inline
-def enqueue(queue: Queue, root: int, depth: int, leaf: int, twin: int) -> None:
+def enqueue(queue: Queue, root: int, depth: int, leaf: int, cached: int) -> None:
     """Keep the simulation that has just ended, and its board if the network is to see that."""
     counts = queue.counts[0]
     path = queue.paths[counts.paths]
-    path.root, path.leaf, path.twin = root, leaf, twin
+    path.root, path.leaf, path.cached = root, leaf, cached
     path.start, path.end = counts.steps, counts.steps + depth
     counts.paths += 1
     counts.steps += depth
-    counts.boards += leaf != 0 and twin == 0
+    counts.boards += leaf != 0 and cached == 0
 
 
 @helper
@@ -135,8 +135,8 @@ def finish_simulations(tree: Tree, queue: Queue, settings: Settings) -> None:
     counts, row = queue.counts[0], 0
     for path in queue.paths[: counts.paths]:
         leaf = tree.nodes[path.leaf]
-        if path.twin:
-            _copy_judgement(tree, tree.nodes[path.twin], leaf)
+        if path.cached:
+            _copy_evaluation(tree, tree.nodes[path.cached], leaf)
         elif path.leaf:
             length = leaf.moves if leaf.listed else min(leaf.moves, SHORT_LIST)
             legal, logits = queue.moves[row, : leaf.moves], queue.logits[row]

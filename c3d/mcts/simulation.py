@@ -126,7 +126,7 @@ def _descend(
         path[depth], depth, at = index, depth + 1, int(edge.child)
         child = tree.nodes[at]
         if atomic.load(child, "is_waiting"):
-            enqueue(queue, root.node, depth, at if found.is_new else 0, found.twin)
+            enqueue(queue, root.node, depth, at if found.is_new else 0, found.cached)
             return found.is_new
         # A child with more visits than its edge has something to pass up already.
         is_informative = is_proved(child) or child.visits > edge.visits + edge.pending - 1

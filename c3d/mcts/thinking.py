@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.games.interface import Rules
-from c3d.mcts.choosing import Reading, choose, is_refuted, read_moves, read_root
+from c3d.mcts.choosing import RootSummary, choose, is_refuted, read_moves, summarise_root
 from c3d.mcts.leaves import Settings
 from c3d.mcts.puct import Puct
 from c3d.mcts.search import (
@@ -50,7 +50,7 @@ _PRUNING_SECONDS = 1.0  # a shorter search never fills its tree by itself
 _PRUNING_SECONDS_PER_NODE = 5e-7  # a few times what it takes
 
 
-class Budget(NamedTuple):
+class SearchLimits(NamedTuple):
     """The search ends at whichever limit comes first, or once the root is proved."""
 
     simulations: int | None = None  # with these it starts afresh, so that it can be repeated
@@ -82,17 +82,21 @@ class PuctSearch:
         self._batch_seconds = _LONGEST_SLICE  # the most that one has lately taken
         self.simulations = 0  # in all its searches
 
-    def run(self, boards: Array, predicted: Prediction, budget: Budget) -> SearchResult:
+    def run(
+        self, boards: Array, predicted: Prediction, search_limits: SearchLimits
+    ) -> SearchResult:
         """Search unfinished `boards`, given the network's view. With a deadline, one at most."""
         parts, start = [], time.perf_counter()
 
         def is_open(search: Search) -> bool:
-            return bool(budget.simulations) or not self._is_settled(search, budget, start)
+            return bool(search_limits.simulations) or not self._is_settled(
+                search, search_limits, start
+            )
 
-        for rows in searched_together(len(boards), budget.simulations or 1):
-            search = self._open(boards[rows], predicted.take(rows), budget)
+        for rows in searched_together(len(boards), search_limits.simulations or 1):
+            search = self._open(boards[rows], predicted.take(rows), search_limits)
             limit_forced_roots(search, _FORCED_SIMULATIONS)
-            search = self._grow(search, budget, is_open)
+            search = self._grow(search, search_limits, is_open)
             parts.append(choose(read_moves(search.tree, search.roots["node"], self._cells)))
         return SearchResult.joined(parts)
 
@@ -102,16 +106,18 @@ class PuctSearch:
         predicted: Prediction,
         deadline: float,
         count: int,
-        watch: Callable[[Callable[[int], Reading]], bool],
-    ) -> Reading:
+        watch: Callable[[Callable[[int], RootSummary]], bool],
+    ) -> RootSummary:
         """`count` leading moves. `watch` can read them on the way, and says whether to go on."""
 
-        def reader(search: Search) -> Callable[[int], Reading]:
-            return functools.partial(read_root, search.tree, search.roots["node"][0], self._cells)
+        def reader(search: Search) -> Callable[[int], RootSummary]:
+            return functools.partial(
+                summarise_root, search.tree, search.roots["node"][0], self._cells
+            )
 
-        budget = Budget(deadline=deadline)
-        search = self._open(board[None], predicted, budget)
-        return reader(self._grow(search, budget, lambda now: watch(reader(now))))(count)
+        search_limits = SearchLimits(deadline=deadline)
+        search = self._open(board[None], predicted, search_limits)
+        return reader(self._grow(search, search_limits, lambda now: watch(reader(now))))(count)
 
     def limit_memory(self, memory: int) -> None:
         """A change loses the tree."""
@@ -133,16 +139,16 @@ class PuctSearch:
         edges = paths * MOST_NEW_EDGES
         return Size(edges, edges, edges + paths * self._cells)
 
-    def _open(self, boards: Array, predicted: Prediction, budget: Budget) -> Search:
-        roots = new_roots(len(boards), budget.simulations or _UNLIMITED)
-        if budget.simulations:
-            growth = most_growth(self._cells, len(boards), budget.simulations)
+    def _open(self, boards: Array, predicted: Prediction, search_limits: SearchLimits) -> Search:
+        roots = new_roots(len(boards), search_limits.simulations or _UNLIMITED)
+        if search_limits.simulations:
+            growth = most_growth(self._cells, len(boards), search_limits.simulations)
             tree = new_tree(Size(*(x + 1 for x in growth)), self._margin())
             roots["salt"] = np.arange(len(boards))
         else:
             tree = self._kept
             if fullness(tree) > 1 or (
-                fullness(tree) > _NEARLY_FULL and not self._can_prune(budget)
+                fullness(tree) > _NEARLY_FULL and not self._can_prune(search_limits)
             ):
                 clear(tree)
         # A small budget spent in wide batches would hardly go below the root.
@@ -152,16 +158,16 @@ class PuctSearch:
         self._workers[0].open(search)
         return search
 
-    def _can_prune(self, budget: Budget) -> bool:
+    def _can_prune(self, search_limits: SearchLimits) -> bool:
         seconds = used(self._kept).nodes * _PRUNING_SECONDS_PER_NODE
-        return time.perf_counter() + seconds < budget.deadline
+        return time.perf_counter() + seconds < search_limits.deadline
 
-    def _grow(self, search: Search, budget: Budget, go_on: GoOn) -> Search:
+    def _grow(self, search: Search, search_limits: SearchLimits, go_on: GoOn) -> Search:
         try:
             while True:
                 with self._helped(search):
-                    self._lead(search, budget.deadline, go_on)
-                if fullness(search.tree) <= 1 or not self._can_prune(budget):
+                    self._lead(search, search_limits.deadline, go_on)
+                if fullness(search.tree) <= 1 or not self._can_prune(search_limits):
                     break
                 self._kept = self._new_tree(self._memory)
                 copy_busiest(
@@ -210,12 +216,14 @@ class PuctSearch:
                 if not go_on(search):
                     return
 
-    def _is_settled(self, search: Search, budget: Budget, start: float) -> bool:
+    def _is_settled(self, search: Search, search_limits: SearchLimits, start: float) -> bool:
         """Whether all moves but one are refuted or, if time is worth saving, too far behind."""
         moves, now = (
             read_moves(search.tree, search.roots["node"], self._cells)[0],
             time.perf_counter(),
         )
         visits = np.sort(moves["visits"][(moves["prior"] > 0) & ~is_refuted(moves)])
-        to_come = search.roots["simulations"][0] * (budget.deadline - now) / (now - start)
-        return len(visits) < 2 or (budget.saves_time and bool(visits[-1] - visits[-2] > to_come))
+        to_come = search.roots["simulations"][0] * (search_limits.deadline - now) / (now - start)
+        return len(visits) < 2 or (
+            search_limits.saves_time and bool(visits[-1] - visits[-2] > to_come)
+        )

@@ -15,7 +15,7 @@ from c3d.games.line_game import Game, outlined_game
 from c3d.nets.spec import AnySpec, NetworkSpec, upgraded
 from c3d.utils import limits
 from c3d.utils.arrays import Array
-from c3d.utils.errors import C3DError, blaming
+from c3d.utils.errors import C3DError, error_prefix
 from c3d.utils.files import write_bytes
 from c3d.utils.schema import Schema
 
@@ -97,7 +97,7 @@ def read_agent_file(path: Path) -> AgentFile:
     header = _Header.read(given, str(path))
     if not all(np.isfinite(x).all() for x in weights.values()):
         raise C3DError(f"{path} is damaged: some weights are not finite numbers")
-    with blaming(path):
+    with error_prefix(path):
         return AgentFile(
             outlined_game(header.game, header.rules), header.network, weights, header.training
         )

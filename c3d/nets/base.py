@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from c3d.games.line_game import Game, load_game
 from c3d.nets.encoding import MASKED, NOISE_LIMIT
 from c3d.nets.features import Features
-from c3d.nets.inference import Evaluator, FusedEvaluator, Prediction
-from c3d.nets.kernels.layout import Form, form_of
+from c3d.nets.inference import Evaluator, KernelEvaluator, Prediction
+from c3d.nets.kernels.layout import KernelLayout, layout_of
 from c3d.nets.spec import NetworkSpec
 from c3d.utils.arrays import Array
 
@@ -62,7 +62,7 @@ class Network(nn.Module):
         return TorchEvaluator(self)
 
 
-class FusibleNetwork(Network):
+class KernelNetwork(Network):
     """One that also exists as kernels, in `fused/`. Its module is then only the plain form."""
 
     _least_shard = 32
@@ -73,17 +73,17 @@ class FusibleNetwork(Network):
         self.spec = spec
 
     @property
-    def form(self) -> Form:
-        return form_of(self.game, self.spec)
+    def layout(self) -> KernelLayout:
+        return layout_of(self.game, self.spec)
 
     @property
-    def is_fused(self) -> bool:
-        return self.spec.is_fused_on(self.features.incidence.device.type)
+    def uses_kernels(self) -> bool:
+        return self.spec.uses_kernels_on(self.features.incidence.device.type)
 
     def evaluator(self) -> Evaluator:
-        if not self.is_fused:
+        if not self.uses_kernels:
             return super().evaluator()
-        return FusedEvaluator(self.game, self.form, self.form.pack(weights_of(self)))
+        return KernelEvaluator(self.game, self.layout, self.layout.pack(weights_of(self)))
 
 
 class TorchEvaluator(Evaluator):

@@ -131,5 +131,5 @@ class Wide(nn.Module):
     def forward(self, planes: Tensor, noise: Tensor) -> Tensor:
         """`[B, cells]` from `Features.planes` and the noise."""
         counts = planes.mT
-        worths = functional.linear(counts, self.weight, WIDE_GAIN * self.bias)
-        return (worths * counts).sum(2) + self.noise * noise
+        cell_scores = functional.linear(counts, self.weight, WIDE_GAIN * self.bias)
+        return (cell_scores * counts).sum(2) + self.noise * noise

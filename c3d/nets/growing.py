@@ -63,21 +63,21 @@ def _shapes(game: Game, spec: NetworkSpec) -> dict[str, tuple[int, ...]]:
     return {name: x.shape for name, x in weights_of(build_network(game, spec)).items()}
 
 
-def _deepened(old: dict[str, Array], fresh: dict[str, Array], rounds: int) -> dict[str, Array]:
-    """The new rounds go after the old `rounds`, and before the policy's hidden layer."""
+def _deepened(old: dict[str, Array], fresh: dict[str, Array], layers: int) -> dict[str, Array]:
+    """The new rounds go after the old `layers`, and before the policy's hidden layer."""
     steps, deeper = sum(name.startswith("cell_steps.") for name in fresh), {}
     for name, random in fresh.items():
         layer, _, rest = name.partition(".")
         step, _, part = rest.partition(".")
         if name == "filters":  # a new round's may be random, since its step multiplies them by 0
-            before, head = np.split(old[name], [len(random) // steps * rounds])
+            before, head = np.split(old[name], [len(random) // steps * layers])
             deeper[name] = np.concatenate(
                 [before, random[len(before) : len(random) - len(head)], head]
             )
-        elif not step.isdigit() or int(step) < rounds:
+        elif not step.isdigit() or int(step) < layers:
             deeper[name] = old[name]
         elif int(step) == steps - 1:
-            deeper[name] = old[f"{layer}.{rounds}.{part}"]
+            deeper[name] = old[f"{layer}.{layers}.{part}"]
         else:
             deeper[name] = np.full_like(random, _LEAST_BIAS if part == "bias" else 0)
     return deeper

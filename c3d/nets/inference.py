@@ -12,7 +12,7 @@ from c3d.games.line_game import Game
 from c3d.games.lines import legal_cells
 from c3d.jit.linking import Bound, bind
 from c3d.nets.encoding import MASKED
-from c3d.nets.kernels.layout import Form
+from c3d.nets.kernels.layout import KernelLayout
 from c3d.nets.kernels.line_forward import QuantisedNetwork, forward_quantised
 from c3d.utils import threads
 from c3d.utils.arrays import Array
@@ -63,10 +63,10 @@ class Evaluator(ABC):
         """One forward pass."""
 
 
-class FusedEvaluator(Evaluator):
-    def __init__(self, game: Game, form: Form, weights: Any) -> None:
+class KernelEvaluator(Evaluator):
+    def __init__(self, game: Game, layout: KernelLayout, weights: Any) -> None:
         super().__init__(game, game.cells)
-        self._form, self._weights = form, weights
+        self._layout, self._weights = layout, weights
         self._of_thread = threading.local()
 
     def __getstate__(self) -> dict[str, object]:
@@ -77,7 +77,7 @@ class FusedEvaluator(Evaluator):
 
     @functools.cached_property
     def for_search(self) -> Evaluator:
-        integers = self._form.quantised(self._weights)
+        integers = self._layout.quantised(self._weights)
         return self if integers is None else _QuantisedEvaluator(self, integers)
 
     @property
@@ -88,24 +88,24 @@ class FusedEvaluator(Evaluator):
         return compiled
 
     def _kernel(self) -> Callable[..., None]:
-        return self._form.kernels.forward
+        return self._layout.kernels.forward
 
     def _new_network(self) -> Any:
-        return self._form.new_network(self._weights)
+        return self._layout.new_network(self._weights)
 
     def _predict(self, boards: Array, noise: Array) -> Prediction:
         found = Prediction(np.empty(boards.shape, np.float32), np.empty(len(boards), np.float32))
         self._kernel()(self.compiled.record, *map(np.ascontiguousarray, (boards, noise)), *found)
-        if not self._form.masks_illegal_cells:
+        if not self._layout.masks_illegal_cells:
             found.logits[~legal_cells(self.game, boards)] = MASKED
         return found
 
 
-class _QuantisedEvaluator(FusedEvaluator):
-    def __init__(self, floats: FusedEvaluator, integers: Any) -> None:
-        super().__init__(floats.game, floats._form, integers)
+class _QuantisedEvaluator(KernelEvaluator):
+    def __init__(self, floats: KernelEvaluator, integers: Any) -> None:
+        super().__init__(floats.game, floats._layout, integers)
         # Not `floats` itself, which keeps this one: the cycle would wait for the collector.
-        self._floats = FusedEvaluator(floats.game, floats._form, floats._weights)
+        self._floats = KernelEvaluator(floats.game, floats._layout, floats._weights)
 
     @property
     def for_search(self) -> Evaluator:

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from c3d.games.line_game import Game
 from c3d.games.lines import line_table, parallel_lines
-from c3d.nets.base import FusibleNetwork
+from c3d.nets.base import KernelNetwork
 from c3d.nets.encoding import CLOSED, DEPTHS, OUT_OF_PLAY, OVERLAPS, SUMMARY_SIZE
 from c3d.nets.features import count_overlaps
 from c3d.nets.kernels.line_weights import (
@@ -22,10 +22,10 @@ from c3d.nets.kernels.line_weights import (
 )
 from c3d.nets.spec import LineNetSpec
 
-_STABLE_ROUNDS = 4
+_STABLE_LAYERS = 4
 
 
-class LineNet(FusibleNetwork):
+class LineNet(KernelNetwork):
     spec: LineNetSpec
     cells_of_lines: Tensor  # [lines, connect]
     lines_of_cells: Tensor  # [cells, directions, most] see `parallel_lines`
@@ -34,17 +34,17 @@ class LineNet(FusibleNetwork):
 
     def __init__(self, game: Game, spec: LineNetSpec) -> None:
         super().__init__(game, spec)
-        width, rounds = spec.width, spec.depth
+        width, layers = spec.width, spec.depth
         cell_inputs = width * cell_input_parts(game, spec)
         whole = 2 * width + SUMMARY_SIZE
         self.cell_start = nn.Parameter(torch.rand(2 * DEPTHS if spec.parity else DEPTHS, width) / 2)
         self.line_start = nn.Parameter(torch.randn(CLOSED + 1, width) / 2)
         # One more cell step than rounds: the last is the hidden layer of the policy head.
         self.cell_steps = nn.ModuleList(
-            nn.Linear(cell_inputs, width, False) for _ in range(rounds + 1)
+            nn.Linear(cell_inputs, width, False) for _ in range(layers + 1)
         )
-        self.contexts = nn.ModuleList(nn.Linear(whole, width) for _ in range(rounds + 1))
-        self.line_steps = nn.ModuleList(nn.Linear(2 * width, width) for _ in range(rounds))
+        self.contexts = nn.ModuleList(nn.Linear(whole, width) for _ in range(layers + 1))
+        self.line_steps = nn.ModuleList(nn.Linear(2 * width, width) for _ in range(layers))
         self.noise = nn.Parameter(torch.randn(width) / 4)
         self.policy = nn.Linear(width, 1, bias=False)
         self.value_hidden = nn.Linear(whole, width)
@@ -63,7 +63,7 @@ class LineNet(FusibleNetwork):
         with torch.no_grad():
             for layer in (*self.cell_steps[:-1], *self.contexts[:-1], *self.line_steps):
                 for weights in layer.parameters():
-                    weights *= min(1, _STABLE_ROUNDS / rounds)
+                    weights *= min(1, _STABLE_LAYERS / layers)
 
     def heads(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """The plain form, with a vector for every cell and line, masked if not in play."""
@@ -106,8 +106,10 @@ class LineNet(FusibleNetwork):
         cells, lines = _look_up(self.cell_start, cell_kinds), _look_up(self.line_start, line_kinds)
         for step, line_step in enumerate(self.line_steps):
             cells = self._update(cells, cell_layer(step, cells, lines))
-            heard = self._pool(cells * cell_in_play, incidence, self.cells_of_lines)
-            lines = self._update(lines, line_step(torch.cat([lines, heard * MESSAGE_SCALE], -1)))
+            aggregated = self._pool(cells * cell_in_play, incidence, self.cells_of_lines)
+            lines = self._update(
+                lines, line_step(torch.cat([lines, aggregated * MESSAGE_SCALE], -1))
+            )
         policy_hidden = cell_layer(self.spec.depth, cells, lines) + noise[..., None] * self.noise
         logits = torch.where(cell_in_play, self.policy(policy_hidden.relu()), OUT_OF_PLAY)
         value_hidden = self.value_hidden(whole_board(cells, lines))

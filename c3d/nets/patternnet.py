@@ -10,13 +10,13 @@ import torch
 from torch import Tensor, nn
 
 from c3d.games.line_game import Game
-from c3d.nets.base import FusibleNetwork
+from c3d.nets.base import KernelNetwork
 from c3d.nets.encoding import SUMMARY_SIZE
 from c3d.nets.spec import PatternNetSpec
 from c3d.nets.windows import windows_of
 
 
-class PatternNet(FusibleNetwork):
+class PatternNet(KernelNetwork):
     place_values: Tensor  # [cells, entries] what each stone adds to the row that an entry reads
     first_rows: Tensor  # [entries] the row that it reads when all its window is the other side's
     holders: Tensor  # [cells, entries] 1 at each entry's own cell
@@ -51,9 +51,11 @@ class PatternNet(FusibleNetwork):
             return torch.cat([cells.mean(1), summary], 1)
 
         def layer(step: int, cells: Tensor) -> Tensor:
-            heard = torch.einsum("rsw,bsw->brw", filters[step][self.offsets], cells)
+            aggregated = torch.einsum("rsw,bsw->brw", filters[step][self.offsets], cells)
             context = self.contexts[step](whole_board(cells))
-            sums: Tensor = self.cell_steps[step](torch.cat([cells, heard], 2)) + context[:, None]
+            sums: Tensor = (
+                self.cell_steps[step](torch.cat([cells, aggregated], 2)) + context[:, None]
+            )
             return sums
 
         with torch.autocast(board.device.type, enabled=False):  # these are whole numbers

@@ -24,7 +24,7 @@ class NetworkSpec(Schema):
     def is_custom(self) -> bool:
         return isinstance(self, OwnSpec)
 
-    def is_fused_on(self, device: str) -> bool:
+    def uses_kernels_on(self, device: str) -> bool:
         """Whether it plays and learns there through the kernels, and not through its module."""
         return isinstance(self, LineNetSpec | PatternNetSpec) and device == "cpu"
 

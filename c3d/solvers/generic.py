@@ -114,7 +114,7 @@ def _prove_moves(
                 utilities[cell] = 0
 
 
-class RulesSolver(Searcher):
+class GenericSolver(Searcher):
     """What `Solver` does for a line game, as far as the rules alone allow."""
 
     def __init__(self, game: RulesGame, nodes: int = UNLIMITED) -> None:

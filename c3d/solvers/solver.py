@@ -28,9 +28,9 @@ from c3d.utils import limits
 from c3d.utils.arrays import Array
 
 if TYPE_CHECKING:
-    from c3d.solvers.generic import RulesSolver
+    from c3d.solvers.generic import GenericSolver
 
-AnySolver: TypeAlias = "Solver | RulesSolver"
+AnySolver: TypeAlias = "Solver | GenericSolver"
 FULL_SLACK = 2 * INFINITY  # makes every move's utility accurate
 _NODES_PER_MS = 10_000  # a generous guess, to judge whether a proof is worth trying
 _PROOF_SHARE = 0.4  # of the time, for a proof before deepening
@@ -40,7 +40,7 @@ _PLAIN_PLIES = 3  # a search of any depth sees the quickest end within these
 _SHORTENING_NODES = 100_000
 
 
-def _judge(utilities: Array, depth: int, empties: int) -> Analysis:
+def _as_analysis(utilities: Array, depth: int, empties: int) -> Analysis:
     return Analysis(utilities, depth, exact=bool(depth >= empties or abs(utilities.max()) >= WIN))
 
 
@@ -68,7 +68,7 @@ class Solver(Searcher):
         boards, utilities = board[None], np.zeros((1, len(board)), np.int64)
         self.to_depth(boards[:0], np.zeros(0))  # compiles the kernel off the clock
         if self._search(time.perf_counter() + ms / 2000, boards, [depth], slack, utilities):
-            return _judge(utilities[0], depth, int((board == 0).sum()))
+            return _as_analysis(utilities[0], depth, int((board == 0).sum()))
         return self.analyze(board, ms / 2, slack, depth)
 
     def prove_moves(self, boards: Array, nodes: int, deadline: float = math.inf) -> Array:
@@ -107,7 +107,7 @@ class Solver(Searcher):
     ) -> Analysis:
         """Iterative deepening, until the result is proved or the time is up."""
         boards, empties = board[None], int((board == 0).sum())
-        found = _judge(self.to_depth(boards, np.array([1]), slack)[0], 1, empties)
+        found = _as_analysis(self.to_depth(boards, np.array([1]), slack)[0], 1, empties)
         if self.game.first_line_wins:
             self.prove_moves(boards[:0], 0)  # so that both kernels are compiled off the clock
         start = time.perf_counter()
@@ -116,7 +116,7 @@ class Solver(Searcher):
             utilities = found.utilities[None].copy()
             finished = self._search(deadline, boards, [depth], slack, utilities, nodes)
             if finished and self._memory.budget[NODES_LEFT] >= 0:
-                return _judge(utilities[0], depth, empties)
+                return _as_analysis(utilities[0], depth, empties)
             return found
 
         proof_deadline = start + _PROOF_SHARE * ms / 1000
@@ -157,7 +157,7 @@ def new_solver(game: Game, nodes: int = UNLIMITED) -> AnySolver:
     if game.has_lines:
         return Solver(game, nodes)
     from c3d.games.rules_file.game import RulesGame
-    from c3d.solvers.generic import RulesSolver
+    from c3d.solvers.generic import GenericSolver
 
     assert isinstance(game, RulesGame)
-    return RulesSolver(game, nodes)
+    return GenericSolver(game, nodes)

@@ -12,10 +12,10 @@ from c3d.games.line_game import Game, line_game
 from c3d.games.lines import legal_cells
 from c3d.games.notation import format_position, parse_position
 from c3d.games.symmetry import symmetries
-from c3d.solvers.proof_number.images import least_image
+from c3d.solvers.canonical import canonical_symmetry
 from c3d.utils import limits
 from c3d.utils.arrays import Array
-from c3d.utils.errors import C3DError, blaming
+from c3d.utils.errors import C3DError, error_prefix
 from c3d.utils.files import read_text, split_lines, write_bytes
 
 FORMAT = 1
@@ -34,7 +34,7 @@ class Strategy:
 
     def move(self, board: Array) -> int | None:
         group = symmetries(self.game)
-        symmetry = group[least_image(group, board)]
+        symmetry = group[canonical_symmetry(group, board)]
         cell = self.cells.get(board[symmetry].tobytes())
         return None if cell is None else int(symmetry[cell])
 
@@ -85,7 +85,7 @@ def _listed_move(game: Game, line: str) -> tuple[Array, int]:
 def read_strategy(path: Path) -> Strategy:
     """It checks that the moves are legal and as they were written, but not that they win."""
     text = read_text(path)
-    with blaming(path):
+    with error_prefix(path):
         header, lines = _split(text)
         if "game" not in header or not lines:
             raise C3DError("it is not a strategy, which has a line `game: ...` and then moves")
@@ -97,9 +97,9 @@ def read_strategy(path: Path) -> Strategy:
             raise C3DError(f"it is over the limit of {limits.STRATEGY_MOVES:,} moves")
         group, cells = symmetries(game), {}
         for number, line in lines.items():
-            with blaming(f"line {number}"):
+            with error_prefix(f"line {number}"):
                 board, cell = _listed_move(game, line)
-            symmetry = group[least_image(group, board)]
+            symmetry = group[canonical_symmetry(group, board)]
             cells[board[symmetry].tobytes()] = int((symmetry == cell).argmax())
         if header.get("checksum", found := _checksum(lines.values())).lower() != found:
             raise C3DError(

@@ -18,7 +18,7 @@ from c3d.utils import limits, stopping
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
 
-_RUN_NODES = 30_000  # more than the proof gave a position, since each run that is found saves lines
+_VCF_NODES = 30_000  # more than the proof gave a position, since each run that is found saves lines
 _JOBS_PER_LINE = 6  # for proving another move, by the lines that it could save
 # Another move's first proof is rough. It is polished in turn if it has at most this many times the
 # lines that it is to replace.
@@ -42,7 +42,7 @@ class _OutOfTime(Exception):
     pass
 
 
-class Strategist:
+class StrategySearch:
     """A move for each position that the loser can bring about, from a `start` that is won."""
 
     def __init__(self, search: ProofSearch, start: Array, deadline: float) -> None:
@@ -66,7 +66,7 @@ class Strategist:
         if move := self._chosen[self._root]:
             yield self._start, int(self._search.graph.symmetry(self._start)[move.cell])
         else:
-            cell = self._search.oracle.start_of_run(self._start, limits.NODES)
+            cell = self._search.oracle.vcf_move(self._start, limits.NODES)
             assert cell is not None
             yield self._start, cell
         for node in self._positions()[1:]:
@@ -110,7 +110,7 @@ class Strategist:
 
     def _first_choice(self, node: Node) -> _Move | None:
         board, search = board_of(node), self._search
-        if search.oracle.start_of_run(board, _RUN_NODES) is not None:
+        if search.oracle.vcf_move(board, _VCF_NODES) is not None:
             return None
         if completing_cells(search.game, -board).any():
             self._blocks.add(node)

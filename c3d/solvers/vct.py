@@ -22,13 +22,13 @@ from c3d.solvers.threat_space import first_threat
 from c3d.utils.arrays import Array
 
 NO_MOVE = -1
-_SHORT_RUN_SHARE = 4  # this part of the nodes goes on looking for a short run first
+_SHORT_VCF_SHARE = 4  # this part of the nodes goes on looking for a short run first
 
 
 @inline
-def _finds_run(prover: ThreatSpaceProver, player: int, nodes: int) -> bool:
+def _finds_vcf(prover: ThreatSpaceProver, player: int, nodes: int) -> bool:
     position, memory = prover
-    memory.budget[NODES_LEFT] = nodes // _SHORT_RUN_SHARE
+    memory.budget[NODES_LEFT] = nodes // _SHORT_VCF_SHARE
     if forced_win(position, memory, player, True):
         return True
     if memory.budget[NODES_LEFT] >= 0:
@@ -56,7 +56,7 @@ def _wins_by(position: Position, run: Array) -> bool:
 
 
 @helper
-def _note_run(prover: ThreatSpaceProver, run: Array) -> None:
+def _copy_vcf(prover: ThreatSpaceProver, run: Array) -> None:
     """Copy the run that was just found out of the table, as far as it is still there."""
     position = prover.position
     run[0], run[1] = first_threat(position, prover.memory, OTHER), NO_MOVE
@@ -66,7 +66,7 @@ def _note_run(prover: ThreatSpaceProver, run: Array) -> None:
     made, block = threats(position, OTHER)
     if made == 1:
         move(position, MOVER, block, MAKE)
-        _note_run(prover, run[1:])
+        _copy_vcf(prover, run[1:])
         move(position, MOVER, block, UNMAKE)
     move(position, OTHER, run[0], UNMAKE)
 
@@ -83,8 +83,8 @@ def drop_losing_moves(
     position = prover.position
     load(position, board)
     runs[0, 0] = runs[1, 0] = NO_MOVE
-    if _finds_run(prover, OTHER, nodes):
-        _note_run(prover, runs[0])
+    if _finds_vcf(prover, OTHER, nodes):
+        _copy_vcf(prover, runs[0])
     elif not position.table.drop:  # only under gravity can a move be worse than a pass
         return
     for cell in range(len(board)):
@@ -92,16 +92,16 @@ def drop_losing_moves(
             move(position, MOVER, cell, MAKE)
             if _wins_by(position, runs[0]) or _wins_by(position, runs[1]):
                 moves[cell] = False
-            elif _finds_run(prover, OTHER, nodes):
+            elif _finds_vcf(prover, OTHER, nodes):
                 moves[cell] = False
-                _note_run(prover, runs[1])
+                _copy_vcf(prover, runs[1])
             move(position, MOVER, cell, UNMAKE)
 
 
 @kernel
-def start_of_run(prover: ThreatSpaceProver, board: Array, nodes: int) -> int:
+def vcf_move(prover: ThreatSpaceProver, board: Array, nodes: int) -> int:
     """The first move of a winning run of threats for the side to move, or NO_MOVE."""
     load(prover.position, board)
-    if not _finds_run(prover, MOVER, nodes):
+    if not _finds_vcf(prover, MOVER, nodes):
         return NO_MOVE
     return first_threat(prover.position, prover.memory, MOVER)

@@ -18,11 +18,11 @@ from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
 
 
-class Unfit(ValueError):
+class InvalidValue(ValueError):
     """A value is not what was wanted. The message is what was, and the caller adds the name."""
 
 
-class Span(NamedTuple):
+class Range(NamedTuple):
     low: float
     high: float = math.inf
     is_whole: bool = False
@@ -40,9 +40,9 @@ class Span(NamedTuple):
         """The value as a plain int or float."""
         is_number: bool = isinstance(value, numbers.Integral if self.is_whole else numbers.Real)
         if not (is_number and self.low <= value <= self.high):
-            raise Unfit(self)
+            raise InvalidValue(self)
         if value == self.low and not self.includes_low:
-            raise Unfit(self)
+            raise InvalidValue(self)
         return int(value) if self.is_whole else float(value)
 
     def read(self, typed: Any) -> Any:
@@ -55,7 +55,7 @@ class Span(NamedTuple):
         if self.is_whole and isinstance(value, float) and value.is_integer():
             value = int(value)
         if self.is_whole and isinstance(value, bool):
-            raise Unfit(self)
+            raise InvalidValue(self)
         return self.check(value)
 
 
@@ -63,19 +63,19 @@ def wrong(name: str, wanted: str, value: object) -> C3DError:
     return C3DError(f"{name} must be {wanted}, not {value!r:.60}")
 
 
-def _within(name: str, value: Any, span: Span) -> Any:
+def _within(name: str, value: Any, span: Range) -> Any:
     try:
         return span.check(value)
-    except Unfit as wanted:
+    except InvalidValue as wanted:
         raise wrong(name, str(wanted), value) from None
 
 
 def whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
-    return int(_within(name, value, Span(low, high, is_whole=True)))
+    return int(_within(name, value, Range(low, high, is_whole=True)))
 
 
 def real(name: str, value: Any, low: float, high: float) -> float:
-    return float(_within(name, value, Span(low, high)))
+    return float(_within(name, value, Range(low, high)))
 
 
 def text(name: str, value: Any) -> str:

@@ -11,7 +11,7 @@ class C3DError(ValueError):
     """Bad input, or a run that cannot go on. The message names the cause."""
 
 
-class GuestError(C3DError):
+class ExternalAgentError(C3DError):
     """The user's own player has failed. What was done before it did is sound."""
 
 
@@ -32,7 +32,7 @@ def warn_once(message: str) -> None:
 
 
 @contextmanager
-def blaming(source: object) -> Iterator[None]:
+def error_prefix(source: object) -> Iterator[None]:
     """Put the name of a file or a key before the message of any `C3DError` raised inside."""
     try:
         yield

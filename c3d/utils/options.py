@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from c3d.utils.arguments import Span, Unfit, wrong
+from c3d.utils.arguments import InvalidValue, Range, wrong
 from c3d.utils.errors import C3DError, unknown
 
 Reader = Callable[[str], Any]  # raises Unfit
@@ -33,13 +33,13 @@ def read_options(
             raise C3DError(f"{name}: {key} is given twice")
         try:
             options[key] = read(value)
-        except Unfit as wanted:
+        except InvalidValue as wanted:
             raise wrong(f"{name}: {key}", str(wanted), value) from None
     return options
 
 
 def number(low: float, high: float, whole: bool = False) -> Reader:
-    return Span(low, high, whole).read
+    return Range(low, high, whole).read
 
 
 def parse_value(text: str) -> Any:
@@ -55,4 +55,4 @@ def switch(text: str) -> bool:
         return True
     if text.lower() in ("false", "no", "off", "0"):
         return False
-    raise Unfit("true or false")
+    raise InvalidValue("true or false")

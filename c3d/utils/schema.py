@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from c3d.utils.arguments import Span, Unfit, wrong
+from c3d.utils.arguments import InvalidValue, Range, wrong
 from c3d.utils.errors import C3DError, unknown
 
 
@@ -16,15 +16,15 @@ Lowered = BeforeValidator(_lower)
 
 
 def whole(low: int, high: int) -> BeforeValidator:
-    return BeforeValidator(Span(low, high, is_whole=True).read)
+    return BeforeValidator(Range(low, high, is_whole=True).read)
 
 
 def real(low: float, high: float) -> BeforeValidator:
-    return BeforeValidator(Span(low, high).read)
+    return BeforeValidator(Range(low, high).read)
 
 
 def positive(high: float) -> BeforeValidator:
-    return BeforeValidator(Span(0, high, includes_low=False).read)
+    return BeforeValidator(Range(0, high, includes_low=False).read)
 
 
 def plain_key(key: str) -> str:
@@ -52,7 +52,7 @@ class Schema(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             cause = first["msg"].removeprefix("Value error, ")
-            if isinstance(first.get("ctx", {}).get("error"), Unfit):
+            if isinstance(first.get("ctx", {}).get("error"), InvalidValue):
                 cause = str(wrong("it", cause, first["input"]))
             elif first["type"] not in ("value_error", "missing"):
                 cause += f", not {first['input']!r:.60}"

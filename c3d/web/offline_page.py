@@ -26,7 +26,7 @@ from c3d.nets.kernels.line_weights import (
     MESSAGE_SCALE,
 )
 from c3d.nets.loading import load_evaluator
-from c3d.utils.errors import C3DError, blaming
+from c3d.utils.errors import C3DError, error_prefix
 from c3d.utils.files import write_bytes
 from c3d.web.description import describe
 
@@ -110,7 +110,7 @@ def export_page(spec: AgentSpec, game: Game | None, path: Path) -> None:
             f"a page can hold an mlp, a conv3d or a linenet, but not {file.spec.kind}. "
             "Export it as ONNX, to a file that ends in .onnx"
         )
-    with blaming(spec.path()):
+    with error_prefix(spec.path()):
         load_evaluator(file)  # weights that do not fit are reported here, not to the friend
     script, style = _bundle(_STATIC / "main.js", set()), (_STATIC / "style.css").read_text("utf-8")
     # With no `<` in it, nothing in a name can end the element that holds it.

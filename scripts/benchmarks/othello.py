@@ -55,10 +55,10 @@ def in_jax(network: PatternNet) -> Callable[[Any], tuple[Any, Any]]:
         def layer(step: int, cells: Any) -> Any:
             grid = cells.reshape(len(board), SIDE, SIDE, -1)
             grid = jnp.pad(grid, ((0, 0), (REACH, REACH), (REACH, REACH), (0, 0)))
-            heard = jnp.zeros_like(grid[:, :SIDE, :SIDE])
+            aggregated = jnp.zeros_like(grid[:, :SIDE, :SIDE])
             for (dy, dx), each in filters_at.items():
-                heard += each[step] * grid[:, REACH + dy :, REACH + dx :][:, :SIDE, :SIDE]
-            inputs = jnp.concatenate([cells, heard.reshape(cells.shape)], 2)
+                aggregated += each[step] * grid[:, REACH + dy :, REACH + dx :][:, :SIDE, :SIDE]
+            inputs = jnp.concatenate([cells, aggregated.reshape(cells.shape)], 2)
             sums = inputs @ w[f"cell_steps.{step}.weight"].T
             return sums + context(f"contexts.{step}", cells)[:, None]
 

@@ -37,9 +37,9 @@ class _Timed(NamedTuple):
     def players(self) -> tuple[str, ...]:
         return self.task.players
 
-    def run(self, guests: Mapping[str, Agent]) -> tuple[float, Any]:
+    def run(self, external_agents: Mapping[str, Agent]) -> tuple[float, Any]:
         start = time.process_time()
-        result = self.task.run(guests)
+        result = self.task.run(external_agents)
         return time.process_time() - start, result
 
 
@@ -157,7 +157,7 @@ def _simulate(recording: _Recording, folder: str) -> dict[str, float]:
     """A run's seconds end with its last step, and its last evaluation comes after them."""
     cores = _Cores()
 
-    def waiting_task(task: Task, guests: Mapping[str, Agent]) -> Any:
+    def waiting_task(task: Task, external_agents: Mapping[str, Agent]) -> Any:
         cpu_seconds, result = recording.tasks[_key(task)]
         cores.play(cpu_seconds)
         return result

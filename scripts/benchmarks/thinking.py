@@ -6,7 +6,7 @@ import numpy as np
 
 import c3d
 from benchmarks.timing import Work, median_rates
-from c3d.agents.mcts import Player
+from c3d.agents.mcts import MCTSAgent
 from c3d.agents.specs import AgentSpec
 from c3d.games.lines import line_counts
 from c3d.jit.compiler import kernel
@@ -34,7 +34,7 @@ def searching(name: str, threads: int) -> Work:
     network, boards = AgentSpec.parse(name).load_evaluator(), itertools.cycle(_positions(name))
 
     def work() -> float:
-        player = Player(network, ms=_MS, noise=0, threads=threads)  # with an empty tree
+        player = MCTSAgent(network, ms=_MS, noise=0, threads=threads)  # with an empty tree
         player.label(next(boards)[None], np.random.default_rng(0))
         return player.search.simulations
 

@@ -92,7 +92,9 @@ def test_ctrl_c_gives_what_it_has(cli, monkeypatch):
 def test_a_terminal_is_shown_the_moves_as_the_search_goes(cli, monkeypatch):
     monkeypatch.setattr(analyze, "can_redraw", lambda: True)
     monkeypatch.setattr(analysis, "_SHOW_SECONDS", 0)
-    monkeypatch.setattr(analysis.Player, "analyse", _watched_at_least_once(analysis.Player.analyse))
+    monkeypatch.setattr(
+        analysis.MCTSAgent, "analyse", _watched_at_least_once(analysis.MCTSAgent.analyse)
+    )
     live, _, final = cli("analyze", "start", "--game", "gomoku", "--ms", 100).stdout.rpartition(
         "\x1b[K"
     )

@@ -127,9 +127,9 @@ def test_random_moves_are_uniform(rng):
 
 def test_a_copy_goes_its_own_way():
     batch = Batch("tictactoe", 1)
-    twin = copy.deepcopy(batch)
-    twin.step([4])
-    assert (twin.observe().sum(), batch.observe().sum()) == (-1, 0)
+    cached = copy.deepcopy(batch)
+    cached.step([4])
+    assert (cached.observe().sum(), batch.observe().sum()) == (-1, 0)
 
 
 def test_no_cell_of_a_wrapped_board_is_special():

@@ -12,7 +12,7 @@ import reference
 
 import c3d
 from c3d.agents.specs import AgentSpec
-from c3d.interop.gomocup import Brain, Competitor, Limits
+from c3d.interop.gomocup import Brain, Limits, TournamentPlayer
 from c3d.mcts.thinking import PuctSearch
 
 OWN_FOUR = ["BOARD", *(f"{x},2,1" for x in (1, 2, 3, 4)), "0,2,2", "1,0,2", "3,4,2", "DONE"]
@@ -114,7 +114,7 @@ def test_a_new_game_starts_with_the_whole_match_clock(monkeypatch):
     brain, allowed = Brain(AgentSpec.parse("heuristic"), np.random.default_rng(0)), []
     brain.answer("START 9")
     monkeypatch.setattr(
-        Competitor,
+        TournamentPlayer,
         "move",
         lambda _, board, limits, __: allowed.append(limits) or int((board == 0).argmax()),
     )
@@ -134,7 +134,7 @@ def test_the_managers_limits_reach_the_search(monkeypatch):
 
     monkeypatch.setattr(PuctSearch, "run", noting)
     monkeypatch.setattr(time, "perf_counter", lambda: 100.0)
-    brain._competitor._base_bytes = 200_000_000
+    brain._player._base_bytes = 200_000_000
     for line in ("INFO timeout_turn 2000", "BEGIN", "INFO max_memory 230000000", "TURN 0,0"):
         brain.answer(line)
     assert seen == [(pytest.approx(101.92), 100_000_000), (pytest.approx(101.92), 20_000_000)]
@@ -152,19 +152,19 @@ def test_an_outside_engine_plays_a_match_one_game_at_a_time(engine, fault, start
     match = c3d.play_match(
         engine(fault), "heuristic", 2, game="gomoku:shape=7x6", opening=0, seed=0
     )
-    heard = (tmp_path / "heard").read_text().splitlines()
+    aggregated = (tmp_path / "heard").read_text().splitlines()
     assert match.score < 0.5
-    assert heard[:2] == ["RECTSTART 7,6", "INFO timeout_turn 70"]
-    assert [heard.count(x) for x in ("RECTSTART 7,6", "BEGIN", "BOARD")] == [starts, 1, 1]
-    assert sum(line.startswith("TURN") for line in heard) > 6
+    assert aggregated[:2] == ["RECTSTART 7,6", "INFO timeout_turn 70"]
+    assert [aggregated.count(x) for x in ("RECTSTART 7,6", "BEGIN", "BOARD")] == [starts, 1, 1]
+    assert sum(line.startswith("TURN") for line in aggregated) > 6
 
 
 def test_an_outside_engine_is_sent_the_stones_by_turns(engine, tmp_path, rng):
     agent = c3d.load_agent(engine())
     assert agent.moves(reference.place(agent.game, [0], [1, 16]), rng).tolist() == [2]
     agent.close()
-    heard = (tmp_path / "heard").read_text().splitlines()
-    assert heard[-6:] == ["BOARD", "1,1,2", "0,0,1", "1,0,2", "DONE", "END"]
+    aggregated = (tmp_path / "heard").read_text().splitlines()
+    assert aggregated[-6:] == ["BOARD", "1,1,2", "0,0,1", "1,0,2", "DONE", "END"]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from c3d.games.interface import exact_value, list_moves, play, position_key
 from c3d.jit.compiler import implements, inline
 from c3d.mcts.leaves import Settings
 from c3d.mcts.puct import Puct
-from c3d.mcts.thinking import Budget, PuctSearch
+from c3d.mcts.thinking import PuctSearch, SearchLimits
 
 STATES, MOVES = 40, 3
 
@@ -72,7 +72,7 @@ def test_it_proves_the_true_values_where_a_side_moves_twice_and_positions_repeat
     boards[:, 0] = starts
     uniform = Function("tictactoe", lambda x: (np.zeros(x.shape, "f4"), np.zeros(len(x), "f4")))
     search = PuctSearch(uniform, [maze], Puct(), Settings(0, 1.0, transposes=True), 0)
-    found = search.run(boards, uniform(boards), Budget(3000))
+    found = search.run(boards, uniform(boards), SearchLimits(3000))
     values, q_values = true_values(maze)
     assert found.proved[values[starts] == 1].mean() > 0.8
     assert (found.values == values[starts])[found.proved].all()

@@ -11,7 +11,7 @@ from stand_ins import Function, blind
 
 import c3d
 from c3d.agents.levels import as_opponent, load_opponent
-from c3d.agents.mcts import Player, SelfPlayTeacher
+from c3d.agents.mcts import MCTSAgent, SelfPlayTeacher
 from c3d.agents.swindle import swindle_move
 from c3d.mcts import thinking
 from c3d.mcts.choosing import read_moves
@@ -19,7 +19,7 @@ from c3d.mcts.gumbel import Sigma
 from c3d.mcts.leaves import Settings
 from c3d.mcts.puct import Puct
 from c3d.mcts.self_play import GumbelSearch
-from c3d.mcts.thinking import Budget, PuctSearch
+from c3d.mcts.thinking import PuctSearch, SearchLimits
 from c3d.mcts.tree import SHORT_LIST, fullness, used
 from c3d.solvers.solver import Solver
 from c3d.utils.machine import core_count
@@ -59,7 +59,7 @@ def test_enough_simulations_prove_the_true_value(spec, empties, threads):
     game = c3d.load_game(spec)
     boards, network = reference.positions(game, empties, 25), blind(game, 1.0)
     array = np.array(boards, np.int8)
-    found = puct_search(network, threads).run(array, network(array), Budget(5000))
+    found = puct_search(network, threads).run(array, network(array), SearchLimits(5000))
     assert found.proved.mean() > 0.5
     for board, value, move in itertools.compress(
         zip(boards, found.values, found.moves, strict=True), found.proved
@@ -78,7 +78,7 @@ def test_a_proved_root_never_plays_a_worse_move_than_its_proof(kind):
     boards = [x for empties in (2, 3, 4) for x in reference.positions(game, empties, 60)]
     array, network = np.array(boards, np.int8), blind(game, 20.0)
     if kind == "play":
-        found = puct_search(network).run(array, network(array), Budget(400))
+        found = puct_search(network).run(array, network(array), SearchLimits(400))
     else:
         search = GumbelSearch(network, Solver(game).prover, 400, Sigma(), 0)
         found = search.run(array, network(array), np.zeros(array.shape))
@@ -106,7 +106,7 @@ def test_a_loss_is_proved_only_once_the_moves_beyond_the_short_list_are_refuted(
 
 
 @pytest.mark.parametrize("name", ["connect3d", "gomoku"])
-@pytest.mark.parametrize("agent", [Player, SelfPlayTeacher])
+@pytest.mark.parametrize("agent", [MCTSAgent, SelfPlayTeacher])
 def test_the_search_in_the_kernel_equals_the_one_that_calls_python(name, agent, monkeypatch):
     monkeypatch.setattr(thinking, "_TORCH_BATCH", 1)
     network, batch = c3d.load_agent(name).evaluator.for_search, c3d.Batch(name, 5)
@@ -130,7 +130,7 @@ def test_a_search_of_so_many_simulations_is_repeatable_whatever_came_before(rng)
 
 @pytest.mark.parametrize("ms", [50, 400, 5000])
 def test_a_timed_search_uses_its_time_and_keeps_its_deadline(ms, clock, rng):
-    player = Player(clock.timing(blind("connect3d", 1.0)), ms=ms)
+    player = MCTSAgent(clock.timing(blind("connect3d", 1.0)), ms=ms)
     start = clock.now
     player.label(EMPTY, rng)
     one_batch = 0.016
@@ -139,14 +139,16 @@ def test_a_timed_search_uses_its_time_and_keeps_its_deadline(ms, clock, rng):
 
 def test_a_forced_move_takes_little_time(clock, rng):
     game = c3d.load_game("qubic")
-    player = Player(clock.timing(blind(game)), ms=5000)
+    player = MCTSAgent(clock.timing(blind(game)), ms=5000)
     assert player.moves(reference.place(game, [20, 41], [0, 1, 2]), rng)[0] == 3
     assert clock.now < 0.1
 
 
 def test_on_a_match_clock_it_stops_once_its_choice_cannot_be_overtaken(clock):
     network = clock.timing(blind("connect3d", 300.0))
-    found = puct_search(network).run(EMPTY, network(EMPTY), Budget(deadline=2, saves_time=True))
+    found = puct_search(network).run(
+        EMPTY, network(EMPTY), SearchLimits(deadline=2, saves_time=True)
+    )
     assert found.moves[0] == 63
     assert 0.5 < clock.now < 1.8
 
@@ -168,15 +170,15 @@ def test_the_tree_is_kept_for_the_next_move(clock):
 def test_a_nodes_memory_follows_its_likely_moves_and_not_the_board(clock):
     network = clock.timing(blind("gomoku", 30.0))
     search, board = puct_search(network), np.zeros((1, 225), np.int8)
-    search.run(board, network(board), Budget(deadline=1))
+    search.run(board, network(board), SearchLimits(deadline=1))
     assert used(search._kept).moves < 2 * SHORT_LIST * used(search._kept).nodes
 
 
 def test_a_full_tree_is_pruned_and_the_search_goes_on_with_what_it_knew(clock):
     network = clock.timing(blind("connect3d", 3.0))
     search = puct_search(network, memory=2**20)
-    opened = search._open(EMPTY, network(EMPTY), Budget(deadline=20))
-    grown = search._grow(opened, Budget(deadline=20), lambda _: True)
+    opened = search._open(EMPTY, network(EMPTY), SearchLimits(deadline=20))
+    grown = search._grow(opened, SearchLimits(deadline=20), lambda _: True)
     assert clock.now >= 20
     assert grown.tree is not opened.tree
     assert fullness(grown.tree) < 1.01
@@ -187,7 +189,9 @@ def test_a_full_tree_is_pruned_and_the_search_goes_on_with_what_it_knew(clock):
 def test_threads_share_the_simulations_and_leave_nothing_pending():
     network = c3d.load_agent("connect3d").evaluator.for_search
     search = puct_search(network, threads=4)
-    grown = search._grow(search._open(EMPTY, network(EMPTY), Budget(5000)), Budget(5000), bool)
+    grown = search._grow(
+        search._open(EMPTY, network(EMPTY), SearchLimits(5000)), SearchLimits(5000), bool
+    )
     counts = used(grown.tree)
     assert 5000 <= search.simulations < 5004
     assert not grown.tree.edges[1 : counts.edges]["pending"].any()
@@ -215,15 +219,15 @@ def test_a_search_that_was_cut_off_leaves_nothing_behind(clock):
 
     search = puct_search(Function("connect3d", evaluate))
     with pytest.raises(KeyboardInterrupt):
-        search.run(EMPTY, network(EMPTY), Budget(deadline=10))
-    search.run(EMPTY, network(EMPTY), Budget(deadline=clock.now + 0.2))
+        search.run(EMPTY, network(EMPTY), SearchLimits(deadline=10))
+    search.run(EMPTY, network(EMPTY), SearchLimits(deadline=clock.now + 0.2))
     assert not search._kept.nodes[1 : used(search._kept).nodes]["is_waiting"].any()
 
 
 @pytest.mark.parametrize("spec", ["connect3d", "connect4", "connect3d:gravity=true"])
 @pytest.mark.parametrize(("sims", "scale"), [(1, 0), (3, 1e30), (40, 1e6)])
 def test_it_stays_finite_and_legal_to_the_last_move(spec, sims, scale, rng):
-    agent, batch = Player(blind(spec, scale), sims), c3d.Batch(spec, 1)
+    agent, batch = MCTSAgent(blind(spec, scale), sims), c3d.Batch(spec, 1)
     while not batch.done.all():
         labels = agent.label(batch.observe(), rng)
         assert labels.policy(batch.legal).sum() == pytest.approx(1)
@@ -234,7 +238,7 @@ def test_it_stays_finite_and_legal_to_the_last_move(spec, sims, scale, rng):
 def test_a_points_game_is_valued_by_its_exact_margin(rng):
     game = c3d.Game()
     boards = reference.positions(game, 6, 10)
-    labels = Player(blind(game), 32).label(np.array(boards, np.int8), rng)
+    labels = MCTSAgent(blind(game), 32).label(np.array(boards, np.int8), rng)
     margins = np.array([reference.result(game, board) for board in boards])
     assert labels.values == pytest.approx(margins / (abs(margins) + 1))
     for board, move, margin in zip(boards, labels.moves, margins, strict=True):

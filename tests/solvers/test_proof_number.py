@@ -71,7 +71,7 @@ def advisers(game, rng):
 def who_works(request, monkeypatch):
     if request.param == "the graph":
         monkeypatch.setattr(search, "_LEAF_SECONDS", 0)
-        monkeypatch.setattr(expansion, "_GLANCE_NODES", 0)
+        monkeypatch.setattr(expansion, "_QUICK_NODES", 0)
 
 
 @pytest.mark.parametrize("spec", SMALL)

@@ -127,10 +127,10 @@ def test_actors_go_on_past_a_job_that_is_stuck(tmp_path, monkeypatch):
     """Three more jobs are pending, and two of them are in the next round."""
     others, run = threading.Semaphore(0), Job.run
 
-    def first_is_stuck(job, guests):
+    def first_is_stuck(job, external_agents):
         assert job.games.start or all(others.acquire(timeout=120) for _ in range(3))
         others.release()
-        return run(job, guests)
+        return run(job, external_agents)
 
     monkeypatch.setattr(machine, "core_count", lambda: 2)
     monkeypatch.setattr(Job, "run", first_is_stuck)

@@ -8,7 +8,7 @@ import stand_ins
 import c3d
 from c3d.games.lines import coordinates
 from c3d.nets.agent_file import read_agent_file
-from c3d.training.starts import level_openings, misjudged
+from c3d.training.starts import level_openings, mispredicted
 from c3d.utils import machine
 
 
@@ -30,7 +30,9 @@ def test_the_most_level_opening_is_chosen_and_its_stones_lie_together(rng):
 
 def test_restarts_follow_the_square_of_the_error(rng):
     network = valuing("tictactoe", lambda boards: np.zeros(len(boards)))
-    rows = misjudged(network, np.zeros((4, 9), np.int8), np.array([0, 0.5, -1, np.nan]), 5000, rng)
+    rows = mispredicted(
+        network, np.zeros((4, 9), np.int8), np.array([0, 0.5, -1, np.nan]), 5000, rng
+    )
     assert np.bincount(rows, minlength=4) / 5000 == pytest.approx([0, 0.2, 0.8, 0], abs=0.02)
 
 

@@ -41,31 +41,35 @@ class WarmUp(NamedTuple):
     def players(self) -> tuple[str, ...]:
         return tuple(text for text, _ in self.roles)
 
-    def run(self, guests: Mapping[str, Agent]) -> Array:
+    def run(self, external_agents: Mapping[str, Agent]) -> Array:
         """Return what the network makes of the first board, if it is among the players."""
         vars(sys.modules["__main__"]).update(pickle.loads(self.classes_of_script))
         game, network = self.network.game, lazy_evaluator(self.network)
         no_games, rng = Batch(game, 0), np.random.default_rng(0)
         no_games.step(no_games.random_moves(rng))
         for text, teaches in self.roles:
-            load_player(text, teaches, game, network, guests).label(no_games.observe(), rng)
+            load_player(text, teaches, game, network, external_agents).label(
+                no_games.observe(), rng
+            )
         if not any(AgentSpec.parse(text).name == "self" for text in self.players):
             return np.zeros(0)
         return np.concatenate(network()(game.first_board()[None]), axis=None)
 
 
-def start_actors(schedule: Schedule, warm_up: WarmUp, guests: Mapping[str, Agent]) -> Actors:
+def start_actors(
+    schedule: Schedule, warm_up: WarmUp, external_agents: Mapping[str, Agent]
+) -> Actors:
     """`warm_up` is for the stages' players, but for the guests."""
-    config, expected = schedule.config, warm_up.run(guests)
+    config, expected = schedule.config, warm_up.run(external_agents)
     count = min(config.workers, machine.core_count(), schedule.most_pending)
     if schedule.most_pending < config.workers:
         log.info("So short a run has work for only %d workers at a time.", schedule.most_pending)
     processes = min(count, machine.free_memory() // _PROCESS_BYTES)
     if not warm_up.roles or processes <= (1 if schedule.is_long else MOST_THREADS):
-        return ThreadActors(count, guests)
+        return ThreadActors(count, external_agents)
     shared = warm_up.network if isinstance(warm_up.network, Evaluator) else None
     with ExitStack() as unless_ready:
-        actors = ProcessActors(processes, guests, shared)
+        actors = ProcessActors(processes, external_agents, shared)
         unless_ready.callback(actors.close)
         try:
             _warm_up_processes(actors, warm_up, config.network_classes, expected)
@@ -73,7 +77,7 @@ def start_actors(schedule: Schedule, warm_up: WarmUp, guests: Mapping[str, Agent
             if not config.network_classes:
                 raise
             log.warning("Games are played in threads, which is slower on many cores: %s", error)
-            return ThreadActors(count, guests)
+            return ThreadActors(count, external_agents)
         unless_ready.pop_all()
     return actors
 

@@ -65,9 +65,9 @@ class ProcessActors(ThreadActors):
     """`evaluator` answers for the actors whose jobs have it as their network."""
 
     def __init__(
-        self, count: int, guests: Mapping[str, Agent], evaluator: Evaluator | None = None
+        self, count: int, external_agents: Mapping[str, Agent], evaluator: Evaluator | None = None
     ) -> None:
-        super().__init__(count, guests)
+        super().__init__(count, external_agents)
         self._evaluator = evaluator
         self._all: list[_Worker] = []
         self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
@@ -86,7 +86,9 @@ class ProcessActors(ThreadActors):
         return [answer.result() for answer in answers]
 
     def _run(self, task: Task) -> Any:
-        if self._guests.keys() & task.players:  # the user's own players stay in this process
+        if (
+            self._external_agents.keys() & task.players
+        ):  # the user's own players stay in this process
             return super()._run(task)
         worker = self._idle.get()
         try:

@@ -11,34 +11,34 @@ import ray
 from c3d.agents.base import Agent
 from c3d.training.actors.threads import Task, ThreadActors
 from c3d.utils import machine, stopping
-from c3d.utils.errors import C3DError, GuestError
+from c3d.utils.errors import C3DError, ExternalAgentError
 
 log = logging.getLogger("c3d")
 _RETRIES = 5  # of a task whose worker or node has died
 
 
-def run_task(task: Task, guests: Mapping[str, Agent]) -> tuple[str, Any]:
+def run_task(task: Task, external_agents: Mapping[str, Agent]) -> tuple[str, Any]:
     """Ray sets OMP_NUM_THREADS to the task's one core, so torch uses one thread here too."""
     node = f"{ray.util.get_node_ip_address()} ({ray.get_runtime_context().get_node_id()[:8]})"
-    return node, task.run(guests)
+    return node, task.run(external_agents)
 
 
 class RayActors(ThreadActors):
-    def __init__(self, address: str, workers: int, guests: Mapping[str, Agent]) -> None:
+    def __init__(self, address: str, workers: int, external_agents: Mapping[str, Agent]) -> None:
         """With 0 `workers` there is one for each core that the cluster has at the time."""
         self._owns_ray = not ray.is_initialized()
         if self._owns_ray:
             _connect(address, workers)
         self.count = workers or max(int(ray.cluster_resources().get("CPU", 0)), 1)
-        super().__init__(self.count, guests)
+        super().__init__(self.count, external_agents)
         # Spread, or Ray would fill the learner's own machine first.
         options = {"num_cpus": 1, "max_retries": _RETRIES, "scheduling_strategy": "SPREAD"}
         self._remote: Any = ray.remote(**options)(run_task)  # type: ignore[call-overload]
-        self._shared_guests = ray.put(guests)
+        self._shared_agents = ray.put(external_agents)
         self._first_tasks: dict[str, Task] = {}  # by node
 
     def _run(self, task: Task) -> Any:
-        running = self._remote.remote(task, self._shared_guests)
+        running = self._remote.remote(task, self._shared_agents)
         try:
             while ray.wait([running], timeout=stopping.WATCH_SECONDS)[1]:
                 stopping.check()
@@ -50,7 +50,7 @@ class RayActors(ThreadActors):
             raise
         except ray.exceptions.RayError as error:
             cause = getattr(error, "cause", None) or error
-            kind = GuestError if isinstance(cause, GuestError) else C3DError
+            kind = ExternalAgentError if isinstance(cause, ExternalAgentError) else C3DError
             raise kind(f"a Ray worker failed: {cause}") from None
         if self._first_tasks.setdefault(node, task) is task:
             log.info("Games are being played on the Ray node %s", node)

@@ -10,13 +10,13 @@ from c3d.utils import stopping, threads
 
 
 class Task(Protocol):
-    """It can be pickled. `guests` are the user's own players, by their names."""
+    """It can be pickled. `external_agents` are the user's own players, by their names."""
 
     @property
     def players(self) -> tuple[str, ...]:
         """The names of all who play in it."""
 
-    def run(self, guests: Mapping[str, Agent]) -> Any: ...
+    def run(self, external_agents: Mapping[str, Agent]) -> Any: ...
 
 
 class Actors(Protocol):
@@ -48,14 +48,14 @@ class StoppableThreads:
 class ThreadActors:
     """A subclass has each thread hand its tasks to an actor elsewhere, and wait for the result."""
 
-    def __init__(self, count: int, guests: Mapping[str, Agent]) -> None:
-        self._guests, self._threads = guests, StoppableThreads(count)
+    def __init__(self, count: int, external_agents: Mapping[str, Agent]) -> None:
+        self._external_agents, self._threads = external_agents, StoppableThreads(count)
 
     def submit(self, task: Task) -> Future[Any]:
         return self._threads.start(self._run, task)
 
     def _run(self, task: Task) -> Any:
-        return task.run(self._guests)
+        return task.run(self._external_agents)
 
     def close(self) -> None:
         self._threads.close()

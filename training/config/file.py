@@ -11,7 +11,7 @@ import tomli_w
 
 from c3d.games.line_game import Game, load_game
 from c3d.training.config.keys import FORMAT, Config
-from c3d.utils.errors import C3DError, blaming, unknown
+from c3d.utils.errors import C3DError, error_prefix, unknown
 from c3d.utils.files import bundled, read_text
 from c3d.utils.options import parse_value
 from c3d.utils.schema import plain_key, plain_keys
@@ -132,7 +132,7 @@ def for_game(table: dict[str, Any], game: Any, source: str) -> dict[str, Any]:
     Config.read(general, source)
     by_game: dict[Game | str, dict[str, Any]] = {}
     for index, case in enumerate(cases):
-        with blaming(f"{source}: when.{index}"):
+        with error_prefix(f"{source}: when.{index}"):
             settings = plain_keys(case)
             games, merged = _games(settings.pop("game", None)), _merged(general, settings)
             Config.read(merged, source="")

@@ -23,9 +23,9 @@ _MOST_DOUBLINGS = 4
 
 def _untimed(text: str) -> str:
     spec = AgentSpec.parse(text)
-    if "ms" in spec.options and not spec.is_guest:
+    if "ms" in spec.options and not spec.is_external:
         raise C3DError("ms= would make the run depend on the machine's speed; use depth or sims")
-    if "threads" in spec.options and not spec.is_guest:
+    if "threads" in spec.options and not spec.is_external:
         raise C3DError("threads= would make the run unrepeatable; its workers share the cores")
     return str(spec)
 
@@ -238,7 +238,7 @@ class Config(Schema):
     @property
     def job_games(self) -> int:
         """Small jobs reach the learner sooner, but large ones spend less time in Python."""
-        usual = 16 if self.network_spec.is_fused_on("cpu") else 32
+        usual = 16 if self.network_spec.uses_kernels_on("cpu") else 32
         return min(self.learning.job_games or usual, self.learning.round_games)
 
     def flat(self) -> dict[str, Any]:

@@ -9,15 +9,15 @@ from typing import NamedTuple
 import torch
 
 from c3d.agents.base import Agent
-from c3d.agents.external.own_class import OwnAgent
+from c3d.agents.external.user_class import UserAgent
 from c3d.agents.specs import AgentSpec
 from c3d.training.config.keys import Config
 from c3d.training.datasets import label_all_positions
 from c3d.training.examples import Examples
 from c3d.training.schedule import PendingJob, Progress, schedule_of
-from c3d.training.sources import Source, open_sources
+from c3d.training.sources import ExampleSource, open_sources
 from c3d.utils import machine
-from c3d.utils.errors import C3DError, blaming
+from c3d.utils.errors import C3DError, error_prefix
 
 _COPIES = 4  # of the buffer, while it is being saved
 
@@ -54,28 +54,30 @@ def list_roles(config: Config, first_stage: int) -> list[Role]:
     return found
 
 
-def load_guests(config: Config, players: list[Role], own: Mapping[str, Agent]) -> dict[str, Agent]:
+def load_external_agents(
+    config: Config, players: list[Role], own: Mapping[str, Agent]
+) -> dict[str, Agent]:
     """Check every player, and keep those that are the user's. `own` were given from Python."""
     game = config.rules
-    guests: dict[str, Agent] = {}
+    external_agents: dict[str, Agent] = {}
     for name, agent in own.items():
         if not isinstance(agent, Agent):
             raise C3DError(f"{name} must be a c3d.Agent, not {type(agent).__name__}")
         if agent.game != game:
             raise C3DError(f"{name} plays {agent.game}, not {game}")
-        guests[name] = OwnAgent(name, agent, timeout=math.inf)
+        external_agents[name] = UserAgent(name, agent, timeout=math.inf)
     for key, text, _ in players:
         spec = AgentSpec.parse(text)
-        if text in guests or (spec.name == "self" and key.startswith("stages")):
+        if text in external_agents or (spec.name == "self" and key.startswith("stages")):
             continue
-        with blaming(key):
-            if spec.is_guest:
-                guests[text] = spec.load(game)
+        with error_prefix(key):
+            if spec.is_external:
+                external_agents[text] = spec.load(game)
             elif spec.is_network:
                 spec.load_evaluator(game)
             else:
                 spec.check_suits(game)
-    return guests
+    return external_agents
 
 
 log = logging.getLogger("c3d")
@@ -83,8 +85,8 @@ log = logging.getLogger("c3d")
 
 class RunInputs(NamedTuple):
     roles: list[Role]
-    guests: dict[str, Agent]  # by their names in the config
-    sources: dict[int, Source]  # by stage
+    external_agents: dict[str, Agent]  # by their names in the config
+    sources: dict[int, ExampleSource]  # by stage
 
 
 def gather_inputs(
@@ -98,9 +100,9 @@ def gather_inputs(
     if first_to_play is None:
         first_to_play = len(config.stages)
     roles = list_roles(config, first_to_play)
-    guests = load_guests(config, roles, own)
+    external_agents = load_external_agents(config, roles, own)
     sources = open_sources(config, progress.stage if progress.steps_left else first_to_play)
-    return RunInputs(roles, guests, sources)
+    return RunInputs(roles, external_agents, sources)
 
 
 def _most_positions(config: Config) -> int:

@@ -44,7 +44,7 @@ def state_to_start(
     return state
 
 
-def past_beaten_teachers(state: RunState, guests: Mapping[str, Agent]) -> RunState:
+def past_beaten_teachers(state: RunState, external_agents: Mapping[str, Agent]) -> RunState:
     """Imitating a weaker player would undo what `init` knows. The last stage is never skipped."""
     config, skipped = state.config, 0
     if config.init is None or state.progress.games:
@@ -53,7 +53,7 @@ def past_beaten_teachers(state: RunState, guests: Mapping[str, Agent]) -> RunSta
     for stage in config.stages[:-1]:
         if not stage.plays_games or AgentSpec.parse(stage.teacher).name == "self":
             break
-        teacher = guests.get(stage.teacher, stage.teacher)
+        teacher = external_agents.get(stage.teacher, stage.teacher)
         with stopping.within(state.schedule.limit(_TRIAL_SECONDS)):
             match = play_in_parts(start, teacher, config.evaluation.games, config.rules)
         if match is None or match.score <= 0.5:

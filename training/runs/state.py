@@ -45,7 +45,7 @@ class RunState:
     best: Checkpoint | None
     buffer: ReplayBuffer
     validation: ReplayBuffer
-    unjudged: tuple[Checkpoint, ...] = ()  # waiting for their evaluations
+    unevaluated: tuple[Checkpoint, ...] = ()  # waiting for their evaluations
     # The name and a hash of the preset that the run began from; empty if it was another file, and
     # None if that is not known.
     preset: str | None = ""
@@ -77,7 +77,7 @@ class RunState:
 
     @property
     def is_complete(self) -> bool:
-        return self.is_trained and not self.unjudged
+        return self.is_trained and not self.unevaluated
 
     @property
     def place(self) -> Row:
@@ -96,7 +96,7 @@ class RunState:
             # It was the last of those jobs that would have led to the last evaluation.
             last = Checkpoint.at(self.place, self.learner.weights)
             progress = state.schedule.after_round(progress, is_evaluated=True)
-            return replace(state, progress=progress, unjudged=(*self.unjudged, last))
+            return replace(state, progress=progress, unevaluated=(*self.unevaluated, last))
         return state
 
     @property
@@ -112,7 +112,7 @@ class RunState:
 
     def after(self, result: EvaluationResult) -> "RunState":
         metrics = (*self.metrics, result.checkpoint.row | result.figures)
-        return replace(self, best=result.best, metrics=metrics, unjudged=self.unjudged[1:])
+        return replace(self, best=result.best, metrics=metrics, unevaluated=self.unevaluated[1:])
 
     def save(self, path: Path, previous: Path) -> None:
         """Write to `path`. What was there becomes `previous`, once the new file is whole."""
@@ -123,7 +123,7 @@ class RunState:
             "buffer": self.buffer.packed._asdict(),
             "validation": self.validation.packed._asdict(),
         }
-        groups |= {f"unjudged.{i}": x.weights for i, x in enumerate(self.unjudged)}
+        groups |= {f"unjudged.{i}": x.weights for i, x in enumerate(self.unevaluated)}
         groups |= _tensors_of(self.pending)
         tensors = {
             f"{group}/{name}": x for group, members in groups.items() for name, x in members.items()
@@ -135,7 +135,7 @@ class RunState:
             "progress": asdict(self.progress),
             "steps": self.learner.steps,
             "best": self.best and self.best.record,
-            "unjudged": [x.row for x in self.unjudged],
+            "unjudged": [x.row for x in self.unevaluated],
             "preset": self.preset,
             "metrics": self.metrics,
             "axis": self.axis,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.agents.base import Agent, Labels
-from c3d.agents.external.own_class import OwnAgent
+from c3d.agents.external.user_class import UserAgent
 from c3d.agents.specs import AgentOrSpec, AgentSpec, as_agent, common_game
 from c3d.games.line_game import Game, load_game
 from c3d.games.lines import legal_cells
@@ -46,9 +46,9 @@ class _Job(NamedTuple):
     def players(self) -> tuple[str, ...]:
         return (self.teacher,)
 
-    def run(self, guests: Mapping[str, Agent]) -> Part:
+    def run(self, external_agents: Mapping[str, Agent]) -> Part:
         game, name = self.game, self.teacher
-        teacher = guests.get(name) or AgentSpec.parse(name).load(game, teaches=True)
+        teacher = external_agents.get(name) or AgentSpec.parse(name).load(game, teaches=True)
         if isinstance(self.games, int):
             batch = GameBatch(teacher, [], self.options, self.rng)
             batch.add(batch.new_games(np.arange(self.games), self.opening))
@@ -114,21 +114,23 @@ def label(
 
     if isinstance(teacher, Agent):
         name = type(teacher).__name__
-        guests: dict[str, Agent] = {name: OwnAgent(name, as_agent(teacher, rules), math.inf)}
+        external_agents: dict[str, Agent] = {
+            name: UserAgent(name, as_agent(teacher, rules), math.inf)
+        }
     else:
         name = arguments.path("an agent", teacher)
         loaded = AgentSpec.parse(name).load(rules, teaches=True)
-        guests = {name: loaded} if AgentSpec.parse(name).runs_code else {}
+        external_agents = {name: loaded} if AgentSpec.parse(name).runs_code else {}
     size = min(math.ceil(games / _JOBS), _MOST_JOB_CELLS // rules.cells**2)
     shares = [records[rows] or len(range(games)[rows]) for rows in threads.shards(games, size)]
     streams = zip(shares, rng.spawn(len(shares)), strict=True)
     jobs = [_Job(rules, name, opening, options, *each) for each in streams]
     parts, cores = [], machine.core_count()
-    is_large = games >= LONG_RUN_GAMES and cores > MOST_THREADS and not guests
+    is_large = games >= LONG_RUN_GAMES and cores > MOST_THREADS and not external_agents
     pool = ProcessActors if is_large else ThreadActors
     with (
         progress.step("Playing batches of games", len(jobs)) as advance,
-        closing(pool(cores, guests)) as actors,
+        closing(pool(cores, external_agents)) as actors,
     ):
         for running in [actors.submit(job) for job in jobs]:
             stopping.wait_for([running])

@@ -16,7 +16,7 @@ from c3d.games.line_game import Game
 from c3d.games.notation import format_view
 from c3d.utils import stopping, threads
 from c3d.utils.arrays import Array
-from c3d.utils.errors import GuestError
+from c3d.utils.errors import ExternalAgentError
 
 Result = TypeVar("Result")
 _Requests = queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
@@ -32,7 +32,7 @@ def _serve(requests: _Requests) -> None:
         del request  # it refers to the guest, which must be free to go
 
 
-class Guest(Agent):
+class ExternalAgent(Agent):
     """`timeout` is the seconds that it may take over one answer."""
 
     plays_one_game = False  # whether it does best to finish one game before it sees another
@@ -41,7 +41,7 @@ class Guest(Agent):
         super().__init__(game)
         self.name, self._timeout = name, timeout
         self._awaited: tuple[float, Array] | None = None  # since when, and for which board
-        self._failure: GuestError | None = None  # one after which it is asked no more
+        self._failure: ExternalAgentError | None = None  # one after which it is asked no more
         self._requests: _Requests = queue.SimpleQueue()
         # Not a ThreadPoolExecutor, whose threads Python waits for at exit, stalled or not.
         threading.Thread(target=_serve, args=(self._requests,), daemon=True).start()
@@ -50,10 +50,10 @@ class Guest(Agent):
     def close(self) -> None:
         """End whatever it has started."""
 
-    def _fault(self, what: str, board: Array) -> GuestError:
-        return GuestError(f"{self.name} {what}, in the position {format_view(board)}")
+    def _fault(self, what: str, board: Array) -> ExternalAgentError:
+        return ExternalAgentError(f"{self.name} {what}, in the position {format_view(board)}")
 
-    def _give_up(self, failure: GuestError) -> NoReturn:
+    def _give_up(self, failure: ExternalAgentError) -> NoReturn:
         self._failure = self._failure or failure
         self.close()
         raise self._failure

@@ -16,18 +16,18 @@ import numpy as np
 import psutil
 
 from c3d.agents.base import Labels
-from c3d.agents.external.base import Guest
+from c3d.agents.external.base import ExternalAgent
 from c3d.games.line_game import Game
 from c3d.games.lines import legal_cells
 from c3d.utils.arrays import Array
-from c3d.utils.errors import C3DError, GuestError
+from c3d.utils.errors import C3DError, ExternalAgentError
 from c3d.utils.files import arriving_lines
 
 _IS_WINDOWS = os.name == "nt"
 _GRACE_SECONDS = 0.5  # to end by itself
 _LONGEST_FIRST_LINE = 1024  # bytes
 # Its input ends when we close it, or when we are killed. It then kills the program's whole group.
-_UNDERTAKER = "import os, sys; sys.stdin.read(); os.killpg(int(sys.argv[1]), 9)"
+_WATCHDOG = "import os, sys; sys.stdin.read(); os.killpg(int(sys.argv[1]), 9)"
 
 
 def _words(text: str) -> list[str]:
@@ -97,10 +97,10 @@ class Launched:
         )
         assert self.process.stdout is not None
         self.lines = itertools.chain.from_iterable(arriving_lines(self.process.stdout.fileno()))
-        self._undertaker = None
+        self._watchdog = None
         if not _IS_WINDOWS:
-            self._undertaker = subprocess.Popen(
-                [sys.executable, "-I", "-S", "-c", _UNDERTAKER, str(self.process.pid)],
+            self._watchdog = subprocess.Popen(
+                [sys.executable, "-I", "-S", "-c", _WATCHDOG, str(self.process.pid)],
                 stdin=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
@@ -125,13 +125,13 @@ class Launched:
         for child in children:
             with contextlib.suppress(psutil.Error):
                 child.kill()
-        if self._undertaker:  # the group also has those whose parent has already ended
-            self._undertaker.communicate()
+        if self._watchdog:  # the group also has those whose parent has already ended
+            self._watchdog.communicate()
         self.process.kill()
         self.process.wait()
 
 
-class GuestProcess(Guest):
+class ExternalProgram(ExternalAgent):
     """It is started at its first move. It has no values, and its policy is the move it plays.
 
     `name` is the protocol's prefix, a colon and the command.
@@ -155,7 +155,7 @@ class GuestProcess(Guest):
         def ask() -> list[int]:
             try:
                 return self._ask(boards)
-            except GuestError as failure:
+            except ExternalAgentError as failure:
                 self._give_up(failure)
 
         moves = np.array(self._watch(ask), np.int64)
@@ -173,7 +173,7 @@ class GuestProcess(Guest):
                 self._process = Launched(self._command, {"C3D_GAME": str(self.game)})
             except OSError as error:
                 cause = why_not_started(self._command[0], error)
-                raise GuestError(f"cannot start {self.name}: {cause}") from None
+                raise ExternalAgentError(f"cannot start {self.name}: {cause}") from None
             self._end = weakref.finalize(self, self._process.end, self._farewell)  # also at exit
         return self._process
 

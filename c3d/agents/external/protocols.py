@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from c3d.agents.external.process import GuestProcess
+from c3d.agents.external.process import ExternalProgram
 from c3d.games.line_game import PRESETS, Game
 from c3d.games.notation import format_view
 from c3d.utils import threads
@@ -18,7 +18,7 @@ _BATCH_CELLS = 2**14  # that it is sent at a time, since it may answer none unti
 _LONGEST_ANSWER = 200  # characters
 
 
-class Program(GuestProcess):
+class Program(ExternalProgram):
     def __reduce__(self) -> tuple[Any, ...]:
         return Program, (self.name, self.game, self._timeout)
 
@@ -40,7 +40,7 @@ _NO_LIMIT = 2**31 - 1  # milliseconds, as the protocol says it
 _PAUSE_SECONDS = 0.01  # some engines drop a command that follows their move at once
 
 
-class GomocupEngine(GuestProcess):
+class GomocupEngine(ExternalProgram):
     """It is given `ms` for each move, and `timeout` seconds beyond that before we give it up."""
 
     _farewell = b"END\r\n"

@@ -24,7 +24,7 @@ from numba.extending import intrinsic, overload
 from c3d.games.rules_file import rewriting
 from c3d.games.rules_file.constants import as_constant
 from c3d.games.rules_file.dependencies import RULES, digest_of, find_dependencies, nested_code
-from c3d.games.rules_file.source import Source, plain
+from c3d.games.rules_file.source import RulesSource, plain
 from c3d.jit.cache import KernelCache
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
@@ -160,7 +160,7 @@ def _new_ask(result: Any, is_legal: Any, play: Any, cells: int, tag: str) -> Cal
     return ask
 
 
-def _explained(source: Source, error: Exception) -> C3DError:
+def _explained(source: RulesSource, error: Exception) -> C3DError:
     """Numba's message runs to pages. Its first reason and its first line of the file will do."""
     text = re.sub(r"\x1b\[\d*m", "", str(error))
     reasons = [x.strip() for x in text.splitlines() if x.strip() and "nopython mode" not in x]
@@ -181,7 +181,7 @@ def _explained(source: Source, error: Exception) -> C3DError:
     )
 
 
-def compile_rules(source: Source, cells: int) -> Any:
+def compile_rules(source: RulesSource, cells: int) -> Any:
     """The kernel `ask`. It raises an exception for any fault, without saying which."""
     names = source.run()
     used = find_dependencies(source, names)

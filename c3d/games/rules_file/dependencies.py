@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from c3d.games.rules_file.source import Source, plain
+from c3d.games.rules_file.source import RulesSource, plain
 
 RULES = ("result", "is_legal", "play")  # the functions that are compiled, with all that they call
 CHANCE_MODULES = ("random", "numpy.random", "secrets")
@@ -66,7 +66,9 @@ def _is_from(value: Any, modules: tuple[str, ...]) -> bool:
     return any(f"{_home(value)}.".startswith(f"{module}.") for module in modules)
 
 
-def _globals_read(source: Source, function: FunctionType) -> Iterator[tuple[str, Any, int | None]]:
+def _globals_read(
+    source: RulesSource, function: FunctionType
+) -> Iterator[tuple[str, Any, int | None]]:
     """Each with its spelling and its line. An attribute of a module or a class is followed."""
     for code in nested_code(function.__code__):
         steps = [x for x in dis.get_instructions(code) if x.opname != "EXTENDED_ARG"]
@@ -92,7 +94,9 @@ def _globals_read(source: Source, function: FunctionType) -> Iterator[tuple[str,
             yield name, plain(value), line
 
 
-def _values_used(source: Source, function: FunctionType) -> Iterator[tuple[str, Any, int | None]]:
+def _values_used(
+    source: RulesSource, function: FunctionType
+) -> Iterator[tuple[str, Any, int | None]]:
     yield from _globals_read(source, function)
     code, cells = function.__code__, function.__closure__ or ()
     bound = [*(cell.cell_contents for cell in cells), *(function.__defaults__ or ())]
@@ -100,7 +104,7 @@ def _values_used(source: Source, function: FunctionType) -> Iterator[tuple[str, 
         yield f"{function.__qualname__}'s value {index}", plain(value), code.co_firstlineno
 
 
-def find_dependencies(source: Source, names: dict[str, Any]) -> Dependencies:
+def find_dependencies(source: RulesSource, names: dict[str, Any]) -> Dependencies:
     """It refuses what cannot be part of the rules. `names` are the file's globals."""
     waiting = [plain(names[name]) for name in RULES if name in names]
     callees: dict[FunctionType, set[FunctionType]] = {}

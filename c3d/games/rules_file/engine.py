@@ -9,7 +9,7 @@ import numpy as np
 from c3d.games.interface import RulesFault, exact_value, list_moves, play, position_key
 from c3d.games.rules_file.compiling import MOVES, PLAY, RESULT, UNFINISHED, compile_rules
 from c3d.games.rules_file.faults import BOARD, CELL, IS_SET, QUESTION, FaultLog
-from c3d.games.rules_file.source import Source
+from c3d.games.rules_file.source import RulesSource
 from c3d.jit import linking
 from c3d.jit.compiler import helper, implements, inline, kernel
 from c3d.jit.hashing import zobrist_hash, zobrist_keys
@@ -70,7 +70,7 @@ def _position_key(rules: CompiledRules, board: Array) -> int:
 
 
 @kernel
-def _survey(rules: CompiledRules, boards: Array, legal: Array, results: Array) -> None:
+def _static_result(rules: CompiledRules, boards: Array, legal: Array, results: Array) -> None:
     for b in range(len(boards)):
         results[b] = exact_value(rules, boards[b], 0)
         for i in range(_ask(rules, MOVES, boards[b], 0) if math.isnan(results[b]) else 0):
@@ -91,7 +91,7 @@ class Survey(NamedTuple):
 class Engine:
     """Boards are `[B, cells]`, as the side to move sees them. Threads may share it."""
 
-    def __init__(self, source: Source, cells: int) -> None:
+    def __init__(self, source: RulesSource, cells: int) -> None:
         self._kernel, self._faults = compile_rules(source, cells), FaultLog(source, cells)
         self._address, self._keys = linking.address_of(self._kernel), zobrist_keys(cells)
 
@@ -102,7 +102,7 @@ class Engine:
 
     def survey(self, boards: Array) -> Survey:
         found = Survey(np.zeros(boards.shape, bool), np.empty(len(boards), np.float32))
-        _survey(self.new_rules(), np.array(boards, np.int8, order="C"), *found)
+        _static_result(self.new_rules(), np.array(boards, np.int8, order="C"), *found)
         return found
 
     def after(self, boards: Array, moves: Array) -> tuple[Array, Array]:

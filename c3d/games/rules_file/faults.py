@@ -5,7 +5,7 @@ import numpy as np
 from c3d.games.interface import RulesFault
 from c3d.games.rules_file.compiling import MOVES, PLAY
 from c3d.games.rules_file.interpreter import Interpreter, place_of
-from c3d.games.rules_file.source import Source
+from c3d.games.rules_file.source import RulesSource
 from c3d.utils.errors import C3DError
 
 IS_SET, QUESTION, CELL, BOARD = range(4)  # the places in a note; the board takes the rest
@@ -14,7 +14,7 @@ IS_SET, QUESTION, CELL, BOARD = range(4)  # the places in a note; the board take
 class FaultLog:
     """A kernel cannot build a message. It leaves a `note` here of what it asked, and raises."""
 
-    def __init__(self, source: Source, cells: int) -> None:
+    def __init__(self, source: RulesSource, cells: int) -> None:
         self._source, self.note = source, np.zeros(BOARD + cells, np.int64)
         RulesFault.explainers.append(self._explanation)
 

@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 from c3d.games.line_game import Game, needs_naming
 from c3d.games.lines import LineTable, groups_of, legal_cells, line_table
 from c3d.games.rules_file.engine import Engine, engine_of
-from c3d.games.rules_file.source import Source
+from c3d.games.rules_file.source import RulesSource
 from c3d.games.state import after_move
 from c3d.games.symmetry import fingerprints, flips, symmetries
 from c3d.games.validation import checked_boards, unfinished_boards
@@ -58,7 +58,7 @@ class RulesGame(Game):
 
     name: str
     outline: Outline = field(repr=False)
-    source: Source | None = field(default=None, repr=False)
+    source: RulesSource | None = field(default=None, repr=False)
     start: bytes = field(default=b"", repr=False)
 
     has_lines = False

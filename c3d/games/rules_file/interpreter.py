@@ -9,7 +9,7 @@ import numpy as np
 from c3d.games.notation import format_view
 from c3d.games.rules_file.compiling import is_empty, put_stone
 from c3d.games.rules_file.rewriting import count_turn, rewrite_for_python
-from c3d.games.rules_file.source import Source, plain
+from c3d.games.rules_file.source import RulesSource, plain
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
 
@@ -17,7 +17,7 @@ from c3d.utils.errors import C3DError
 class Interpreter:
     """Each method raises a `C3DError` with the line, if the file fails or its answer is unsound."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: RulesSource) -> None:
         self._source, self.names = source, source.run()
         rewrite_for_python(source, self.names)
         self.names |= {name: plain(x) for name, x in self.names.items()}

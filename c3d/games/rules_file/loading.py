@@ -18,7 +18,7 @@ from c3d.games.rules_file.dependencies import CHANCE_MODULES, digest_of, find_de
 from c3d.games.rules_file.engine import Engine
 from c3d.games.rules_file.game import Outline, RulesGame
 from c3d.games.rules_file.interpreter import Interpreter, place_of
-from c3d.games.rules_file.source import Source
+from c3d.games.rules_file.source import RulesSource
 from c3d.games.symmetry import box_symmetries
 from c3d.utils import limits
 from c3d.utils.arrays import Array
@@ -26,7 +26,7 @@ from c3d.utils.errors import warn_once
 from c3d.utils.files import bundled, read_text
 
 _GAMES = 300
-_PATIENCE_SECONDS = 60  # for one move of all those games
+_TIMEOUT_SECONDS = 60  # for one move of all those games
 _SYMMETRY_POSITIONS = 3000  # with a move, besides every last position
 _PYTHON_WORK = 300_000  # calls and turns of loops, in comparing answers: a fraction of a second
 _RUNS_WITH_CHANCE = 24
@@ -46,12 +46,14 @@ def examples() -> dict[str, Path]:
 def load_rules_file(name: str) -> RulesGame:
     """The file at this path, or else the example of this name. This runs it."""
     path = Path(os.path.expanduser(name))
-    return _load(Source(name, read_text(path if path.exists() else examples().get(name, path))))
+    return _load(
+        RulesSource(name, read_text(path if path.exists() else examples().get(name, path)))
+    )
 
 
 @functools.cache
-def _load(source: Source) -> RulesGame:
-    python, outline, start = _first_look(source)
+def _load(source: RulesSource) -> RulesGame:
+    python, outline, start = _run_once(source)
     names = python.names
     game = replace(RulesGame.outlined(source.name, outline), source=source, start=start.tobytes())
     # Python says more of a mistake on the first board than the compiler would.
@@ -73,7 +75,7 @@ def _load(source: Source) -> RulesGame:
     return replace(game, outline=outline.model_copy(update={"symmetries": tuple(with_identity)}))
 
 
-def _first_look(source: Source) -> tuple[Interpreter, Outline, Array]:
+def _run_once(source: RulesSource) -> tuple[Interpreter, Outline, Array]:
     """The file as it runs, with its outline and its first board. Every run must give the same."""
 
     def look() -> tuple[Interpreter, Outline, Array]:
@@ -96,7 +98,7 @@ def _first_look(source: Source) -> tuple[Interpreter, Outline, Array]:
     return first
 
 
-def _outline(source: Source, names: dict[str, Any]) -> dict[str, Any]:
+def _outline(source: RulesSource, names: dict[str, Any]) -> dict[str, Any]:
     def lists(name: str) -> list[list[Any]]:
         try:
             return [np.ravel(list(each)).tolist() for each in names[name]]
@@ -115,7 +117,7 @@ def _outline(source: Source, names: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _play_at_random(source: Source, engine: Engine, start: Array) -> _Trial:
+def _play_at_random(source: RulesSource, engine: Engine, start: Array) -> _Trial:
     """The engine checks each answer. A game that reaches the limit of moves is left there."""
     rng, boards = np.random.default_rng(0), np.tile(start, (_GAMES, 1))
     played: list[tuple[Array, Array]] = []
@@ -130,7 +132,7 @@ def _play_at_random(source: Source, engine: Engine, start: Array) -> _Trial:
 
     move(boards[:0])  # so that our kernels are compiled before the patience begins
     for _ in range(limits.GAME_MOVES + 1):
-        if not len(boards := _patiently(source, functools.partial(move, boards))):
+        if not len(boards := _with_timeout(source, functools.partial(move, boards))):
             break
     middles, moves = map(np.concatenate, zip(*played, strict=True))
     some = rng.permutation(len(moves))[:_SYMMETRY_POSITIONS]
@@ -165,7 +167,7 @@ def _compare_with_python(python: Interpreter, engine: Engine, trial: _Trial) -> 
             break
 
 
-def _check_it_can_end(source: Source, engine: Engine, start: Array) -> None:
+def _check_it_can_end(source: RulesSource, engine: Engine, start: Array) -> None:
     """Refuse a game of which every position can be listed, if none of them is an end."""
     seen, boards = {start.tobytes()}, start[None]
     while len(boards) and len(seen) < _MOST_SEARCHED_POSITIONS:
@@ -186,7 +188,7 @@ def _check_it_can_end(source: Source, engine: Engine, start: Array) -> None:
     )
 
 
-def _patiently(source: Source, work: Callable[[], Array]) -> Array:
+def _with_timeout(source: RulesSource, work: Callable[[], Array]) -> Array:
     """A recursion may be finite and yet take for ever, and cannot be interrupted. So the work
     gets a thread that can be left behind.
     """
@@ -200,7 +202,7 @@ def _patiently(source: Source, work: Callable[[], Array]) -> Array:
 
     threading.Thread(target=run, daemon=True).start()
     try:
-        return answer.result(_PATIENCE_SECONDS)
+        return answer.result(_TIMEOUT_SECONDS)
     except TimeoutError:
         raise source.error("one of its functions does not return within a minute") from None
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from c3d.games.rules_file.constants import SEQUENCES
 from c3d.games.rules_file.dependencies import Dependencies, is_data, nested_code
-from c3d.games.rules_file.source import Source, plain
+from c3d.games.rules_file.source import RulesSource, plain
 
 # A call of one function is given up after this many turns of its loops, or about these seconds.
 _MOST_TURNS, _MOST_SECONDS = 20_000_000, 5
@@ -303,7 +303,7 @@ def _outermost_functions(node: ast.AST) -> Iterable[ast.FunctionDef | ast.Lambda
             yield from _outermost_functions(child)
 
 
-def _replace_code(source: Source, tree: ast.Module, functions: Iterable[FunctionType]) -> None:
+def _replace_code(source: RulesSource, tree: ast.Module, functions: Iterable[FunctionType]) -> None:
     """The top of the file has run as it was written. Only its functions take the new code."""
     by_place: dict[tuple[int, str], list[CodeType]] = collections.defaultdict(list)
     for code in nested_code(compile(ast.fix_missing_locations(tree), source.name, "exec")):
@@ -316,7 +316,7 @@ def _replace_code(source: Source, tree: ast.Module, functions: Iterable[Function
             function.__code__ = found[0]
 
 
-def rewrite_for_python(source: Source, names: dict[str, Any]) -> None:
+def rewrite_for_python(source: RulesSource, names: dict[str, Any]) -> None:
     """Python has the other checks itself. `names` are the file's globals."""
     tree = source.parsed()
     for function in _outermost_functions(tree):
@@ -326,7 +326,7 @@ def rewrite_for_python(source: Source, names: dict[str, Any]) -> None:
     names["_c3d_count_turn"] = count_turn
 
 
-def rewrite_for_numba(source: Source, names: dict[str, Any], used: Dependencies) -> None:
+def rewrite_for_numba(source: RulesSource, names: dict[str, Any], used: Dependencies) -> None:
     """It adds the constants that it works out to `names`. The caller must add the checks."""
     tree = source.parsed()
     for function in list(_outermost_functions(tree)):

@@ -53,7 +53,7 @@ class _ForHashing(ast.NodeTransformer):
 
 
 @dataclass(frozen=True)
-class Source:
+class RulesSource:
     name: str  # as the user gave it
     text: str
 

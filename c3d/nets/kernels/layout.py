@@ -41,7 +41,7 @@ def padded(width: int) -> int:
     return math.ceil(width / LANES) * LANES
 
 
-class Form(ABC):
+class KernelLayout(ABC):
     kernels: Kernels
     masks_illegal_cells = True
     places: dict[str, Array]  # for each of the module's weights, by name and in its shape
@@ -57,7 +57,7 @@ class Form(ABC):
         """The weights as the kernels take them."""
 
     @abstractmethod
-    def new_network(self, weights: Any, keeps_rounds: bool = False) -> Any:
+    def new_network(self, weights: Any, keeps_layers: bool = False) -> Any:
         """The weights with working memory, for one thread. A backward pass needs every round's."""
 
     @abstractmethod
@@ -68,11 +68,11 @@ class Form(ABC):
     def transposed(self, weights: Any, out: Any) -> Any:
         """The matrices that carry gradients back. `out` is None, or an earlier result to reuse."""
 
-    def derive(self, weights: Any) -> Any:
+    def precompute(self, weights: Any) -> Any:
         """Work out the parts of the block that follow from the others."""
         return weights
 
-    def underive(self, weights: Any, d_weights: Any) -> None:  # noqa: B027 - it may have none
+    def precompute_backward(self, weights: Any, d_weights: Any) -> None:  # noqa: B027 - it may have none
         """Pass the gradients of those parts on to the weights that they are made of."""
 
     def quantised(self, weights: Any) -> Any:
@@ -85,7 +85,7 @@ class Form(ABC):
         for name, places in self.places.items():
             block[places] = named[name]
         block *= self.scales
-        return self.derive(self.view(block))
+        return self.precompute(self.view(block))
 
     def _parts(self, block: Array) -> list[Array]:
         spans = zip([0, *self._ends], self._ends, self._shapes, strict=False)
@@ -118,20 +118,20 @@ class Form(ABC):
 assert SUMMARY_SIZE + 1 == TILE  # with the bias, the summary is one tile of a product
 
 
-class LineForm(Form):
+class LineNetLayout(KernelLayout):
     kernels = Kernels(line_forward.forward, line_backward.gradient)
 
     def __init__(self, game: Game, spec: LineNetSpec) -> None:
         self._game, self._spec = game, spec
-        rounds, width, cell_kinds = spec.depth, padded(spec.width), DEPTHS * (1 + spec.parity)
+        layers, width, cell_kinds = spec.depth, padded(spec.width), DEPTHS * (1 + spec.parity)
         shapes: list[tuple[int, ...]] = [
             (cell_kinds, width),
             (KINDS, width),
-            (rounds + 1, cell_input_parts(game, spec), width, width),
-            (rounds, 2, width, width),
-            (rounds, 1, width),
-            (rounds + 2, 2, width, width),
-            (rounds + 2, TILE, width),
+            (layers + 1, cell_input_parts(game, spec), width, width),
+            (layers, 2, width, width),
+            (layers, 1, width),
+            (layers + 2, 2, width, width),
+            (layers + 2, TILE, width),
             (4, width),
             (cell_kinds, width),
             (KINDS + OVERLAPS, width),
@@ -140,7 +140,7 @@ class LineForm(Form):
         super().__init__(spec.width, shapes)
         at, scales = self.view(np.arange(self.size)), self.view(self.scales)
         self.places = self._shared_places(at) | {"line_start": at.line_start[:, : spec.width]}
-        for step in range(rounds):
+        for step in range(layers):
             self.places[f"line_steps.{step}.weight"] = self._linear(at.line_steps[step])
             self.places[f"line_steps.{step}.bias"] = at.line_biases[step, 0, : spec.width]
         if spec.version == 2:
@@ -152,8 +152,8 @@ class LineForm(Form):
         context_limit = CONTEXT_LIMIT if self._spec.clipped else np.inf
         return Weights._make([*self._parts(block), 1.0, context_limit, self._spec.version == 2])
 
-    def new_network(self, weights: Weights, keeps_rounds: bool = False) -> Any:
-        return line_forward.new_compiled_network(self._game, self._spec, weights, keeps_rounds)
+    def new_network(self, weights: Weights, keeps_layers: bool = False) -> Any:
+        return line_forward.new_compiled_network(self._game, self._spec, weights, keeps_layers)
 
     def new_gradients(self, network: Any) -> Any:
         return line_backward.new_gradients(network)
@@ -163,17 +163,17 @@ class LineForm(Form):
         line_backward.transpose(weights, out)
         return out
 
-    def derive(self, weights: Weights) -> Weights:
+    def precompute(self, weights: Weights) -> Weights:
         return fill_look_ups(weights)
 
-    def underive(self, weights: Weights, d_weights: Weights) -> None:
+    def precompute_backward(self, weights: Weights, d_weights: Weights) -> None:
         line_backward.undo_look_ups(weights, d_weights)
 
     def quantised(self, weights: Weights) -> Weights | None:
         return quantised(weights)
 
 
-class PatternForm(Form):
+class PatternNetLayout(KernelLayout):
     kernels = Kernels(patternnet.forward, patternnet.gradient)
     masks_illegal_cells = False
 
@@ -200,18 +200,18 @@ class PatternForm(Form):
     def view(self, block: Array) -> PatternWeights:
         return PatternWeights(*self._parts(block))
 
-    def new_network(self, weights: PatternWeights, keeps_rounds: bool = False) -> PatternNetwork:
+    def new_network(self, weights: PatternWeights, keeps_layers: bool = False) -> PatternNetwork:
         steps, _, _, width = weights.cell_steps.shape
-        rounds = steps if keeps_rounds else 1
+        layers = steps if keeps_layers else 1
         return PatternNetwork(
             self._windows,
             weights,
             cell_numbers=np.arange(self._cells, dtype=np.uint32),
             start_rows=np.zeros(self._cells, np.uint32),
             pattern_rows=np.zeros_like(self._windows.cells),
-            inputs=aligned_zeros(rounds, 2, self._cells, width),
-            sums=aligned_zeros(rounds, self._cells, width),
-            wholes=aligned_zeros(rounds, 2, 1, width),
+            inputs=aligned_zeros(layers, 2, self._cells, width),
+            sums=aligned_zeros(layers, self._cells, width),
+            wholes=aligned_zeros(layers, 2, 1, width),
             context=aligned_zeros(1, width),
         )
 
@@ -227,9 +227,9 @@ class PatternForm(Form):
 
 
 @functools.lru_cache(8)
-def form_of(game: Game, spec: NetworkSpec) -> Form:
+def layout_of(game: Game, spec: NetworkSpec) -> KernelLayout:
     spec.check_suits(game)
     if isinstance(spec, LineNetSpec):
-        return LineForm(game, spec)
+        return LineNetLayout(game, spec)
     assert isinstance(spec, PatternNetSpec)
-    return PatternForm(game, spec)
+    return PatternNetLayout(game, spec)

@@ -216,7 +216,7 @@ def gradient(
     """Set `d_weights`, which is a view of `d_block`, to the sum of the shard's gradients."""
     d_block.fill(0)
     heads, graph, kept = network.weights.heads, network.graph, network.activations
-    rounds = len(network.weights.line_steps)
+    layers = len(network.weights.line_steps)
     for b in range(len(shard.boards)):
         board, noise = shard.boards[b], shard.noise[b]
         sizes = pass_messages(network, board)
@@ -227,18 +227,18 @@ def gradient(
 
         d_weights.heads[VALUE_BIAS, 0] += d_value
         head_backward(heads, VALUE, kept.value_hidden, 0, 0.0, d_value, d_weights.heads, d.context)
-        _context(network, back, sizes, rounds + 1, d, d_weights)
+        _context(network, back, sizes, layers + 1, d, d_weights)
         clear(d.sums, sizes.cells)
         for row in range(sizes.cells):
             cell = graph.row_cells[row]
             if is_legal(board, network.table.drop, cell):
-                hidden, draw = kept.cell_sums[rounds], clipped(noise[cell])
+                hidden, draw = kept.cell_sums[layers], clipped(noise[cell])
                 head_backward(
                     heads, POLICY, hidden, row, draw, d.logits[cell], d_weights.heads, d.sums
                 )
 
-        for step in range(rounds, -1, -1):
-            if step < rounds:
+        for step in range(layers, -1, -1):
+            if step < layers:
                 cells, lines = kept.cells[step + 1, OWN], kept.lines[step + 1, OWN]
                 _update(network.weights, kept.line_sums[step], lines, sizes.lines, d.lines, d.sums)
                 _line_layer(network, back, sizes, step, d, d_weights)

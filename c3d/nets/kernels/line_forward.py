@@ -11,7 +11,7 @@ from c3d.jit import linking
 from c3d.jit.compiler import helper, inline, kernel
 from c3d.nets.encoding import MASKED, OUT_OF_PLAY, SUMMARY_SIZE
 from c3d.nets.kernels.heads import POLICY, VALUE, VALUE_BIAS, clipped, head
-from c3d.nets.kernels.line_graph import Graph, Sizes, build_graph, new_graph
+from c3d.nets.kernels.line_graph import BoardGraph, Sizes, build_graph, new_graph
 from c3d.nets.kernels.line_weights import (
     ABOVE,
     BENEATH,
@@ -66,7 +66,7 @@ class CompiledNetwork(NamedTuple):
 
     table: LineTable
     weights: Weights
-    graph: Graph
+    graph: BoardGraph
     activations: Activations
 
 
@@ -76,20 +76,20 @@ class QuantisedNetwork(NamedTuple):
 
 
 def new_compiled_network(
-    game: Game, spec: LineNetSpec, weights: Weights, keeps_rounds: bool = False
+    game: Game, spec: LineNetSpec, weights: Weights, keeps_layers: bool = False
 ) -> CompiledNetwork:
     table = line_table(game)
     steps, parts, _, width = weights.cell_steps.shape
     cells, lines, dtype = len(table.degree), len(table.lines), weights.cell_start.dtype
-    rounds = steps if keeps_rounds else 1
+    layers = steps if keeps_layers else 1
     activations = Activations(
-        cells=aligned_zeros(rounds, parts, cells, width, dtype=dtype),
-        lines=aligned_zeros(rounds, 2, lines, width, dtype=dtype),
-        cell_sums=aligned_zeros(rounds, cells, width, dtype=dtype),
-        line_sums=aligned_zeros(rounds, lines, width, dtype=dtype),
-        from_lines=aligned_zeros(rounds, lines, width, dtype=dtype),
+        cells=aligned_zeros(layers, parts, cells, width, dtype=dtype),
+        lines=aligned_zeros(layers, 2, lines, width, dtype=dtype),
+        cell_sums=aligned_zeros(layers, cells, width, dtype=dtype),
+        line_sums=aligned_zeros(layers, lines, width, dtype=dtype),
+        from_lines=aligned_zeros(layers, lines, width, dtype=dtype),
         unit=np.ones(1, np.float32),
-        wholes=aligned_zeros(rounds, 4, 1, width),
+        wholes=aligned_zeros(layers, 4, 1, width),
         value_hidden=aligned_zeros(1, width),
     )
     return CompiledNetwork(table, weights, new_graph(game, spec), activations)
@@ -124,7 +124,9 @@ def _view_whole_board(
 
 
 @inline
-def _cell_layer(weights: Weights, graph: Graph, kept: Activations, sizes: Sizes, step: int) -> None:
+def _cell_layer(
+    weights: Weights, graph: BoardGraph, kept: Activations, sizes: Sizes, step: int
+) -> None:
     slot = slot_of(kept, step)
     inputs, matrices, sums = kept.cells[slot], weights.cell_steps[step], kept.cell_sums[slot]
     context, limit = kept.wholes[slot, CONTEXT], kept.unit[0] * weights.context_limit
@@ -140,14 +142,14 @@ def _cell_layer(weights: Weights, graph: Graph, kept: Activations, sizes: Sizes,
         broadcast(context, sizes.cells, 1.0, sums)
         add_product(inputs[OWN], sizes.cells, matrices[OWN], sums)
         # The product comes first, since there are seldom more lines in play than cells.
-        messages, heard = kept.from_lines[slot], inputs[MESSAGES]
+        messages, aggregated = kept.from_lines[slot], inputs[MESSAGES]
         clear(messages, sizes.lines)
         add_product(kept.lines[slot, OWN], sizes.lines, matrices[MESSAGES], messages)
         if weights.is_version_2:
-            clear(heard, sizes.cells)
-            to_cells = graph.link_lines, sizes.links, heard, graph.link_cells
+            clear(aggregated, sizes.cells)
+            to_cells = graph.link_lines, sizes.links, aggregated, graph.link_cells
             pool(weights.is_version_2, messages, *to_cells)
-            add_rows(heard, sizes.cells, sums)
+            add_rows(aggregated, sizes.cells, sums)
         else:  # with no maxima to take, they can go straight into the sums
             send(messages, graph.link_lines, sizes.links, sums, graph.link_cells)
     if len(matrices) > ABOVE:
@@ -161,7 +163,9 @@ def _cell_layer(weights: Weights, graph: Graph, kept: Activations, sizes: Sizes,
 
 
 @inline
-def _line_layer(weights: Weights, graph: Graph, kept: Activations, sizes: Sizes, step: int) -> None:
+def _line_layer(
+    weights: Weights, graph: BoardGraph, kept: Activations, sizes: Sizes, step: int
+) -> None:
     slot = slot_of(kept, step)
     inputs, matrices, sums = kept.lines[slot], weights.line_steps[step], kept.line_sums[slot]
     if step == 0:
@@ -170,10 +174,10 @@ def _line_layer(weights: Weights, graph: Graph, kept: Activations, sizes: Sizes,
     else:
         broadcast(weights.line_biases[step], sizes.lines, kept.unit[0], sums)
         add_product(inputs[OWN], sizes.lines, matrices[OWN], sums)
-    cells, heard = kept.cells[slot_of(kept, step + 1), OWN], inputs[MESSAGES]
-    clear(heard, sizes.lines)
-    pool(weights.is_version_2, cells, graph.link_cells, sizes.links, heard, graph.link_lines)
-    add_product(heard, sizes.lines, matrices[MESSAGES], sums)
+    cells, aggregated = kept.cells[slot_of(kept, step + 1), OWN], inputs[MESSAGES]
+    clear(aggregated, sizes.lines)
+    pool(weights.is_version_2, cells, graph.link_cells, sizes.links, aggregated, graph.link_lines)
+    add_product(aggregated, sizes.lines, matrices[MESSAGES], sums)
 
 
 @inline
@@ -188,27 +192,27 @@ def _update(weights: Weights, before: Array, sums: Array, count: int, out: Array
 def pass_messages(network: CompiledNetwork, board: Array) -> Sizes:
     """Fill in the activations, up to the hidden layers of both heads."""
     table, weights, graph, kept = network
-    sizes, rounds = build_graph(table, board, graph), len(weights.line_steps)
+    sizes, layers = build_graph(table, board, graph), len(weights.line_steps)
     cells, lines = kept.cells, kept.lines
     kept.unit[0] = weights.first_unit
     gather(weights.cell_start, graph.cell_kinds, sizes.cells, cells[0, OWN])
     gather(weights.line_start, graph.line_kinds, sizes.lines, lines[0, OWN])
-    for step in range(rounds + 1):
+    for step in range(layers + 1):
         _view_whole_board(weights, kept, sizes, step, len(board))
         _cell_layer(weights, graph, kept, sizes, step)
         now, then = slot_of(kept, step), slot_of(kept, step + 1)
         # An overflow in any sums but the last shows in the vectors that they are added to.
-        unchecked = sizes.cells if step == rounds else 0
+        unchecked = sizes.cells if step == layers else 0
         if not is_precise(weights, kept.unit[0], kept.wholes[now], kept.cell_sums[now], unchecked):
             kept.unit[0] = 0
             return sizes
-        if step < rounds:
+        if step < layers:
             _update(weights, cells[now, OWN], kept.cell_sums[now], sizes.cells, cells[then, OWN])
             _line_layer(weights, graph, kept, sizes, step)
             _update(weights, lines[now, OWN], kept.line_sums[now], sizes.lines, lines[then, OWN])
             rows = cells[then, OWN], sizes.cells, lines[then, OWN], sizes.lines
             kept.unit[0] *= make_room(weights, *rows)
-    _context(weights, rounds + 1, kept.wholes[-1], kept.value_hidden)
+    _context(weights, layers + 1, kept.wholes[-1], kept.value_hidden)
     return sizes
 
 

@@ -22,13 +22,13 @@ _IN_PLAY, _SHUT = 2, 3
 # A line's count of stones has the mover's in its low bits, and the other's above.
 _OTHERS_SHIFT = 16
 _OWN_MASK = (1 << _OTHERS_SHIFT) - 1
-# An entry of `Graph.fullest` has the number of lines in its low bits. Above those is how full they
+# An entry of `fullest` has the number of lines in its low bits. Above those is how full they
 # are, from 1 to MOST_LACKING, so that the fuller of two entries is the larger.
 _FULLNESS_SHIFT = 12
 _NUMBER_MASK = (1 << _FULLNESS_SHIFT) - 1
 
 
-class Graph(NamedTuple):
+class BoardGraph(NamedTuple):
     parity: bool  # the network's options of these names
     sparse: bool
     has_overlaps: bool  # from version 2
@@ -62,14 +62,16 @@ class Sizes(NamedTuple):
     lead: int  # the mover's, in points
 
 
-def new_graph(game: Game, spec: LineNetSpec) -> Graph:
+def new_graph(game: Game, spec: LineNetSpec) -> BoardGraph:
     directions = line_directions(game)
     fullest = np.zeros((game.cells, 2 * (int(directions.max()) + 1)), np.int16)
     # One length suits them all. It has room for the entry that is written past the last link.
     length = line_table(game).lines.size + 3 * game.cells + fullest.size + 1
     tallies, rows = np.zeros((4, game.cells), np.uint32), np.arange(length, dtype=np.uint32)
     options = spec.parity, spec.sparse, spec.version == 2
-    return Graph(*options, directions, fullest, tallies, rows, *np.zeros((14, length), np.uint32))
+    return BoardGraph(
+        *options, directions, fullest, tallies, rows, *np.zeros((14, length), np.uint32)
+    )
 
 
 @inline
@@ -78,7 +80,7 @@ def _line_kind(owner: int, lacking: int) -> int:
 
 
 @inline
-def _count_stones(table: LineTable, board: Array, graph: Graph) -> tuple[int, int]:
+def _count_stones(table: LineTable, board: Array, graph: BoardGraph) -> tuple[int, int]:
     """List the lines with stones in `row_lines`. Return their number, and that of empty cells.
 
     It goes by the stones, so that the empty parts of a large board cost little.
@@ -100,7 +102,9 @@ def _count_stones(table: LineTable, board: Array, graph: Graph) -> tuple[int, in
 
 
 @inline
-def _note_overlaps(table: LineTable, graph: Graph, line: int, owner: int, lacking: int) -> None:
+def _note_overlaps(
+    table: LineTable, graph: BoardGraph, line: int, owner: int, lacking: int
+) -> None:
     """Count an open line with stones in `fullest`, at each of its cells."""
     column = np.uint64(2 * graph.directions[line] + owner)
     fullness = MOST_LACKING + 1 - min(lacking, MOST_LACKING)
@@ -112,7 +116,7 @@ def _note_overlaps(table: LineTable, graph: Graph, line: int, owner: int, lackin
 
 
 @inline
-def _list_lines(table: LineTable, graph: Graph, with_stones: int) -> tuple[int, int]:
+def _list_lines(table: LineTable, graph: BoardGraph, with_stones: int) -> tuple[int, int]:
     """Those in play. Return their number and the mover's lead. A sparse graph tallies the rest."""
     connect, count, lead = table.lines.shape[1], 0, 0
     for i in range(with_stones if graph.sparse else len(table.lines)):
@@ -136,7 +140,7 @@ def _list_lines(table: LineTable, graph: Graph, with_stones: int) -> tuple[int, 
 
 
 @inline
-def _mark_cells_in_play(table: LineTable, board: Array, graph: Graph) -> None:
+def _mark_cells_in_play(table: LineTable, board: Array, graph: BoardGraph) -> None:
     """As `Features.in_play` does."""
     connect, tallies, near_cells = table.lines.shape[1], graph.tallies, 0
     for cell in range(len(board) if graph.sparse else 0):
@@ -149,7 +153,7 @@ def _mark_cells_in_play(table: LineTable, board: Array, graph: Graph) -> None:
 
 
 @inline
-def _list_cells(table: LineTable, board: Array, graph: Graph, empties: int) -> tuple[int, int]:
+def _list_cells(table: LineTable, board: Array, graph: BoardGraph, empties: int) -> tuple[int, int]:
     """Return the number of rows, and of stacked pairs."""
     cells = stacked = 0
     for from_bottom in range(len(board)):
@@ -171,7 +175,7 @@ def _list_cells(table: LineTable, board: Array, graph: Graph, empties: int) -> t
 
 
 @inline
-def _list_links(table: LineTable, graph: Graph, lines: int) -> int:
+def _list_links(table: LineTable, graph: BoardGraph, lines: int) -> int:
     """Those of the lines in play. Return their number."""
     links = 0
     for row in range(lines):
@@ -186,7 +190,7 @@ def _list_links(table: LineTable, graph: Graph, lines: int) -> int:
 
 
 @inline
-def _add_idle_links(table: LineTable, graph: Graph, cells: int, links: int) -> int:
+def _add_idle_links(table: LineTable, graph: BoardGraph, cells: int, links: int) -> int:
     """Give each cell one link for all its idle or empty lines of a kind. Return the new number."""
     connect, tallies = table.lines.shape[1], graph.tallies
     for owner in (_MOVER, _OTHER, _NOBODY):
@@ -205,7 +209,7 @@ def _add_idle_links(table: LineTable, graph: Graph, cells: int, links: int) -> i
 
 
 @inline
-def _add_overlap_links(graph: Graph, cells: int, links: int) -> int:
+def _add_overlap_links(graph: BoardGraph, cells: int, links: int) -> int:
     """Link each cell to each side's overlap in each direction. Return the new number of links."""
     first = links
     for row in range(cells):
@@ -222,7 +226,7 @@ def _add_overlap_links(graph: Graph, cells: int, links: int) -> int:
 
 
 @helper
-def build_graph(table: LineTable, board: Array, graph: Graph) -> Sizes:
+def build_graph(table: LineTable, board: Array, graph: BoardGraph) -> Sizes:
     for tally in range(len(graph.tallies) if graph.sparse else 0):
         for cell in range(len(board)):
             graph.tallies[tally, cell] = 0

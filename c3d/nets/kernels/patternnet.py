@@ -37,7 +37,7 @@ from c3d.nets.kernels.simd import LANES, add, multiply, read, write, zeros
 from c3d.nets.windows import Windows
 from c3d.utils.arrays import Array
 
-OWN, HEARD = range(2)  # the parts of a cell's input
+OWN, AGGREGATED = range(2)  # the parts of a cell's input
 CELLS, SUMMARY = range(2)  # the parts of the view of the whole board
 
 
@@ -95,14 +95,14 @@ def _look_up(network: PatternNetwork, board: Array, empties: int) -> None:
 
 
 @helper
-def _hear(windows: Windows, filters: Array, cells: Array, heard: Array) -> None:
+def _aggregate(windows: Windows, filters: Array, cells: Array, aggregated: Array) -> None:
     for j in range(0, cells.shape[1], LANES):
         for cell in range(len(cells)):
             total = zeros(cells)
             for link in range(windows.link_starts[cell], windows.link_starts[cell + 1]):
                 weight = read(filters, windows.offsets[link], j)
                 total = add(total, multiply(weight, read(cells, windows.senders[link], j)))
-            write(heard, cell, j, total)
+            write(aggregated, cell, j, total)
 
 
 @helper
@@ -129,9 +129,9 @@ def _pass_messages(network: PatternNetwork, board: Array) -> None:
             whole[SUMMARY, 0, i] = fact
         whole[SUMMARY, 0, SUMMARY_SIZE] = 1  # for the bias
         _context(weights, step, whole, network.context)
-        _hear(network.windows, weights.filters[step], inputs[OWN], inputs[HEARD])
+        _aggregate(network.windows, weights.filters[step], inputs[OWN], inputs[AGGREGATED])
         broadcast(network.context, count, 1.0, sums)
-        for part in (OWN, HEARD):
+        for part in (OWN, AGGREGATED):
             add_product(inputs[part], count, weights.cell_steps[step, part], sums)
         if step + 1 < steps:
             residual(inputs[OWN], sums, count, network.inputs[min(step + 1, last_slot), OWN])
@@ -157,12 +157,17 @@ def forward(
 
 
 @helper
-def _hear_backward(
-    windows: Windows, filters: Array, cells: Array, d_heard: Array, d_filters: Array, d_cells: Array
+def _aggregate_backward(
+    windows: Windows,
+    filters: Array,
+    cells: Array,
+    d_aggregated: Array,
+    d_filters: Array,
+    d_cells: Array,
 ) -> None:
     for j in range(0, cells.shape[1], LANES):
         for cell in range(len(cells)):
-            d_total = read(d_heard, cell, j)
+            d_total = read(d_aggregated, cell, j)
             for link in range(windows.link_starts[cell], windows.link_starts[cell + 1]):
                 offset, sender = windows.offsets[link], windows.senders[link]
                 by_weight = multiply(d_total, read(cells, sender, j))
@@ -194,8 +199,10 @@ def _layer_backward(
     matrices, d_matrices = back.cell_steps[step], d_weights.cell_steps[step]
     linear_backward(inputs[OWN], count, matrices[OWN], d.sums, d_matrices[OWN], d.cells)
     clear(d.inputs, count)
-    linear_backward(inputs[HEARD], count, matrices[HEARD], d.sums, d_matrices[HEARD], d.inputs)
-    _hear_backward(
+    linear_backward(
+        inputs[AGGREGATED], count, matrices[AGGREGATED], d.sums, d_matrices[AGGREGATED], d.inputs
+    )
+    _aggregate_backward(
         network.windows, filters, inputs[OWN], d.inputs, d_weights.filters[step], d.cells
     )
     clear(d.context, 1)
@@ -216,19 +223,19 @@ def gradient(
     """Set `d_weights`, which is a view of `d_block`, to the sum of the shard's gradients."""
     d_block.fill(0)
     heads, d_heads, entries = network.weights.heads, d_weights.heads, network.windows.cells
-    rounds, count = len(network.weights.cell_steps) - 1, shard.boards.shape[1]
+    layers, count = len(network.weights.cell_steps) - 1, shard.boards.shape[1]
     for b in range(len(shard.boards)):
         shard.values[b] = _predict(network, shard.boards[b], shard.noise[b], shard.logits[b])
         d_value = loss_backward(shard, b, loss, d.logits)
         clear(d.cells, count)
         d_heads[VALUE_BIAS, 0] += d_value
         head_backward(heads, VALUE, network.context, 0, 0.0, d_value, d_heads, d.context)
-        _context_backward(network.wholes[rounds], back, rounds + 1, d, d_weights)
+        _context_backward(network.wholes[layers], back, layers + 1, d, d_weights)
         for cell in range(count):
-            hidden, draw = network.sums[rounds], clipped(shard.noise[b, cell])
+            hidden, draw = network.sums[layers], clipped(shard.noise[b, cell])
             head_backward(heads, POLICY, hidden, cell, draw, d.logits[cell], d_heads, d.sums)
-        for step in range(rounds, -1, -1):
-            if step < rounds:
+        for step in range(layers, -1, -1):
+            if step < layers:
                 through_relu(network.sums[step], d.cells, count, d.sums)
             _layer_backward(network, back, step, d, d_weights)
         through_relu(network.inputs[0, OWN], d.cells, count, d.sums)

@@ -23,7 +23,7 @@ from c3d.utils.arrays import Array
 
 # The largest activation that a round starts with. The rest of the range is room for its sums, of
 # which a clipped network needs less.
-_ROUND_PEAK, _ROUND_PEAK_IF_CLIPPED = SHORT_LIMIT // 6, SHORT_LIMIT // 4
+_LAYER_PEAK, _LAYER_PEAK_IF_CLIPPED = SHORT_LIMIT // 6, SHORT_LIMIT // 4
 _START_SHARE = 3 / 8  # of that, for the first round, which grows most
 _HEAD_SCALE = 0.25  # of the policy's hidden layer, which can be far larger than its inputs
 # A sum this large may have saturated on the way, before its negative terms were added.
@@ -44,8 +44,8 @@ def _is_clipped(weights: Weights) -> bool:
 
 
 @inline
-def _round_peak(weights: Weights) -> int:
-    return _ROUND_PEAK_IF_CLIPPED if _is_clipped(weights) else _ROUND_PEAK
+def _layer_peak(weights: Weights) -> int:
+    return _LAYER_PEAK_IF_CLIPPED if _is_clipped(weights) else _LAYER_PEAK
 
 
 def _shorts(values: Array) -> Array:
@@ -81,7 +81,7 @@ def _with_smaller_head(weights: Weights) -> Weights:
 def quantised(weights: Weights) -> QuantisedWeights | None:
     """None if some weights are too large for 16 bits."""
     w = _with_smaller_head(weights)
-    start_peak = _START_SHARE * _round_peak(weights)
+    start_peak = _START_SHARE * _layer_peak(weights)
     unit = start_peak / max(abs(w.cell_start).max(), abs(w.line_start).max(), 1)
     look_ups = {
         name: unit * getattr(w, name)
@@ -124,7 +124,7 @@ def _halve_to_fit(
     weights: Weights, cells: Array, cell_rows: int, lines: Array, line_rows: int
 ) -> float:
     largest, halvings = max(peak(cells, cell_rows), peak(lines, line_rows)), 0
-    while largest >> halvings > _round_peak(weights):
+    while largest >> halvings > _layer_peak(weights):
         halvings += 1
     if halvings:
         halve(cells, cell_rows, halvings)

@@ -34,7 +34,7 @@ _GRID = np.dtype(
         ("nodes", "i8"),  # searched so far
         ("open_lines", "i8", _MOST_LINES),
         ("moves", "i8", (BITS + 1, BITS)),  # those being tried, by the number of stones
-        ("worths", "i4", (BITS + 1, BITS, 2)),  # likewise: each cell's, to each side
+        ("cell_scores", "i4", (BITS + 1, BITS, 2)),  # likewise: for each cell and each side
     ]
 )
 Grid = Any

@@ -10,15 +10,15 @@ from c3d.solvers.memory import prioritised
 from c3d.solvers.position import MOVER, OTHER
 from c3d.utils.arrays import Array
 
-_LINE_WORTH = (0, 40, 24, 8, 3)  # of an open line, by the cells that it lacks, up to four
+_LINE_SCORES = (0, 40, 24, 8, 3)  # of an open line, by the cells that it lacks, up to four
 _IN_FIRST_PLAYERS_SHARE = 3  # multiplies that, if follow-up would leave the first player all of it
 # A move's priority, besides its cell's worth: for the threats that stand after it.
 _THREAT, _OWN_ROW, _FORCES, _WINS = 100, 80, 130, 10**6
 
 
 @inline
-def weigh_cells(grid: Grid, stones: Stones, worths: Array) -> None:
-    """Fill `worths`, `[BITS, 2]`, with the sums over the open lines through each empty cell."""
+def score_cells(grid: Grid, stones: Stones, cell_scores: Array) -> None:
+    """Fill `cell_scores`, `[BITS, 2]`, with the sum over each empty cell's open lines."""
     filled = stones.own | stones.other
     stops_own, stops_other = stones.other | stones.spent, stones.own | stones.spent
     count = 0
@@ -27,27 +27,29 @@ def weigh_cells(grid: Grid, stones: Stones, worths: Array) -> None:
         count += (line & stops_own == 0) | (line & stops_other == 0)
 
     for bit in range(BITS):
-        worths[bit, MOVER] = worths[bit, OTHER] = 0
+        cell_scores[bit, MOVER] = cell_scores[bit, OTHER] = 0
     is_first_player = count_bits(grid.every & ~filled) % 2 == 0
     share = filled | playable(grid, filled) | grid.even_from_top
     for i in range(count):
         line = grid.open_lines[np.uint64(i)]
         lacking = line & ~filled
-        worth = _LINE_WORTH[min(count_bits(lacking), len(_LINE_WORTH) - 1)]
+        worth = _LINE_SCORES[min(count_bits(lacking), len(_LINE_SCORES) - 1)]
         to_first = worth if line & ~share else _IN_FIRST_PLAYERS_SHARE * worth
         to_own = 0 if line & stops_own else to_first if is_first_player else worth
         to_other = 0 if line & stops_other else worth if is_first_player else to_first
         while lacking:
             cell = np.uint64(trailing_zeros(lacking))
             lacking &= lacking - 1
-            worths[cell, MOVER] += to_own
-            worths[cell, OTHER] += to_other
+            cell_scores[cell, MOVER] += to_own
+            cell_scores[cell, OTHER] += to_other
 
 
 @inline
-def _priority(grid: Grid, stones: Stones, worths: Array, bit: int) -> int:
+def _priority(grid: Grid, stones: Stones, cell_scores: Array, bit: int) -> int:
     filled, threats = stones.own | stones.other | 1 << bit, stones.own_threats
-    if worths[bit, MOVER] >= _LINE_WORTH[2]:  # or no line through it is near enough to threaten
+    if (
+        cell_scores[bit, MOVER] >= _LINE_SCORES[2]
+    ):  # or no line through it is near enough to threaten
         threats |= threats_through(grid, bit, stones.own & ~stones.spent | 1 << bit)
     threats &= ~filled
     at_once = threats & playable(grid, filled)
@@ -56,16 +58,16 @@ def _priority(grid: Grid, stones: Stones, worths: Array, bit: int) -> int:
     later = threats & ~at_once
     # The rows that the mover gets by zugzwang.
     own_rows = grid.even_from_top if count_bits(grid.every & ~filled) % 2 else ~grid.even_from_top
-    priority = worths[bit, MOVER] + worths[bit, OTHER] + _FORCES * (at_once != 0)
+    priority = cell_scores[bit, MOVER] + cell_scores[bit, OTHER] + _FORCES * (at_once != 0)
     return int(priority + _THREAT * count_bits(later) + _OWN_ROW * count_bits(later & own_rows))
 
 
 @inline
-def list_moves(grid: Grid, stones: Stones, worths: Array, moves: int, listed: Array) -> int:
+def list_moves(grid: Grid, stones: Stones, cell_scores: Array, moves: int, listed: Array) -> int:
     """List them with their priorities, for `next_move`, and return their number."""
     count: int = count_bits(moves)
     for i in range(count):
         bit = trailing_zeros(moves)
         moves &= moves - 1
-        listed[i] = prioritised(_priority(grid, stones, worths, bit), bit)
+        listed[i] = prioritised(_priority(grid, stones, cell_scores, bit), bit)
     return count

@@ -59,18 +59,18 @@ _NO_COLUMN = 2**40
 
 
 @inline
-def _cost(worths: Array, cells: int, given: int) -> int:
+def _cost(cell_scores: Array, cells: int, given: int) -> int:
     cost = 0
     while cells:
         bit = trailing_zeros(cells)
         cells &= cells - 1
-        cost += worths[bit, MOVER] * (_GIVING if given >> bit & 1 else _BLOCKING)
-        cost += worths[bit, OTHER] * _FORGOING
+        cost += cell_scores[bit, MOVER] * (_GIVING if given >> bit & 1 else _BLOCKING)
+        cost += cell_scores[bit, OTHER] * _FORGOING
     return cost
 
 
 @inline
-def _cheapest_columns(grid: Grid, stones: Stones, worths: Array, given: int) -> int:
+def _cheapest_columns(grid: Grid, stones: Stones, cell_scores: Array, given: int) -> int:
     """The empty cells of one column that has an even number, or of two that have an odd number."""
     filled = stones.own | stones.other
     too_dear = stones.other_threats | stones.own_threats & given
@@ -82,7 +82,7 @@ def _cheapest_columns(grid: Grid, stones: Stones, worths: Array, given: int) -> 
         moves &= moves - 1
         if cells & too_dear or count_bits(cells & given) >= grid.connect:
             continue
-        cost = _cost(worths, cells, given)
+        cost = _cost(cell_scores, cells, given)
         if count_bits(cells) % 2 == 0:
             # One that no open line crosses has left the search already.
             if cost and cost < even_cost:
@@ -96,7 +96,7 @@ def _cheapest_columns(grid: Grid, stones: Stones, worths: Array, given: int) -> 
 
 
 @inline
-def concede(grid: Grid, stones: Stones, worths: Array, target: int) -> Stones:
+def concede(grid: Grid, stones: Stones, cell_scores: Array, target: int) -> Stones:
     """The position with the cheapest columns filled, or as it is if the mover would win at once."""
     filled = stones.own | stones.other
     given = grid.even_from_top | playable(grid, filled)
@@ -104,7 +104,7 @@ def concede(grid: Grid, stones: Stones, worths: Array, target: int) -> Stones:
         # The follower plays for a draw, and the mover has the last move of the smaller game. So it
         # is the follower who will have to start on these columns, and it is sure of no cell there.
         given = grid.every
-    cells = _cheapest_columns(grid, stones, worths, given)
+    cells = _cheapest_columns(grid, stones, cell_scores, given)
 
     own, threats, gifts = stones.own, stones.own_threats, cells & given
     while gifts:

@@ -22,7 +22,7 @@ from c3d.solvers.gravity.bitboards import (
     stones_of,
     write_board,
 )
-from c3d.solvers.gravity.ordering import list_moves, weigh_cells
+from c3d.solvers.gravity.ordering import list_moves, score_cells
 from c3d.solvers.gravity.pairing import concede, follow_up
 from c3d.solvers.memory import cell_of, next_move, prioritised
 from c3d.solvers.shared_table import (
@@ -58,7 +58,7 @@ class Guide(NamedTuple):
     claims: Array  # [_CLAIMS] shared: a hash of each move that is being searched
 
 
-class _Survey(NamedTuple):
+class _StaticResult(NamedTuple):
     answer: int
     key: Key
     moves: int  # those worth trying
@@ -87,7 +87,9 @@ def _dead_columns(grid: Grid, moves: int, empty_on_open_lines: int) -> int:
 
 
 @inline
-def _survey(grid: Grid, table: Array, stones: Stones, target: int, moves: int) -> _Survey:
+def _static_result(
+    grid: Grid, table: Array, stones: Stones, target: int, moves: int
+) -> _StaticResult:
     """What the lines and the table tell with no search."""
     shares = follow_up(grid, stones)
     stops_own, stops_other = stones.other | stones.spent, stones.own | stones.spent
@@ -99,9 +101,9 @@ def _survey(grid: Grid, table: Array, stones: Stones, target: int, moves: int) -
         mover_lines |= 0 if line & ~shares.mover else line
         follower_lines |= 0 if line & ~shares.follower else line
     if not mover_lines and (target > 0 or follower_lines):
-        return _Survey(NO, Key(0, 0), 0)
+        return _StaticResult(NO, Key(0, 0), 0)
     if not other_open and target <= 0:
-        return _Survey(YES, Key(0, 0), 0)
+        return _StaticResult(YES, Key(0, 0), 0)
 
     # A move in a dead column only waits. Each wait can be answered with another, so all that
     # matters is whether one is left over.
@@ -110,12 +112,12 @@ def _survey(grid: Grid, table: Array, stones: Stones, target: int, moves: int) -
     waits, has_wait = moves & dead, count_bits(dead) % 2
     moves = moves & ~dead | (waits & -waits if has_wait else 0)
     if not moves:
-        return _Survey(NO, Key(0, 0), 0)
+        return _StaticResult(NO, Key(0, 0), 0)
     # The colour of a stone that is on no open line makes no difference, so the key leaves it out.
     key = key_of(filled | dead)
     key = extended(extended(key, stones.own & own_open), stones.other & other_open)
     key = extended(key, 2 * target + has_wait)
-    return _Survey(recall(table, key), key, moves)
+    return _StaticResult(recall(table, key), key, moves)
 
 
 @helper
@@ -131,16 +133,16 @@ def _search(
         return opposite(_search(grid, table, following, 1 - target, last_node, _AFTER_ONE))
     first_node = grid.nodes
     grid.nodes += 1
-    answer, key, moves = _survey(grid, table, stones, target, moves)
+    answer, key, moves = _static_result(grid, table, stones, target, moves)
     if answer != OPEN or grid.nodes > last_node:
         return answer
 
-    worths, listed = grid.worths[count_bits(filled)], grid.moves[count_bits(filled)]
-    weigh_cells(grid, stones, worths)
-    count = list_moves(grid, stones, worths, moves, listed)
+    cell_scores, listed = grid.cell_scores[count_bits(filled)], grid.moves[count_bits(filled)]
+    score_cells(grid, stones, cell_scores)
+    count = list_moves(grid, stones, cell_scores, moves, listed)
     for tried in range(count):
         if tried == concede_after:
-            smaller = concede(grid, stones, worths, target)
+            smaller = concede(grid, stones, cell_scores, target)
             if smaller.own != stones.own:
                 answer = _search(grid, table, smaller, target, last_node, _AT_ONCE)
                 if answer != YES:
@@ -188,19 +190,19 @@ def _guided_search(
     answer = _search(grid, table, stones, target, end_of_trial, _AFTER_ONE)
     if answer != OPEN or grid.nodes > last_node:
         return answer
-    answer, key, moves = _survey(grid, table, stones, target, moves)
+    answer, key, moves = _static_result(grid, table, stones, target, moves)
     if answer != OPEN:  # another thread has just found it
         return answer
 
     stone_count = count_bits(stones.own | stones.other)
-    worths, listed = grid.worths[stone_count], grid.moves[stone_count]
-    weigh_cells(grid, stones, worths)
-    count = list_moves(grid, stones, worths, moves, listed)
+    cell_scores, listed = grid.cell_scores[stone_count], grid.moves[stone_count]
+    score_cells(grid, stones, cell_scores)
+    count = list_moves(grid, stones, cell_scores, moves, listed)
     value = _add_advice(grid, guide, stones, listed, count)
     concede_after = _AT_ONCE if value < target - 0.5 else _AFTER_ONE
     for tried in range(count):
         if tried == concede_after:
-            smaller = concede(grid, stones, worths, target)
+            smaller = concede(grid, stones, cell_scores, target)
             if smaller.own != stones.own:
                 answer = _guided_search(grid, table, guide, smaller, target, last_node)
                 if answer != YES:

@@ -10,14 +10,14 @@ from c3d.games.lines import incidence
 from c3d.games.symmetry import symmetries
 from c3d.games.values import margin_value, value_result
 from c3d.nets.inference import Evaluator, Prediction
+from c3d.solvers.canonical import canonical_symmetry
 from c3d.solvers.proof_number.graph import Edge, Node
-from c3d.solvers.proof_number.images import least_image
 from c3d.solvers.proof_number.oracles import Oracle
 from c3d.solvers.shared_table import OPEN
 from c3d.utils import limits
 from c3d.utils.arrays import Array
 
-_GLANCE_NODES = 100  # for the oracle at each new node: about what a call of the network costs
+_QUICK_NODES = 100  # for the oracle at each new node: about what a call of the network costs
 _NODE_BYTES, _CELL_BYTES = 800, 6  # with its edge, its board and its share of the untried moves
 _LARGEST_GAP = 30.0  # between two logits
 
@@ -33,7 +33,7 @@ def after_each(board: Array, cells: list[int]) -> Array:
     return boards
 
 
-class Graph:
+class ProofGraph:
     """Threads may grow it at different nodes at once. They hold `changed` to read or link any."""
 
     def __init__(self, game: Game, network: Evaluator) -> None:
@@ -58,13 +58,13 @@ class Graph:
 
     def symmetry(self, board: Array) -> Array:
         """For each cell of the board's node, the cell of the board that it stands for."""
-        return np.asarray(self._group[least_image(self._group, board)])
+        return np.asarray(self._group[canonical_symmetry(self._group, board)])
 
     def nodes(self, oracle: Oracle, boards: Array, target: int) -> list[Node]:
         images = [board[self.symmetry(board)] for board in boards]
         keys = [(image.tobytes(), target) for image in images]
         new = {
-            key: Node(*key, oracle.decide(image, target, _GLANCE_NODES))
+            key: Node(*key, oracle.decide(image, target, _QUICK_NODES))
             for key, image in zip(keys, images, strict=True)
             if key not in self._nodes
         }

@@ -16,7 +16,9 @@ from typing import NamedTuple
 from c3d.solvers.shared_table import NO, OPEN, YES
 
 _WIDTH = 6  # the moves that are open at a new node
-_LOYALTY = 1.1  # another move must look this many times better, for the search to switch to it
+_SWITCH_FACTOR = (
+    1.1  # another move must look this many times better, for the search to switch to it
+)
 _SHARPNESS = 6.0  # the logarithm of the work that it takes to be a whole result wrong...
 _MOST_SHORTFALL = 4.0  # ...and the most results by which a number counts that
 
@@ -80,7 +82,7 @@ class Node:
 
         least_handicap = open_edges[0].handicap
         open_edges.sort(
-            key=lambda x: x.child.disproof * x.handicap / (_LOYALTY if x is favourite else 1)
+            key=lambda x: x.child.disproof * x.handicap / (_SWITCH_FACTOR if x is favourite else 1)
         )
         self.proof = open_edges[0].child.disproof * open_edges[0].handicap / least_handicap
 

@@ -14,22 +14,22 @@ from c3d.games.line_game import Game
 from c3d.games.lines import legal_cells, line_table, margin
 from c3d.games.symmetry import symmetries
 from c3d.nets.inference import Evaluator
+from c3d.solvers.canonical import drop_symmetric_moves
 from c3d.solvers.gravity import search as gravity
 from c3d.solvers.gravity.bitboards import fits_bitboards, new_grid
-from c3d.solvers.proof_number.images import drop_alike_moves
 from c3d.solvers.proof_number.maker_breaker import breaker_holds, new_stack
 from c3d.solvers.prover import reaches_margin
 from c3d.solvers.shared_table import NO, OPEN, YES
 from c3d.solvers.solver import Solver
-from c3d.solvers.vct import NO_MOVE, drop_losing_moves, start_of_run
+from c3d.solvers.vct import NO_MOVE, drop_losing_moves, vcf_move
 from c3d.utils.arrays import Array
 
 NODES_PER_SECOND = 3_000_000  # about; it only serves to keep a deadline
 _ENDGAME_NODE_COST, _BREAKER_NODE_COST = 5, 50
 # Most runs of threats are found in few nodes or not at all. These are the most for a position,
 # and for each of the replies to a three.
-_RUN_NODES, _REPLY_NODES = 2000, 300
-_RUN_TABLE_NODES, _ENDGAME_TABLE_NODES = 2**12, 2**20  # size each thread's own table
+_VCF_NODES, _REPLY_NODES = 2000, 300
+_VCF_TABLE_NODES, _ENDGAME_TABLE_NODES = 2**12, 2**20  # size each thread's own table
 
 
 class Oracle(ABC):
@@ -60,14 +60,14 @@ class Oracle(ABC):
     def _search(self, board: Array, target: int, nodes: int) -> int:
         """`decide`, where there is an empty cell."""
 
-    def start_of_run(self, board: Array, nodes: int = _RUN_NODES) -> int | None:
+    def vcf_move(self, board: Array, nodes: int = _VCF_NODES) -> int | None:
         """The first move of a win by a run of threats, if it finds one."""
         return None
 
     def moves(self, board: Array) -> Array:
         """`[cells]` those that a proof has to consider, where there is no win at once."""
         moves = legal_cells(self._game, board)
-        drop_alike_moves(self._group, board, moves)
+        drop_symmetric_moves(self._group, board, moves)
         return moves
 
 
@@ -90,16 +90,16 @@ class ThreatOracle(Oracle):
     growth, trust = 1.0, 0.1
 
     def __init__(self, game: Game, table: Array) -> None:
-        super().__init__(game, _RUN_TABLE_NODES)
+        super().__init__(game, _VCF_TABLE_NODES)
         self._table, self._stack = table, new_stack(game)
-        self._runs = np.empty((2, game.cells + 2), np.int64)
+        self._vcfs = np.empty((2, game.cells + 2), np.int64)
 
-    def start_of_run(self, board: Array, nodes: int = _RUN_NODES) -> int | None:
-        cell = start_of_run(self._prover, board, nodes)
+    def vcf_move(self, board: Array, nodes: int = _VCF_NODES) -> int | None:
+        cell = vcf_move(self._prover, board, nodes)
         return None if cell == NO_MOVE else cell
 
     def _search(self, board: Array, target: int, nodes: int) -> int:
-        if self.start_of_run(board, min(nodes, _RUN_NODES)) is not None:
+        if self.vcf_move(board, min(nodes, _VCF_NODES)) is not None:
             return YES
         if self._game.gravity:  # Breaker could not play where it needs to
             return OPEN
@@ -110,7 +110,7 @@ class ThreatOracle(Oracle):
 
     def moves(self, board: Array) -> Array:
         moves = super().moves(board)
-        drop_losing_moves(self._prover, board, _REPLY_NODES, self._runs, moves)
+        drop_losing_moves(self._prover, board, _REPLY_NODES, self._vcfs, moves)
         return moves
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import FIRST_EXCEPTION, wait
 from c3d.games.line_game import Game
 from c3d.games.lines import line_table
 from c3d.nets.inference import Evaluator
-from c3d.solvers.proof_number.expansion import Graph, Potential, board_of
+from c3d.solvers.proof_number.expansion import Potential, ProofGraph, board_of
 from c3d.solvers.proof_number.graph import Node, most_proving_path
 from c3d.solvers.proof_number.oracles import NODES_PER_SECOND, Oracle, new_oracles
 from c3d.solvers.shared_table import NO, OPEN, YES, new_table
@@ -36,7 +36,7 @@ class ProofSearch:
         advice = network.for_search if network else Potential(game)
         size = max(int(seconds * cores * _TABLE_BYTES_PER_SECOND), _LEAST_TABLE_BYTES)
         table = new_table(min(size, limits.PROOF_TABLE_BYTES))
-        self.game, self.graph = game, Graph(game, advice)
+        self.game, self.graph = game, ProofGraph(game, advice)
         self._oracles = new_oracles(game, table, advice, cores)
         self.oracle = self._oracles[0]  # for the caller, between searches
         self._pool, self._jobs = threads.pool(cores), 0
@@ -119,7 +119,7 @@ class ProofSearch:
 
     def keeping_move(self, board: Array, result: int, deadline: float) -> int | None:
         """A move that is proved to keep this result, which must be better than a certain loss."""
-        if (cell := self.oracle.start_of_run(board)) is not None:
+        if (cell := self.oracle.vcf_move(board)) is not None:
             return cell
         if not self.explained(node := self.node(board, result), deadline):
             return None

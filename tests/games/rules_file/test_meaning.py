@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import c3d
-from c3d.games.rules_file.source import Source
+from c3d.games.rules_file.source import RulesSource
 from c3d.utils import limits
 
 FULL = "shape = (3, 1)\ndef result(board):\n    return None if (board == 0).any() else {}\n"
@@ -78,7 +78,7 @@ def test_runs_and_agents_notice_an_edit_of_a_constant(tmp_path, monkeypatch):
 
 def test_the_hash_is_what_any_python_has_stored():
     """The first is from the released code under Python 3.11, and the second under 3.12.3."""
-    source = Source("a.py", """C = {"n": 3}\nNAME = f"{C['n']} in a row"\n""")
+    source = RulesSource("a.py", """C = {"n": 3}\nNAME = f"{C['n']} in a row"\n""")
     assert source.digests == ("5787740e54eed5c1", "07e9aac3fdc075d7")
 
 

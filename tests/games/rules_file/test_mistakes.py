@@ -6,7 +6,7 @@ import pytest
 import c3d
 from c3d.games.rules_file import loading, rewriting
 from c3d.games.rules_file.compiling import compile_rules
-from c3d.games.rules_file.source import Source
+from c3d.games.rules_file.source import RulesSource
 
 FILLS = """shape = (3, 2)
 def result(board):
@@ -142,7 +142,7 @@ def test_a_second_start_compiles_nothing_and_an_edit_is_never_served_stale(tmp_p
 
     def compiled(text, winner):
         monkeypatch.setenv("WINNER", str(winner))
-        return not compile_rules(Source("mine.py", text), 6).stats.cache_hits
+        return not compile_rules(RulesSource("mine.py", text), 6).stats.cache_hits
 
     edited = text.replace("return WINNER", "return -WINNER")
     assert [compiled(text, 1), compiled(text, 1)] == [True, False]

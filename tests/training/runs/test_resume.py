@@ -332,9 +332,9 @@ def test_the_last_weights_are_evaluated_though_a_change_of_workers_drops_the_las
     played = (*state.progress.played[:-1], state.progress.played[-1] + 1)
     progress = dataclasses.replace(state.progress, played=played, seconds=60)
     timed = state.config.model_copy(update={"minutes": 1})
-    state = dataclasses.replace(state, config=timed, progress=progress, unjudged=())
+    state = dataclasses.replace(state, config=timed, progress=progress, unevaluated=())
     assert state.pending
     changed = state.with_config(timed.model_copy(update={"workers": 1}))
     assert changed.is_trained
-    assert [x.record["games"] for x in changed.unjudged] == [progress.games]
-    assert changed.with_config(timed).unjudged == changed.unjudged
+    assert [x.record["games"] for x in changed.unevaluated] == [progress.games]
+    assert changed.with_config(timed).unevaluated == changed.unevaluated

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from c3d.agents.base import Agent, Labels
-from c3d.agents.external.base import Guest
+from c3d.agents.external.base import ExternalAgent
 from c3d.games.line_game import Game
 from c3d.games.lines import legal_cells
 from c3d.utils.arguments import import_class
@@ -40,13 +40,13 @@ def construct(name: str, game: Game | None, options: Mapping[str, Any]) -> Agent
     return agent
 
 
-class OwnAgent(Guest):
+class UserAgent(ExternalAgent):
     def __init__(self, name: str, agent: Agent, timeout: float) -> None:
         super().__init__(name, agent.game, timeout)
         self._agent = agent
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return OwnAgent, (self.name, self._agent, self._timeout)
+        return UserAgent, (self.name, self._agent, self._timeout)
 
     def label(self, boards: Array, rng: np.random.Generator) -> Labels:
         if not len(boards := self._checked(boards, rng)):

@@ -17,7 +17,7 @@ def _compare(board: Array, first: Array, second: Array) -> int:
 
 
 @kernel
-def least_image(group: Array, board: Array) -> int:
+def canonical_symmetry(group: Array, board: Array) -> int:
     """The number of the symmetry `p` for which `board[p]` comes first."""
     least = 0
     for index in range(1, len(group)):
@@ -27,7 +27,7 @@ def least_image(group: Array, board: Array) -> int:
 
 
 @kernel
-def drop_alike_moves(group: Array, board: Array, moves: Array) -> None:
+def drop_symmetric_moves(group: Array, board: Array, moves: Array) -> None:
     """Of those in `moves`, `[cells]`, that the board's own symmetries swap, keep the first."""
     for index in range(1, len(group)):
         if _compare(board, group[index], group[0]) == 0:

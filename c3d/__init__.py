@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from c3d.agents.base import Agent, Labels
-    from c3d.agents.specs import load_agent, load_network
+    from c3d.agents.factory import load_agent, load_network
     from c3d.analysis.analyze import analyze
     from c3d.analysis.review import review
     from c3d.arena.match import Match, play_match
     from c3d.arena.scoring import evaluate
+    from c3d.games.base import Game
     from c3d.games.batch import Batch
-    from c3d.games.line_game import Game, load_game
+    from c3d.games.specs import load_game
     from c3d.interop.pettingzoo import pettingzoo_env
     from c3d.nets.base import Network
     from c3d.nets.build import save_agent
@@ -29,7 +30,7 @@ _HOMES = {
     "Agent": "c3d.agents.base",
     "Batch": "c3d.games.batch",
     "C3DError": "c3d.utils.errors",
-    "Game": "c3d.games.line_game",
+    "Game": "c3d.games.base",
     "Labels": "c3d.agents.base",
     "Match": "c3d.arena.match",
     "Network": "c3d.nets.base",
@@ -38,9 +39,9 @@ _HOMES = {
     "compare": "c3d.training.study.comparison",
     "evaluate": "c3d.arena.scoring",
     "label": "c3d.training.study.labelling",
-    "load_agent": "c3d.agents.specs",
-    "load_game": "c3d.games.line_game",
-    "load_network": "c3d.agents.specs",
+    "load_agent": "c3d.agents.factory",
+    "load_game": "c3d.games.specs",
+    "load_network": "c3d.agents.factory",
     "pettingzoo_env": "c3d.interop.pettingzoo",
     "play_match": "c3d.arena.match",
     "review": "c3d.analysis.review",

@@ -9,7 +9,8 @@ import numpy as np
 import torch
 
 import c3d
-from c3d.agents.specs import AgentSpec
+from c3d.agents.factory import network_agent, self_play_teacher
+from c3d.agents.spec import AgentSpec
 from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec, PatternNetSpec
 from c3d.solvers.proof_number.oracles import has_oracle
@@ -59,9 +60,9 @@ def exercise(game, rng):
         learner = Learner(network, Learning(batch=2, optimiser="adamw"), torch.device("cpu"))
         learner.trial_steps(trial_examples(game), steps=1)
     evaluator = network.evaluator()
-    AgentSpec.parse("self:sims=8").as_self_play_teacher(evaluator).label(boards, rng)
-    AgentSpec.parse("self:sims=20").with_evaluator(evaluator).label(boards, rng)
-    if has_oracle(game):
+    self_play_teacher(AgentSpec.parse("self:sims=8"), evaluator).label(boards, rng)
+    network_agent(AgentSpec.parse("self:sims=20"), evaluator).label(boards, rng)
+    if has_oracle(game.require_lines()):
         search = ProofSearch(game, evaluator, 1, 0.01)
         for board in boards:
             search.result(board, 1, time.perf_counter() + 0.01)

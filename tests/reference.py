@@ -28,13 +28,13 @@ def lines(game):
     for x, y, z in itertools.product(range(nx), range(ny), range(nz)):
         for dx, dy, dz in itertools.product((-1, 0, 1), repeat=3):
             cells = set()
-            for i in range(game.connect):
+            for i in range(game.line_rules.connect):
                 a, b, c = x + i * dx, y + i * dy, z + i * dz
-                if game.wrap:
+                if game.line_rules.wrap:
                     a, b, c = a % nx, b % ny, c if game.gravity else c % nz
                 if 0 <= a < nx and 0 <= b < ny and 0 <= c < nz:
                     cells.add(a + nx * (b + ny * c))
-            if len(cells) == game.connect:
+            if len(cells) == game.line_rules.connect:
                 found.add(frozenset(cells))
     return found
 
@@ -50,7 +50,7 @@ def margin(game, board):
 
 def legal(game, board):
     """No cells once the game is over."""
-    if game.win == "first" and (points(game, board, 1) or points(game, board, -1)):
+    if game.line_rules.win == "first" and (points(game, board, 1) or points(game, board, -1)):
         return []
     layer = game.shape[0] * game.shape[1]
     return [
@@ -70,7 +70,9 @@ def result(game, board):
     """By brute force, for the mover: the final margin, or 1, 0 and -1 in a first-line game."""
     if moves := legal(game, board):
         return max(-result(game, after(board, cell)) for cell in moves)
-    return int(np.sign(margin(game, board))) if game.win == "first" else margin(game, board)
+    return (
+        int(np.sign(margin(game, board))) if game.line_rules.win == "first" else margin(game, board)
+    )
 
 
 def move_results(game, board):

@@ -13,7 +13,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard import summary
 
 from c3d.arena.openings import random_openings
-from c3d.games.line_game import Game
+from c3d.games.base import Game
 from c3d.nets.inference import Evaluator
 from c3d.training.callbacks import Callback
 from c3d.training.checkpoint import Row, is_headline
@@ -103,9 +103,12 @@ def policy_picture(network: Evaluator) -> Array:
     """`[height, width, 3]` a row for the empty board, and one for each of two later positions."""
     game, rows = network.game, []
     for plies in (0, game.cells // 8, game.cells // 4):
-        board = random_openings(game, 1, plies, np.random.default_rng(0)).observe()
-        logits = network(board).logits[0]
-        rows.append(_picture(game, board[0], np.exp(logits - logits.max())))
+        batch = random_openings(game, 1, plies, np.random.default_rng(0))
+        board = batch.observe()
+        logits = network(board).masked(batch.legal).logits[0]
+        rows.append(
+            _picture(game, board[0, : game.cells], np.exp(logits - logits.max())[: game.cells])
+        )
     return np.concatenate(rows)
 
 

@@ -15,11 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
+from c3d.games.base import Game
 from c3d.games.batch import Batch
-from c3d.games.line_game import Game, stored_game
-from c3d.games.lines import legal_cells
-from c3d.games.validation import unfinished_boards
-from c3d.games.values import final_values
+from c3d.games.specs import stored_game
 from c3d.solvers.solver import FULL_SLACK, Solver
 from c3d.solvers.utility import preferred_moves, result_of
 from c3d.training.examples import Examples
@@ -87,7 +85,7 @@ def _read(path: Path, arrays: Any, game: Game) -> tuple[Examples, bool]:
     _check_description(arrays, headers, game)
     count = _check_shapes(headers, game)
     needed = sum(headers[name].bytes for name in headers.keys() & {"boards", "policy", "value"})
-    needed += 2 * count * Examples.bytes_each(game.cells)  # converted, and then split
+    needed += 2 * count * Examples.bytes_each(game)  # converted, and then split
     if needed > (free := machine.free_memory()):
         raise C3DError(
             f"its {count:,} positions need {needed / 2**30:,.1f} GB, "
@@ -95,7 +93,7 @@ def _read(path: Path, arrays: Any, game: Game) -> tuple[Examples, bool]:
         )
     boards, policy, has_values = arrays["boards"], arrays["policy"], "value" in headers
     values = arrays["value"].reshape(count) if has_values else np.zeros(count)
-    examples = Examples.blank(count, game.cells)
+    examples = Examples.blank(count, game)
     for rows in threads.shards(count, _CHUNK_CELLS // game.cells):
         converted = _convert(game, rows.start, boards[rows], policy[rows], values[rows])
         for whole, part in zip(examples, converted, strict=True):
@@ -112,7 +110,7 @@ def _doubts(game: Game, headers: dict[str, _Header], examples: Examples) -> Iter
         spare = ", ".join(repr(name) for name in alike if name not in ("boards", "policy"))
         advice = f". If the results are in {spare}, name that array 'value'" if spare else ""
         yield f"has no array named 'value', so only the policy is learnt{advice}"
-    if game.has_lines and (ahead := np.count_nonzero(examples.boards.sum(axis=1) > 0)):
+    if game.line_rules and (ahead := np.count_nonzero(examples.boards.sum(axis=1) > 0)):
         yield (
             f"gives the side to move more stones than the other in {ahead:,} of its "
             f"{examples.size:,} rows. 1 must stand for the side to move, and not always for X"
@@ -157,8 +155,12 @@ def _check_shapes(headers: dict[str, _Header], game: Game) -> int:
         elif headers[name].dtype.kind not in "biuf":
             raise C3DError(f"{name} must hold numbers, not {headers[name].dtype}")
     count = (*headers["boards"].shape, 0)[0]
-    wide = [(count, game.cells)]
-    for name, shapes in (("boards", wide), ("policy", wide), ("value", [(count,), (count, 1)])):
+    allowed: dict[str, list[tuple[int, ...]]] = {
+        "boards": [(count, game.position_size)],
+        "policy": [(count, game.actions)],
+        "value": [(count,), (count, 1)],
+    }
+    for name, shapes in allowed.items():
         if name in headers and headers[name].shape not in shapes:
             found = list(headers[name].shape)
             raise C3DError(f"{name} must have the shape {list(shapes[0])} for {game}, not {found}")
@@ -175,19 +177,19 @@ def _convert(game: Game, first_row: int, boards: Array, policy: Array, values: A
     for name, numbers in (("board", boards), ("policy", policy), ("value", values[:, None])):
         refuse(~np.isfinite(numbers).all(axis=1), f"NaN or an infinity in its {name}")
     refuse(~np.isin(boards, (-1, 0, 1)).all(axis=1), "a board with more than 1, -1 and 0 in it")
-    boards = unfinished_boards(game, boards.astype(np.int8, order="C"), first_row)
-    legal, weights = legal_cells(game, boards), policy.astype(float)
+    positions = game.positions(boards.astype(np.int8, order="C"), first_row)
+    legal, weights = positions.legal, policy.astype(float)
     refuse((weights < 0).any(axis=1), "a negative weight in its policy; give probabilities")
     refuse(~weights.any(axis=1), "a policy of all zeros")
     stray = (weights * ~legal).sum(axis=1) > _ROUNDING * weights.sum(axis=1)
     refuse(stray, "weight on an illegal cell in its policy")
     refuse(abs(values.astype(float)) > 1 + _ROUNDING, "a value outside -1 to 1")
     with np.errstate(divide="ignore"):
-        return Examples.of(boards, np.log(weights), values, legal)
+        return Examples.of(positions, np.log(weights), values)
 
 
 def _check_size(game: Game) -> None:
-    game.check_has_lines('source = "exhaustive"')
+    game.require_lines('source = "exhaustive"')
     if game.cells > limits.EXHAUSTIVE_CELLS:
         raise C3DError(
             f"{game} is too large to enumerate: it has {game.cells} cells, and "
@@ -214,8 +216,8 @@ def positions_by_ply(game: Game) -> Iterator[tuple[Batch, Array]]:
 @functools.cache
 def label_all_positions(game: Game) -> Examples:
     boards = np.concatenate([batch.observe()[~batch.done] for batch, _ in positions_by_ply(game)])
-    legal = legal_cells(game, boards)
-    utilities = Solver(game).to_depth(boards, np.full(len(boards), game.cells), FULL_SLACK)
+    solver = Solver(game.require_lines())
+    utilities = solver.to_depth(boards, np.full(len(boards), game.cells), FULL_SLACK)
     logits = np.where(preferred_moves(game, boards, utilities), 0, -np.inf)
-    values = final_values(game, result_of(game, utilities.max(axis=1)))
-    return Examples.of(boards, logits, values, legal)
+    values = game.values(result_of(game, utilities.max(axis=1)))
+    return Examples.of(game.positions(boards), logits, values)

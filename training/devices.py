@@ -7,17 +7,16 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
+from c3d.agents.factory import evaluator_from_file
+from c3d.games.base import Game
 from c3d.games.batch import Batch
-from c3d.games.line_game import Game
-from c3d.games.lines import legal_cells
 from c3d.nets.agent_file import AgentFile
-from c3d.nets.build import load_network
-from c3d.nets.loading import load_evaluator
+from c3d.nets.build import network_from_file
 from c3d.training.actors.inference import BatchedEvaluator
 from c3d.training.config.keys import Config
 from c3d.training.examples import Examples
 from c3d.training.learner import Learner, LearnerState
-from c3d.utils import machine, threads
+from c3d.utils import threads
 from c3d.utils.arrays import Array
 
 log = logging.getLogger("c3d")
@@ -36,8 +35,8 @@ def trial_examples(game: Game) -> Examples:
     while len(boards) < _TRIAL_PLIES and not batch.done.all():
         boards.append(batch.observe()[~batch.done])
         batch.step(batch.random_moves(rng))
-    seen = np.concatenate(boards)
-    return Examples.of(seen, rng.random(seen.shape), rng.random(len(seen)), legal_cells(game, seen))
+    seen = game.positions(np.concatenate(boards))
+    return Examples.of(seen, rng.random(seen.legal.shape), rng.random(len(seen)))
 
 
 def _seconds(work: Callable[[], object]) -> float:
@@ -51,11 +50,11 @@ def _seconds(work: Callable[[], object]) -> float:
 
 
 def learner_threads(config: Config, device: torch.device) -> int:
-    return min(config.workers, machine.core_count()) if device.type == "cpu" else 1
+    return config.cores if device.type == "cpu" else 1
 
 
 def _new_learner(config: Config, network: AgentFile, games: int, device: str) -> Learner:
-    module = load_network(network, network.spec.kind)
+    module = network_from_file(network, network.spec.kind)
     learner = Learner(module, config.learning_at(games), torch.device(device), config.workers)
     learner.trial_steps(trial_examples(config.rules), steps=1)
     return learner
@@ -93,7 +92,7 @@ def shared_evaluator(
     if device.type != "cuda" or config.ray_address:
         return None
     try:
-        on_gpu = BatchedEvaluator(load_network(network, network.spec.kind), device)
+        on_gpu = BatchedEvaluator(network_from_file(network, network.spec.kind), device)
     except RuntimeError as error:
         log.warning("The network cannot play as a CUDA graph, so it plays on the CPU: %s", error)
         return None
@@ -102,8 +101,8 @@ def shared_evaluator(
 
 def _beats_the_cores(config: Config, network: AgentFile, on_gpu: BatchedEvaluator) -> bool:
     actors, on_cpu = (
-        min(config.workers, machine.core_count()),
-        load_evaluator(network, network.spec.kind),
+        config.cores,
+        evaluator_from_file(network, network.spec.kind),
     )
     boards = trial_examples(config.rules).boards
     of_one = np.resize(boards, (config.job_games * _LEAVES_A_GAME, boards.shape[1]))

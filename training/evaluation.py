@@ -17,9 +17,8 @@ from c3d.arena.match import Match, play_match, play_out
 from c3d.arena.ratings import fit_elo
 from c3d.arena.scoring import mistaken
 from c3d.arena.solved_positions import Solved, sample_positions, solve_positions
+from c3d.games.base import Game
 from c3d.games.batch import Batch
-from c3d.games.line_game import Game
-from c3d.games.symmetry import fingerprints
 from c3d.nets.inference import Evaluator
 from c3d.training.config.keys import Config
 from c3d.training.examples import HeldOutFilter
@@ -34,7 +33,7 @@ _PART_POSITIONS = 25
 class HeldOut:
     def __init__(self, game: Game, count: int) -> None:
         self._game, self._count = game, count
-        self.boards = np.zeros((0, game.cells), np.int8)
+        self.boards = np.zeros((0, game.position_size), np.int8)
         self.solved: list[Solved] = []
 
     def find(self) -> None:
@@ -48,7 +47,7 @@ class HeldOut:
         with contextlib.suppress(stopping.OutOfTime):
             for rows in threads.shards(len(self.boards), _PART_POSITIONS):
                 self.solved.append(solve_positions(self._game, self.boards[rows], _SOLVE_NODES))
-        if self._count and not any(len(part.boards) for part in self.solved):
+        if self._count and not any(len(part.positions) for part in self.solved):
             warn_once(
                 "There will be no curve of mistakes, since no position where the move matters was "
                 "solved in time. `c3d evaluate` can measure them afterwards."
@@ -60,7 +59,7 @@ class HeldOut:
         if self._game.cells <= limits.EXHAUSTIVE_CELLS or not len(self.boards):
             return None
         stones = np.unique(np.count_nonzero(self.boards, axis=1))
-        return HeldOutFilter(self._game, stones, fingerprints(self._game, self.boards))
+        return HeldOutFilter(self._game, stones, self._game.fingerprints(self.boards))
 
 
 _VARIETY_GAMES = 50
@@ -76,7 +75,7 @@ def play_in_parts(
     first: Agent | str, second: Agent | str, games: int, game: Game, seed: int = SEED
 ) -> Match | None:
     """A match or, under a deadline, as much of it as there is time for."""
-    opening_work = game.cells**2 * (1 if game.has_lines else _RULES_FILE_SLOWNESS)
+    opening_work = game.cells**2 * (1 if game.line_rules else _RULES_FILE_SLOWNESS)
     size, parts = 2 * max(_PART_WORK // opening_work, 1) if stopping.has_deadline() else games, []
     with contextlib.suppress(stopping.OutOfTime):
         for done in range(0, games, size):
@@ -143,7 +142,11 @@ class EvaluationMatches:
 
     def _mistake_rate(self, agent: Agent) -> float | None:
         rng, parts = np.random.default_rng(SEED), self._solved
-        wrong = [flag for part in parts for flag in mistaken(part, agent.moves(part.boards, rng))]
+        wrong = [
+            flag
+            for part in parts
+            for flag in mistaken(part, agent.pick_actions(part.positions, rng))
+        ]
         return float(np.mean(wrong)) if wrong else None
 
     def gate_match(self, network: Evaluator, best: Evaluator, is_last: bool) -> Match | None:

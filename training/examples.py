@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.agents.base import LOWEST_LOGIT, Labels
-from c3d.games.line_game import Game
-from c3d.games.symmetry import fingerprints
+from c3d.games.base import Game, Positions
 from c3d.utils import threads
 from c3d.utils.arrays import Array, rows_of
 
@@ -18,26 +17,33 @@ _FINGERPRINTS_AT_ONCE = 4096
 
 
 class Examples(NamedTuple):
-    boards: Array  # [N, cells] int8, 1 for the side to move
-    logits: Array  # [N, cells] float16, 0 for the best move
+    """What the network is to learn, with a row for each position."""
+
+    boards: Array  # [N, position_size] int8, as the side to move sees them
+    legal: Array  # [N, actions] bool
+    logits: Array  # [N, actions] float16, 0 for the best action
     values: Array  # [N] float32
 
     @classmethod
-    def of(cls, boards: Array, logits: Array, values: Array, legal: Array) -> "Examples":
-        logits = np.where(legal, np.maximum(logits, LOWEST_LOGIT), -np.inf)
+    def of(cls, positions: Positions, logits: Array, values: Array) -> "Examples":
+        logits = np.where(positions.legal, np.maximum(logits, LOWEST_LOGIT), -np.inf)
         logits = np.maximum(logits - logits.max(axis=1, keepdims=True), NEVER_PLAYED)
-        return cls(boards, logits.astype(np.float16), values.astype(np.float32))
+        return cls(
+            positions.boards, positions.legal, logits.astype(np.float16), values.astype(np.float32)
+        )
 
     @classmethod
-    def blank(cls, count: int, cells: int) -> "Examples":
-        shape = (count, cells)
+    def blank(cls, count: int, game: Game) -> "Examples":
         return cls(
-            np.zeros(shape, np.int8), np.zeros(shape, np.float16), np.zeros(count, np.float32)
+            np.zeros((count, game.position_size), np.int8),
+            np.zeros((count, game.actions), bool),
+            np.zeros((count, game.actions), np.float16),
+            np.zeros(count, np.float32),
         )
 
     @staticmethod
-    def bytes_each(cells: int) -> int:
-        return sum(array.nbytes for array in Examples.blank(1, cells))
+    def bytes_each(game: Game) -> int:
+        return sum(array.nbytes for array in Examples.blank(1, game))
 
     @property
     def size(self) -> int:
@@ -58,7 +64,7 @@ class HeldOutFilter(NamedTuple):
         suspects = np.flatnonzero(np.isin(np.count_nonzero(examples.boards, axis=1), self.stones))
         is_kept = np.ones(examples.size, bool)
         for some in threads.shards(len(suspects), _FINGERPRINTS_AT_ONCE):
-            found = fingerprints(self.game, examples.boards[suspects[some]])
+            found = self.game.fingerprints(examples.boards[suspects[some]])
             is_kept[suspects[some]] = ~np.isin(found, self.fingerprints)
         return examples.take(is_kept)
 
@@ -70,8 +76,9 @@ class History(NamedTuple):
     validates: Array  # whether that game is for validation
     plies: Array  # the moves that the game had had
     turns: Array  # 1 if X is to move, -1 if O is
-    boards: Array  # [N, cells] 1 for the side to move
-    logits: Array  # [N, cells]
+    boards: Array  # [N, position_size] as the side to move sees them
+    legal: Array  # [N, actions]
+    logits: Array  # [N, actions]
     values: Array  # for the side to move; NaN if the teacher gives none
     exact: Array  # whether that value is proved
     followed: Array  # whether the teacher's own move was played
@@ -83,18 +90,22 @@ class History(NamedTuple):
         validates: Array,
         plies: Array,
         turns: Array,
-        boards: Array,
+        positions: Positions,
         labels: Labels,
         followed: Array,
     ) -> "History":
         values = np.full(len(games), np.nan) if labels.values is None else labels.values
         exact = np.zeros(len(games), bool) if labels.exact is None else labels.exact
-        return cls(games, validates, plies, turns, boards, labels.scores, values, exact, followed)
+        place, position = (games, validates, plies, turns), (positions.boards, positions.legal)
+        return cls(*place, *position, labels.scores, values, exact, followed)
 
     @classmethod
-    def empty(cls, cells: int) -> "History":
+    def empty(cls, game: Game) -> "History":
         numbers, flags = np.zeros(0, int), np.zeros(0, bool)
-        return cls(numbers, flags, numbers, numbers, *Examples.blank(0, cells), flags, flags)
+        return cls(numbers, flags, numbers, numbers, *Examples.blank(0, game), flags, flags)
+
+    def examples(self) -> Examples:
+        return Examples.of(Positions(self.boards, self.legal), self.logits, self.values)
 
 
 def with_value_targets(

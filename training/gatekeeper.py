@@ -9,11 +9,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from c3d.agents.base import Agent
+from c3d.agents.factory import evaluator_from_file
 from c3d.arena.match import Match
 from c3d.arena.solved_positions import Solved
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.inference import Evaluator
-from c3d.nets.loading import load_evaluator
 from c3d.training.actors.threads import Actors, StoppableThreads
 from c3d.training.checkpoint import Checkpoint, Row
 from c3d.training.config.keys import Config
@@ -78,7 +78,7 @@ class EvaluationTask(NamedTuple):
 
 
 def _evaluator(file: AgentFile) -> Evaluator:
-    return load_evaluator(file, file.spec.kind)
+    return evaluator_from_file(file, file.spec.kind)
 
 
 class EvaluationResult(NamedTuple):

@@ -10,13 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from c3d.games.symmetry import symmetries
 from c3d.nets.base import Network, weights_of
 from c3d.training import cuda_graph
 from c3d.training.config.keys import Learning
 from c3d.training.examples import Examples
 from c3d.training.loss import Minibatch, can_be_sharded, gradient_function, make_minibatch, metrics
-from c3d.training.replay import ReplayBuffer
+from c3d.training.replay import ExampleTensors, ReplayBuffer
 from c3d.training.soap import Optimiser
 from c3d.utils import stopping, threads
 from c3d.utils.arrays import Array
@@ -57,7 +56,9 @@ class Learner:
         self._most_shards = workers if device.type == "cpu" and can_be_sharded(network) else 1
         weights = self._optimiser.weights
         self._gradient = gradient_function(network, in_order, weights, self._most_shards)
-        self._symmetries = torch.tensor(symmetries(network.game), dtype=torch.long, device=device)
+        self._symmetries = [
+            torch.tensor(x, dtype=torch.long, device=device) for x in network.game.symmetries
+        ]
         self._graph: tuple[Learning, Step] | None = None  # with the settings that it has captured
         self.uses_graph = cuda_graph.has_graphs(device)
         self._latest: deque[tuple[Tensor, ...]] = deque()  # steps' outputs, and their batches
@@ -110,9 +111,15 @@ class Learner:
                 shape = (len(piece) * size,)
                 return torch.randint(choices, shape, generator=generator, device=device)
 
-            boards, logits, values = buffer.take(draw(buffer.size))
-            places = self._symmetries.index_select(0, draw(len(self._symmetries)))
-            examples = boards.gather(1, places), logits.gather(1, places), values
+            boards, legal, logits, values = buffer.take(draw(buffer.size))
+            symmetries = draw(len(self._symmetries[0]))
+            entries, actions = (x.index_select(0, symmetries) for x in self._symmetries)
+            examples = ExampleTensors(
+                boards.gather(1, entries),
+                legal.gather(1, actions),
+                logits.gather(1, actions),
+                values,
+            )
             return make_minibatch(self.network, examples, self.settings.noise, generator).split(
                 size
             )
@@ -159,19 +166,19 @@ class Learner:
 
     def validate(self, examples: Examples, seed: int) -> dict[str, float]:
         """The `metrics` on these examples, which it does not learn from."""
-        boards, logits, values = (torch.tensor(x, device=self.device) for x in examples)
+        tensors = ExampleTensors(*(torch.tensor(x, device=self.device) for x in examples))
         generator = self._generator(seed, self.steps, 1)
-        batch = make_minibatch(
-            self.network, (boards, logits, values), self.settings.noise, generator
-        )
+        batch = make_minibatch(self.network, tensors, self.settings.noise, generator)
         predicted = self.network.evaluator()(examples.boards, batch.noise.numpy(force=True))
-        logits, values = (torch.tensor(x, device=self.device) for x in predicted)
+        logits, values = (
+            torch.tensor(x, device=self.device) for x in predicted.masked(examples.legal)
+        )
         return metrics(logits, values, batch)
 
     def trial_steps(self, examples: Examples, steps: int) -> None:
         """Take steps and undo them. The first compiles the kernels, or captures the graph."""
         before = self.snapshot()
-        self.train_steps(ReplayBuffer.of(examples), steps, rate=0, seed=0)
+        self.train_steps(ReplayBuffer.of(examples, self.network.game), steps, rate=0, seed=0)
         self.restore(before)
 
     def snapshot(self) -> LearnerState:

@@ -17,6 +17,7 @@ from c3d.nets.encoding import MASKED
 from c3d.nets.kernels.heads import LossWeights, Shard
 from c3d.nets.kernels.layout import KernelLayout
 from c3d.nets.kernels.rows import aligned_zeros
+from c3d.training.replay import ExampleTensors
 from c3d.utils import threads
 from c3d.utils.arrays import Array
 
@@ -27,12 +28,12 @@ Z_LOSS_WEIGHT = 1e-4
 
 
 class Minibatch(NamedTuple):
-    boards: Tensor  # [B, cells] int8
-    legal: Tensor  # [B, cells]
+    boards: Tensor  # [B, position_size] int8
+    legal: Tensor  # [B, actions]
     noise: Tensor  # [B, noise_size]
-    target_policy: Tensor  # [B, cells]
+    target_policy: Tensor  # [B, actions]
     target_values: Tensor  # [B]
-    taught_logits: Tensor  # [B, cells] as the teacher gave them
+    taught_logits: Tensor  # [B, actions] as the teacher gave them
 
     def split(self, size: int) -> list["Minibatch"]:
         return [Minibatch(*parts) for parts in zip(*(x.split(size) for x in self), strict=True)]
@@ -40,14 +41,14 @@ class Minibatch(NamedTuple):
 
 def make_minibatch(
     network: Network,
-    examples: tuple[Tensor, Tensor, Tensor],
+    examples: ExampleTensors,
     noise_logits: float,
     generator: torch.Generator,
 ) -> Minibatch:
     """Fresh noise is added to each target, so that the network learns to use its noise input."""
-    boards, logits, values = examples
+    boards, legal, logits, values = examples
     noise = torch.randn(len(boards), network.noise_size, generator=generator, device=boards.device)
-    logits, legal = logits.float(), network.features.legal(boards)
+    logits = logits.float()
     perturbed = logits.add(network.preference(noise), alpha=noise_logits)
     policy = torch.where(legal, perturbed, MASKED).softmax(1)
     return Minibatch(boards, legal, noise, policy, values, logits)
@@ -145,8 +146,8 @@ def gradient_function(
 def _by_kernels(
     kernels: KernelGradient, weights: Tensor, batch: Minibatch, value_weight: float, shard_size: int
 ) -> Backward:
-    size, cells = batch.boards.shape
-    outputs = np.empty((size, cells), np.float32), np.empty(size, np.float32)
+    size, actions = batch.legal.shape
+    outputs = np.empty((size, actions), np.float32), np.empty(size, np.float32)
     inputs = batch.boards, batch.legal, batch.noise, batch.target_policy, batch.target_values
     arrays = *(x.numpy() for x in inputs), *outputs
     shards = [Shard(*(x[rows] for x in arrays)) for rows in threads.shards(size, shard_size)]
@@ -169,7 +170,7 @@ def _by_module(
         shard = shards[number]
         with mixed_precision(shard.boards.device):
             inputs = shard.boards.float(), shard.noise, shard.legal
-            logits, values = replicas[number].forward_masked(*inputs)
+            logits, values = replicas[number](*inputs)
         loss = summed_loss(logits, values, shard, value_weight) / size
         gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
         gradient = torch.cat([x.flatten() for x in gradients])

@@ -1,8 +1,8 @@
 """The replay buffer, which keeps the latest examples on the learner's device.
 
-They are packed with nothing lost: a cell takes three bits, and a logit only if it is in play. The
-cells that are far from the stones of a large board all have one logit, and so have those that
-cannot be played under gravity. The first empty cell, in a corner or at the top, is usually such.
+Examples are packed with nothing lost. A position takes as few bits for each entry as the game's
+pieces need, and the mask of legal actions one bit for each. On a large board most legal actions are
+far from the stones and have the same logit, so that logit is stored once, as the *background*.
 """
 
 from typing import NamedTuple
@@ -11,29 +11,47 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from c3d.games.base import Game
 from c3d.training.examples import NEVER_PLAYED, Examples
 from c3d.utils.arrays import Array
 
 _SPARE_ROOM = 1.25  # so that an item is moved about four times before it is dropped
 
 
+class ExampleTensors(NamedTuple):
+    """`Examples`, on the learner's device."""
+
+    boards: Tensor
+    legal: Tensor
+    logits: Tensor
+    values: Tensor
+
+
 class Packed(NamedTuple):
-    bitmaps: Array  # [N, 3, cells / 8] the mover's stones, the other side's, and the listed cells
-    backgrounds: Array  # [N] the logit of each empty cell that is not listed
+    boards: Array  # [N, bits, position_size / 8] each entry's two's complement, the low bit first
+    masks: Array  # [N, 2, actions / 8] the legal actions, and those whose logits are listed
+    backgrounds: Array  # [N] the logit of each legal action that is not listed
     values: Array  # [N]
-    counts: Array  # [N] of the listed cells
-    logits: Array  # those of the listed cells, of one example after another
+    counts: Array  # [N] of the listed logits
+    logits: Array  # the listed ones, of one example after another
 
     @classmethod
-    def of(cls, examples: Examples) -> "Packed":
-        boards, logits, values = examples
-        is_empty = boards == 0
-        backgrounds = logits[np.arange(examples.size), is_empty.argmax(axis=1)]
-        is_listed = logits != np.where(is_empty, backgrounds[:, None], np.float16(NEVER_PLAYED))
-        masks = (boards > 0, boards < 0, is_listed)
-        bitmaps = np.stack([np.packbits(mask, axis=1) for mask in masks], axis=1)
+    def of(cls, examples: Examples, game: Game) -> "Packed":
+        boards, legal, logits, values = examples
+        places = np.arange(game.entry_bits, dtype=np.int8)[:, None]
+        bits = np.packbits(boards[:, None] >> places & 1, axis=2)
+        # The first legal action is in a corner of the board, which is seldom near the stones.
+        backgrounds = logits[np.arange(examples.size), legal.argmax(axis=1)]
+        is_listed = legal & (logits != backgrounds[:, None])
+        masks = np.packbits(np.stack([legal, is_listed], axis=1), axis=2)
         counts = is_listed.sum(axis=1, dtype=np.uint16)
-        return cls(bitmaps, backgrounds, values, counts, logits[is_listed])
+        return cls(bits, masks, backgrounds, values, counts, logits[is_listed])
+
+
+def _unpacked(bitmaps: Tensor, size: int) -> Tensor:
+    """`numpy.unpackbits` over the last axis, as int8."""
+    places = torch.arange(7, -1, -1, dtype=torch.uint8, device=bitmaps.device)
+    return (bitmaps[..., None] >> places & 1).flatten(-2)[..., :size].view(torch.int8)
 
 
 class _Queue:
@@ -65,21 +83,21 @@ class _Queue:
 class ReplayBuffer:
     """A change of `capacity` takes effect when examples are next added."""
 
-    def __init__(self, packed: Packed, cells: int, capacity: int) -> None:
-        self.capacity, self._cells = capacity, cells
-        self._by_example = [_Queue(x) for x in (packed.bitmaps, packed.backgrounds, packed.values)]
+    def __init__(self, packed: Packed, game: Game, capacity: int) -> None:
+        self.capacity, self._game = capacity, game
+        self._by_example = list(map(_Queue, packed[:4]))
         self._logits = _Queue(packed.logits)
         # Where each example's logits start, among all that were ever added, and then their end.
         self._offsets = _Queue(np.concatenate([[0], packed.counts.cumsum(dtype=np.int64)]))
 
     @classmethod
-    def empty(cls, cells: int, capacity: int) -> "ReplayBuffer":
-        return cls(Packed.of(Examples.blank(0, cells)), cells, capacity)
+    def empty(cls, game: Game, capacity: int) -> "ReplayBuffer":
+        return cls(Packed.of(Examples.blank(0, game), game), game, capacity)
 
     @classmethod
-    def of(cls, examples: Examples) -> "ReplayBuffer":
+    def of(cls, examples: Examples, game: Game) -> "ReplayBuffer":
         """One that is full with these."""
-        return cls(Packed.of(examples), examples.boards.shape[1], examples.size)
+        return cls(Packed.of(examples, game), game, examples.size)
 
     def move_to(self, device: torch.device) -> None:
         for queue in (*self._by_example, self._logits, self._offsets):
@@ -93,15 +111,15 @@ class ReplayBuffer:
     def packed(self) -> Packed:
         """Everything, oldest first. On a CPU it is no copy."""
         queues = *self._by_example, self._offsets, self._logits
-        bitmaps, backgrounds, values, offsets, logits = (x.items.numpy(force=True) for x in queues)
-        return Packed(bitmaps, backgrounds, values, np.diff(offsets).astype(np.uint16), logits)
+        *by_example, offsets, logits = (x.items.numpy(force=True) for x in queues)
+        return Packed._make([*by_example, np.diff(offsets).astype(np.uint16), logits])
 
     def contents(self) -> Examples:
         rows = torch.arange(self.size, device=self._offsets.items.device)
         return Examples(*(x.numpy(force=True) for x in self.take(rows)))
 
     def add(self, examples: Examples) -> None:
-        new = Packed.of(examples)
+        new = Packed.of(examples, self._game)
         for queue, items in zip(self._by_example, new, strict=False):
             queue.push(items)
         self._logits.push(new.logits)
@@ -112,15 +130,17 @@ class ReplayBuffer:
         for queue in (*self._by_example, self._offsets):
             queue.drop(excess)
 
-    def take(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The boards, logits and values of these examples. It reads nothing back from a GPU."""
-        bitmaps, backgrounds, values = (x.items.index_select(0, rows) for x in self._by_example)
-        bits = bitmaps[..., None] >> torch.arange(7, -1, -1, dtype=torch.uint8, device=rows.device)
-        own, other, is_listed = (bits & 1).flatten(2)[..., : self._cells].to(torch.int8).unbind(1)
-        boards = own - other
-        logits = torch.where(boards == 0, backgrounds[:, None], NEVER_PLAYED)
+    def take(self, rows: Tensor) -> ExampleTensors:
+        """These examples. It reads nothing back from a GPU."""
+        bits, masks, backgrounds, values = (x.items.index_select(0, rows) for x in self._by_example)
+        *low_bits, boards = _unpacked(bits, self._game.position_size).unbind(1)
+        boards = -boards  # the highest bit of a two's complement counts negatively
+        for bit in reversed(low_bits):
+            boards = 2 * boards + bit
+        legal, is_listed = _unpacked(masks, self._game.actions).bool().unbind(1)
+        logits = torch.where(legal, backgrounds[:, None], NEVER_PLAYED)
         if len(listed := self._logits.items):
             offsets = self._offsets.items
             places = (offsets[rows] - offsets[0] - 1)[:, None] + is_listed.cumsum(1)
-            logits = torch.where(is_listed.bool(), listed[places.clamp_(min=0)], logits)
-        return boards, logits, values
+            logits = torch.where(is_listed, listed[places.clamp_(min=0)], logits)
+        return ExampleTensors(boards, legal, logits, values)

@@ -16,13 +16,12 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.agents.base import Agent
-from c3d.agents.specs import AgentSpec
+from c3d.agents.factory import evaluator_from_file, make_agent, network_agent, self_play_teacher
+from c3d.agents.spec import AgentSpec
+from c3d.games.base import Game
 from c3d.games.batch import Batch
-from c3d.games.line_game import Game
-from c3d.games.lines import legal_cells
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.inference import Evaluator
-from c3d.nets.loading import load_evaluator
 from c3d.training.config.keys import Stage
 from c3d.training.examples import (
     VALIDATE_ONE_IN,
@@ -54,7 +53,7 @@ class Games(NamedTuple):
 
     numbers: Array  # in the run
     validates: Array  # whether its positions are for validation, and not to be learnt from
-    boards: Array  # [N, cells] 1 for X
+    boards: Array  # [N, position_size] as X sees them
     turns: Array
     plies: Array  # played so far
     openings: Array  # how many of the first plies are random
@@ -84,7 +83,7 @@ class GameBatch:
         self._teacher, self._opponents, self._options, self._rng = teacher, opponents, options, rng
         self._game = teacher.game
         self._games = unfinished.games if unfinished else self.new_games(np.zeros(0, int))
-        self._history = [unfinished.history if unfinished else History.empty(self._game.cells)]
+        self._history = [unfinished.history if unfinished else History.empty(self._game)]
         self._engine: Batch | None = None  # made anew whenever the games in play have changed
         self.results: dict[int, float] = {}  # for X, by the game's number; NaN if it was resigned
 
@@ -97,7 +96,7 @@ class GameBatch:
         return Games(
             numbers,
             validates=numbers % VALIDATE_ONE_IN == 1,
-            boards=np.tile(self._game.first_board(), (count, 1)) if boards is None else boards,
+            boards=np.tile(self._game.start(), (count, 1)) if boards is None else boards,
             turns=np.ones(count, np.int8),
             plies=np.zeros(count, int),
             openings=rng.integers(opening + 1, size=count),
@@ -116,22 +115,26 @@ class GameBatch:
         if self._engine is None:
             self._engine = Batch.from_boards(self._game, games.boards, games.turns)
         engine = self._engine
-        boards, turns = engine.observe(), engine.turn.copy()
+        positions, turns = engine.positions(), engine.turn.copy()
 
-        labels = self._teacher.label(boards, rng)
-        teachers_moves = labels.pick(engine.legal, rng)
+        labels = self._teacher.label_positions(positions, rng)
+        teachers_moves = labels.pick(positions.legal, rng)
         moves = teachers_moves.copy()
         for index, opponent in enumerate(self._opponents):
             if (is_its := (games.opponents == index) & (games.opponents_sides == turns)).any():
-                moves[is_its] = opponent.moves(boards[is_its], rng)
+                moves[is_its] = opponent.pick_actions(positions[is_its], rng)
         in_opening = games.plies < games.openings
         if (is_random := in_opening | (rng.random(len(self)) < self._options.random_moves)).any():
             moves[is_random] = engine.random_moves(rng)[is_random]
 
         place = games.numbers, games.validates, games.plies, turns
-        self._history.append(History.of(*place, boards, labels, followed=moves == teachers_moves))
+        self._history.append(
+            History.of(*place, positions, labels, followed=moves == teachers_moves)
+        )
         engine.step(moves)
-        self._games = games._replace(boards=engine.boards, turns=engine.turn, plies=games.plies + 1)
+        self._games = games._replace(
+            boards=engine.seen_by_x(), turns=engine.turn, plies=games.plies + 1
+        )
 
         is_resigned = (abs(self._history[-1].values) >= games.resigns_at) & ~in_opening
         if (is_over := engine.done | is_resigned | (self._games.plies >= limits.GAME_MOVES)).any():
@@ -152,13 +155,8 @@ class GameBatch:
         history = joined(self._history)
         history = rows_of(history, np.isin(history.games, self._games.numbers))
         # In the form of examples, the logits take far less room in a saved state.
-        history = history._replace(logits=_examples(self._game, history).logits)
+        history = history._replace(logits=history.examples().logits)
         return Unfinished(self._games, history)
-
-
-def _examples(game: Game, positions: History) -> Examples:
-    boards = positions.boards
-    return Examples.of(boards, positions.logits, positions.values, legal_cells(game, boards))
 
 
 class Played(NamedTuple):
@@ -213,7 +211,7 @@ class Job:
                     batch.step()
             unfinished = batch.unfinished()
         positions = batch.positions(with_unfinished=unfinished is None)
-        examples, validates = _examples(game, positions), positions.validates
+        examples, validates = positions.examples(), positions.validates
         games = len(np.unique(positions.games))
         training = examples.take(~validates)
         if self.without_held_out:
@@ -261,7 +259,7 @@ def lazy_evaluator(network: AgentFile | Evaluator) -> Callable[[], Evaluator]:
     """A stage in which the network does not play then never loads it, nor torch."""
     if isinstance(network, Evaluator):
         return lambda: network
-    return functools.cache(lambda: load_evaluator(network, network.spec.kind))
+    return functools.cache(lambda: evaluator_from_file(network, network.spec.kind))
 
 
 def load_player(
@@ -273,5 +271,5 @@ def load_player(
 ) -> Agent:
     spec = AgentSpec.parse(text)
     if spec.name == "self":
-        return spec.as_self_play_teacher(network()) if teaches else spec.with_evaluator(network())
-    return external_agents.get(text) or spec.load(game, teaches=teaches)
+        return self_play_teacher(spec, network()) if teaches else network_agent(spec, network())
+    return external_agents.get(text) or make_agent(spec, game, teaches=teaches)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.games.lines import line_table
 from c3d.training.checkpoint import Row
 from c3d.training.config.keys import Config, Learning
 from c3d.training.datasets import label_all_positions, read_dataset
@@ -56,7 +55,7 @@ class ExampleSource(ABC):
 
     def latest_validation(self) -> Examples:
         game = self._config.rules
-        most = max(_VALIDATION_LINES // (len(line_table(game).lines) or 4 * game.cells), 1)
+        most = max(_VALIDATION_LINES // (len(game.groups) or 4 * game.cells), 1)
         return self.validation.contents().take(slice(-most, None))
 
     def _add(self, games: int, games_before: int, fresh: Examples, validation: Examples) -> Stored:
@@ -96,7 +95,7 @@ class Dataset(ExampleSource):
         validates = np.arange(examples.size) // block % VALIDATE_ONE_IN == 1
         rows = np.random.default_rng(0).permutation(np.flatnonzero(validates))[:VALIDATION_SIZE]
         self._unfiltered = examples.take(~validates)
-        self.validation = ReplayBuffer.of(examples.take(rows))
+        self.validation = ReplayBuffer.of(examples.take(rows), config.rules)
 
     def attach(
         self,
@@ -105,7 +104,8 @@ class Dataset(ExampleSource):
         held_out_filter: Callable[[], HeldOutFilter | None],
     ) -> None:
         rows, without_held_out = self._unfiltered, held_out_filter()
-        self.training = ReplayBuffer.of(without_held_out(rows) if without_held_out else rows)
+        kept = without_held_out(rows) if without_held_out else rows
+        self.training = ReplayBuffer.of(kept, self._config.rules)
         del self._unfiltered  # it is larger than the buffer
 
     def store(self, size: int, played: Played | None, games_before: int) -> Stored:

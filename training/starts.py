@@ -6,9 +6,9 @@ position that the network calls level, or from one that it misjudged in an earli
 
 import numpy as np
 
+from c3d.games.base import Game
 from c3d.games.batch import Batch
-from c3d.games.line_game import Game
-from c3d.games.lines import coordinates
+from c3d.games.symmetry import coordinates
 from c3d.nets.inference import Evaluator
 from c3d.utils.arrays import Array
 
@@ -19,13 +19,13 @@ _ROOMY, _REACH = 4, 3
 
 def _random_openings(game: Game, lengths: Array, rng: np.random.Generator) -> Array:
     """`[B, cells]` unfinished boards. An opening that ends the game gives way to the first."""
-    batch = Batch(game, len(lengths))
-    boards, is_near = batch.observe().copy(), np.ones(batch.boards.shape, bool)
-    is_roomy = game.has_lines and not game.gravity and max(game.shape) >= game.connect + _ROOMY
+    batch, rules = Batch(game, len(lengths)), game.line_rules
+    boards, is_near = batch.observe().copy(), np.ones(batch.legal.shape, bool)
+    is_roomy = rules and not rules.gravity and max(game.shape) >= rules.connect + _ROOMY
     for ply in range(lengths.max(initial=0)):
         moves = (batch.legal * (1 + is_near + rng.random(is_near.shape))).argmax(axis=1)
         if is_roomy and not ply:
-            points = coordinates(game)
+            points = coordinates(game.shape)
             is_near = abs(points - points[moves, None]).max(axis=2) <= _REACH
         batch.step(moves)
         is_whole = (lengths == ply + 1) & ~batch.done

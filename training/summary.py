@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from c3d.agents.specs import AgentSpec
+from c3d.agents.spec import AgentSpec
 from c3d.arena.intervals import format_share
 from c3d.arena.match import Match
 from c3d.nets.spec import MLPSpec

@@ -63,7 +63,7 @@ def train(
             # A new run is checked before any folder is made.
             new = None if run.has_state else gather_inputs(given, Progress(), (), agents)
             stack.enter_context(run.locked())
-            stored = run.load()
+            stored = run.load(given.rules)
             state = state_to_start(stored, given, preset_version(path), overrides)
             if state.progress.games:
                 standing = "is already finished" if state.is_complete else "resumes"
@@ -137,7 +137,7 @@ def _assemble(
     ours = [role for role in roles if role.spec not in external_agents]
     in_stages = frozenset((x.spec, x.teaches) for x in ours if x.key.startswith("stages"))
     evaluating = {x.spec for x in ours if x.key.startswith("evaluation")} | {"self"}
-    if config.evaluation.positions and config.rules.has_lines:  # these two find the positions
+    if config.evaluation.positions and config.rules.line_rules:  # these two find the positions
         evaluating |= {"minimax", "heuristic"}
     WarmUp(network, frozenset((text, False) for text in evaluating)).run(external_agents)
     actors = on_ray or stack.enter_context(

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from c3d.games.line_game import Game, load_game
-from c3d.games.lines import legal_cells
-from c3d.games.validation import unfinished_boards
+from c3d.games.base import Game, Positions
+from c3d.games.specs import load_game
 from c3d.utils import arguments
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
@@ -17,11 +16,11 @@ LOWEST_LOGIT = np.float32(-1e30)  # in place of -inf, so that a row of those giv
 
 @dataclass(frozen=True)
 class Labels:
-    """An agent's opinion of a batch of positions. Only `scores` is required.
+    """What an agent says about a batch of positions. Only `scores` is required.
 
-    scores  `[B, cells]` logits: a softmax over the legal cells is the policy to learn
+    scores  `[B, actions]` logits: a softmax over the legal actions is the policy to learn
     values  `[B]` from -1 to 1 for the side to move; if None, training uses the game's result
-    moves   `[B]` the cells to play; if None, the highest logit, with ties going at random
+    moves   `[B]` the actions to take; if None, the highest logit, with ties going at random
     exact   `[B]` which values are proved
     """
 
@@ -31,7 +30,7 @@ class Labels:
     exact: Array | None = None
 
     def policy(self, legal: Array) -> Array:
-        """`[B, cells]` the logits as probabilities."""
+        """`[B, actions]` the logits as probabilities."""
         shares: Array = np.maximum(self._legal_logits(legal), LOWEST_LOGIT)
         shares -= shares.max(axis=1, keepdims=True)  # in place, since a dataset's are large
         np.exp(shares, out=shares)
@@ -40,7 +39,7 @@ class Labels:
         return shares
 
     def pick(self, legal: Array, rng: np.random.Generator) -> Array:
-        """`[B]` the cells to play."""
+        """`[B]` the actions to take."""
         if self.moves is not None:
             return self.moves
         logits = self._legal_logits(legal)
@@ -60,10 +59,10 @@ class Labels:
 
 
 class Agent(ABC):
-    """A player and a teacher of one game.
+    """A player and a teacher of one game. A subclass defines `label`.
 
-    It is given unfinished boards, int8 `[B, cells]`, with 1 for the side to move and -1 for the
-    other, and takes all its randomness from `rng`. Threads may share the built-in agents.
+    It is given unfinished positions, int8 `[B, position_size]`, as the side to move sees them, and
+    takes all its randomness from `rng`. Threads may share the built-in agents.
     """
 
     def __init__(self, game: Game | str = "connect3d") -> None:
@@ -71,41 +70,63 @@ class Agent(ABC):
 
     @abstractmethod
     def label(self, boards: Array, rng: np.random.Generator) -> Labels:
-        """Give every move a logit."""
+        """Give every action a logit."""
 
     def moves(self, boards: Array, rng: np.random.Generator) -> Array:
-        """`[B]` the cell to play on each board."""
-        boards = self._checked(boards, rng)
-        return self.label(boards, rng).pick(legal_cells(self.game, boards), rng)
+        """`[B]` the action to take in each position."""
+        positions = self.game.positions(boards)
+        return self.label_positions(positions, arguments.generator(rng)).pick(positions.legal, rng)
 
     def explain(self, board: Array, move: int) -> str | None:
         """Why it plays `move` on one board, in a line, if it can say."""
         return None
 
-    def _checked(self, boards: Array, rng: np.random.Generator) -> Array:
-        """The boards as kernels need them."""
-        arguments.generator(rng)
-        return unfinished_boards(self.game, boards)
+    # c3d itself calls the next two, with positions that it has checked and their legal actions.
+
+    def label_positions(self, positions: Positions, rng: np.random.Generator) -> Labels:
+        return self.label(positions.boards, rng)
+
+    def pick_actions(self, positions: Positions, rng: np.random.Generator) -> Array:
+        return self.moves(positions.boards, rng)
 
 
-class RandomAgent(Agent):
+class BuiltInAgent(Agent):
+    """One that works on `Positions`. Plain boards from a user are checked and made into those."""
+
+    @abstractmethod
+    def label_positions(self, positions: Positions, rng: np.random.Generator) -> Labels:
+        """Give every action a logit."""
+
+    def pick_actions(self, positions: Positions, rng: np.random.Generator) -> Array:
+        return self.label_positions(positions, rng).pick(positions.legal, rng)
+
     def label(self, boards: Array, rng: np.random.Generator) -> Labels:
-        return Labels(np.zeros(self._checked(boards, rng).shape, np.float32))
+        return self.label_positions(self.game.positions(boards), arguments.generator(rng))
+
+    def moves(self, boards: Array, rng: np.random.Generator) -> Array:
+        return self.pick_actions(self.game.positions(boards), arguments.generator(rng))
 
 
-class SamplingAgent(Agent):
-    """It draws from `softmax(logits / temperature)`. What it teaches is unchanged."""
+class RandomAgent(BuiltInAgent):
+    def label_positions(self, positions: Positions, rng: np.random.Generator) -> Labels:
+        return Labels(np.zeros(positions.legal.shape, np.float32))
+
+
+class SamplingAgent(BuiltInAgent):
+    """Another agent, which draws its action from `softmax(logits / temperature)`.
+
+    Its logits and values are unchanged.
+    """
 
     def __init__(self, agent: Agent, temperature: float) -> None:
         super().__init__(agent.game)
         self._agent, self._temperature = agent, temperature
 
-    def label(self, boards: Array, rng: np.random.Generator) -> Labels:
-        boards = self._checked(boards, rng)
-        labels = self._agent.label(boards, rng)
+    def label_positions(self, positions: Positions, rng: np.random.Generator) -> Labels:
+        labels = self._agent.label_positions(positions, rng)
         # The Gumbel-max trick. Scaling the noise, and not the logits, cannot overflow.
-        perturbed = labels.scores + self._temperature * rng.gumbel(size=boards.shape)
-        return replace(labels, moves=Labels(perturbed).pick(legal_cells(self.game, boards), rng))
+        perturbed = labels.scores + self._temperature * rng.gumbel(size=positions.legal.shape)
+        return replace(labels, moves=Labels(perturbed).pick(positions.legal, rng))
 
     def explain(self, board: Array, move: int) -> str | None:
         return self._agent.explain(board, move)

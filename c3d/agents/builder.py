@@ -7,9 +7,9 @@ which is more than one reply can spoil, and the surplus ends in a fork.
 
 import numpy as np
 
-from c3d.agents.base import Agent, Labels
-from c3d.games.lines import incidence, legal_cells, line_counts
-from c3d.utils.arrays import Array
+from c3d.agents.base import BuiltInAgent, Labels
+from c3d.games.base import Positions
+from c3d.games.lines import incidence, line_counts
 
 # What an open line adds to the logit of each of its cells, by the stones that it lacks: 0, 1, 2
 # and so on. The last entry stands for any more.
@@ -21,11 +21,12 @@ _FORK = 60
 _PASSED_OVER = 20  # logits, at the least, below a move that is forced
 
 
-class Builder(Agent):
-    def label(self, boards: Array, rng: np.random.Generator) -> Labels:
-        boards, cells_of = self._checked(boards, rng), incidence(self.game)
-        own, other = line_counts(self.game, boards)
-        lacking = self.game.connect - own - other
+class Builder(BuiltInAgent):
+    def label_positions(self, positions: Positions, rng: np.random.Generator) -> Labels:
+        boards, rules = positions.boards, self.game.require_lines()
+        cells_of = incidence(rules)
+        own, other = line_counts(rules, boards)
+        lacking = rules.connect - own - other
         is_own, is_other = (own > 0) & (other == 0), (other > 0) & (own == 0)
 
         stones_through = (own * is_own).astype(np.float32) @ cells_of
@@ -42,7 +43,7 @@ class Builder(Agent):
         logits = line_logits @ cells_of + _FORK * (threats_made > 1)
         # No sum of lesser lines may outweigh completing a line, or else blocking one.
         completes, blocks = ((side & (lacking == 1)) @ cells_of > 0 for side in (is_own, is_other))
-        urgency = np.where(completes, 2, blocks) * legal_cells(self.game, boards)
+        urgency = np.where(completes, 2, blocks) * positions.legal
         is_most_urgent = urgency == urgency.max(axis=1, keepdims=True)
         best = np.where(is_most_urgent, logits, -np.inf).max(axis=1, keepdims=True)
         logits = np.where(is_most_urgent, logits, np.minimum(logits, best - _PASSED_OVER))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from c3d.agents.base import Agent, Labels
-from c3d.games.line_game import Game
-from c3d.games.lines import LineTable, is_legal, line_table
+from c3d.agents.base import BuiltInAgent, Labels
+from c3d.games.base import Game, Positions
+from c3d.games.lines import LineTable, line_table
 from c3d.jit.compiler import kernel
 from c3d.utils.arrays import Array
 
@@ -13,19 +13,20 @@ _RULE = 1 << 16  # a cell's rank is a multiple of this by its best rule, or else
 _PASSED_OVER = np.float32(-8)  # the logit of a move that the rules would not play
 
 
-class Heuristic(Agent):
+class Heuristic(BuiltInAgent):
     """`miss` is the chance that it overlooks each line on each turn."""
 
     def __init__(self, game: Game, miss: float = 0.0) -> None:
         super().__init__(game)
         self.miss = miss
 
-    def label(self, boards: Array, rng: np.random.Generator) -> Labels:
-        table, boards = line_table(self.game), self._checked(boards, rng)
+    def label_positions(self, positions: Positions, rng: np.random.Generator) -> Labels:
+        table, boards = line_table(self.game.require_lines()), positions.boards
         shape = (len(boards), len(table.lines))
         seen = rng.random(shape, np.float32) >= self.miss if self.miss else np.ones(shape, bool)
         ranks = np.zeros(boards.shape, np.int32)
         _rank_cells(table, boards, seen, ranks)
+        ranks[~positions.legal] = -1
         return Labels(np.where(ranks == ranks.max(axis=1, keepdims=True), 0, _PASSED_OVER))
 
 
@@ -54,6 +55,3 @@ def _rank_cells(table: LineTable, boards: Array, seen: Array, ranks: Array) -> N
                     rank[cell] = max(rank[cell], rule * _RULE)
                 elif other == 0 and rank[cell] < _RULE:
                     rank[cell] += 1
-        for cell in range(len(board)):
-            if not is_legal(board, table.drop, cell):
-                rank[cell] = -1

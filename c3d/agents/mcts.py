@@ -10,19 +10,17 @@ import numpy as np
 from c3d.agents.base import Labels
 from c3d.agents.minimax import logits_from_utilities, values_from_utilities
 from c3d.agents.neural import NeuralAgent
-from c3d.agents.swindle import HOPELESS, latest_loss, swindle_move
-from c3d.games.line_game import Game
-from c3d.mcts.choosing import RootSummary
-from c3d.mcts.gumbel import Sigma
-from c3d.mcts.leaves import Settings
-from c3d.mcts.puct import Puct
-from c3d.mcts.search import SearchResult
-from c3d.mcts.self_play import GumbelSearch
-from c3d.mcts.thinking import PuctSearch, SearchLimits
+from c3d.games.base import Game, Positions
+from c3d.games.lines import after_each
+from c3d.mcts.best_move import RootSummary
+from c3d.mcts.gumbel import GumbelSearch, Sigma
+from c3d.mcts.puct import Puct, PuctSearch, SearchLimits
+from c3d.mcts.runner import SearchResult
+from c3d.mcts.search import Settings
 from c3d.nets.encoding import MASKED
 from c3d.nets.inference import Evaluator, Prediction
 from c3d.solvers.solver import Solver, new_solver
-from c3d.solvers.utility import UNKNOWN, preferred_moves
+from c3d.solvers.utility import UNKNOWN, WIN, preferred_moves
 from c3d.utils import limits
 from c3d.utils.arrays import Array
 
@@ -61,7 +59,7 @@ def proved_or_searched(
     result = SearchResult(
         logits=proved_logits + preference,
         values=values_from_utilities(utilities),
-        moves=np.where(proved_logits == 0, order, -math.inf).argmax(axis=1),
+        actions=np.where(proved_logits == 0, order, -math.inf).argmax(axis=1),
         proved=utilities.max(axis=1) != UNKNOWN,
     )
     if len(rest := (~result.proved).nonzero()[0]):
@@ -83,11 +81,13 @@ class SelfPlayTeacher(SearchingAgent):
         self._solver = new_solver(self.game, self._root_nodes)
         sigma = Sigma() if c_scale is None else Sigma(c_scale=float(c_scale))
         leaf_nodes = proves * LEAF_PROOF_NODES
-        self._search = GumbelSearch(self.evaluator, self._solver.prover, sims, sigma, leaf_nodes)
+        self._search = GumbelSearch(
+            self.evaluator, self._solver.search_rules, sims, sigma, leaf_nodes
+        )
 
-    def label(self, boards: Array, rng: np.random.Generator) -> Labels:
-        boards = self._checked(boards, rng)
-        predicted, gumbel = self._predict(boards, rng), rng.gumbel(size=boards.shape)
+    def label_positions(self, positions: Positions, rng: np.random.Generator) -> Labels:
+        boards = positions.boards
+        predicted, gumbel = self._predict(positions, rng), rng.gumbel(size=positions.legal.shape)
 
         def search(rows: Array | slice) -> SearchResult:
             return self._search.run(boards[rows], predicted.take(rows), gumbel[rows])
@@ -104,7 +104,7 @@ class SelfPlayTeacher(SearchingAgent):
 
 _SIMULATIONS_PER_MS = 200  # more than any network reaches
 _PROOF_SHARE = 1 / 3  # of the time, for a proof at the root
-_SWINDLE_SHARE, _MOST_SWINDLE_SECONDS = 0.1, 0.02  # past the deadline, in a game that looks lost
+_REFUTATION_NODES = 200  # for finding how soon each move loses
 _TREE_BYTES_PER_MS = 2**20  # of each thread's thinking: room for a move in each of a match's games
 _LEAF_TABLE_NODES = 2**10  # sizes each thread's table of proofs so that it stays in the cache
 # Self-play leaves a network far surer of its moves than a long search should be.
@@ -115,8 +115,7 @@ _C_SCALE_FLOOR = 0.004  # keeps the exploration finite
 class MCTSAgent(SearchingAgent):
     """Searches for `sims` simulations, or `ms` milliseconds a position, or until either is spent.
 
-    With `ms` alone it keeps its tree for the positions that follow. One that `teaches` gives its
-    best move also where it would otherwise swindle.
+    With `ms` alone it keeps its tree for the positions that follow.
     """
 
     def __init__(
@@ -127,14 +126,11 @@ class MCTSAgent(SearchingAgent):
         noise: float = 1.0,
         c_scale: float | None = None,
         threads: int = 1,
-        teaches: bool = False,
     ) -> None:
         super().__init__(evaluator, noise)
-        self.sims, self.ms, self._teaches = sims, ms, teaches
+        self.sims, self.ms = sims, ms
         self._solver = new_solver(self.game, self._root_nodes((ms or 0) / 1000))
         self._leaf_solvers = [new_solver(self.game, _LEAF_TABLE_NODES) for _ in range(threads)]
-        has_threats = self.game.first_line_wins
-        self._swindler = self._solver if has_threats and isinstance(self._solver, Solver) else None
         rule = Puct()
         if c_scale is not None:  # as in self-play, more means more trust in the values
             trust = max(c_scale, _C_SCALE_FLOOR) / Sigma().c_scale
@@ -142,29 +138,31 @@ class MCTSAgent(SearchingAgent):
         memory = 0 if sims else int((ms or 0) * threads * _TREE_BYTES_PER_MS)
         self.search = PuctSearch(
             self.evaluator,
-            [solver.prover for solver in self._leaf_solvers],
+            [solver.search_rules for solver in self._leaf_solvers],
             rule,
             Settings(LEAF_PROOF_NODES, _TEMPERATURE, transposes=True),
             min(memory, limits.TREE_BYTES),
         )
         if ms is not None:  # a search of no boards compiles every kernel now, off the clock
-            no_boards = np.zeros((0, self.game.cells), np.int8)
-            self.think(no_boards, np.random.default_rng(0), SearchLimits(1))
-            preferred_moves(self.game, no_boards, no_boards.astype(int))  # for a proved position
+            nothing = self.game.positions(np.zeros((0, self.game.position_size), np.int8))
+            no_boards = nothing.boards
+            self.think(nothing, np.random.default_rng(0), SearchLimits(1))
+            preferred_moves(self.game, no_boards, nothing.legal.astype(int))
             self.search.prepare_to_prune(ms / 1000)
-            if self._swindler:
-                self._swindler.prove_positions(no_boards, 0)
+            if self.game.first_line_wins:
+                self._plies_to_win(no_boards, math.inf)
 
-    def label(self, boards: Array, rng: np.random.Generator) -> Labels:
-        boards = self._checked(boards, rng)
+    def label_positions(self, positions: Positions, rng: np.random.Generator) -> Labels:
         with self._lock:
-            if self.ms is None or not len(boards):
-                return Labels(*self.think(boards, rng, SearchLimits(self.sims or 1)))
+            if self.ms is None or not len(positions):
+                return Labels(*self.think(positions, rng, SearchLimits(self.sims or 1)))
             each = [
                 self.think(
-                    board[None], rng, SearchLimits(self.sims, time.perf_counter() + self.ms / 1000)
+                    positions[row : row + 1],
+                    rng,
+                    SearchLimits(self.sims, time.perf_counter() + self.ms / 1000),
                 )
-                for board in boards
+                for row in range(len(positions))
             ]
         return Labels(*SearchResult.joined(each))
 
@@ -173,13 +171,11 @@ class MCTSAgent(SearchingAgent):
         return ROOT_PROOF_NODES_PER_SIMULATION * simulations
 
     def think(
-        self,
-        boards: Array,
-        rng: np.random.Generator,
-        search_limits: SearchLimits,
+        self, positions: Positions, rng: np.random.Generator, search_limits: SearchLimits
     ) -> SearchResult:
         """`label` on any budget, for one caller at a time. With a deadline, one board at most."""
-        start, predicted = time.perf_counter(), self._predict(boards, rng)
+        boards, start = positions.boards, time.perf_counter()
+        predicted = self._predict(positions, rng)
         seconds = max(search_limits.deadline - start, 0)
         for solver in (
             (self._solver, *self._leaf_solvers) if search_limits.simulations and len(boards) else ()
@@ -194,18 +190,29 @@ class MCTSAgent(SearchingAgent):
         result = proved_or_searched(
             self.game, boards, utilities, predicted, predicted.logits, search
         )
-        if self._swindler:
-            # A proof at the root has already chosen the move that loses latest.
-            looks_lost = (result.values < HOPELESS) & (utilities.max(axis=1) == UNKNOWN)
-            if self._teaches:
-                looks_lost &= result.proved
-            deadline = search_limits.deadline + min(_SWINDLE_SHARE * seconds, _MOST_SWINDLE_SECONDS)
-            for row in np.flatnonzero(looks_lost):
-                choose = latest_loss if result.proved[row] else swindle_move
-                move = choose(self._swindler, boards[row], predicted.logits[row], deadline)
-                if move is not None and time.perf_counter() < deadline:
-                    result.moves[row] = move
+        if self.game.first_line_wins:
+            # The solver chooses the move that loses latest. The tree search's proofs cannot tell.
+            is_lost = result.proved & (result.values < 0) & (utilities.max(axis=1) == UNKNOWN)
+            for row in np.flatnonzero(is_lost):
+                legal, deadline = positions.legal[row], search_limits.deadline
+                move = self._latest_loss(boards[row], legal, predicted.logits[row], deadline)
+                if time.perf_counter() < deadline:  # or else its searches were cut short
+                    result.actions[row] = move
         return result
+
+    def _latest_loss(self, board: Array, legal: Array, logits: Array, deadline: float) -> int:
+        """In a first-line game that is proved lost, the move that puts off the end longest."""
+        cells, utilities = np.flatnonzero(legal), np.full((1, len(board)), UNKNOWN)
+        utilities[0, cells] = self._plies_to_win(after_each(board, cells.tolist()), deadline)
+        preferred = preferred_moves(self.game, board[None], utilities)[0]
+        return int(np.where(preferred, logits, -np.inf).argmax())
+
+    def _plies_to_win(self, boards: Array, deadline: float) -> Array:
+        """For the side to move; as many as the board has cells, where no win is found."""
+        assert isinstance(self._solver, Solver)
+        utilities = self._solver.prove_positions(boards, _REFUTATION_NODES, deadline)
+        plies = (boards == 0).sum(axis=1) - (utilities - WIN)
+        return np.where(utilities >= WIN, plies, self.game.cells)
 
     def analyse(
         self,

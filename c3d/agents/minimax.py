@@ -4,8 +4,9 @@ import threading
 
 import numpy as np
 
-from c3d.agents.base import Agent, Labels
-from c3d.games.line_game import Game
+from c3d.agents.base import BuiltInAgent, Labels
+from c3d.games.base import Game, Positions
+from c3d.games.lines import LineRules
 from c3d.solvers.memory import UNLIMITED
 from c3d.solvers.solver import Solver
 from c3d.solvers.utility import POINT, UNKNOWN, WIN, preferred_moves, utility_value
@@ -36,12 +37,12 @@ def values_from_utilities(utilities: Array) -> Array:
     return np.array([utility_value(best) for best in utilities.max(axis=1).tolist()], np.float32)
 
 
-def _default_depth(game: Game) -> int:
-    fitting = (d for d in range(1, _DEPTH + 1) if game.columns**d * game.cells <= _MOST_WORK)
+def _default_depth(rules: LineRules) -> int:
+    fitting = (d for d in range(1, _DEPTH + 1) if rules.columns**d * rules.cells <= _MOST_WORK)
     return max(fitting)
 
 
-class Minimax(Agent):
+class Minimax(BuiltInAgent):
     """Searches to `depth`, or for `ms` milliseconds a position, or until either is reached.
 
     `most_ms` cuts a search short like `ms`, but never makes one deeper.
@@ -58,21 +59,22 @@ class Minimax(Agent):
         self.depth = depth or (None if ms is None else game.cells)
         self.ms = min(filter(None, (ms, most_ms)), default=None)
         self._deepens = ms is not None
+        nodes = min(_NODES_PER_PLY ** (1 + (depth or game.cells)), UNLIMITED)
         # A shallow search gets a small table, which is quicker to set up and to read.
-        self._solver = Solver(game, min(_NODES_PER_PLY ** (1 + (depth or game.cells)), UNLIMITED))
+        self._solver = Solver(game.require_lines(), nodes)
         self._lock = threading.Lock()
 
-    def label(self, boards: Array, rng: np.random.Generator) -> Labels:
-        return self._search(self._checked(boards, rng), _SLACK)
+    def label_positions(self, positions: Positions, rng: np.random.Generator) -> Labels:
+        return self._search(positions.boards, _SLACK)
 
-    def moves(self, boards: Array, rng: np.random.Generator) -> Array:
-        labels = self._search(self._checked(boards, rng), slack=0)
-        return labels.pick(labels.scores > -np.inf, rng)
+    def pick_actions(self, positions: Positions, rng: np.random.Generator) -> Array:
+        labels = self._search(positions.boards, slack=0)
+        return labels.pick(positions.legal, rng)
 
     def _search(self, boards: Array, slack: int) -> Labels:
         empties = (boards == 0).sum(axis=1)
         if self.depth is None:
-            depths = np.where(empties <= _SOLVED_CELLS, empties, _default_depth(self.game))
+            depths = np.where(empties <= _SOLVED_CELLS, empties, _default_depth(self._solver.rules))
         else:
             depths = np.full(len(boards), self.depth)
         with self._lock:

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from c3d.agents.base import Agent, Labels
-from c3d.games.line_game import Game
-from c3d.games.lines import coordinates, legal_cells, line_counts, line_table, margin
+from c3d.agents.base import BuiltInAgent, Labels
+from c3d.games.base import Game, Positions, margin_value
+from c3d.games.lines import LineRules, legal_cells, line_counts, line_table, margin
 from c3d.games.notation import format_cell
-from c3d.games.validation import unfinished_boards
-from c3d.games.values import margin_value
+from c3d.games.symmetry import coordinates
 from c3d.utils import arguments, stopping
 from c3d.utils.arrays import Array
 
@@ -40,24 +39,24 @@ class Plan:
 
 
 @functools.cache
-def _planes(game: Game) -> dict[tuple[int, int], list[int]]:
+def _planes(rules: LineRules) -> dict[tuple[int, int], list[int]]:
     """The lines in each layer, along each axis."""
     planes = defaultdict(list)
-    for line, points in enumerate(coordinates(game)[line_table(game).lines]):
+    for line, points in enumerate(coordinates(rules.shape)[line_table(rules).lines]):
         for axis in range(3):
-            if game.shape[axis] > 1 and len(set(points[:, axis])) == 1:
+            if rules.shape[axis] > 1 and len(set(points[:, axis])) == 1:
                 planes[axis, int(points[0, axis])].append(line)
     return planes
 
 
-def make_plans(game: Game, board: Array, side: int) -> list[Plan]:
+def make_plans(rules: LineRules, board: Array, side: int) -> list[Plan]:
     """One side's plans, each listed before those that it needs."""
-    own, other = line_counts(game, board * side)
-    stones, legal = board.tolist(), legal_cells(game, board).tolist()
+    own, other = line_counts(rules, board * side)
+    stones, legal = board.tolist(), legal_cells(rules, board).tolist()
     lines: dict[int, Plan] = {}
     crossing = defaultdict(list)
-    for line in np.flatnonzero((other == 0) & (own < game.connect)).tolist():
-        cells = line_table(game).lines[line].tolist()
+    for line in np.flatnonzero((other == 0) & (own < rules.connect)).tolist():
+        cells = line_table(rules).lines[line].tolist()
         empty = [cell for cell in cells if not stones[cell]]
         moves = [cell for cell in empty if legal[cell]]
         waits = len(moves) < len(empty)  # for support, under gravity
@@ -75,7 +74,7 @@ def make_plans(game: Game, board: Array, side: int) -> list[Plan]:
             forks.append(fork)
 
     planes = []
-    for where, members in _planes(game).items() if side > 0 else ():
+    for where, members in _planes(rules).items() if side > 0 else ():
         inside = [lines[line] for line in members if line in lines]
         if len(inside) > max(2, len(members) * 0.6):
             turns = sum(sorted(plan.turns for plan in inside)[:3]) / 3 + 1
@@ -83,12 +82,12 @@ def make_plans(game: Game, board: Array, side: int) -> list[Plan]:
     return [*planes, *forks, *lines.values()]
 
 
-def race(game: Game, board: Array, plans: list[Plan]) -> float:
+def race(rules: LineRules, board: Array, plans: list[Plan]) -> float:
     """From -1 to 1: how much sooner the mover finishes than the other side, relative to both.
 
     To finish is to go ahead, so a side that trails needs more lines, and one that leads none.
     """
-    lead = margin(game, board)
+    lead = margin(rules, board)
 
     def turns(side: int) -> float:
         wanted = max(int(-side * lead) + 1, 0)
@@ -118,10 +117,14 @@ class Vote:
     backer: dict[Plan, Plan]  # a plan's strongest backer, where it gave more than the plan had
 
 
-class Planner(Agent):
+class Planner(BuiltInAgent):
+    def __init__(self, game: Game) -> None:
+        super().__init__(game)
+        self._rules = self.game.require_lines()
+
     def vote(self, board: Array) -> Vote:
-        plans = make_plans(self.game, board, 1) + make_plans(self.game, board, -1)
-        lead = race(self.game, board, plans)
+        plans = make_plans(self._rules, board, 1) + make_plans(self._rules, board, -1)
+        lead = race(self._rules, board, plans)
         weights = {plan: self._weigh(plan, lead) for plan in plans}
         support = dict(weights)
         backer: dict[Plan, Plan] = {}
@@ -143,8 +146,8 @@ class Planner(Agent):
         # Whoever is ahead in the race presses on, and whoever is behind defends.
         return weight * (1 + lead / 4 if plan.side > 0 else _SPOILING * (1 - lead / 4))
 
-    def label(self, boards: Array, rng: np.random.Generator) -> Labels:
-        boards = self._checked(boards, rng)
+    def label_positions(self, positions: Positions, rng: np.random.Generator) -> Labels:
+        boards = positions.boards
         totals = np.full(boards.shape, 1e-6)
         values = []
         for row, board in zip(totals, boards, strict=True):
@@ -160,11 +163,11 @@ class Planner(Agent):
         """In a points game it expects the margin to stand, and the race to settle a level one."""
         if self.game.first_line_wins:
             return race_lead
-        return float(margin_value(margin(self.game, board) or race_lead))
+        return float(margin_value(margin(self._rules, board) or race_lead))
 
     def explain(self, board: Array, move: int) -> str:
         move = arguments.whole("move", move, 0, self.game.cells - 1)
-        vote = self.vote(unfinished_boards(self.game, [board])[0])
+        vote = self.vote(self.game.positions([board]).boards[0])
         acting = [plan for plan in vote.support if move in plan.moves]
         if not acting:
             return "no plan can use this move"

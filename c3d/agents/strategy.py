@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from c3d.agents.base import Agent, Labels
+from c3d.agents.base import Agent, BuiltInAgent, Labels
+from c3d.games.base import Positions
 from c3d.games.lines import completing_cells
 from c3d.solvers.proof_number.oracles import ThreatOracle
 from c3d.solvers.shared_table import new_table
@@ -18,13 +19,13 @@ _PASSED_OVER = np.float32(-8)  # the logit of the other moves
 _LEAST_TABLE_BYTES = 16  # since it looks only for runs, which do not use it
 
 
-class StrategyAgent(Agent):
+class StrategyAgent(BuiltInAgent):
     """Where the strategy has nothing to say, the agent that `searcher` loads plays."""
 
     def __init__(self, strategy: Strategy, searcher: Callable[[], Agent]) -> None:
         super().__init__(strategy.game)
         self._strategy, self._load_searcher = strategy, searcher
-        self._oracle = ThreatOracle(self.game, new_table(_LEAST_TABLE_BYTES))
+        self._oracle = ThreatOracle(self.game.require_lines(), new_table(_LEAST_TABLE_BYTES))
         self._lock = threading.Lock()
 
     @cached_property
@@ -38,14 +39,14 @@ class StrategyAgent(Agent):
             cell = self._oracle.vcf_move(board, _VCF_NODES)
         if cell is not None:
             return cell, "it wins by a run of threats"
-        blocks = completing_cells(self.game, -board)
+        blocks = completing_cells(self.game.require_lines(), -board)
         return (int(blocks.argmax()), "it must block") if blocks.any() else None
 
-    def label(self, boards: Array, rng: np.random.Generator) -> Labels:
-        boards = self._checked(boards, rng)
+    def label_positions(self, positions: Positions, rng: np.random.Generator) -> Labels:
+        boards = positions.boards
         moves = np.array([(self._known_move(board) or (-1,))[0] for board in boards], np.int64)
         if (is_unknown := moves < 0).any():
-            moves[is_unknown] = self._searcher.moves(boards[is_unknown], rng)
+            moves[is_unknown] = self._searcher.pick_actions(positions[is_unknown], rng)
         is_played = np.arange(self.game.cells) == moves[:, None]
         return Labels(np.where(is_played, 0, _PASSED_OVER), moves=moves)
 

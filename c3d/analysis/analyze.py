@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from c3d.agents.base import Agent
-from c3d.agents.levels import guide_for
+from c3d.agents.factory import AgentOrSpec, as_agent, common_game, guide_for
 from c3d.agents.mcts import MCTSAgent
 from c3d.agents.rollouts import Rollouts
-from c3d.agents.specs import AgentOrSpec, AgentSpec, as_agent, common_game
+from c3d.agents.spec import AgentSpec
 from c3d.analysis.proofs import (
     SHOWN_MOVES,
     Entry,
@@ -23,11 +23,12 @@ from c3d.analysis.proofs import (
     searched_moves,
     solved_moves,
 )
-from c3d.games.line_game import Game
+from c3d.games.base import Game
+from c3d.games.line_game import DEFAULT_GAME
 from c3d.games.notation import split_game
 from c3d.games.reading import game_of_position, parse_state
 from c3d.games.state import GameState
-from c3d.mcts.choosing import RootSummary
+from c3d.mcts.best_move import RootSummary
 from c3d.nets.inference import Evaluator
 from c3d.solvers.proof_number.graph import Node
 from c3d.solvers.running import Analysis
@@ -90,7 +91,7 @@ def game_to_analyse(
     if game is not None:
         return game
     named, own = split_game(position)[0], common_game([agent] if agent else [], None)
-    return named or (own if own != Game() else game_of_position(position))
+    return named or (own if own != DEFAULT_GAME else game_of_position(position))
 
 
 class Analyst:
@@ -113,7 +114,7 @@ class Analyst:
 
     @cached_property
     def _player(self) -> MCTSAgent | None:
-        network = self._network or (None if self.game.has_lines else Rollouts(self.game))
+        network = self._network or (None if self.game.line_rules else Rollouts(self.game))
         options: dict[str, Any] = {"threads": machine.core_count()}
         if self._given is not None and not isinstance(self._given, Agent):
             given = AgentSpec.parse(arguments.path("an agent", self._given)).options
@@ -234,7 +235,7 @@ class Analyst:
         return report
 
     def _agents_view(self, agent: Agent, state: GameState) -> Report:
-        labels = agent.label(state.view[None], self._rng)
+        labels = agent.label_positions(state.positions, self._rng)
         move = int(labels.pick(state.legal[None], self._rng)[0])
         policy = labels.policy(state.legal)[0]
         likeliest = np.argsort(-policy, kind="stable")[: min(SHOWN_MOVES, state.legal.sum())]

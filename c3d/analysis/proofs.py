@@ -11,10 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from c3d.games.line_game import Game
+from c3d.games.base import Game, value_margin
 from c3d.games.state import GameState
-from c3d.games.values import value_margin, value_result
-from c3d.mcts.choosing import Variation
+from c3d.mcts.best_move import Variation
 from c3d.nets.inference import Evaluator
 from c3d.solvers.proof_number.oracles import has_oracle
 from c3d.solvers.proof_number.search import ProofSearch
@@ -47,10 +46,11 @@ class Proofs:
     def __init__(self, game: Game, network: Callable[[], Evaluator | None], seconds: float) -> None:
         self.game, self.solver = game, new_solver(game)
         self._network, self._seconds = network, seconds
+        self._has_oracle = bool(game.line_rules and has_oracle(game.line_rules))
 
     @cached_property
     def search(self) -> ProofSearch | None:
-        if not has_oracle(self.game):
+        if not self._has_oracle:
             return None
         return ProofSearch(self.game, self._network(), machine.core_count(), self._seconds)
 
@@ -71,7 +71,7 @@ class Proofs:
         return sorted(np.flatnonzero(is_best).tolist(), key=lambda cell: not is_preferred[cell])
 
     def quickly(self, state: GameState, ms: float) -> Proved | None:
-        board, share = state.view, _ALPHA_BETA_SHARE if has_oracle(self.game) else 1
+        board, share = state.view, _ALPHA_BETA_SHARE if self._has_oracle else 1
         if (found := self.solver.analyze(board, share * ms)).exact:
             return Proved(self.result_in(found), self.best_in(board, found)[0])
         if not (search := self.search):
@@ -92,7 +92,7 @@ class Proofs:
         """
         board, ms_left = state.view, 1000 * (deadline - time.perf_counter())
         share = _STEP_SHARE * is_shallow
-        if not has_oracle(self.game):  # alpha-beta is all there is, and a lost side needs no proof
+        if not self._has_oracle:  # alpha-beta is all there is, and a lost side needs no proof
             share = _STEP_SHARE if self.is_lost(result) else 1
         found = self.solver.analyze(board, max(share * ms_left, _STEP_MS))
         if found.exact:
@@ -113,7 +113,7 @@ class Proofs:
     ) -> list[int]:
         """The move, which has this result, and best play after it to the end or the deadline."""
         line, result_for_x = [cell], result * state.turn
-        longest = self.game.cells * (1 if self.game.has_lines else 2)  # positions may repeat
+        longest = self.game.cells * (1 if self.game.line_rules else 2)  # positions may repeat
         while not (state := state.after(line[-1])).done and len(line) < longest:
             if time.perf_counter() > deadline:
                 break
@@ -145,7 +145,7 @@ def searched_moves(game: Game, variations: list[Variation]) -> list[Entry]:
 
     def result(x: Variation) -> float:
         is_margin = x.exact and game.counts_points
-        return value_margin(x.value) if is_margin else value_result(game, x.value)
+        return value_margin(x.value) if is_margin else game.expected_result(x.value)
 
     return [_entry(x.line, result(x), x.exact) for x in variations]
 

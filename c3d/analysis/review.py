@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from c3d.agents.base import Agent
-from c3d.agents.levels import guide_for, reviewer_spec
-from c3d.agents.specs import AgentOrSpec, as_agent
+from c3d.agents.factory import AgentOrSpec, as_agent, guide_for
+from c3d.agents.registry import reviewer_spec
 from c3d.analysis.proofs import Proofs
-from c3d.games.line_game import Game, load_game
+from c3d.games.base import Game, margin_value, value_margin
 from c3d.games.notation import format_move
 from c3d.games.reading import read_record
 from c3d.games.record import GameRecord
+from c3d.games.specs import load_game
 from c3d.games.state import GameState
-from c3d.games.values import final_values, margin_value, value_margin
 from c3d.utils import arguments, progress
 from c3d.utils.errors import C3DError
 
@@ -129,7 +129,7 @@ def _proofs(
             evaluations[ply] = _Evaluation(1.0, record.moves[ply].cell, exact=True)
         elif not state.done and (game.first_line_wins or failures < _ENDGAME_FAILURES):
             if proved := proofs.quickly(state, ms):
-                value = float(final_values(game, np.array(proved.result)))
+                value = float(game.values(np.array(proved.result)))
                 evaluations[ply] = _Evaluation(value, proved.move, exact=True)
             failures += not proved
     return evaluations
@@ -145,7 +145,7 @@ def _filled_in(
     """The agent's opinion of each state for which none is known."""
 
     def guess(state: GameState) -> _Evaluation:
-        labels = agent.label(state.view[None], rng)
+        labels = agent.label_positions(state.positions, rng)
         if labels.values is None:
             raise C3DError(
                 "that agent has no values, so it cannot review; try minimax or a network"

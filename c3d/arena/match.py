@@ -11,11 +11,11 @@ import numpy as np
 
 from c3d.agents.base import Agent
 from c3d.agents.external.base import ExternalAgent
-from c3d.agents.specs import AgentOrSpec, as_agent, common_game
+from c3d.agents.factory import AgentOrSpec, as_agent, common_game
 from c3d.arena.intervals import Z_95, capped, variance_of_mean
 from c3d.arena.openings import drawn_openings, listed_openings, moves_by_game, step
+from c3d.games.base import Game
 from c3d.games.batch import Batch
-from c3d.games.line_game import Game
 from c3d.games.record import GameRecord, Move
 from c3d.games.state import GameState
 from c3d.utils import arguments, limits, stopping
@@ -83,10 +83,10 @@ def play_out(
     """Finish every game of the batch."""
     while not batch.done.all():
         stopping.check()
-        boards, moves = batch.observe(), np.zeros(len(batch), np.int64)
+        moves = np.zeros(len(batch), np.int64)
         for agent, side in ((x, 1), (o, -1)):
             if (waiting := ~batch.done & (batch.turn == side)).any():
-                moves[waiting] = agent.moves(boards[waiting], rng)
+                moves[waiting] = agent.pick_actions(batch.positions(waiting), rng)
         step(batch, moves, log)
 
 

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from c3d.games.base import Game
 from c3d.games.batch import Batch
-from c3d.games.line_game import Game
 from c3d.games.notation import parse_move
 from c3d.games.reading import parse_state
 from c3d.games.state import GameState
 from c3d.utils import threads
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError, error_prefix
-from c3d.utils.files import read_text, split_lines
+from c3d.utils.files import read_lines
 
 OPENING = 4
 _AT_ONCE = 2048  # games, to bound memory
@@ -61,7 +61,9 @@ def drawn_openings(
     for first in range(0, count, _AT_ONCE):
         log: list[Array] = []
         batch = random_openings(game, min(_AT_ONCE, count - first), plies, rng, log)
-        each = zip(moves_by_game(log, len(batch)), batch.boards, batch.turn.tolist(), strict=True)
+        each = zip(
+            moves_by_game(log, len(batch)), batch.seen_by_x(), batch.turn.tolist(), strict=True
+        )
         yield [Opening(start, *opening) for opening in each]
 
 
@@ -88,10 +90,8 @@ def _from_offsets(game: Game, text: str) -> GameState:
 
 def read_openings(path: Path, game: Game) -> list[GameState]:
     """One position a line. Blank lines are passed over, and so is anything after a `#`."""
-    states, is_flat, whole = [], game.shape[2] == 1 and not game.gravity, read_text(path)
-    with error_prefix(path):
-        lines = split_lines(whole)
-    for number, line in enumerate(lines, start=1):
+    states, is_flat = [], game.shape[2] == 1 and not game.gravity
+    for number, line in enumerate(read_lines(path), start=1):
         if (text := line.partition("#")[0]).strip():
             with error_prefix(f"{path}, line {number}"):
                 are_offsets = is_flat and _OFFSETS.fullmatch(text)

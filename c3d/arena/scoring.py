@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 
 from c3d.agents.base import Agent, Labels
-from c3d.agents.specs import AgentOrSpec, as_agent, common_game
+from c3d.agents.factory import AgentOrSpec, as_agent, common_game
 from c3d.arena.intervals import Z_95
 from c3d.arena.solved_positions import (
     PositionFile,
     Solved,
+    empty_cells,
     from_move_results,
     read_positions,
     sample_positions,
     solve_positions,
 )
-from c3d.games.line_game import Game, load_game
-from c3d.games.lines import legal_cells
-from c3d.games.symmetry import symmetries
+from c3d.games.base import Game
+from c3d.games.specs import load_game
 from c3d.utils import arguments, limits, progress
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
@@ -56,9 +56,9 @@ def mistaken(solved: Solved, moves: Array) -> Array:
     return np.asarray(~solved.best[np.arange(len(moves)), moves])
 
 
-def by_stage(solved: Solved, wrong: Array) -> dict[tuple[int, int], Rate]:
+def by_stage(game: Game, solved: Solved, wrong: Array) -> dict[tuple[int, int], Rate]:
     """Mistake rates by the range of empty cells, earliest in the game first."""
-    empties = (solved.boards == 0).sum(axis=1)
+    empties = empty_cells(game, solved.positions.boards)
     stages = (empties - 1) // _STAGE_CELLS
     found = {}
     for stage in np.unique(stages)[::-1]:
@@ -69,7 +69,7 @@ def by_stage(solved: Solved, wrong: Array) -> dict[tuple[int, int], Rate]:
 
 def agrees_up_to_symmetry(game: Game, boards: Array, moves: Array, listed: Array) -> Array:
     """`[N]` whether each move is the listed one, or its image under a symmetry of that board."""
-    group = symmetries(game)
+    group = game.symmetries.entries
     return np.array(
         [
             move in group[(board[group] == board).all(axis=1), wanted]
@@ -99,7 +99,7 @@ def evaluate(
     empty = [arguments.whole("empty", count, 1) for count in counts]
     if file is None:
         player = as_agent(agent, common_game([agent], game))
-        source = f"positions from {'sensible' if player.game.has_lines else 'random'} play"
+        source = f"positions from {'sensible' if player.game.line_rules else 'random'} play"
         # Unseeded, every agent still gets the same positions, so that their rates compare.
         solved = solve_positions(
             player.game,
@@ -131,9 +131,10 @@ def _described(rate: Rate) -> dict[str, Any]:
 
 def _mistakes(agent: Agent, solved: Solved, rng: np.random.Generator) -> dict[str, Any]:
     with progress.step("Asking the agent"):
-        labels = agent.label(solved.boards, rng) if len(solved.boards) else Labels(solved.best)
-    wrong = mistaken(solved, labels.pick(legal_cells(agent.game, solved.boards), rng))
-    stages = by_stage(solved, wrong)
+        positions = solved.positions
+        labels = agent.label_positions(positions, rng) if len(positions) else Labels(solved.best)
+    wrong = mistaken(solved, labels.pick(positions.legal, rng))
+    stages = by_stage(agent.game, solved, wrong)
     figures = {
         "mistakes": _described(Rate.of(wrong)),
         "mistakes_of_all": _described(Rate(int(wrong.sum()), len(wrong) + solved.all_equal)),
@@ -151,8 +152,9 @@ def _agreement(
     agent: Agent, data: PositionFile, listed: Array, rng: np.random.Generator
 ) -> dict[str, Any]:
     with progress.step("Asking the agent"):
-        labels = agent.label(data.boards, rng)
-    moves = labels.pick(legal_cells(data.game, data.boards), rng)
+        positions = data.game.positions(data.boards)
+        labels = agent.label_positions(positions, rng)
+    moves = labels.pick(positions.legal, rng)
     same = agrees_up_to_symmetry(data.game, data.boards, moves, listed)
     figures = {"agreement": _described(Rate.of(same))}
     if labels.values is not None:

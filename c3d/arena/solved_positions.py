@@ -10,20 +10,27 @@ import numpy as np
 from c3d.agents.heuristic import Heuristic
 from c3d.agents.minimax import Minimax
 from c3d.arena.openings import OPENING, random_openings
+from c3d.games.base import Game, Positions
 from c3d.games.batch import Batch
-from c3d.games.line_game import PRESETS, Game
-from c3d.games.lines import completing_cells, legal_cells, line_counts, line_table
+from c3d.games.line_game import PRESETS
+from c3d.games.lines import (
+    LineRules,
+    after_each,
+    completing_cells,
+    legal_cells,
+    line_counts,
+    line_table,
+)
 from c3d.games.notation import play_columns
 from c3d.solvers.gravity.bitboards import fits_bitboards
-from c3d.solvers.proof_number.expansion import after_each
 from c3d.solvers.proof_number.oracles import Oracle, new_oracles
 from c3d.solvers.shared_table import NO, OPEN, new_table
 from c3d.solvers.solver import new_solver
 from c3d.solvers.utility import result_of
 from c3d.utils import progress, stopping
 from c3d.utils.arrays import Array
-from c3d.utils.errors import C3DError, error_prefix
-from c3d.utils.files import read_text, split_lines
+from c3d.utils.errors import C3DError
+from c3d.utils.files import read_lines
 
 _TABLE_BYTES = 2**23
 _LAST_MOVES = 10
@@ -35,8 +42,8 @@ _MOST_MINIMAX_WORK = 100_000  # the cells of all lines, times the board's; 5x5x5
 class Solved:
     """Positions in which the move matters, and a count of those that were passed over."""
 
-    boards: Array  # [N, cells] 1 for the side to move
-    best: Array  # [N, cells] the moves that keep the exact result
+    positions: Positions
+    best: Array  # [N, actions] the moves that keep the exact result
     results: Array  # [N] that result
     all_equal: int
     unsolved: int
@@ -49,25 +56,26 @@ def sensible_positions(game: Game, games: int, rng: np.random.Generator) -> Arra
     board, where minimax would take minutes, the heuristic plays instead.
     """
     batch = random_openings(game, games, min(OPENING, game.cells // 4), rng)
-    is_large = line_table(game).lines.size * game.cells > _MOST_MINIMAX_WORK
+    is_large = line_table(game.require_lines()).lines.size * game.cells > _MOST_MINIMAX_WORK
     player = Heuristic(game) if is_large else Minimax(game, depth=2)
     found = [np.empty((0, game.cells), np.int8)]
     with progress.step("Playing games for positions, moves made", game.cells) as advance:
         while (live := ~batch.done).any():
             stopping.check()
-            found.append(batch.observe()[live])
+            positions = batch.positions(live)
+            found.append(positions.boards)
             moves = batch.random_moves(rng)
             careful = rng.random(len(found[-1])) >= _RANDOM_SHARE
-            moves[np.flatnonzero(live)[careful]] = player.moves(found[-1][careful], rng)
+            moves[np.flatnonzero(live)[careful]] = player.pick_actions(positions[careful], rng)
             batch.step(moves)
             advance()
     return np.concatenate(found)
 
 
-def _move_results(oracle: Oracle, game: Game, board: Array, nodes: int) -> Array | None:
+def _move_results(oracle: Oracle, rules: LineRules, board: Array, nodes: int) -> Array | None:
     """`[cells]`, or None if a move takes over `nodes` nodes."""
-    results = completing_cells(game, board).astype(int)
-    cells = np.flatnonzero(legal_cells(game, board) & (results == 0)).tolist()
+    results = completing_cells(rules, board).astype(int)
+    cells = np.flatnonzero(legal_cells(rules, board) & (results == 0)).tolist()
     for cell, after in zip(cells, after_each(board, cells), strict=True):
         results[cell] = 1
         for target in (0, 1):  # each that the other side reaches takes one off
@@ -81,29 +89,40 @@ def _move_results(oracle: Oracle, game: Game, board: Array, nodes: int) -> Array
 
 def solve_positions(game: Game, boards: Array, nodes: int) -> Solved:
     """Solve every move of each board, giving up on a board after `nodes` nodes of search."""
-    solver = new_solver(game)
-    oracle = new_oracles(game, new_table(_TABLE_BYTES))[0] if fits_bitboards(game) else None
+    solver, rules, oracle = new_solver(game), game.line_rules, None
+    if rules and fits_bitboards(rules):
+        (oracle,) = new_oracles(rules, new_table(_TABLE_BYTES))
     solutions = {}
     with progress.step("Solving positions", len(boards)) as advance:
         for index, board in enumerate(boards):
-            if oracle and (results := _move_results(oracle, game, board, nodes)) is not None:
+            if (
+                oracle
+                and (results := _move_results(oracle, game.require_lines(), board, nodes))
+                is not None
+            ):
                 solutions[index] = results
             elif not oracle and (utilities := solver.solve(board, nodes)) is not None:
                 solutions[index] = result_of(game, utilities)
             advance()
-    move_results = np.array(list(solutions.values())).reshape(-1, game.cells)
+    move_results = np.array(list(solutions.values())).reshape(-1, game.actions)
     solved = from_move_results(game, boards[list(solutions)], move_results)
     return replace(solved, unsolved=len(boards) - len(solutions))
 
 
 def from_move_results(game: Game, boards: Array, move_results: Array) -> Solved:
     """`move_results`, `[N, cells]`, has the exact result of each legal move."""
-    legal = legal_cells(game, boards)
+    legal = game.legal(boards)
     results = np.where(legal, move_results, -np.inf).max(axis=1)
     best = legal & (move_results == results[:, None])
     matters = (best != legal).any(axis=1)
     all_equal = len(boards) - int(matters.sum())
-    return Solved(boards[matters], best[matters], results[matters].astype(int), all_equal, 0)
+    return Solved(
+        Positions(boards, legal)[matters], best[matters], results[matters].astype(int), all_equal, 0
+    )
+
+
+def empty_cells(game: Game, boards: Array) -> Array:
+    return np.asarray((boards[:, : game.cells] == 0).sum(axis=1))
 
 
 def _late_positions(
@@ -118,7 +137,7 @@ def _late_positions(
     boards, games = map(np.concatenate, zip(*seen, strict=True))
     plies = np.repeat(np.arange(len(seen)), [len(games) for _, games in seen])
     is_late = np.bincount(games)[games] - plies <= _LAST_MOVES
-    is_wanted = np.isin((boards == 0).sum(axis=1), empties) if empties else is_late
+    is_wanted = np.isin(empty_cells(game, boards), empties) if empties else is_late
     return rng.permutation(np.unique(boards[is_wanted], axis=0))[:count]
 
 
@@ -130,7 +149,7 @@ def sample_positions(
     By default they come from the part of the game that the solver can usually reach.
     """
     rng = np.random.default_rng(seed)
-    if not game.has_lines:
+    if not game.line_rules:
         return _late_positions(game, count, rng, empties)
     games = count if empties else count // 4 + 1
     boards = np.unique(sensible_positions(game, games, rng), axis=0)
@@ -185,9 +204,7 @@ def _patashnik(stones: str, verdict: str) -> tuple[list[int], int | list[int]]:
 
 
 def read_positions(path: Path) -> PositionFile:
-    text = read_text(path).lower()
-    with error_prefix(path):
-        lines = dict(enumerate(split_lines(text), start=1))
+    lines = dict(enumerate(map(str.lower, read_lines(path)), start=1))
     records = {number: _RECORD.fullmatch(line) for number, line in lines.items() if line.strip()}
     is_qubic = any(found and "x" in found[1] for found in records.values())
     game, read = (PRESETS["qubic"], _patashnik) if is_qubic else (PRESETS["connect4"], _pons)
@@ -205,7 +222,7 @@ def read_positions(path: Path) -> PositionFile:
     if len({type(verdict) for _, verdict in rows.values()}) > 1:
         raise C3DError(f"{path} gives a score for some positions, and letters for others")
     boards, numbers = (np.array(column) for column in zip(*rows.values(), strict=True))
-    has_line = np.max(line_counts(game, boards), axis=(0, 2)) == game.connect
+    has_line = np.max(line_counts(game.rules, boards), axis=(0, 2)) == game.rules.connect
     if (over := has_line | boards.all(axis=1)).any():
         raise C3DError(f"{path}, line {list(rows)[over.argmax()]}: the game is already over")
     boards = boards.astype(np.int8)

@@ -12,15 +12,16 @@ from pathlib import Path
 
 import numpy as np
 
-from c3d.agents.levels import reviewer_spec
+from c3d.agents.registry import reviewer_spec
 from c3d.analysis.analyze import Analyst, Interrupted, Report, Show, game_to_analyse
 from c3d.analysis.review import Verdict, chances, leading_move_in_words, review_record
 from c3d.cli.terminal import can_redraw, format_table, printable, reserve_output, wants_colour
+from c3d.games.base import Game
 from c3d.games.drawing import draw
-from c3d.games.line_game import Game, load_game
 from c3d.games.notation import MARKS, format_move
 from c3d.games.reading import parse_state, read_record
 from c3d.games.record import GameRecord
+from c3d.games.specs import load_game
 from c3d.games.state import GameState
 from c3d.solvers.strategy import write_strategy
 from c3d.solvers.strategy_search import StrategySearch
@@ -96,7 +97,7 @@ def _describe(state: GameState, report: Report) -> str:
 
 
 def _check_strategy_suits(game: Game, position: str | None, path: Path) -> None:
-    if not (game.has_lines and game.first_line_wins):
+    if not game.first_line_wins:
         raise C3DError(f"--strategy is for a game that the first line wins, unlike {game}")
     if position is None:
         raise C3DError("--strategy needs one position to start from, such as start")

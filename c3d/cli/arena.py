@@ -7,7 +7,7 @@ import secrets
 from pathlib import Path
 from typing import Any
 
-from c3d.agents.specs import common_game, load_agent
+from c3d.agents.factory import common_game, load_agent
 from c3d.arena.intervals import format_share
 from c3d.arena.match import Archive, Match, match_seeds, run_match
 from c3d.arena.openings import read_openings

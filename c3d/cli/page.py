@@ -8,9 +8,10 @@ from pathlib import Path
 
 import uvicorn
 
-from c3d.agents.levels import as_opponent
-from c3d.agents.specs import AgentSpec, common_game
-from c3d.games.line_game import Game, load_game
+from c3d.agents.factory import as_opponent, common_game, make_agent, make_evaluator, make_network
+from c3d.agents.spec import AgentSpec
+from c3d.games.base import Game
+from c3d.games.specs import load_game
 from c3d.utils import progress
 from c3d.utils.errors import C3DError
 from c3d.utils.files import check_writable
@@ -25,9 +26,9 @@ def run_serve(
     game = common_game([agent] if agent else [], game_spec)
     served = as_opponent(agent) if agent else None
     if served and served.is_network:
-        served.load_evaluator(game)  # a bad file is reported here, not at the first move
+        make_evaluator(served, game)  # a bad file is reported here, not at the first move
     elif served:
-        served.load(game)
+        make_agent(served, game)
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -45,15 +46,15 @@ def run_serve(
 def _write_onnx(spec: AgentSpec, game: Game | None, out: Path) -> None:
     from c3d.interop.onnx import export_onnx
 
-    network = spec.load_network(game)
+    network = make_network(spec, game)
     with progress.step("Exporting"):
         export_onnx(network, out)
-    cells = network.game.cells
+    game = network.game
     print(
-        f"Wrote {out}: board [B, {cells}] and noise [B, {network.noise_size}] in, "
-        f"policy [B, {cells}] and value [B] out."
+        f"Wrote {out}: board [B, {game.position_size}] and noise [B, {network.noise_size}] in, "
+        f"policy [B, {game.actions}] and value [B] out."
     )
-    if not network.features.knows_legal_cells:
+    if not network.game.takes_empty_cells:
         print(f"ONNX cannot run {network.game}, so mask the illegal cells of the policy yourself.")
 
 

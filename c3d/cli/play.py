@@ -6,14 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.agents.levels import as_opponent, level_spec, load_opponent
-from c3d.agents.specs import AgentSpec, check_is_local, common_game, names_a_person
+from c3d.agents.factory import as_opponent, common_game, load_opponent, make_evaluator
+from c3d.agents.registry import level_spec
+from c3d.agents.spec import AgentSpec, check_is_local, names_a_person
 from c3d.cli.session import Quit, Session
 from c3d.cli.terminal import command_line, game_option, printable
-from c3d.games.line_game import Game, load_game
+from c3d.games.base import Game
+from c3d.games.line_game import DEFAULT_GAME
 from c3d.games.notation import split_game
 from c3d.games.reading import game_of_position, is_as_we_write_it, parse_state, read_record
 from c3d.games.record import HUMAN, THEN, GameRecord
+from c3d.games.specs import load_game
 from c3d.games.state import GameState, default_flip
 from c3d.utils.errors import C3DError, ExternalAgentError
 
@@ -52,7 +55,7 @@ def _new_game(asked: Request) -> GameRecord:
     seats = _seat(asked.agent, asked.level, asked.x, asked.o)
     named_game = asked.game or split_game(asked.position or "")[0]
     game = common_game([spec for spec in seats if spec and spec != HUMAN], named_game)
-    if game == Game() and not named_game:
+    if game == DEFAULT_GAME and not named_game:
         game = game_of_position(asked.position or "") or game
     x, o = (spec or level_spec(game, asked.level or 5) for spec in seats)
     if asked.first and (asked.position or asked.first.lower() not in ("x", "o")):
@@ -73,7 +76,7 @@ def _recorded_player(name: str, game: Game) -> str:
         if (spec := AgentSpec.parse(name)).runs_code:
             raise C3DError("a record may not start a class or a program")
         if spec.is_network:
-            spec.load_evaluator(game)
+            make_evaluator(spec, game)
     except C3DError as error:
         print(printable(f"Level 5 takes the place of {name}: {error}. --x or --o names a player."))
         return level_spec(game, 5)
@@ -141,10 +144,7 @@ def run(asked: Request, save: Path | None, seed: int | None) -> None:
     if save:
         session.save_to(save)
 
-    goal = "the first line" if game.first_line_wins else "the most lines"
-    ways = "across the layers and diagonally too" if min(game.shape) > 1 else "diagonally too"
-    rules = f"{goal} of {game.connect} wins, {ways}" if game.has_lines else f"the rules of {game}"
-    print(f"{game.title}: {rules}.")
+    print(game.description)
     print(printable(f"X is {record.players[0]}, O is {record.players[1]}."))
     try:
         session.play(GameState.start(game, asked.first_turn))

@@ -9,7 +9,8 @@ from contextlib import suppress
 import numpy as np
 import psutil
 
-from c3d.agents.specs import AgentSpec, load_agent
+from c3d.agents.factory import load_agent, network_file
+from c3d.agents.spec import AgentSpec
 from c3d.cli.terminal import reserve_output
 from c3d.games.batch import Batch
 from c3d.games.line_game import PRESETS
@@ -38,7 +39,7 @@ def run_move(spec: str, game: str | None, seed: int | None) -> bool:
             batch = Batch.from_boards(agent.game, *zip(*positions.values(), strict=True))
             if (live := ~batch.done).any():
                 with progress.step("Thinking"):
-                    moves = agent.moves(batch.observe()[live], rng)
+                    moves = agent.pick_actions(batch.positions(live), rng)
                 for index, cell in zip(np.array(list(positions))[live], moves, strict=True):
                     answers[index] = str(cell)
         failures += sum(text.startswith("error") for text in answers)
@@ -78,7 +79,7 @@ def run_brain(text: str, seed: int | None) -> None:
     answer, commands = reserve_output(), _Commands()
     spec = AgentSpec.parse(text)
     if spec.is_network:
-        spec.read_file(PRESETS["gomoku"])  # a wrong agent is reported now, not in a match
+        network_file(spec, PRESETS["gomoku"])  # a wrong agent is reported now, not in a match
     brain = Brain(spec, np.random.default_rng(seed))
     with suppress(stopping.Stopped), stopping.stop_on(commands.ended):
         while arrival := commands.arrivals.get():

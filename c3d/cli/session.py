@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from c3d.agents.base import Agent
-from c3d.agents.levels import as_opponent, level_spec, load_opponent
+from c3d.agents.factory import as_opponent, load_opponent
+from c3d.agents.registry import level_spec
 from c3d.cli.terminal import wants_colour
 from c3d.games.drawing import draw
 from c3d.games.notation import MARKS, format_move, mirror_in_words, move_format, parse_move
@@ -60,7 +61,7 @@ class Session:
             and not (self.file and self.file.exists() and self.file.samefile(path))
         ):
             try:
-                read_record(path, None if self._now.game.has_lines else self._now.game)
+                read_record(path, self._now.game if self._now.game.runs_code else None)
             except C3DError:
                 raise C3DError(f"{path} is not a game record, so it is not overwritten") from None
             if is_another_programs(path):
@@ -167,7 +168,7 @@ class Session:
 
     def _choose(self, agent: Agent) -> int:
         with progress.step("Thinking"):
-            return int(agent.moves(self._now.view[None], self._rng)[0])
+            return int(agent.pick_actions(self._now.positions, self._rng)[0])
 
     def _person_turn(self) -> None:
         game, mark = self._now.game, MARKS[self._now.turn]

@@ -1,139 +1,197 @@
-"""What a game is, the presets, and game specs such as `qubic:size=5`."""
+"""The games that are won by lines: the presets, and specs such as `qubic:size=5`."""
 
-import math
-import os
+import functools
 import re
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from c3d.utils import arguments, limits
+from c3d.games.base import CompiledRules, Engine, Game, Positions, Symmetries
+from c3d.games.line_engine import CompiledLines, LineEngine
+from c3d.games.lines import (
+    LineRules,
+    LineTable,
+    keeps_lines,
+    legal_cells,
+    line_counts,
+    line_symmetries,
+    line_table,
+)
+from c3d.games.symmetry import Shape, coordinates, mirror
+from c3d.jit.compiler import kernel
+from c3d.jit.hashing import zobrist_keys
+from c3d.utils import limits
 from c3d.utils.arguments import InvalidValue
 from c3d.utils.arrays import Array
-from c3d.utils.errors import C3DError, unknown, warn_once
+from c3d.utils.errors import C3DError, error_prefix, unknown, warn_once
 from c3d.utils.options import number, read_options, split_spec, switch
 
 
 @dataclass(frozen=True)
-class Game:
-    """A board, a line length and a way to win.
-
-    Cell `x + nx * (y + ny * z)` is at (x, y, z). Under gravity, stones fall toward the highest z.
-    """
-
-    shape: tuple[int, int, int] = (4, 4, 4)
-    connect: int = 4
-    win: str = "points"  # most lines once the board is full, or "first" to make one
-    gravity: bool = False
-    wrap: bool = False
+class LineGame(Game):
+    rules: LineRules
     # The preset that it was named by. That is only for showing it: games are equal by their rules.
-    _preset: str | None = field(default=None, compare=False, repr=False, kw_only=True)
-
-    has_lines: ClassVar[bool] = True  # a rules file is a game too, and has none
-
-    def __post_init__(self) -> None:
-        sizes = arguments.array("shape", self.shape)
-        if sizes.shape != (3,) or sizes.dtype.kind not in "iu" or sizes.min() < 1:
-            raise C3DError(f"a board needs three sizes of 1 or more, not {self.shape}")
-        object.__setattr__(self, "shape", tuple(sizes.tolist()))  # a list would not hash
-        object.__setattr__(self, "connect", arguments.whole("connect", self.connect, 0))
-        for name in ("gravity", "wrap"):
-            given = getattr(self, name)
-            if not isinstance(given, int | np.bool) or given not in (0, 1):
-                raise arguments.wrong(name, "True or False", given)
-            object.__setattr__(self, name, bool(given))
-        if self.cells > limits.CELLS:
-            raise C3DError(f"a board of {self.cells:,} cells is over the limit of {limits.CELLS}")
-        if not 2 <= self.connect <= max(self.shape):
-            raise C3DError(
-                f"connect must be from 2 to the board's longest side ({max(self.shape)}), "
-                f"not {self.connect}"
-            )
-        if arguments.text("win", self.win) not in ("points", "first"):
-            raise unknown("way to win", self.win, ("points", "first"))
+    preset: str | None = field(default=None, compare=False, repr=False)
 
     @property
-    def cells(self) -> int:
-        return math.prod(self.shape)
+    def shape(self) -> Shape:
+        return self.rules.shape
 
     @property
-    def first_line_wins(self) -> bool:
-        return self.win == "first"
+    def line_rules(self) -> LineRules:
+        return self.rules
 
-    @property
-    def counts_points(self) -> bool:
-        """Whether a result is a margin, and not just a win, a draw or a loss."""
-        return self.win == "points"
+    def with_shape(self, shape: Shape) -> "LineGame":
+        return replace(self, rules=replace(self.rules, shape=shape))
 
-    @property
-    def drop(self) -> int:
-        """What to add to a cell's number for the cell that it rests on; 0 without gravity."""
-        return self.shape[0] * self.shape[1] if self.gravity else 0
-
-    @property
-    def columns(self) -> int:
-        """The most legal moves there can be. Without gravity, each cell is a column of its own."""
-        return self.drop or self.cells
-
-    def is_like(self, other: "Game") -> bool:
-        """Whether the two differ only in their boards, so that one line network can play both."""
-        return (self.connect, self.win, self.gravity) == (other.connect, other.win, other.gravity)
-
-    def first_board(self) -> Array:
+    def start(self) -> Array:
         return np.zeros(self.cells, np.int8)
 
-    def as_stored(self) -> tuple[str, dict[str, Any] | None]:
-        """The arguments of `outlined_game`."""
-        return str(self), None
+    def new_engine(self, size: int) -> Engine:
+        return LineEngine(self.rules, size)
 
-    def check_playable(self) -> None:
-        """Refuse a game whose rules are not at hand."""
+    def compiled_rules(self) -> CompiledRules:
+        return CompiledLines(line_table(self.rules), zobrist_keys(self.cells))
 
-    def check_has_lines(self, user: str, instead: str = "") -> None:
-        if not self.has_lines:
-            advice = f"; use {instead}" if instead else ""
-            raise C3DError(f"{user} needs a game of lines, but {self} is a rules file{advice}")
+    def legal(self, boards: Array) -> Array:
+        return legal_cells(self.rules, boards)
+
+    def after(self, board: Array, action: int) -> tuple[Array, bool]:
+        return np.where(np.arange(self.cells) == action, np.int8(-1), -board), False
+
+    def checked(self, given: ArrayLike) -> Array:
+        """It also refuses boards that play could not have led to."""
+        boards, drop = super().checked(given), self.rules.drop
+        if drop:
+            floating = ((boards[:, :-drop] != 0) & (boards[:, drop:] == 0)).any(axis=0)
+            if floating.any():
+                place = ",".join(map(str, coordinates(self.shape)[floating.argmax()] + 1))
+                raise C3DError(f"the stone at {place} floats, but {self} has gravity")
+        if self.first_line_wins:
+            self._check_one_winning_move(boards)
+        return boards
+
+    def _check_one_winning_move(self, boards: Array) -> None:
+        own, other = (counts == self.rules.connect for counts in line_counts(self.rules, boards))
+        impossible = f"that position is impossible: {self} ends at the first line, but"
+        if (own.any(axis=1) & other.any(axis=1)).any():
+            raise C3DError(f"{impossible} both sides have one")
+        complete = own | other
+        for lines in complete[complete.sum(axis=1) > 1]:
+            if np.bincount(line_table(self.rules).lines[lines].ravel()).max() < lines.sum():
+                raise C3DError(f"{impossible} no one move made all of its lines")
+
+    def positions(self, given: ArrayLike, first_number: int = 0) -> Positions:
+        # A user's program may call this at every move, so one kernel checks well-formed arrays.
+        boards = given
+        is_plain = (
+            isinstance(boards, np.ndarray) and boards.dtype == np.int8 and boards.flags.carray
+        )
+        if not (is_plain and np.shape(boards)[1:] == (self.cells,)):
+            boards = self.checked(given).copy()  # kernels are compiled for writable arrays
+        assert isinstance(boards, np.ndarray)
+        if (faulty := _first_with_no_move(line_table(self.rules), boards)) >= 0:
+            name = f"board {first_number + faulty}"
+            with error_prefix(name):
+                self.checked(boards[faulty, None])
+            cause = "is full" if boards[faulty].all() else "has a complete line"
+            raise C3DError(f"{name} {cause}, so its game is over; pass only unfinished games")
+        return Positions(boards, self.legal(boards))
+
+    @property
+    def symmetries(self) -> Symmetries:
+        return Symmetries(line_symmetries(self.rules), line_symmetries(self.rules))
+
+    def fingerprints(self, boards: Array) -> Array:
+        """A hash of how many lines are filled in each way."""
+        codes = np.random.default_rng(0).integers(2**48, size=(self.rules.connect + 1,) * 2)
+        return np.asarray(codes[line_counts(self.rules, boards)].sum(axis=1))
+
+    @property
+    def groups(self) -> list[tuple[int, ...]]:
+        return list(map(tuple, line_table(self.rules).lines.tolist()))
+
+    @property
+    def flips(self) -> dict[str, Array]:
+        return _flips(self.rules)
 
     @property
     def title(self) -> str:
-        """Its name for people."""
         preset, _, changes = str(self).partition(":")
         return _TITLES[preset] + f" ({changes})" * bool(changes)
 
     @property
-    def settings(self) -> dict[str, Any]:
-        """All that makes it this game, by the keys of a spec."""
-        return {key: value for key, value in asdict(self).items() if key != "_preset"}
+    def description(self) -> str:
+        goal = "the first line" if self.first_line_wins else "the most lines"
+        ways = "across the layers and diagonally too" if min(self.shape) > 1 else "diagonally too"
+        return f"{self.title}: {goal} of {self.rules.connect} wins, {ways}."
 
     def __str__(self) -> str:
         """Its spec: as changes to the preset that it was named by, or else to the nearest."""
-        changes = {name: self._changes_from(preset) for name, preset in PRESETS.items()}
+        changes = {name: _changes(self.rules, preset.rules) for name, preset in PRESETS.items()}
         nearest = min(changes, key=lambda name: len(changes[name]))
-        name = self._preset if self._preset and changes[nearest] else nearest
+        name = self.preset if self.preset and changes[nearest] else nearest
         return f"{name}:{','.join(changes[name])}".removesuffix(":")
 
-    def _changes_from(self, other: "Game") -> list[str]:
-        changes = {key: x for key, x in self.settings.items() if x != getattr(other, key)}
-        if "shape" in changes and self.shape == (self.connect,) * 3:
-            changes = {"size": self.connect} | changes
-            changes = {key: changes[key] for key in changes if key not in ("shape", "connect")}
-        elif "shape" in changes:
-            sizes, thin_axis = list(self.shape), 1 if self.gravity else 2
-            if sizes[thin_axis] == 1:  # as `load_game` reads two sizes
-                del sizes[thin_axis]
-            changes["shape"] = "x".join(map(str, sizes))
-        return [f"{key}={value}".lower() for key, value in changes.items()]
+
+@kernel
+def _first_with_no_move(table: LineTable, boards: Array) -> int:
+    """The first board that is finished or unsound, or -1."""
+    connect, drop = table.lines.shape[1], table.drop
+    for b in range(len(boards)):
+        board, empties, faults = boards[b], 0, 0
+        for cell in range(len(board)):
+            empties += board[cell] == 0
+            faults += (board[cell] > 1) | (board[cell] < -1)
+        for cell in range(len(board) - drop if drop else 0):
+            faults += (board[cell] != 0) & (board[cell + drop] == 0)
+        for line in range(len(table.lines) if table.first_line_wins else 0):
+            balance = 0
+            for k in range(connect):
+                balance += board[table.lines[line, k]]
+            faults += abs(balance) == connect
+        if faults or not empties:
+            return b
+    return -1
+
+
+@functools.cache
+def _flips(rules: LineRules) -> dict[str, Array]:
+    mirrors = {
+        name: mirror(rules.shape, axis)
+        for axis, name in enumerate("xyz")
+        if rules.shape[axis] > 1 and keeps_lines(rules, mirror(rules.shape, axis))
+    }
+    if len(mirrors) == 3:
+        mirrors["x, y and z"] = np.arange(rules.cells)[::-1]
+    return mirrors
+
+
+def _changes(rules: LineRules, preset: LineRules) -> list[str]:
+    """The options of a spec that turn the preset into these rules."""
+    changes = {key: x for key, x in asdict(rules).items() if x != getattr(preset, key)}
+    if "shape" in changes and rules.shape == (rules.connect,) * 3:
+        changes = {"size": rules.connect} | changes
+        changes = {key: changes[key] for key in changes if key not in ("shape", "connect")}
+    elif "shape" in changes:
+        sizes, thin_axis = list(rules.shape), 1 if rules.gravity else 2
+        if sizes[thin_axis] == 1:  # as `line_game` reads two sizes
+            del sizes[thin_axis]
+        changes["shape"] = "x".join(map(str, sizes))
+    return [f"{key}={value}".lower() for key, value in changes.items()]
 
 
 PRESETS = {
-    "connect3d": Game(),
-    "qubic": Game(win="first"),
-    "score-four": Game(win="first", gravity=True),
-    "tictactoe": Game((3, 3, 1), 3, "first"),
-    "connect4": Game((7, 1, 6), 4, "first", gravity=True),
-    "gomoku": Game((15, 15, 1), 5, "first"),
+    "connect3d": LineGame(LineRules()),
+    "qubic": LineGame(LineRules(win="first")),
+    "score-four": LineGame(LineRules(win="first", gravity=True)),
+    "tictactoe": LineGame(LineRules((3, 3, 1), 3, "first")),
+    "connect4": LineGame(LineRules((7, 1, 6), 4, "first", gravity=True)),
+    "gomoku": LineGame(LineRules((15, 15, 1), 5, "first")),
 }
+DEFAULT_GAME = PRESETS["connect3d"]
+
 _TITLES = {
     "connect3d": "Connect3D",
     "qubic": "Qubic",
@@ -161,52 +219,13 @@ _OPTIONS = {
 }
 
 
-def is_rules_file(spec: str) -> bool:
-    return spec.strip().lower().endswith(".py")
-
-
-def load_game(spec: str | os.PathLike[str] | Game) -> Game:
-    """The game that `PRESET[:key=value,...]` names, or that of a rules file, which this runs."""
-    if isinstance(spec, Game):
-        return spec
-    if is_rules_file(text := arguments.path("a game", spec)):
-        from c3d.games.rules_file.loading import load_rules_file
-
-        return load_rules_file(text.strip())
-    return line_game(text)
-
-
-def stored_game(spec: str, named: Game | None) -> Game:
-    """The game that a file speaks of. If that is a rules file, the user must have `named` one."""
-    if not is_rules_file(spec):
-        return line_game(spec)
-    if named is None:
-        raise needs_naming(spec)
-    if named.has_lines:
-        raise C3DError(f"its game is the rules file {spec}, not {named}")
-    return named
-
-
-def outlined_game(name: str, outline: dict[str, Any] | None) -> Game:
-    """The game of an agent file or a run. Of a rules file they hold only an outline."""
-    if outline is None:
-        return line_game(name)
-    from c3d.games.rules_file.game import Outline, RulesGame
-
-    return RulesGame.outlined(name, Outline.read(outline, "rules"))
-
-
-def needs_naming(name: str) -> C3DError:
-    return C3DError(f"the rules file {name} runs only if you name it: add --game {name}")
-
-
-def line_game(spec: str) -> Game:
+def line_game(spec: str) -> LineGame:
     """`load_game`, for text that may come from anyone."""
     name, text = split_spec(spec)
     if name.lower() not in PRESETS:
         raise unknown("game", name, [*PRESETS, "FILE.py"])
     options = read_options(name, text, _OPTIONS)
-    preset = PRESETS[name.lower()]
+    preset = PRESETS[name.lower()].rules
     if size := options.pop("size", None):
         if "shape" in options:
             raise C3DError(f"{name}: give size or shape, not both")
@@ -220,4 +239,4 @@ def line_game(spec: str) -> Game:
         across, down = options["shape"]
         is_upright = options.get("gravity", preset.gravity)
         options["shape"] = (across, 1, down) if is_upright else (across, down, 1)
-    return replace(preset, **options, _preset=name.lower())
+    return LineGame(replace(preset, **options), name.lower())

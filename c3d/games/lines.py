@@ -1,18 +1,72 @@
-"""The table of lines, which is all that the kernels know of a game's geometry."""
+"""The rules of a game that is won by lines, and its table of lines.
+
+The engine, the solvers and `linenet` know such a game only through that table, so they work on any
+board.
+"""
 
 import functools
 import itertools
+import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from c3d.games.line_game import Game
+from c3d.games.symmetry import Shape, cell_numbers, coordinates, symmetry_group
 from c3d.jit.compiler import inline
+from c3d.utils import limits
 from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError, unknown
+
+
+@dataclass(frozen=True)
+class LineRules:
+    """A board, a line length and a way to win. Under gravity, stones fall toward the highest z."""
+
+    shape: Shape = (4, 4, 4)
+    connect: int = 4
+    win: str = "points"  # most lines once the board is full, or "first" to make one
+    gravity: bool = False
+    wrap: bool = False
+
+    def __post_init__(self) -> None:
+        if min(self.shape) < 1:
+            raise C3DError(f"a board needs three sizes of 1 or more, not {self.shape}")
+        if self.cells > limits.CELLS:
+            raise C3DError(f"a board of {self.cells:,} cells is over the limit of {limits.CELLS}")
+        if not 2 <= self.connect <= max(self.shape):
+            raise C3DError(
+                f"connect must be from 2 to the board's longest side ({max(self.shape)}), "
+                f"not {self.connect}"
+            )
+        if self.win not in ("points", "first"):
+            raise unknown("way to win", self.win, ("points", "first"))
+
+    @property
+    def cells(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def first_line_wins(self) -> bool:
+        return self.win == "first"
+
+    @property
+    def counts_points(self) -> bool:
+        return self.win == "points"
+
+    @property
+    def drop(self) -> int:
+        """What to add to a cell's number for the cell that it rests on; 0 without gravity."""
+        return self.shape[0] * self.shape[1] if self.gravity else 0
+
+    @property
+    def columns(self) -> int:
+        """The most legal moves there can be. Without gravity, each cell is a column of its own."""
+        return self.drop or self.cells
 
 
 class LineTable(NamedTuple):
-    """A game as kernels take it. Unsigned entries spare Numba a test for negative indices."""
+    """The lines as kernels take them. Unsigned entries spare Numba a test for negative indices."""
 
     lines: Array  # [lines, connect] the cells of each line, in order along it
     through: Array  # [cells, most] the lines through each cell...
@@ -22,58 +76,45 @@ class LineTable(NamedTuple):
     first_line_wins: bool
 
 
-@functools.cache
-def coordinates(game: Game) -> Array:
-    """`[cells, 3]` the x, y and z of each cell, from 0."""
-    return np.stack(np.unravel_index(np.arange(game.cells), game.shape, order="F"), axis=1)
-
-
-def cell_numbers(game: Game, points: Array) -> Array:
-    """The inverse of `coordinates`, over the last axis."""
-    nx, ny, _ = game.shape
-    return np.asarray(points @ np.array([1, nx, nx * ny]))
-
-
-def _find_lines(game: Game) -> Array:
-    wraps = np.array([game.wrap, game.wrap, game.wrap and not game.gravity])
-    steps = np.arange(game.connect)[:, None]
+def _find_lines(rules: LineRules) -> Array:
+    wraps = np.array([rules.wrap, rules.wrap, rules.wrap and not rules.gravity])
+    steps = np.arange(rules.connect)[:, None]
     found: dict[frozenset[int], list[int]] = {}
     for direction in itertools.product((-1, 0, 1), repeat=3):
         if direction <= (0, 0, 0):  # each line once, not also backwards
             continue
-        runs = coordinates(game)[:, None] + steps * direction
-        runs = np.where(wraps, runs % game.shape, runs)
-        inside = ((runs >= 0) & (runs < game.shape)).all(axis=(1, 2))
-        for line in cell_numbers(game, runs[inside]).tolist():
-            if len(set(line)) == game.connect:  # a short axis wraps onto the line itself
+        runs = coordinates(rules.shape)[:, None] + steps * direction
+        runs = np.where(wraps, runs % rules.shape, runs)
+        inside = ((runs >= 0) & (runs < rules.shape)).all(axis=(1, 2))
+        for line in cell_numbers(rules.shape, runs[inside]).tolist():
+            if len(set(line)) == rules.connect:  # a short axis wraps onto the line itself
                 found.setdefault(frozenset(line), line)
     return np.array(list(found.values()), np.uint16)
 
 
-@functools.singledispatch
 @functools.cache
-def line_table(game: Game) -> LineTable:
-    lines = _find_lines(game)
-    degree = np.bincount(lines.ravel(), minlength=game.cells).astype(np.uint16)
-    through = np.zeros((game.cells, degree.max()), np.uint16)
-    for cell in range(game.cells):
+def line_table(rules: LineRules) -> LineTable:
+    lines = _find_lines(rules)
+    degree = np.bincount(lines.ravel(), minlength=rules.cells).astype(np.uint16)
+    through = np.zeros((rules.cells, degree.max()), np.uint16)
+    for cell in range(rules.cells):
         through[cell, : degree[cell]] = np.flatnonzero((lines == cell).any(axis=1))
-    return LineTable(lines, through, degree, game.drop, game.columns, game.first_line_wins)
+    return LineTable(lines, through, degree, rules.drop, rules.columns, rules.first_line_wins)
 
 
 @functools.cache
-def line_directions(game: Game) -> Array:
+def line_directions(rules: LineRules) -> Array:
     """`[lines]` a number from 0 for each, which parallel lines share."""
-    first, second = coordinates(game)[line_table(game).lines.T[:2]]
-    _, numbers = np.unique((second - first) % game.shape, axis=0, return_inverse=True)
+    first, second = coordinates(rules.shape)[line_table(rules).lines.T[:2]]
+    _, numbers = np.unique((second - first) % rules.shape, axis=0, return_inverse=True)
     return numbers.ravel().astype(np.uint16)
 
 
 @functools.cache
-def parallel_lines(game: Game) -> Array:
+def parallel_lines(rules: LineRules) -> Array:
     """`[cells, directions, most]` the lines through each cell, padded with the number of lines."""
-    table, directions = line_table(game), line_directions(game)
-    found = np.full((game.cells, directions.max() + 1, game.connect), len(table.lines))
+    table, directions = line_table(rules), line_directions(rules)
+    found = np.full((rules.cells, directions.max() + 1, rules.connect), len(table.lines))
     counts = np.zeros(found.shape[:2], int)
     for line, (cells, direction) in enumerate(zip(table.lines, directions, strict=True)):
         found[cells, direction, counts[cells, direction]] = line
@@ -81,17 +122,11 @@ def parallel_lines(game: Game) -> Array:
     return found[..., : counts.max()]
 
 
-@functools.singledispatch
-def groups_of(game: Game) -> list[tuple[int, ...]]:
-    """The cells that matter together."""
-    return list(map(tuple, line_table(game).lines.tolist()))
-
-
 @functools.cache
-def incidence(game: Game) -> Array:
+def incidence(rules: LineRules) -> Array:
     """`[lines, cells]` 1 where a line holds a cell."""
-    lines = line_table(game).lines
-    holds = np.zeros((len(lines), game.cells), np.float32)
+    lines = line_table(rules).lines
+    holds = np.zeros((len(lines), rules.cells), np.float32)
     np.put_along_axis(holds, lines, 1, axis=1)
     return holds
 
@@ -101,34 +136,69 @@ class LineCounts(NamedTuple):
     other: Array  # ...and those that are -1
 
 
-def line_counts(game: Game, boards: Array) -> LineCounts:
-    stones = boards[..., line_table(game).lines]
+def line_counts(rules: LineRules, boards: Array) -> LineCounts:
+    stones = boards[..., line_table(rules).lines]
     return LineCounts((stones == 1).sum(axis=-1), (stones == -1).sum(axis=-1))
 
 
-def margin(game: Game, board: Array) -> int:
+def margin(rules: LineRules, board: Array) -> int:
     """The complete lines of the stones that are 1, less those of the stones that are -1."""
-    own, other = line_counts(game, board)
-    return int((own == game.connect).sum() - (other == game.connect).sum())
+    own, other = line_counts(rules, board)
+    return int((own == rules.connect).sum() - (other == rules.connect).sum())
 
 
-@functools.singledispatch
-def legal_cells(game: Game, boards: Array) -> Array:
+def legal_cells(rules: LineRules, boards: Array) -> Array:
     """`[..., cells]` the cells that are empty and, under gravity, supported."""
     legal: Array = boards == 0
-    if game.drop:
-        legal[..., : -game.drop] &= boards[..., game.drop :] != 0
+    if rules.drop:
+        legal[..., : -rules.drop] &= boards[..., rules.drop :] != 0
     return legal
 
 
-def completing_cells(game: Game, board: Array) -> Array:
+def after_each(board: Array, cells: list[int]) -> Array:
+    """`[moves, cells]` the boards as the next mover sees them."""
+    boards = np.tile(-board, (len(cells), 1))
+    boards[np.arange(len(cells)), cells] = -1
+    return boards
+
+
+def completing_cells(rules: LineRules, board: Array) -> Array:
     """`[cells]` where a stone of 1 can now be played to complete a line."""
-    own, other = line_counts(game, board)
-    lacks_one = (own == game.connect - 1) & (other == 0)
-    return np.asarray(legal_cells(game, board) & (lacks_one @ incidence(game) > 0))
+    own, other = line_counts(rules, board)
+    lacks_one = (own == rules.connect - 1) & (other == 0)
+    return np.asarray(legal_cells(rules, board) & (lacks_one @ incidence(rules) > 0))
 
 
 @inline
 def is_legal(board: Array, drop: int, cell: int) -> bool:
     """`legal_cells` for one cell, inside a kernel."""
     return bool(board[cell] == 0 and (drop == 0 or cell + drop >= len(board) or board[cell + drop]))
+
+
+@inline
+def landing(table: LineTable, board: Array, column: int) -> int:
+    """The column's playable cell, or a negative number if it is full.
+
+    Counting the empty cells is faster than stopping at the first stone, which takes a branch.
+    """
+    empties, cell = 0, column
+    while cell < len(board):
+        empties += board[np.uint64(cell)] == 0
+        cell += table.columns
+    return column + (empties - 1) * table.columns
+
+
+def keeps_lines(rules: LineRules, permutation: Array) -> bool:
+    """Whether a rearrangement of the cells keeps every line a line, and gravity as it is."""
+    if rules.gravity and rules.shape[2] > 1:
+        resting, support = permutation[: -rules.drop], permutation[rules.drop :]
+        if (resting + rules.drop != support).any():
+            return False
+    lines = line_table(rules).lines
+    return set(map(frozenset, lines.tolist())) == set(map(frozenset, permutation[lines].tolist()))
+
+
+@functools.cache
+def line_symmetries(rules: LineRules) -> Array:
+    """`[symmetries, cells]`, the identity first."""
+    return symmetry_group(rules.shape, functools.partial(keeps_lines, rules))

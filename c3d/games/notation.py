@@ -5,9 +5,10 @@ from string import ascii_lowercase
 
 import numpy as np
 
-from c3d.games.line_game import PRESETS, Game, line_game
-from c3d.games.lines import cell_numbers, coordinates, legal_cells, line_counts
-from c3d.games.validation import checked_boards
+from c3d.games.base import Game
+from c3d.games.line_game import PRESETS, line_game
+from c3d.games.lines import line_counts
+from c3d.games.symmetry import cell_numbers, coordinates
 from c3d.utils import arguments, limits
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
@@ -45,12 +46,12 @@ def parse_position(game: Game, text: str) -> tuple[Array, int]:
     named, text = split_game(text)
     if len(text) > limits.LINE_CHARACTERS:
         raise C3DError(f"a position of {game} has {game.cells} cells, but this has {len(text):,}")
-    if not game.has_lines:  # as the page copies it
+    if game.runs_code:  # as the page copies it
         text = text.removeprefix(f"{game} ")
     if named and named != game:
         raise C3DError(f"that is a position of {named}, not of {game}")
     if text.strip().lower() in _START_WORDS or (named and not text):
-        return game.first_board(), 1
+        return game.start(), 1
     if listed := re.fullmatch(r"\s*\[([\s,012]*)\]\s*", text):  # Kaggle's: 1 for X, and 2 for O
         text = "".join("-XO"[int(digit)] for digit in re.findall(r"\d", listed[1]))
     turn = 0
@@ -76,7 +77,7 @@ def parse_position(game: Game, text: str) -> tuple[Array, int]:
     if len(text) != game.cells:
         raise C3DError(f"a position of {game} has {game.cells} cells, but this has {len(text)}")
     board = np.array([_STONES[mark.upper()] for mark in text], np.int8)
-    checked_boards(game, board[None])
+    game.checked(board[None])
     return board, turn or (1 if board.sum() <= 0 else -1)
 
 
@@ -113,7 +114,8 @@ def play_columns(game: Game, columns: str) -> Array:
         cell = x + width * (height - filled[x])
         board[cell] = -1 if ply % 2 else 1
     before_last = np.where(np.arange(game.cells) == cell, 0, board)
-    if game.first_line_wins and np.max(line_counts(game, before_last)) == game.connect:
+    rules = game.require_lines()
+    if rules.first_line_wins and np.max(line_counts(rules, before_last)) == rules.connect:
         raise C3DError("the game is over before the last of those moves")
     return board
 
@@ -132,14 +134,18 @@ def has_letters(game: Game) -> bool:
 def format_cell(game: Game, cell: int) -> str:
     """Its coordinates from 1: two on a flat board, and otherwise three."""
     axes = [axis for axis in range(3) if game.shape[axis] > 1]
-    return ",".join(map(str, coordinates(game)[cell, axes if len(axes) == 2 else slice(3)] + 1))
+    return ",".join(
+        map(str, coordinates(game.shape)[cell, axes if len(axes) == 2 else slice(3)] + 1)
+    )
 
 
 def format_move(game: Game, cell: int) -> str:
     """As `format_cell`, but on an upright board just the column."""
     axes = _typed_axes(game)
     is_upright = game.gravity and len(axes) == 1
-    return str(coordinates(game)[cell, axes[0]] + 1) if is_upright else format_cell(game, cell)
+    return (
+        str(coordinates(game.shape)[cell, axes[0]] + 1) if is_upright else format_cell(game, cell)
+    )
 
 
 def move_format(game: Game) -> str:
@@ -176,7 +182,7 @@ def parse_move(game: Game, board: Array, text: str) -> int:
         cell = numbers[0]
     else:
         cell = _locate(game, board, numbers, [0, 1, 2] if _are_xyz(game, numbers) else axes)
-    if not legal_cells(game, board)[cell]:
+    if not game.legal(board[None])[0, cell]:
         raise C3DError(why_illegal(game, board, cell))
     return cell
 
@@ -212,10 +218,11 @@ def _locate(game: Game, board: Array, numbers: list[int], axes: list[int]) -> in
             name = "the columns run" if len(axes) == 1 else f"{'xyz'[axis]} runs"
             raise C3DError(f"{name} from 1 to {game.shape[axis]}, so {number} is off the board")
         point[axis] = number - 1
-    cell = int(cell_numbers(game, point))
+    cell = int(cell_numbers(game.shape, point))
     if game.gravity and 2 not in axes:
-        empties = int((board[cell :: game.drop] == 0).sum())
+        drop = game.require_lines().drop
+        empties = int((board[cell::drop] == 0).sum())
         if not empties:
             raise C3DError("that column is full")
-        cell += (empties - 1) * game.drop
+        cell += (empties - 1) * drop
     return cell

@@ -3,12 +3,12 @@
 import codecs
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 from sgfmill import sgf_grammar, sgf_properties
 
-from c3d.games.line_game import PRESETS, Game
+from c3d.games.base import Game
+from c3d.games.line_game import PRESETS
 from c3d.games.notation import LETTER_MOVE
 from c3d.utils import limits
 from c3d.utils.errors import C3DError, error_prefix
@@ -37,7 +37,7 @@ class Transcript(NamedTuple):
 
 
 def gomoku_on(width: int, height: int) -> Game:
-    return replace(PRESETS["gomoku"], shape=(width, height, 1))
+    return PRESETS["gomoku"].with_shape((width, height, 1))
 
 
 def read_transcript(text: str) -> Transcript | None:

@@ -14,8 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from c3d.games.line_game import Game
-from c3d.games.lines import line_table
+from c3d.games.lines import LineRules, line_table
 from c3d.jit.compiler import inline
 from c3d.utils.arrays import Array
 
@@ -32,17 +31,17 @@ class Packing(NamedTuple):
 
 
 @functools.cache
-def packing(game: Game) -> Packing:
-    lines, bits = line_table(game).lines, (game.connect - 1).bit_length() + 1
+def packing(rules: LineRules) -> Packing:
+    lines, bits = line_table(rules).lines, (rules.connect - 1).bit_length() + 1
     per_word = 63 // bits  # the sign bit stays clear
     words = math.ceil(len(lines) / (per_word * GROUP)) * GROUP
-    increments = np.zeros((game.cells, words), np.int64)
+    increments = np.zeros((rules.cells, words), np.int64)
     for line, cells in enumerate(lines):
         increments[cells, line // per_word] += 1 << line % per_word * bits
     line_at = per_word * np.arange(words)[:, None] + np.arange(64) // bits
     ones = sum(1 << place * bits for place in range(per_word))
     return Packing(
-        increments, line_at.astype(np.uint16), ones, ones << bits - 1, bits - 1, game.connect
+        increments, line_at.astype(np.uint16), ones, ones << bits - 1, bits - 1, rules.connect
     )
 
 

@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-from c3d.games.line_game import PRESETS, Game, stored_game
+from c3d.games.base import Game
+from c3d.games.line_game import PRESETS
 from c3d.games.notation import (
     LETTER_MOVE,
     MARKS,
@@ -15,8 +16,8 @@ from c3d.games.notation import (
 )
 from c3d.games.other_programs import Transcript, decode_record, is_sgf, read_sgf, read_transcript
 from c3d.games.record import FORMAT, HUMAN, GameRecord, Move, axis_letters
+from c3d.games.specs import stored_game
 from c3d.games.state import GameState, default_flip
-from c3d.games.symmetry import flips
 from c3d.utils import limits
 from c3d.utils.errors import C3DError, error_prefix, unknown, warn_once
 from c3d.utils.files import read_bytes, read_text, split_lines
@@ -70,12 +71,12 @@ def _replayed(transcript: Transcript, named: Game | None) -> GameRecord:
         raise C3DError(f"it is a game of {transcript.game}, not {game}")
     if game.gravity != transcript.game.gravity or min(game.shape) > 1:
         raise C3DError(f"those are moves of a game like {transcript.game}, not of {game}")
-    if transcript.other_rules and game.has_lines:
+    if transcript.other_rules and game.line_rules:
         raise C3DError(
             f"its rules are {transcript.other_rules}, and {game} is freestyle. A rules file can "
             "state others, as in --game exactly_five.py"
         )
-    board = game.first_board()
+    board = game.start()
     for point, stone in transcript.stones:
         board[parse_move(game, board, point)] = stone
     o_starts = transcript.moves[0].startswith("O ") if transcript.moves else board.sum() > 0
@@ -218,7 +219,7 @@ def _parse_move(state: GameState, line: str) -> Move:
     cell = parse_move(state.game, state.view, parts["move"])
     if not has_flip:
         return Move(cell)
-    allowed = {axis_letters(each): each for each in flips(state.game)}
+    allowed = {axis_letters(each): each for each in state.game.flips}
     if (letters := axis_letters(axes)) not in allowed:
         raise unknown("flip", axes.strip()[:20], allowed)
     return Move(cell, allowed[letters])

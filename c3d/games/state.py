@@ -1,15 +1,15 @@
 """One position of a game as people play it, with its last move, score and flips."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, singledispatch
+from functools import cached_property
 
 import numpy as np
 
+from c3d.games.base import Game, Positions
 from c3d.games.batch import Batch
-from c3d.games.line_game import Game
+from c3d.games.line_game import DEFAULT_GAME
 from c3d.games.lines import line_counts, line_table
 from c3d.games.notation import MARKS, format_position, why_illegal
-from c3d.games.symmetry import flips
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError, unknown
 
@@ -18,13 +18,7 @@ FLIP_CHANCE = 0.1
 
 def default_flip(game: Game) -> float:
     """The chance of a flip after each move. Flips are Connect3D's own twist."""
-    return FLIP_CHANCE if game == Game() else 0.0
-
-
-@singledispatch
-def after_move(game: Game, view: Array, cell: int) -> tuple[Array, bool]:
-    """The board as the next mover sees it, and whether that is the same side."""
-    return np.where(np.arange(game.cells) == cell, np.int8(-1), -view), False
+    return FLIP_CHANCE if game == DEFAULT_GAME else 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +32,7 @@ class GameState:
 
     @classmethod
     def start(cls, game: Game, turn: int = 1) -> "GameState":
-        return cls(game, game.first_board() * np.int8(turn), turn)
+        return cls(game, game.seen_by(game.start(), turn), turn)
 
     def __str__(self) -> str:
         return format_position(self.board, self.turn)
@@ -50,11 +44,16 @@ class GameState:
     @property
     def view(self) -> Array:
         """The board as an agent sees it."""
-        return self.board * np.int8(self.turn)
+        return self.game.seen_by(self.board, self.turn)
 
     @property
     def legal(self) -> Array:
         return np.asarray(self._batch.legal[0])
+
+    @property
+    def positions(self) -> Positions:
+        """It as a batch of one, for an agent."""
+        return self._batch.positions()
 
     @property
     def done(self) -> bool:
@@ -72,8 +71,10 @@ class GameState:
 
     def complete_lines(self, side: int) -> Array:
         """`[lines, connect]` the cells of the side's complete lines."""
-        held = line_counts(self.game, side * self.board).own
-        return np.asarray(line_table(self.game).lines[held == self.game.connect])
+        if not (rules := self.game.line_rules):
+            return np.zeros((0, 0), int)
+        held = line_counts(rules, side * self.board).own
+        return np.asarray(line_table(rules).lines[held == rules.connect])
 
     def points(self, side: int) -> int:
         return len(self.complete_lines(side))
@@ -81,8 +82,10 @@ class GameState:
     @property
     def is_decided(self) -> bool:
         """Whether no line is left that either side could complete."""
-        x, o = line_counts(self.game, self.board)
-        return self.game.has_lines and not ((x * o == 0) & (x + o < self.game.connect)).any()
+        if not (rules := self.game.line_rules):
+            return False
+        x, o = line_counts(rules, self.board)
+        return not ((x * o == 0) & (x + o < rules.connect)).any()
 
     @property
     def outcome(self) -> str:
@@ -97,13 +100,13 @@ class GameState:
             raise C3DError(
                 "the game is over" if self.done else why_illegal(self.game, self.board, cell)
             )
-        view, moves_again = after_move(self.game, self.view, cell)
+        view, moves_again = self.game.after(self.view, cell)
         turn = self.turn if moves_again else -self.turn
-        return GameState(self.game, view * np.int8(turn), turn, cell)
+        return GameState(self.game, self.game.seen_by(view, turn), turn, cell)
 
     def random_flip(self, chance: float, rng: np.random.Generator) -> str | None:
         """By chance, the axes of a mirror to apply to this position."""
-        mirrors = flips(self.game)
+        mirrors = self.game.flips
         if self.done or not mirrors or rng.random() >= chance:
             return None
         return list(mirrors)[rng.integers(len(mirrors))]
@@ -111,8 +114,8 @@ class GameState:
     def flipped(self, axes: str | None) -> "GameState":
         if axes is None:
             return self
-        if (mirror := flips(self.game).get(axes)) is None:
-            raise unknown("flip", axes, flips(self.game))
+        if (mirror := self.game.flips.get(axes)) is None:
+            raise unknown("flip", axes, self.game.flips)
         last = None if self.last is None else int(mirror[self.last])
         return replace(self, board=self.board[mirror], last=last)
 

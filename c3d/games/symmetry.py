@@ -1,41 +1,45 @@
-"""The rearrangements of a board that leave its game unchanged.
+"""The geometry of a board: its cells' coordinates, and its symmetries.
 
-A symmetry is a permutation `p` of the cells. `board[p]` and `policy[p]` are the moved pair.
+A symmetry is a permutation `p` of the cells, and `board[p]` is the rearranged board.
 """
 
 import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from c3d.games.line_game import Game
-from c3d.games.lines import cell_numbers, coordinates, line_counts, line_table
+from c3d.jit.compiler import inline, kernel
 from c3d.utils.arrays import Array
+
+Shape = tuple[int, int, int]
 
 # Long flat boards have astronomically many layer permutations. They get a subgroup.
 _MOST_SYMMETRIES = 50_000
 
 
-def _preserves(game: Game, permutation: Array) -> bool:
-    if game.gravity and game.shape[2] > 1:
-        resting, support = permutation[: -game.drop], permutation[game.drop :]
-        if (resting + game.drop != support).any():
-            return False
-    lines = line_table(game).lines
-    return set(map(frozenset, lines.tolist())) == set(map(frozenset, permutation[lines].tolist()))
+@functools.cache
+def coordinates(shape: Shape) -> Array:
+    """`[cells, 3]` the x, y and z of each cell, from 0."""
+    return np.stack(np.unravel_index(np.arange(math.prod(shape)), shape, order="F"), axis=1)
 
 
-def _reorder(game: Game, axes: list[int], order: Array) -> Array:
+def cell_numbers(shape: Shape, points: Array) -> Array:
+    """The inverse of `coordinates`, over the last axis."""
+    nx, ny, _ = shape
+    return np.asarray(points @ np.array([1, nx, nx * ny]))
+
+
+def _reorder(shape: Shape, axes: list[int], order: Array) -> Array:
     """Put the layers along each of `axes`, which have one size, in the given order."""
-    points = coordinates(game).copy()
+    points = coordinates(shape).copy()
     points[:, axes] = order[points[:, axes]]
-    return cell_numbers(game, points)
+    return cell_numbers(shape, points)
 
 
-def _mirror(game: Game, axis: int) -> Array:
-    return _reorder(game, [axis], np.arange(game.shape[axis])[::-1])
+def mirror(shape: Shape, axis: int) -> Array:
+    return _reorder(shape, [axis], np.arange(shape[axis])[::-1])
 
 
 def _layer_orders(size: int) -> Iterator[Array]:
@@ -53,24 +57,24 @@ def _layer_orders(size: int) -> Iterator[Array]:
             yield np.arange(size) * stride % size
 
 
-def _mirrors_and_swaps(game: Game) -> Iterator[Array]:
+def _mirrors_and_swaps(shape: Shape) -> Iterator[Array]:
     for axis in range(3):
-        yield _mirror(game, axis)
+        yield mirror(shape, axis)
     for a, b in itertools.combinations(range(3), 2):
-        if game.shape[a] == game.shape[b]:
-            points = coordinates(game).copy()
+        if shape[a] == shape[b]:
+            points = coordinates(shape).copy()
             points[:, [a, b]] = points[:, [b, a]]
-            yield cell_numbers(game, points)
+            yield cell_numbers(shape, points)
 
 
-def _candidates(game: Game) -> Iterator[Array]:
-    yield from _mirrors_and_swaps(game)
-    for axis, size in enumerate(game.shape):
-        yield _reorder(game, [axis], np.roll(np.arange(size), 1))
-    for size in set(game.shape):
-        axes = [axis for axis in range(3) if game.shape[axis] == size]
+def _candidates(shape: Shape) -> Iterator[Array]:
+    yield from _mirrors_and_swaps(shape)
+    for axis, size in enumerate(shape):
+        yield _reorder(shape, [axis], np.roll(np.arange(size), 1))
+    for size in set(shape):
+        axes = [axis for axis in range(3) if shape[axis] == size]
         for order in _layer_orders(size):
-            yield _reorder(game, axes, order)
+            yield _reorder(shape, axes, order)
 
 
 def _generate(generators: list[Array]) -> list[Array] | None:
@@ -88,41 +92,50 @@ def _generate(generators: list[Array]) -> list[Array] | None:
     return group
 
 
-def box_symmetries(game: Game) -> list[Array]:
-    """The board's mirrors and turns, whatever the rules make of them."""
-    return _generate(list(_mirrors_and_swaps(game))) or []
+def box_symmetries(shape: Shape) -> list[Array]:
+    """The board's reflections and rotations, whether or not a game's rules allow them."""
+    return _generate(list(_mirrors_and_swaps(shape))) or []
 
 
-@functools.singledispatch
-def fingerprints(game: Game, boards: Array) -> Array:
-    """A number for each board that no symmetry changes: a hash of how its lines are filled."""
-    codes = np.random.default_rng(0).integers(2**48, size=(game.connect + 1,) * 2)
-    return np.asarray(codes[line_counts(game, boards)].sum(axis=1))
+def symmetry_group(shape: Shape, keeps_the_rules: Callable[[Array], bool]) -> Array:
+    """`[symmetries, cells]` the group that the usual rearrangements generate, the identity first.
 
-
-@functools.singledispatch
-@functools.cache
-def symmetries(game: Game) -> Array:
-    """`[symmetries, cells]` the whole group, the identity first."""
+    It tries mirrors, swaps of axes, shifts and permutations of layers, and uses those that pass.
+    """
     generators: list[Array] = []
-    group = [np.arange(game.cells, dtype=np.int16)]
-    for candidate in _candidates(game):
-        if _preserves(game, candidate) and (larger := _generate([*generators, candidate])):
+    group = [np.arange(math.prod(shape), dtype=np.int16)]
+    for candidate in _candidates(shape):
+        if keeps_the_rules(candidate) and (larger := _generate([*generators, candidate])):
             if len(larger) > len(group):
                 generators.append(candidate)
             group = larger
     return np.array(group)
 
 
-@functools.singledispatch
-@functools.cache
-def flips(game: Game) -> dict[str, Array]:
-    """The mirrors that play may apply between turns, by the axes that they reverse."""
-    mirrors = {
-        name: _mirror(game, axis)
-        for axis, name in enumerate("xyz")
-        if game.shape[axis] > 1 and _preserves(game, _mirror(game, axis))
-    }
-    if len(mirrors) == 3:
-        mirrors["x, y and z"] = np.arange(game.cells)[::-1]
-    return mirrors
+@inline
+def _compare(board: Array, first: Array, second: Array) -> int:
+    """Below 0 if the board's image under the first symmetry comes before that under the second."""
+    for cell in range(len(board)):
+        difference = board[np.uint64(first[cell])] - board[np.uint64(second[cell])]
+        if difference:
+            return int(difference)
+    return 0
+
+
+@kernel
+def canonical_symmetry(group: Array, board: Array) -> int:
+    """The number of the symmetry `p` for which `board[p]` comes first."""
+    least = 0
+    for index in range(1, len(group)):
+        if _compare(board, group[index], group[least]) < 0:
+            least = index
+    return least
+
+
+@kernel
+def drop_symmetric_moves(group: Array, board: Array, moves: Array) -> None:
+    """Of those in `moves`, `[cells]`, that the board's own symmetries swap, keep the first."""
+    for index in range(1, len(group)):
+        if _compare(board, group[index], group[0]) == 0:
+            for cell in range(len(board)):
+                moves[cell] &= group[index, cell] >= cell

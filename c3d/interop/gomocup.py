@@ -10,7 +10,6 @@ import math
 import re
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from importlib import metadata
 from typing import NamedTuple
 
@@ -18,11 +17,12 @@ import numpy as np
 import psutil
 
 from c3d.agents.base import Agent
+from c3d.agents.factory import make_agent
 from c3d.agents.mcts import MCTSAgent
-from c3d.agents.specs import AgentSpec
-from c3d.games.line_game import PRESETS, Game
-from c3d.games.validation import unfinished_boards
-from c3d.mcts.thinking import SearchLimits
+from c3d.agents.spec import AgentSpec
+from c3d.games.base import Game, Positions
+from c3d.games.line_game import PRESETS
+from c3d.mcts.puct import SearchLimits
 from c3d.utils import limits
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
@@ -32,7 +32,7 @@ _SPARE_BYTES = 20_000_000  # for the solver's tables and whatever else grows
 _PRUNING_ROOM = 1.5  # a full tree and its pruned copy, over the tree alone
 
 _MOVES_TO_GO = 15  # the match clock is shared as if this many were always left
-# Kept back for the search's last slice, a swindle, the pipes and the system: a share of a short
+# Kept back for the search's last slice, the pipes and the system: a share of a short
 # turn, and a little more than a fixed time of a long one.
 _MARGIN_SHARE, _MOST_MARGIN_MS, _LONG_MARGIN_SHARE = 0.2, 40, 0.02
 _LATE_SHARE, _MOST_LATE_MS = 0.1, 50
@@ -81,18 +81,20 @@ class TournamentPlayer:
             raise C3DError("a search on a match's clock takes no temperature; vary it by noise")
         self.game, self._spec, self._rng = game, spec, rng
         # Minimax takes its limit when it is made.
-        self._agent_within = functools.lru_cache(1)(functools.partial(spec.load, game))
+        self._agent_within = functools.lru_cache(1)(functools.partial(make_agent, spec, game))
         self._agent = self._agent_within(limits.MILLISECONDS)
         # All that is slow the first time is done now, while the turn's clock is not running.
         self._base_bytes = 0
-        board = np.zeros(game.cells, np.int8)
-        unfinished_boards(game, board[None])
-        self.move(board, Limits(timeout_turn=_WARM_UP_MS), time.perf_counter())
+        self.move(
+            game.positions(game.start()[None]),
+            Limits(timeout_turn=_WARM_UP_MS),
+            time.perf_counter(),
+        )
         gc.collect()
         gc.freeze()  # or a full collection, of the compiler's many objects, could take a turn
         self._base_bytes = psutil.Process().memory_info().rss + _SPARE_BYTES
 
-    def move(self, board: Array, given: Limits, asked_at: float) -> int:
+    def move(self, position: Positions, given: Limits, asked_at: float) -> int:
         ms = min(given.thinking_ms, self._spec.options.get("ms", math.inf))
         # Starting may have used the turn up. It is then too late to gain by hurrying any more.
         ms = max(ms - 1000 * (time.perf_counter() - asked_at), min(_LATE_SHARE * ms, _MOST_LATE_MS))
@@ -104,10 +106,10 @@ class TournamentPlayer:
             search_limits = SearchLimits(
                 self._spec.options.get("sims"), deadline, given.match_clock_binds
             )
-            return int(agent.think(board[None], self._rng, search_limits).moves[0])
+            return int(agent.think(position, self._rng, search_limits).actions[0])
         if self._spec.name == "minimax":
             agent = self._agent_within(max(ms, 1))
-        return int(agent.moves(board[None], self._rng)[0])
+        return int(agent.pick_actions(position, self._rng)[0])
 
 
 _SIDES = range(5, 23)
@@ -184,7 +186,7 @@ class Brain:
     def _start(self, width: int, height: int) -> str:
         if width not in _SIDES or height not in _SIDES:
             raise C3DError(f"each side of the board must be from {_SIDES[0]} to {_SIDES[-1]}")
-        game = replace(PRESETS["gomoku"], shape=(width, height, 1))
+        game = PRESETS["gomoku"].with_shape((width, height, 1))
         if self._player is None or self._player.game != game:
             self._player = None  # so that its memory is free before the next measures its own
             self._player = TournamentPlayer(self._spec, game, self._rng)
@@ -242,10 +244,10 @@ class Brain:
         if self._rule != str(_FREESTYLE):
             raise C3DError(f"c3d plays only freestyle, rule {_FREESTYLE}, not {self._rule[:20]!r}")
         try:
-            unfinished_boards(player.game, board[None])
+            position = player.game.positions(board[None])
         except C3DError:
             raise C3DError("the game is over in that position") from None
-        cell = player.move(board, self._limits.after(self._spent), self._asked_at)
+        cell = player.move(position, self._limits.after(self._spent), self._asked_at)
         self._moved_at = time.perf_counter()
         self._spent += self._moved_at - self._asked_at
         self._board = board

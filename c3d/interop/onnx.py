@@ -17,9 +17,8 @@ OPSET = 20  # torch's own default changes between its releases
 def export_onnx(network: Network, path: Path) -> None:
     if not importlib.util.find_spec("onnxscript"):
         raise C3DError("export needs more packages: install c3d with the extra [onnx]")
-    network.features.can_run_rules = False
     # The example has several boards, since torch takes a size of 1 to be fixed.
-    example = torch.zeros(3, network.game.cells), torch.zeros(3, network.noise_size)
+    example = torch.zeros(3, network.game.position_size), torch.zeros(3, network.noise_size)
     batch = {0: torch.export.Dim("batch")}
     # The exporter remarks on its own internals, which a user can do nothing about.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

@@ -4,8 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from c3d.games.base import Game
 from c3d.games.drawing import draw
-from c3d.games.line_game import Game, load_game
+from c3d.games.specs import load_game
 from c3d.games.state import GameState
 from c3d.utils import arguments
 from c3d.utils.arrays import Array
@@ -47,11 +48,11 @@ class Environment(AECEnv):  # type: ignore[misc]
             raise unknown("render mode", render_mode, modes)
         self.game, self.render_mode = game, render_mode
         self.possible_agents = list(_SIDES)
-        self.action_spaces = {agent: spaces.Discrete(game.cells) for agent in _SIDES}
+        self.action_spaces = {agent: spaces.Discrete(game.actions) for agent in _SIDES}
         self.observation_spaces = {
             agent: spaces.Dict(
-                observation=spaces.Box(-1, 1, (game.cells,), np.int8),
-                action_mask=spaces.Box(0, 1, (game.cells,), np.int8),
+                observation=spaces.Box(-1, 1, (game.position_size,), np.int8),
+                action_mask=spaces.Box(0, 1, (game.actions,), np.int8),
             )
             for agent in _SIDES
         }
@@ -74,7 +75,10 @@ class Environment(AECEnv):  # type: ignore[misc]
 
     def observe(self, agent: str) -> dict[str, Array]:
         mask = self._now.legal & (self._now.turn == _SIDES[agent])
-        return {"observation": self._now.board * _SIDES[agent], "action_mask": mask.astype(np.int8)}
+        return {
+            "observation": self.game.seen_by(self._now.board, _SIDES[agent]),
+            "action_mask": mask.astype(np.int8),
+        }
 
     def step(self, action: Any) -> None:
         if self.terminations[self.agent_selection]:

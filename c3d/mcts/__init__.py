@@ -1,7 +1,10 @@
-"""Monte Carlo tree search (MCTS), for any game and any evaluator.
+"""Monte Carlo tree search (MCTS), for any game and any evaluator. Read `search.py` first.
 
-There is one search, in `simulation.py`, and two ways to run it:
-
-    thinking.py   for play: PUCT, with a tree that is kept from move to move, on many threads
-    self_play.py  for training: Gumbel AlphaZero, a few simulations on each of many boards
+search.py     the search itself: select, expand and back up
+tree.py       the nodes and edges
+queue.py      the simulations that wait for the network
+runner.py     calling the compiled search from Python
+gumbel.py     for training: Gumbel AlphaZero, with a few simulations on each of many positions
+puct.py       for play: PUCT, with a tree that is kept from move to move, on many threads
+best_move.py  the move that a PUCT search chooses, and the lines that it expects
 """

@@ -1,19 +1,50 @@
-"""Gumbel AlphaZero below the root: completed Q-values, and the improved policy that they give.
+"""The search that teaches: Gumbel AlphaZero, on many positions at once.
 
-The improved policy is `softmax(logits + sigma(completed Q))`. A visited move has its own Q-value,
-and the others are completed with the mixed value (Danihelka et al., 2022, sections 4 and 5).
+Danihelka, Guez, Schrittwieser and Silver (2022), "Policy improvement by planning with Gumbel".
+Unlike AlphaZero's PUCT, it improves the policy even with very few simulations.
 """
 
 import math
 from typing import Any, NamedTuple
 
-from c3d.jit.compiler import helper, inline
-from c3d.mcts.selection import UNTRIED
-from c3d.mcts.tree import Tree, has_value, is_blunder, next_prior, q_value, tried_moves
+import numpy as np
+
+from c3d.games.base import CompiledRules
+from c3d.jit.compiler import helper, implements, inline, kernel
+from c3d.mcts.runner import (
+    PROOF_LOGITS,
+    SearchResult,
+    Worker,
+    limit_forced_roots,
+    most_growth,
+    new_roots,
+    searched_together,
+)
+from c3d.mcts.search import UNTRIED, Search, Settings, choose_at_root, choose_edge, plan_visits
+from c3d.mcts.tree import (
+    Size,
+    Tree,
+    clear,
+    fullness,
+    has_value,
+    is_blunder,
+    is_proved,
+    new_tree,
+    next_prior,
+    proving_edge,
+    q_value,
+    tried_actions,
+)
+from c3d.nets.inference import Evaluator, Prediction
+from c3d.utils import stopping
+from c3d.utils.arrays import Array
+
+# Below the root, simulations follow the improved policy, `softmax(logits + sigma(completed Q))`. A
+# visited action has its own Q-value, and the others get the mixed value (sections 4 and 5).
 
 
 class Sigma(NamedTuple):
-    """Q-values enter the policy as sigma(q) = (c_visit + most visits to any move) * c_scale * q.
+    """Q-values enter the policy as sigma(q) = (c_visit + most visits to any action) * c_scale * q.
 
     The paper has 50 and 1.0, for Q-values in [0, 1]; ours span [-1, 1]. They are not stretched to
     the range seen, as in the paper's code, since that magnifies differences that are noise.
@@ -24,7 +55,7 @@ class Sigma(NamedTuple):
 
 
 class Completion(NamedTuple):
-    mixed_value: float  # v_mix: the Q-value of each unvisited move
+    mixed_value: float  # v_mix: the Q-value of each unvisited action
     sigma_slope: float  # sigma(q) is this times q
 
 
@@ -55,18 +86,18 @@ def completed_q(tree: Tree, edge: Any, mixed_value: float) -> float:
 @helper
 def most_lagging(tree: Tree, node: Any, sigma: Sigma) -> int:
     """The edge whose share of the visits lags furthest behind the improved policy, or UNTRIED."""
-    if node.edge == 0 or node.moves == 1:
+    if node.edge == 0 or node.actions == 1:
         return int(node.edge)
     mixed_value, slope = complete_q_values(tree, node, sigma)
-    tried = tried_moves(tree, node.edge)
-    top_q, index = mixed_value if tried < node.moves else -1.0, node.edge
+    tried = tried_actions(tree, node.edge)
+    top_q, index = mixed_value if tried < node.actions else -1.0, node.edge
     while index:
         top_q = max(top_q, completed_q(tree, tree.edges[index], mixed_value))
         index = tree.edges[index].next
 
     # The improved policy before it is normalised. Less `top_q`, exp cannot overflow.
     likeliest = total = 0.0
-    if tried < node.moves:  # untried moves share one Q-value, so only the likeliest can lead
+    if tried < node.actions:  # untried actions share one Q-value, so only the likeliest can lead
         factor = math.exp(slope * (mixed_value - top_q))
         total = likeliest = factor * next_prior(tree, node, node.edge)
         for rank in range(tried + 1, node.listed):
@@ -77,7 +108,7 @@ def most_lagging(tree: Tree, node: Any, sigma: Sigma) -> int:
         total += edge.prior * math.exp(slope * (completed_q(tree, edge, mixed_value) - top_q))
         index = edge.next
 
-    chosen, largest_lag = UNTRIED, likeliest / total if tried < node.moves else -math.inf
+    chosen, largest_lag = UNTRIED, likeliest / total if tried < node.actions else -math.inf
     index = node.edge
     while index:
         edge = tree.edges[index]
@@ -87,3 +118,228 @@ def most_lagging(tree: Tree, node: Any, sigma: Sigma) -> int:
             chosen, largest_lag = int(index), lag
         index = edge.next
     return chosen
+
+
+# The schedule of sequential halving (Karnin, Koren and Somekh, 2013).
+#
+# The budget is split into equal phases. In each, the remaining candidates are visited in turn, and
+# then the worse half are dropped. The last phase has two.
+
+
+@inline
+def candidates_in_phase(candidates: int, phase: int) -> int:
+    """How many of the first `candidates` remain after `phase` halvings, each rounded up."""
+    return math.ceil(candidates / (1 << phase))
+
+
+@inline
+def next_phase(candidates: int, phase: int, progress: float) -> int:
+    """The phase of the next round of visits, once this share of the budget is spent."""
+    phases = math.ceil(math.log2(candidates))
+    is_due = progress * phases >= phase + 1
+    return phase + 1 if is_due and phase + 1 < phases else phase
+
+
+# At the root, the candidates are the actions with the highest `g + logits`, where `g` is Gumbel
+# noise. That samples from the policy without replacement (the Gumbel-top-k trick of Kool et al.,
+# 2019). They are then ranked by `g + logits + sigma(completed Q)`, and share the simulations by
+# sequential halving.
+
+_LOWEST_LOGIT = -50.0  # below the best, so that no prior outweighs a proof
+
+
+class Gumbel(NamedTuple):
+    """The rule of selection, with what it keeps for each root."""
+
+    sigma: Sigma
+    candidates: int  # m in the paper: the actions that sequential halving starts with
+    phases: Array  # [roots] the halvings done
+    # The rest are [roots, actions], by action...
+    logits: Array  # 0 for the likeliest
+    gumbel_logits: Array  # g + logits
+    sigma_q: Array  # sigma(completed Q): what the search adds to each logit
+    edges: Array  # UNTRIED for an action that has none
+    ranking: (
+        Array  # ...but this holds the actions: the remaining candidates first, best at the head
+    )
+
+
+def new_gumbel(sigma: Sigma, candidates: int, logits: Array, gumbel: Array) -> Gumbel:
+    logits = np.maximum(logits - logits.max(axis=1, keepdims=True), _LOWEST_LOGIT)
+    return Gumbel(
+        sigma,
+        candidates,
+        phases=np.zeros(len(logits), np.int64),
+        logits=logits,
+        gumbel_logits=np.add(logits, gumbel, dtype=np.float32),
+        sigma_q=np.empty(logits.shape),
+        edges=np.zeros(logits.shape, np.uint32),
+        ranking=np.empty(logits.shape, np.uint16),
+    )
+
+
+@inline
+def _loses(tree: Tree, edge: int) -> bool:
+    return edge != UNTRIED and is_blunder(tree, tree.edges[edge])
+
+
+@inline
+def _update_sigma_q(rule: Gumbel, tree: Tree, node: Any, number: int) -> None:
+    sigma_q = rule.sigma_q[number]
+    mixed_value, slope = complete_q_values(tree, node, rule.sigma)
+    for action in range(len(sigma_q)):
+        sigma_q[action] = slope * mixed_value
+    index = node.edge
+    while index:
+        edge = tree.edges[index]
+        q = completed_q(tree, edge, mixed_value)
+        is_decisive = abs(tree.nodes[edge.child].exact) == 1
+        rule.edges[number, edge.action] = index
+        sigma_q[edge.action] = (slope + PROOF_LOGITS * is_decisive) * q
+        index = edge.next
+
+
+@helper
+def _rank_candidates(rule: Gumbel, tree: Tree, node: Any, number: int) -> None:
+    """Bring `sigma_q` up to date, and sort the remaining candidates, best first."""
+    ranking, edges = rule.ranking[number], rule.edges[number]
+    gumbel_logits, sigma_q = rule.gumbel_logits[number], rule.sigma_q[number]
+    for rank in range(0 if node.edge else node.actions):  # it starts as the root's list
+        ranking[rank] = tree.actions[node.list + rank]
+    _update_sigma_q(rule, tree, node, number)
+    remaining = candidates_in_phase(min(rule.candidates, node.actions), rule.phases[number])
+    for i in range(remaining):
+        if _loses(tree, edges[ranking[i]]):  # give its place to the next action that may not
+            for spare in range(remaining, node.actions):
+                if not _loses(tree, edges[ranking[spare]]):
+                    ranking[i], ranking[spare] = ranking[spare], ranking[i]
+                    break
+        for k in range(i, 0, -1):  # insertion sort
+            above, below = ranking[k - 1], ranking[k]
+            if gumbel_logits[above] + sigma_q[above] < gumbel_logits[below] + sigma_q[below]:
+                ranking[k - 1], ranking[k] = below, above
+
+
+@implements(plan_visits, Gumbel)
+@inline
+def _plan_visits(rule: Gumbel, tree: Tree, roots: Array, number: int) -> int:
+    """One for each remaining candidate. Their subtrees are separate, so no two paths collide."""
+    root = roots[number]
+    node = tree.nodes[root.node]
+    candidates = min(rule.candidates, node.actions)
+    _rank_candidates(rule, tree, node, number)
+    if root.simulations:
+        progress = root.simulations / root.limit
+        rule.phases[number] = next_phase(candidates, rule.phases[number], progress)
+    return candidates_in_phase(candidates, rule.phases[number])
+
+
+@implements(choose_at_root, Gumbel)
+@inline
+def _choose_at_root(rule: Gumbel, tree: Tree, node: Any, number: int, visit: int) -> int:
+    return int(rule.edges[number, rule.ranking[number, visit]])
+
+
+@implements(choose_edge, Gumbel)
+@inline
+def _choose_edge(rule: Gumbel, tree: Tree, node: Any) -> int:
+    return most_lagging(tree, node, rule.sigma)
+
+
+@kernel
+def finish_roots(
+    rule: Gumbel,
+    tree: Tree,
+    roots: Array,
+    logits: Array,
+    values: Array,
+    actions: Array,
+    proved: Array,
+) -> None:
+    """Rank the candidates a last time. The best is the move to play, and its Q-value the root's."""
+    for number, root in enumerate(roots):
+        node = tree.nodes[root.node]
+        _rank_candidates(rule, tree, node, number)
+        for action in range(logits.shape[1]):
+            logits[number, action] = -np.inf
+        for action in rule.ranking[number, : node.actions]:
+            logits[number, action] = rule.logits[number, action] + rule.sigma_q[number, action]
+        proved[number] = is_proved(node)
+        actions[number], values[number] = rule.ranking[number, 0], node.value
+        best = proving_edge(tree, node) if proved[number] else rule.edges[number, actions[number]]
+        if best:
+            edge = tree.edges[best]
+            actions[number] = edge.action
+            if has_value(tree.nodes[edge.child]):
+                values[number] = q_value(tree, edge)
+
+
+# There is one candidate for every few simulations, so that the survivors get more than a glance.
+_SIMULATIONS_PER_CANDIDATE = 4
+_MOST_CANDIDATES = 16
+_REMEMBERED_SEARCHES = 8  # as many at their largest; about three times as many as they mostly are
+_MOST_REMEMBERED_BYTES = 2**26
+_ACTIONS_PER_CALL = 2**18  # over the leaves of one call of the kernel, which cannot be interrupted
+
+
+def candidates_for(simulations: int) -> int:
+    return min(max(simulations // _SIMULATIONS_PER_CANDIDATE, 2), _MOST_CANDIDATES)
+
+
+class GumbelSearch:
+    """Each search starts afresh. Earlier trees are kept only to spare the network its work."""
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        rules: CompiledRules,
+        simulations: int,
+        sigma: Sigma,
+        proof_nodes: int,
+    ) -> None:
+        self._worker, self._actions = Worker(evaluator, rules), evaluator.game.actions
+        self._simulations, self._sigma = simulations, sigma
+        self._settings = Settings(proof_nodes, temperature=1.0, transposes=False)
+        self._tree = new_tree(Size(1, 1, 1), Size(0, 0, 0))
+
+    def run(self, boards: Array, predicted: Prediction, gumbel: Array) -> SearchResult:
+        """Search unfinished `boards`, given the network's view of them. Zero `gumbel` is greedy."""
+        parts = []
+        for rows in searched_together(len(boards), self._simulations):
+            search = self.grow(boards[rows], predicted.take(rows), gumbel[rows])
+            count = len(search.roots)
+            found = SearchResult(
+                np.empty(search.logits.shape),
+                np.empty(count, np.float32),
+                np.empty(count, int),
+                np.empty(count, bool),
+            )
+            finish_roots(search.rule, search.tree, search.roots, *found)
+            parts.append(found)
+        return SearchResult.joined(parts)
+
+    def grow(self, boards: Array, predicted: Prediction, gumbel: Array) -> Search:
+        """The search, once its simulations are spent."""
+        self._make_room(most_growth(self._actions, len(boards), self._simulations))
+        candidates = candidates_for(self._simulations)
+        rule = new_gumbel(self._sigma, candidates, predicted.logits, gumbel)
+        roots = new_roots(len(boards), self._simulations)
+        view = rule.logits, predicted.values, rule.gumbel_logits
+        search = Search(self._tree, roots, boards, *view, self._settings, rule)
+        self._worker.open(search)
+        limit_forced_roots(search, 1)
+        width = max(len(boards), 1) * candidates
+        try:
+            while self._worker.run(search, width, 1 + _ACTIONS_PER_CALL // (width * self._actions)):
+                stopping.check()
+        except BaseException:
+            clear(self._tree)  # some leaves may wait for an answer that will never come
+            raise
+        return search
+
+    def _make_room(self, growth: Size) -> None:
+        if fullness(self._tree, growth) > 1:
+            clear(self._tree)
+        if fullness(self._tree, growth) > 1:
+            searches = min(_REMEMBERED_SEARCHES, 2 + _MOST_REMEMBERED_BYTES // growth.bytes)
+            self._tree = new_tree(Size(*(searches * x for x in growth)), Size(0, 0, 0))

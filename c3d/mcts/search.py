@@ -1,83 +1,387 @@
-"""Running the search's kernels from Python, with a compiled network or any other."""
+"""Monte Carlo tree search. Each simulation takes three steps, which `simulate` puts together:
 
-from typing import NamedTuple
+    select    follow edges down from the root, as far as they have been tried
+    expand    try one more action there, which adds a leaf
+    back_up   pass the leaf's value back along the path
+
+Between the last two, the network evaluates the leaf. It is faster on many leaves at once, so
+simulations wait in a queue. Which edge to follow is up to a *selection rule*: see `gumbel.py` for
+that of self-play, and `puct.py` for that of play.
+"""
+
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from c3d.games.interface import Rules
-from c3d.mcts.leaves import new_queue
-from c3d.mcts.selection import ROOT
-from c3d.mcts.simulation import MOST_NEW_EDGES, NO_NETWORK, Search, simulate
-from c3d.mcts.tree import SHORT_LIST, Size
-from c3d.nets.inference import Evaluator
-from c3d.utils import threads
+from c3d.games.base import CompiledRules, RulesFault, exact_value, list_actions, play, position_key
+from c3d.jit import atomic, linking
+from c3d.jit.compiler import helper, inline, interface, kernel
+from c3d.mcts.queue import DEPTH_PER_ACTION, Queue, enqueue
+from c3d.mcts.tree import (
+    SHORT_LIST,
+    Tree,
+    find_node,
+    has_value,
+    is_blunder,
+    is_full,
+    is_proved,
+    list_likeliest,
+    new_edge,
+    new_list,
+    new_node,
+    newest_edge,
+    publish,
+    tried_actions,
+    update_value,
+)
 from c3d.utils.arrays import Array
 
-PROOF_LOGITS = 1e4  # added for a move that is proved best, and taken away for a proved loss
-_MOST_SIMULATIONS = 2**17  # over all the boards that are searched together, to bound memory
+UNTRIED = 0  # in place of an edge: the node's likeliest action that has no edge yet
+MOST_NEW_EDGES = 3  # in one simulation, which goes on where there is only one legal action
+NO_NETWORK = linking.Closure(0, 0)
+
+ROOT = np.dtype(
+    [
+        ("salt", "i8"),  # is mixed into the hashes, so that only roots with one salt share nodes
+        ("node", "i8"),
+        ("simulations", "i8"),  # begun so far...
+        ("limit", "i8"),  # ...and the most that may be
+    ]
+)
+
+SelectionRule = Any  # a named tuple for which the next three functions are implemented
 
 
-class SearchResult(NamedTuple):
-    logits: Array  # [B, cells] of the improved policy; -inf for moves not worth searching
+@interface
+def plan_visits(rule: SelectionRule, tree: Tree, roots: Array, number: int) -> int:
+    """How many simulations from this root are to wait for the network together."""
+    raise NotImplementedError
+
+
+@interface
+def choose_at_root(rule: SelectionRule, tree: Tree, node: Any, number: int, visit: int) -> int:
+    """The first edge of one of those simulations, or UNTRIED."""
+    raise NotImplementedError
+
+
+@interface
+def choose_edge(rule: SelectionRule, tree: Tree, node: Any) -> int:
+    """The edge to follow from a node below the root, or UNTRIED."""
+    raise NotImplementedError
+
+
+class Settings(NamedTuple):
+    proof_nodes: int  # that the rules may spend on trying to prove each leaf
+    temperature: float  # of the softmax that turns the network's logits into priors
+    # Whether a position that is reached again shares the earlier node, with all that is below it.
+    # Otherwise it copies only the network's evaluation, and is searched as if it were new.
+    transposes: bool
+
+
+class Search(NamedTuple):
+    """Searches from some roots in one tree. Threads share all of it."""
+
+    tree: Tree
+    roots: Array  # [B] each gets its node in the first call of `run_simulations`
+    boards: Array  # [B, position_size]
+    logits: Array  # [B, actions] the network's evaluation of those positions...
     values: Array  # [B]
-    moves: Array  # [B]
-    proved: Array  # [B]
-
-    @classmethod
-    def joined(cls, parts: "list[SearchResult]") -> "SearchResult":
-        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+    order: Array  # [B, actions] ...and scores by which their actions are tried, highest first
+    settings: Settings
+    rule: SelectionRule
 
 
-def most_growth(cells: int, roots: int, simulations: int) -> Size:
-    """The most that so many simulations from each root can add to a tree."""
-    edges = roots * simulations * MOST_NEW_EDGES
-    full_lists = roots + edges // SHORT_LIST  # a short list must run out before it gets one
-    moves = edges + roots * simulations * SHORT_LIST + full_lists * cells
-    return Size(roots + edges, edges, moves)
+class Leaf(NamedTuple):
+    """Where a simulation has got to."""
+
+    node: int
+    depth: int  # the edges from the root
+    is_new: bool  # whether this simulation has made the node
+    cached: int  # an earlier node of the same position, whose evaluation a new one copies; or 0
 
 
-def searched_together(boards: int, simulations: int) -> list[slice]:
-    """The boards in groups. No boards make one group too, which has the kernels compiled."""
-    return threads.shards(max(boards, 1), max(_MOST_SIMULATIONS // simulations, 1))
+@helper
+def simulate(
+    tree: Tree,
+    queue: Queue,
+    rules: CompiledRules,
+    settings: Settings,
+    rule: SelectionRule,
+    root: Any,
+    edge: int,
+) -> bool:
+    """One simulation, which leaves the root by `edge`. The queue's free board holds the root's.
+
+    Return False if it ends at a leaf that another simulation is waiting on, and so adds nothing.
+    """
+    used, most_depth = queue.counts[0], queue.legal.shape[1] * DEPTH_PER_ACTION
+    board, path = queue.boards[used.boards], queue.steps[used.steps : used.steps + most_depth]
+    leaf = Leaf(int(root.node), 0, False, 0)
+    for _ in range(MOST_NEW_EDGES):
+        leaf, is_expandable = select(tree, rules, rule, board, path, leaf, edge)
+        if not is_expandable:
+            break
+        node = tree.nodes[leaf.node]
+        newest = newest_edge(node)
+        if tried_actions(tree, newest) >= atomic.load(node, "listed"):
+            return _ask_for_longer_list(tree, queue, rules, root, leaf)
+        leaf = expand(tree, queue, rules, settings, root.salt, path, leaf, newest)
+        if _is_end_of_path(tree, path, leaf.depth):
+            break
+        # The new node has no value, as when it has one legal action and the network is not asked.
+        edge = choose_edge(rule, tree, tree.nodes[leaf.node])
+
+    node = tree.nodes[leaf.node]
+    if atomic.load(node, "is_waiting"):  # `_finish_simulations` will back it up
+        enqueue(queue, root.node, leaf.depth, leaf.node if leaf.is_new else 0, leaf.cached)
+        return leaf.is_new
+    is_visit = has_value(node) and not is_blunder(tree, tree.edges[path[leaf.depth - 1]])
+    back_up(tree, root.node, path[: leaf.depth], is_visit)
+    return True
 
 
-def limit_forced_roots(search: Search, simulations: int) -> None:
-    """A root with one move needs only a value."""
-    limits = search.roots["limit"]
-    is_forced = search.tree.nodes["moves"][search.roots["node"]] == 1
-    limits[is_forced] = np.minimum(limits[is_forced], simulations)
+@inline
+def select(
+    tree: Tree,
+    rules: CompiledRules,
+    rule: SelectionRule,
+    board: Array,
+    path: Array,
+    start: Leaf,
+    edge: int,
+) -> tuple[Leaf, bool]:
+    """Go down from `start`, first by `edge`, and play each action on `board`.
+
+    Return where it stops, and whether that is because the rule wants an untried action there.
+    """
+    node, depth = start.node, start.depth
+    while edge != UNTRIED:
+        play(rules, board, tree.edges[edge].action)
+        node, depth = _add_to_path(tree, path, depth, edge), depth + 1
+        if _is_end_of_path(tree, path, depth):
+            break
+        edge = choose_edge(rule, tree, tree.nodes[node])
+    return Leaf(node, depth, False, 0), edge == UNTRIED
 
 
-def new_roots(count: int, simulations: int) -> Array:
-    roots = np.zeros(count, ROOT)
-    roots["limit"] = simulations
-    return roots
+@inline
+def expand(
+    tree: Tree,
+    queue: Queue,
+    rules: CompiledRules,
+    settings: Settings,
+    salt: int,
+    path: Array,
+    parent: Leaf,
+    newest: int,
+) -> Leaf:
+    """Give the parent an edge after its `newest`, for its next listed action, and follow it."""
+    node, index = tree.nodes[parent.node], new_edge(tree)
+    edge = tree.edges[index]
+    edge.rank, edge.next, edge.visits, edge.pending = tried_actions(tree, newest), newest, 0, 0
+    place = node.list + edge.rank
+    edge.action, edge.prior = tree.actions[place], tree.priors[place]
+    board = queue.boards[queue.counts[0].boards]
+    edge.sign = 1 if play(rules, board, edge.action) else -1
+    leaf = _find_or_add_node(tree, queue, rules, settings, salt, parent.depth + 1)
+    edge.child = leaf.node
+    # This fails if another thread has just tried the same action. Our edge is then used only once.
+    atomic.replace(node, "edge", newest, index)
+    _add_to_path(tree, path, parent.depth, index)
+    return leaf
 
 
-class Worker:
-    """What one thread of a search has to itself."""
+@helper
+def back_up(tree: Tree, root: int, path: Array, is_visit: bool) -> None:
+    """Update each node on a path of edges, from its end up to the root.
 
-    def __init__(self, evaluator: Evaluator, rules: Rules) -> None:
-        self._evaluator, self._rules = evaluator, rules
-        self._queue = new_queue(evaluator.game.cells, capacity=1)
+    A path is not counted as a visit if it has brought no value, or has only found a losing action.
+    """
+    for depth in range(len(path) - 1, -1, -1):
+        edge = tree.edges[path[depth]]
+        if is_visit:
+            atomic.add(edge, "visits", 1)
+        atomic.add(edge, "pending", -1)
+        parent = tree.nodes[tree.edges[path[depth - 1]].child if depth else root]
+        if not is_proved(parent):
+            update_value(tree, parent)
 
-    def open(self, search: Search) -> None:
-        """Give the roots their nodes, which must be done before other threads join in."""
-        self.run(search, len(self._queue.paths), batches=0)
 
-    def run(self, search: Search, width: int, batches: int) -> bool:
-        """As the kernel `simulate`, with up to `width` paths in a batch. It leaves none waiting."""
-        if width != len(self._queue.paths):
-            self._queue = new_queue(self._evaluator.game.cells, width)
-        queue, network = self._queue, self._evaluator.compiled
-        arguments = search, queue, self._rules, network.closure if network else NO_NETWORK
-        if network is not None:
-            return simulate(*arguments, batches)
-        queue.counts.fill(0)  # in case the evaluator failed last time
-        for _ in range(batches):
-            if not simulate(*arguments, 1):
-                return False
-            if waiting := queue.counts["boards"][0]:
-                predicted = self._evaluator(queue.boards[:waiting])
-                queue.logits[:waiting], queue.values[:waiting] = predicted
-        return simulate(*arguments, 0)
+@inline
+def _add_to_path(tree: Tree, path: Array, depth: int, edge: int) -> int:
+    """Return the node that the edge leads to. It is pending until `back_up`: a virtual loss."""
+    path[depth] = edge
+    atomic.add(tree.edges[edge], "pending", 1)
+    return int(tree.edges[edge].child)
+
+
+@inline
+def _is_end_of_path(tree: Tree, path: Array, depth: int) -> bool:
+    """Whether the node reached has a value that its parent has not counted, or will soon have."""
+    edge = tree.edges[path[depth - 1]]
+    child = tree.nodes[edge.child]
+    if atomic.load(child, "is_waiting") or is_proved(child) or depth == len(path):
+        return True
+    # A node can have more visits than the edge to it, if other paths lead there too.
+    return bool(child.visits > edge.visits + edge.pending - 1)
+
+
+@helper
+def _find_or_add_node(
+    tree: Tree, queue: Queue, rules: CompiledRules, settings: Settings, salt: int, depth: int
+) -> Leaf:
+    """The node of the queue's free board. A new one may be left waiting for the network."""
+    row = queue.counts[0].boards
+    board, legal = queue.boards[row], queue.legal[row]
+    key = position_key(rules, board) ^ salt
+    cached = find_node(tree, key)
+    if cached and settings.transposes:
+        return Leaf(cached, depth, False, 0)
+    index = new_node(tree, key)
+    node = tree.nodes[index]
+    if cached:
+        _copy_evaluation(tree.nodes[cached], node)
+        node.is_waiting = tree.nodes[cached].is_waiting
+        return Leaf(index, depth, True, cached)
+    value = exact_value(rules, board, settings.proof_nodes)
+    if not math.isnan(value):
+        _set_exact(node, value)
+    else:
+        node.actions = list_actions(rules, board, legal)
+        node.is_waiting = node.actions > 1
+        if node.actions == 1:  # the position after a forced action says more than the network could
+            node.list, node.listed = new_list(tree, 1), 1
+            tree.actions[node.list], tree.priors[node.list] = legal[0], 1
+    publish(tree, index)
+    return Leaf(index, depth, True, 0)
+
+
+@inline
+def _set_exact(node: Any, value: float) -> None:
+    node.raw_value, node.exact, node.square = value, value, value**2
+
+
+@helper
+def _copy_evaluation(cached: Any, node: Any) -> None:
+    """All that was known about the cached node before anything below it was searched."""
+    node.actions, node.list = cached.actions, cached.list
+    node.listed = min(cached.listed, SHORT_LIST)
+    if cached.actions == 0:
+        _set_exact(node, cached.raw_value)
+    elif cached.actions > 1:
+        node.raw_value = node.value = cached.raw_value
+        node.square, node.visits = cached.raw_value**2, 1
+
+
+@inline
+def _ask_for_longer_list(
+    tree: Tree, queue: Queue, rules: CompiledRules, root: Any, leaf: Leaf
+) -> bool:
+    """All of the node's short list has been tried, so the network must rank its other actions."""
+    node = tree.nodes[leaf.node]
+    is_ours: bool = node.listed < node.actions and atomic.replace(node, "is_waiting", 0, 1)
+    row = queue.counts[0].boards
+    list_actions(rules, queue.boards[row], queue.legal[row])
+    enqueue(queue, root.node, leaf.depth, leaf.node if is_ours else 0, 0)
+    return is_ours
+
+
+@kernel
+def run_simulations(
+    search: Search, queue: Queue, rules: CompiledRules, network: linking.Closure, batches: int
+) -> bool:
+    """Run up to `batches` batches. Return False once the searches are over or the tree is full.
+
+    With NO_NETWORK it returns as soon as a batch is waiting. The caller then evaluates the queue's
+    boards and writes the predictions there, and the next call goes on from those.
+    """
+    for number in range(len(search.roots)):
+        if not search.roots[number].node:
+            _open_root(search, number, rules, queue.legal[0])
+    for batch in range(batches + 1):
+        _finish_simulations(search.tree, queue, search.settings)
+        if batch == batches:
+            break
+        if is_full(search.tree) or not _begin_simulations(search, queue, rules):
+            return False
+        if not network.address:
+            break
+        waiting = queue.boards[: queue.counts[0].boards]
+        if not linking.call_closure(network, (waiting, queue.noise, queue.logits, queue.values)):
+            raise RulesFault  # a network cannot fail, but random playouts run the rules
+    return True
+
+
+@inline
+def _open_root(search: Search, number: int, rules: CompiledRules, legal: Array) -> None:
+    """Find or make the root's node, and list all its actions."""
+    tree, root, board = search.tree, search.roots[number], search.boards[number]
+    key, transposes = position_key(rules, board) ^ root.salt, search.settings.transposes
+    root.node = find_node(tree, key) if transposes else 0
+    if not root.node:
+        root.node = new_node(tree, key)
+        if transposes:
+            publish(tree, root.node)
+    node = tree.nodes[root.node]
+    node.actions = list_actions(rules, board, legal)
+    node.listed = tried_actions(tree, newest_edge(node))  # the rest may change their order
+    order, logits, temperature = (
+        search.order[number],
+        search.logits[number],
+        search.settings.temperature,
+    )
+    list_likeliest(tree, node, legal[: node.actions], node.actions, order, logits, temperature)
+    node.raw_value = node.value = search.values[number]
+    node.exact = math.nan  # a proof is of use at the root only if its edges are in the tree
+    update_value(tree, node)
+
+
+@inline
+def _begin_simulations(search: Search, queue: Queue, rules: CompiledRules) -> bool:
+    """Begin a batch of them, from all the roots. Return False if every search is over."""
+    tree, roots, rule, any_running = search.tree, search.roots, search.rule, False
+    for number in range(len(roots)):
+        root = roots[number]
+        node = tree.nodes[root.node]
+        if root.simulations >= root.limit or is_proved(node):
+            continue
+        any_running = True
+        wanted, visit = plan_visits(rule, tree, roots, number), 0
+        # A path that collides with another stays in the queue, so that its virtual loss sends the
+        # next one elsewhere.
+        while visit < wanted and queue.counts[0].paths < len(queue.paths):
+            if root.simulations >= root.limit or is_proved(node):
+                break
+            board = queue.boards[queue.counts[0].boards]
+            for entry in range(len(board)):
+                board[entry] = search.boards[number, entry]
+            edge = choose_at_root(rule, tree, node, number, visit)
+            if simulate(tree, queue, rules, search.settings, rule, root, edge):
+                atomic.add(root, "simulations", 1)
+                visit += 1
+            elif len(roots) > 1:  # the rest of the queue is needed for the other roots
+                break
+    return any_running
+
+
+@helper
+def _finish_simulations(tree: Tree, queue: Queue, settings: Settings) -> None:
+    """Put the network's predictions into the tree, back them up, and empty the queue."""
+    counts, row = queue.counts[0], 0
+    for path in queue.paths[: counts.paths]:
+        leaf = tree.nodes[path.leaf]
+        if path.cached:
+            _copy_evaluation(tree.nodes[path.cached], leaf)
+        elif path.leaf:
+            length = leaf.actions if leaf.listed else min(leaf.actions, SHORT_LIST)
+            legal, logits = queue.legal[row, : leaf.actions], queue.logits[row]
+            list_likeliest(tree, leaf, legal, length, logits, logits, settings.temperature)
+            if not leaf.visits:
+                leaf.raw_value = queue.values[row]
+            update_value(tree, leaf)
+            row += 1
+        if path.leaf:
+            atomic.store(leaf, "is_waiting", 0)
+        back_up(tree, path.root, queue.steps[path.start : path.end], path.leaf != 0)
+    counts.boards = counts.paths = counts.steps = 0

@@ -11,7 +11,8 @@ import safetensors
 import safetensors.numpy
 from pydantic import BeforeValidator, JsonValue
 
-from c3d.games.line_game import Game, outlined_game
+from c3d.games.base import Game
+from c3d.games.specs import outlined_game
 from c3d.nets.spec import AnySpec, NetworkSpec, upgraded
 from c3d.utils import limits
 from c3d.utils.arrays import Array

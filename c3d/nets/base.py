@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from c3d.games.line_game import Game, load_game
+from c3d.games.base import Game
+from c3d.games.specs import load_game
 from c3d.nets.encoding import MASKED, NOISE_LIMIT
 from c3d.nets.features import Features
 from c3d.nets.inference import Evaluator, KernelEvaluator, Prediction
@@ -33,28 +34,40 @@ class Network(nn.Module):
         super().__init__()
         self.game = load_game(game)
         self.features = Features(self.game)
-        self.noise_size = self.game.cells
+        self.noise_size = self.game.actions
 
     def heads(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits `[B, cells]` and a value `[B]`, neither yet masked nor squashed."""
+        """Logits `[B, actions]` and a value `[B]`, neither yet masked nor squashed."""
         raise NotImplementedError(f"{type(self).__name__} must define heads(board, noise)")
 
-    def forward(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """`board` is `[B, cells]`: 1 for the side to move, -1 for the other and 0 for empty."""
-        return self.forward_masked(board, noise, self.features.legal(board))
+    def forward(
+        self, board: Tensor, noise: Tensor, legal: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Logits `[B, actions]`, in which illegal actions are masked, and a value `[B]`.
 
-    def forward_masked(self, board: Tensor, noise: Tensor, legal: Tensor) -> tuple[Tensor, Tensor]:
-        """`forward`, for a caller that already has the legal cells."""
+        `board` is `[B, position_size]`, as the side to move sees it. c3d itself always passes the
+        mask that came with the positions. A user's own training loop may leave it out.
+        """
         logits, value = self.heads(board, noise.clamp(-NOISE_LIMIT, NOISE_LIMIT))
-        return torch.where(legal, logits.float(), MASKED), value.float().tanh()
+        mask = self._legal(board) if legal is None else legal
+        return torch.where(mask, logits.float(), MASKED), value.float().tanh()
+
+    def _legal(self, board: Tensor) -> Tensor:
+        if self.game.takes_empty_cells:
+            return self.features.playable_cells(board)
+        # Neither an exported graph nor a network that was loaded without its rules can run those.
+        if torch.compiler.is_exporting() or not self.game.is_playable:
+            return no_mask(board)
+        legal = self.game.legal(board.numpy(force=True).astype(np.int8))
+        return torch.tensor(legal, device=board.device)
 
     def preference(self, noise: Tensor) -> Tensor:
-        """`[B, cells]` which moves this noise asks for. Training perturbs the labels by it."""
+        """`[B, actions]` which actions this noise asks for. Training perturbs the labels by it."""
         noise = noise.clamp(-NOISE_LIMIT, NOISE_LIMIT)
-        if self.noise_size == self.game.cells:
+        if self.noise_size == self.game.actions:
             return noise
         # A single value points at a place in the row of cells, and favours those near it.
-        places = torch.linspace(-NOISE_LIMIT, NOISE_LIMIT, self.game.cells, device=noise.device)
+        places = torch.linspace(-NOISE_LIMIT, NOISE_LIMIT, self.game.actions, device=noise.device)
         return -(noise - places).abs()
 
     def evaluator(self) -> Evaluator:
@@ -63,7 +76,7 @@ class Network(nn.Module):
 
 
 class KernelNetwork(Network):
-    """One that also exists as kernels, in `fused/`. Its module is then only the plain form."""
+    """One that also exists as kernels, in `kernels/`. Its module is then only the plain form."""
 
     _least_shard = 32
 
@@ -92,13 +105,20 @@ class TorchEvaluator(Evaluator):
         self._network, self._device = network, network.features.incidence.device
 
     def _predict(self, boards: Array, noise: Array) -> Prediction:
-        inputs = (torch.from_numpy(x.astype(np.float32)).to(self._device) for x in (boards, noise))
+        board, draws = (
+            torch.from_numpy(x.astype(np.float32)).to(self._device) for x in (boards, noise)
+        )
         with torch.inference_mode(), mixed_precision(self._device):
-            logits, values = self._network(*inputs)
+            logits, values = self._network(board, draws, no_mask(board))
         if self._device.type == "cpu":
             return Prediction(logits.numpy(), values.numpy())
         both = torch.cat([logits, values[:, None]], 1).cpu().numpy()  # one transfer
         return Prediction(both[:, :-1].copy(), both[:, -1].copy())
+
+
+def no_mask(board: Tensor) -> Tensor:
+    """In place of the legal actions, for a caller that reads only the logits that it needs."""
+    return torch.ones_like(board[:, :1], dtype=torch.bool)
 
 
 def weights_of(network: Network) -> dict[str, Array]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from c3d.games.line_game import Game
+from c3d.games.base import Game
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.base import Network, weights_of
 from c3d.nets.conv3d import Conv3D
@@ -58,7 +58,7 @@ def build_network(game: Game, spec: NetworkSpec, seed: int | None = 0) -> Networ
         return _construct(game, spec).eval()
 
 
-def load_network(file: AgentFile, trusted_class: str | None = None) -> Network:
+def network_from_file(file: AgentFile, trusted_class: str | None = None) -> Network:
     """A file never gets code imported: the user names a custom class again."""
     spec = file.spec
     if trusted_class and spec.is_named_by(trusted_class):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from c3d.games.line_game import Game
+from c3d.games.base import Game
 from c3d.nets.base import Network
 from c3d.nets.encoding import CLOSED, DEPTHS, LINE_KINDS, POOLING_SCALE, SUMMARY_SIZE
 from c3d.nets.features import Wide, one_hot
@@ -44,11 +44,12 @@ class Block(nn.Module):
     def __init__(self, game: Game, spec: Conv3DSpec) -> None:
         super().__init__()
         self.game, width = game, spec.width
+        self.wraps = bool(game.line_rules and game.line_rules.wrap)
         # Tensors are laid out z, y, x. An axis of one cell needs no kernel.
         self.reach = [min(size - 1, 1) for size in reversed(game.shape)]
         z, y, x = (2 * reach + 1 for reach in self.reach)
         self.spread = nn.Conv3d(
-            width, width, (z, y, x), padding=0 if game.wrap else (z // 2, y // 2, x // 2)
+            width, width, (z, y, x), padding=0 if self.wraps else (z // 2, y // 2, x // 2)
         )
         self.mix = nn.Linear(width, width)
         self.pooling = LinePooling(width) if spec.line_pooling else None
@@ -65,7 +66,7 @@ class Block(nn.Module):
     def forward(self, cells: Tensor, lines: Lines) -> Tensor:
         """`[B, cells, width]` in and out."""
         grid = cells.unflatten(1, self.game.shape[::-1]).permute(0, 4, 1, 2, 3)
-        grid, spread = self._wrap(grid) if self.game.wrap else grid, self.spread
+        grid, spread = self._wrap(grid) if self.wraps else grid, self.spread
         if self.training and grid.is_cpu:
             grid = Convolution.apply(grid, spread.weight, spread.bias, spread.padding)  # type: ignore[no-untyped-call]
         else:

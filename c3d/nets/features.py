@@ -5,9 +5,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from c3d.games.line_game import Game
-from c3d.games.lines import incidence, legal_cells
-from c3d.games.rules_file.game import RulesGame
+from c3d.games.base import Game
+from c3d.games.lines import incidence
 from c3d.nets.encoding import (
     CLOSED,
     IN_PLAY_STONES,
@@ -26,12 +25,14 @@ class Features(nn.Module):
 
     def __init__(self, game: Game) -> None:
         super().__init__()
-        self.game = game
-        self.can_run_rules = isinstance(game, RulesGame) and game.source is not None
+        self.game, rules = game, game.line_rules
+        # A game without lines has the same features, over a table of no lines.
+        self.connect, self.drop = (rules.connect, rules.drop) if rules else (0, 0)
+        lines = incidence(rules) if rules else np.zeros((0, game.cells), np.float32)
         beneath = np.zeros((game.cells, game.cells), np.float32)
-        for distance in range(game.drop, game.cells, game.drop) if game.drop else ():
+        for distance in range(self.drop, game.cells, self.drop) if self.drop else ():
             beneath += np.eye(game.cells, k=-distance, dtype=np.float32)
-        self.register_buffer("incidence", torch.tensor(incidence(game)), persistent=False)
+        self.register_buffer("incidence", torch.tensor(lines), persistent=False)
         self.register_buffer("beneath", torch.from_numpy(beneath), persistent=False)
 
     def depth(self, board: Tensor) -> Tensor:
@@ -45,7 +46,7 @@ class Features(nn.Module):
 
         That is who wins it by zugzwang: Connect Four's odd and even threats (Allis, 1988).
         """
-        cells_above = torch.arange(self.game.cells, device=board.device) // self.game.columns
+        cells_above = torch.arange(self.game.cells, device=board.device) // self.drop
         return ((board == 0).sum(1, keepdim=True) - cells_above) % 2
 
     def in_play(self, board: Tensor, is_open: Tensor) -> tuple[Tensor, Tensor]:
@@ -57,23 +58,13 @@ class Features(nn.Module):
         """
         stones = (board.abs() @ self.incidence.T) * is_open
         lines = stones >= IN_PLAY_STONES
-        nearness = torch.where(lines, self.game.connect, stones) @ self.incidence
-        cells = (board == 0) & (nearness >= self.game.connect - 1)
+        nearness = torch.where(lines, self.connect, stones) @ self.incidence
+        cells = (board == 0) & (nearness >= self.connect - 1)
         return cells | ((board == 0) & ~cells.any(1, keepdim=True)), lines
 
-    @property
-    def knows_legal_cells(self) -> bool:
-        """Whether they follow from the board by torch alone, with no `is_legal` to run."""
-        return not isinstance(self.game, RulesGame) or self.game.outline.takes_empty_cells
-
-    def legal(self, board: Tensor) -> Tensor:
-        if not self.knows_legal_cells:
-            if not self.can_run_rules:
-                return torch.ones_like(board, dtype=torch.bool)
-            return torch.tensor(
-                legal_cells(self.game, board.numpy(force=True)), device=board.device
-            )
-        filled, drop = board.bool(), self.game.drop
+    def playable_cells(self, board: Tensor) -> Tensor:
+        """`[B, cells]` those that are empty and, under gravity, supported."""
+        filled, drop = board.bool(), self.drop
         if not drop:
             return ~filled
         return ~filled & torch.cat([filled[:, drop:], torch.ones_like(filled[:, :drop])], 1)
@@ -82,11 +73,11 @@ class Features(nn.Module):
         """Each line's kind, `[B, lines]`, and a summary of the position, `[B, SUMMARY_SIZE]`."""
         own = (board > 0).float() @ self.incidence.T
         other = (board < 0).float() @ self.incidence.T
-        lacking = self.game.connect - own - other
+        lacking = self.connect - own - other
         owner = (own == 0).float() + (own + other == 0).float()
         kind = owner * MOST_LACKING + lacking.clamp(max=MOST_LACKING) - 1
         kinds = kind.masked_fill((lacking == 0) | (own * other > 0), CLOSED).long()
-        lead = ((own == self.game.connect).float() - (other == self.game.connect).float()).sum(1)
+        lead = ((own == self.connect).float() - (other == self.connect).float()).sum(1)
         empties = (board == 0).float().sum(1)
         return kinds, torch.stack([lead / 2, empties / self.game.cells, empties % 2], 1)
 

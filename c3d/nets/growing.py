@@ -10,11 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from c3d.games.line_game import Game
-from c3d.games.lines import cell_numbers, coordinates
+from c3d.games.base import Game
+from c3d.games.symmetry import cell_numbers, coordinates
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.base import weights_of
-from c3d.nets.build import build_network, load_network
+from c3d.nets.build import build_network, network_from_file
 from c3d.nets.encoding import SUMMARY_SIZE
 from c3d.nets.spec import LineNetSpec, NetworkSpec, PatternNetSpec
 from c3d.nets.windows import neighbour_offsets, table_rows
@@ -39,7 +39,7 @@ def can_carry(file: AgentFile, game: Game) -> bool:
         return table_rows(game).keys() <= table_rows(old).keys()
     if isinstance(file.spec, LineNetSpec):
         return old.gravity == game.gravity
-    return old == game or (not (old.has_lines or game.has_lines) and old.shape == game.shape)
+    return old == game or (old.runs_code and game.runs_code and old.shape == game.shape)
 
 
 def grown_weights(file: AgentFile, game: Game, spec: NetworkSpec, seed: int) -> dict[str, Array]:
@@ -47,7 +47,7 @@ def grown_weights(file: AgentFile, game: Game, spec: NetworkSpec, seed: int) -> 
     if isinstance(spec, PatternNetSpec):
         file.check_shapes(_shapes(file.game, file.spec))
         file = replace(file, weights=_on_board_of(game, file))
-    weights = weights_of(load_network(replace(file, game=game), spec.kind))
+    weights = weights_of(network_from_file(replace(file, game=game), spec.kind))
     if spec == file.spec:
         return weights
     deeper = file.spec.model_copy(update={"depth": spec.depth})
@@ -104,9 +104,11 @@ def _on_board_of(game: Game, file: AgentFile) -> dict[str, Array]:
     weights["patterns"] = weights["patterns"][list(rows)]
 
     # A cell starts as the old one that is as far from the nearer edges, or else as the middle one.
-    points, sizes, old_sizes = coordinates(game), np.array(game.shape), np.array(old.shape)
+    points, sizes, old_sizes = coordinates(game.shape), np.array(game.shape), np.array(old.shape)
     from_edge = np.minimum(np.minimum(points, sizes - 1 - points), (old_sizes - 1) // 2)
-    alike = cell_numbers(old, np.where(2 * points < sizes, from_edge, old_sizes - 1 - from_edge))
+    alike = cell_numbers(
+        old.shape, np.where(2 * points < sizes, from_edge, old_sizes - 1 - from_edge)
+    )
     starts = weights["cell_start"].reshape(2, -1, width)[:, alike]
 
     # The parity of the empty cells tells the sides apart, and an odd number of new cells flips it.

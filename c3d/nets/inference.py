@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from c3d.games.line_game import Game
-from c3d.games.lines import legal_cells
+from c3d.games.base import Game
 from c3d.jit.linking import Bound, bind
 from c3d.nets.encoding import MASKED
 from c3d.nets.kernels.layout import KernelLayout
@@ -21,11 +20,16 @@ _MOST_BOARDS = 2048  # in one forward pass, to bound memory
 
 
 class Prediction(NamedTuple):
-    logits: Array  # [B, cells] float32, MASKED for illegal cells
+    logits: (
+        Array  # [B, actions] float32; those of illegal actions mean nothing until they are masked
+    )
     values: Array  # [B] float32
 
     def take(self, rows: Array | slice) -> "Prediction":
         return Prediction(self.logits[rows], self.values[rows])
+
+    def masked(self, legal: Array) -> "Prediction":
+        return Prediction(np.where(legal, self.logits, np.float32(MASKED)), self.values)
 
 
 def bind_network(kernel: Callable[..., None], record: Any) -> Bound:
@@ -49,7 +53,7 @@ class Evaluator(ABC):
         return None
 
     def __call__(self, boards: Array, noise: Array | None = None) -> Prediction:
-        """`boards` is int8 `[B, cells]`, and `noise` float32 `[B, noise_size]` or else zero."""
+        """`boards` is int8 `[B, position_size]`. `noise` is float32 `[B, noise_size]`, or zero."""
         if noise is None:
             noise = np.zeros((len(boards), self.noise_size), np.float32)
         if len(boards) <= _MOST_BOARDS:
@@ -58,6 +62,11 @@ class Evaluator(ABC):
         parts = [self._predict(boards[rows], noise[rows]) for rows in chunks]
         return Prediction(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def blank_prediction(self, count: int) -> Prediction:
+        """For a kernel to fill in."""
+        logits = np.empty((count, self.game.actions), np.float32)
+        return Prediction(logits, np.empty(count, np.float32))
+
     @abstractmethod
     def _predict(self, boards: Array, noise: Array) -> Prediction:
         """One forward pass."""
@@ -65,7 +74,7 @@ class Evaluator(ABC):
 
 class KernelEvaluator(Evaluator):
     def __init__(self, game: Game, layout: KernelLayout, weights: Any) -> None:
-        super().__init__(game, game.cells)
+        super().__init__(game, game.actions)
         self._layout, self._weights = layout, weights
         self._of_thread = threading.local()
 
@@ -94,10 +103,8 @@ class KernelEvaluator(Evaluator):
         return self._layout.new_network(self._weights)
 
     def _predict(self, boards: Array, noise: Array) -> Prediction:
-        found = Prediction(np.empty(boards.shape, np.float32), np.empty(len(boards), np.float32))
+        found = self.blank_prediction(len(boards))
         self._kernel()(self.compiled.record, *map(np.ascontiguousarray, (boards, noise)), *found)
-        if not self._layout.masks_illegal_cells:
-            found.logits[~legal_cells(self.game, boards)] = MASKED
         return found
 
 

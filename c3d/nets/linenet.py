@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from c3d.games.line_game import Game
+from c3d.games.base import Game
 from c3d.games.lines import line_table, parallel_lines
 from c3d.nets.base import KernelNetwork
 from c3d.nets.encoding import CLOSED, DEPTHS, OUT_OF_PLAY, OVERLAPS, SUMMARY_SIZE
@@ -34,6 +34,7 @@ class LineNet(KernelNetwork):
 
     def __init__(self, game: Game, spec: LineNetSpec) -> None:
         super().__init__(game, spec)
+        rules = game.require_lines()
         width, layers = spec.width, spec.depth
         cell_inputs = width * cell_input_parts(game, spec)
         whole = 2 * width + SUMMARY_SIZE
@@ -52,8 +53,8 @@ class LineNet(KernelNetwork):
         if spec.version == 2:
             self.overlaps = nn.Parameter(torch.randn(OVERLAPS, width) / 8)
         for name, table in {
-            "cells_of_lines": torch.tensor(line_table(game).lines.astype(int)),
-            "lines_of_cells": torch.tensor(parallel_lines(game)),
+            "cells_of_lines": torch.tensor(line_table(rules).lines.astype(int)),
+            "lines_of_cells": torch.tensor(parallel_lines(rules)),
             "board_scales": torch.tensor(board_scales(spec, width)),
             "is_maximum": torch.tensor(is_maximum(spec, width)),
         }.items():
@@ -68,7 +69,7 @@ class LineNet(KernelNetwork):
     def heads(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """The plain form, with a vector for every cell and line, masked if not in play."""
         line_kinds, summary = self.features.lines(board)
-        incidence, drop = self.features.incidence, self.game.drop
+        incidence, drop = self.features.incidence, self.features.drop
         is_open = line_kinds != CLOSED
         masks = self.features.in_play(board, is_open) if self.spec.sparse else (board == 0, is_open)
         cell_in_play, line_in_play = (mask[..., None] for mask in masks)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from c3d.games.line_game import Game
+from c3d.games.base import Game
 from c3d.nets.base import Network
 from c3d.nets.encoding import LINE_KINDS, MOST_LACKING, SUMMARY_SIZE
 from c3d.nets.features import Wide, one_hot

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from c3d.games.line_game import Game
+from c3d.games.base import Game
 from c3d.nets.base import KernelNetwork
 from c3d.nets.encoding import SUMMARY_SIZE
 from c3d.nets.spec import PatternNetSpec

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, SerializeAsAny, model_validator
 
-from c3d.games.line_game import Game
+from c3d.games.base import Game
 from c3d.utils import limits
 from c3d.utils.errors import C3DError, unknown
 from c3d.utils.schema import Lowered, Schema, plain_keys, whole
@@ -90,7 +90,7 @@ class LineNetSpec(NetworkSpec):
     clipped: bool = Field(default_factory=lambda others: others.get("sparse", False))
 
     def check_suits(self, game: Game) -> None:
-        game.check_has_lines("linenet", "patternnet, as the preset zero does")
+        game.require_lines("linenet", "patternnet, as the preset zero does")
         if (self.parity or self.beneath) and not game.gravity:
             raise C3DError(f"network.parity and beneath are for a game with gravity, unlike {game}")
         if self.sparse and game.gravity:

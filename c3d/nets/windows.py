@@ -11,9 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.games.line_game import Game
-from c3d.games.lines import cell_numbers, coordinates, groups_of
-from c3d.games.symmetry import symmetries
+from c3d.games.base import Game
+from c3d.games.symmetry import cell_numbers, coordinates
 from c3d.utils.arrays import Array
 
 _RUN = 4  # the cells of a straight window, where the game names no groups
@@ -39,14 +38,14 @@ class Windows(NamedTuple):
 
 def _placed(game: Game, shape: Array) -> list[Cells]:
     """The cells of a shape, `[cells, 3]`, at each place where it fits."""
-    points = coordinates(game)[:, None] + shape
+    points = coordinates(game.shape)[:, None] + shape
     fits = ((points >= 0) & (points < game.shape)).all(axis=(1, 2))
-    return list(map(tuple, cell_numbers(game, points[fits]).tolist()))
+    return list(map(tuple, cell_numbers(game.shape, points[fits]).tolist()))
 
 
 def _groups(game: Game) -> Iterator[Cells]:
     """The game's own or else short straight runs, and in any case the squares of 2 by 2."""
-    if groups := groups_of(game):
+    if groups := game.groups:
         yield from groups
     else:
         run = np.arange(min(_RUN, max(game.shape)))[:, None]
@@ -58,9 +57,9 @@ def _groups(game: Game) -> Iterator[Cells]:
 
 def _shaped(game: Game, window: Sequence[int]) -> tuple[bytes, Cells]:
     """A name for the window's shape, and its cells in the order in which that shape is read."""
-    cells, images = np.array(window), symmetries(game)[:_MOST_SYMMETRIES, window]
+    cells, images = np.array(window), game.symmetries.entries[:_MOST_SYMMETRIES, window]
     orders = images.argsort(axis=1)
-    points = coordinates(game)[np.take_along_axis(images, orders, 1)]
+    points = coordinates(game.shape)[np.take_along_axis(images, orders, 1)]
     shapes = [(x - x[0]).astype(">i2").tobytes() for x in points]
     first = shapes.index(min(shapes))
     return shapes[first], tuple(cells[orders[first]].tolist())
@@ -101,7 +100,7 @@ def table_rows(game: Game) -> dict[bytes, range]:
 
 def neighbour_offsets(game: Game) -> list[tuple[int, ...]]:
     """For each number in `Windows.offsets`, the way from a cell to such a neighbour."""
-    windows, points = windows_of(game), coordinates(game)
+    windows, points = windows_of(game), coordinates(game.shape)
     receivers = np.repeat(np.arange(game.cells), np.diff(windows.link_starts))
     first_links = np.unique(windows.offsets, return_index=True)[1]
     return list(map(tuple, (points[windows.senders] - points[receivers])[first_links].tolist()))
@@ -114,7 +113,7 @@ def windows_of(game: Game) -> Windows:
     tables = np.repeat([x.start for x in rows], list(map(len, alike)))
     pairs = sorted({pair for window in windows for pair in itertools.permutations(window, 2)})
     receivers, senders = np.array(pairs, int).reshape(-1, 2).T
-    ways = coordinates(game)[senders] - coordinates(game)[receivers]
+    ways = coordinates(game.shape)[senders] - coordinates(game.shape)[receivers]
     distinct, offsets = np.unique(ways, axis=0, return_inverse=True)
     arrays = (
         np.cumsum([0, *map(len, windows)]),

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from c3d.games.line_game import Game
-from c3d.games.lines import line_table
+from c3d.games.lines import LineRules, line_table
 from c3d.games.packing import count_bits
 from c3d.jit.compiler import helper, inline
 from c3d.solvers.memory import (
@@ -48,8 +47,8 @@ class LineStack(NamedTuple):
     cells: Array  # [_MOST_EMPTIES] what the lines of the latest ply add up to, at each empty cell
 
 
-def new_line_stack(game: Game) -> LineStack:
-    shape = (_MOST_EMPTIES + 2, len(line_table(game).lines))
+def new_line_stack(rules: LineRules) -> LineStack:
+    shape = (_MOST_EMPTIES + 2, len(line_table(rules).lines))
     return LineStack(
         np.zeros(shape, np.int64), np.zeros(shape, np.int8), np.zeros(_MOST_EMPTIES, _CELL)
     )

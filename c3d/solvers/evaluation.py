@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.games.line_game import Game
-from c3d.games.lines import line_table
+from c3d.games.lines import LineRules, line_table
 from c3d.jit.compiler import helper, inline
 from c3d.solvers.position import Position, move
 from c3d.solvers.utility import POINT
@@ -24,10 +23,10 @@ class OpenLines(NamedTuple):
     totals: Array  # [player, lacking] the same over the board; lines that lack 0 are complete
 
 
-def new_open_lines(game: Game) -> OpenLines:
+def new_open_lines(rules: LineRules) -> OpenLines:
     return OpenLines(
-        stones=np.zeros((2, len(line_table(game).lines)), np.int16),
-        through=np.zeros((2, FAR + 1, game.cells), np.int16),
+        stones=np.zeros((2, len(line_table(rules).lines)), np.int16),
+        through=np.zeros((2, FAR + 1, rules.cells), np.int16),
         totals=np.zeros((2, FAR + 1), np.int32),
     )
 

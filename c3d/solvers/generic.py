@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.games.interface import Rules, exact_value, list_moves, play, position_key
-from c3d.games.rules_file.game import RulesGame
+from c3d.games.base import CompiledRules, Game, exact_value, list_actions, play, position_key
 from c3d.jit.compiler import helper, inline, kernel
 from c3d.solvers.memory import (
     LENGTH_CUTOFFS,
@@ -38,10 +37,10 @@ _DRAW, _WIN = 0, 1
 
 
 class Stack(NamedTuple):
-    rules: Rules
+    rules: CompiledRules
     boards: Array  # [depth, cells] by the depth that is left
     moves: Array  # [depth, cells]
-    history: Array  # [cells] how often each move has settled a question; those are tried first
+    history: Array  # [actions] how often each move has settled a question; those are tried first
 
 
 @helper
@@ -62,7 +61,7 @@ def _forces(stack: Stack, memory: Memory, depth: int, is_mover: bool, least: int
         return False
 
     moves, cutoffs_before = stack.moves[depth], budget[LENGTH_CUTOFFS]
-    count = list_moves(stack.rules, board, moves)
+    count = list_actions(stack.rules, board, moves)
     for i in range(count):
         moves[i] = prioritised(stack.history[moves[i]], moves[i])
     answer = not is_mover  # the mover needs one move that forces it, and the other side all
@@ -94,7 +93,7 @@ def _prove_moves(
 ) -> None:
     """Write the utility of each move that is UNKNOWN, and can be proved within `depth` moves."""
     moves, left = stack.moves[depth], depth - 1
-    count = list_moves(stack.rules, board, moves)
+    count = list_actions(stack.rules, board, moves)
     for least in (_WIN, _DRAW):
         for cell in moves[:count]:
             if utilities[cell] != UNKNOWN:
@@ -117,29 +116,30 @@ def _prove_moves(
 class GenericSolver(Searcher):
     """What `Solver` does for a line game, as far as the rules alone allow."""
 
-    def __init__(self, game: RulesGame, nodes: int = UNLIMITED) -> None:
-        super().__init__(game, nodes // _NODE_COST)
-        self.prover, self._engine = game.engine.new_rules(), game.engine
-        boards = np.zeros((MOST_DEPTH, game.cells), np.int8)
-        moves = np.zeros(boards.shape, np.int64)
-        self._stack = Stack(self.prover, boards, moves, np.zeros(game.cells, np.int64))
+    def __init__(self, game: Game, nodes: int = UNLIMITED) -> None:
+        super().__init__(game.actions, nodes // _NODE_COST)
+        self.game, self.search_rules = game, game.compiled_rules()
+        boards = np.zeros((MOST_DEPTH, game.position_size), np.int8)
+        moves = np.zeros((MOST_DEPTH, game.actions), np.int64)
+        self._stack = Stack(self.search_rules, boards, moves, np.zeros(game.actions, np.int64))
 
     def forget(self) -> None:
         super().forget()
         self._stack.history.fill(0)
 
     def prove_moves(self, boards: Array, nodes: int, deadline: float = math.inf) -> Array:
-        """`[B, cells]` the moves that are proved, where the position is."""
-        utilities, nodes = np.full(boards.shape, UNKNOWN), self.game.cells + nodes // _NODE_COST
+        """`[B, actions]` the moves that are proved, where the position is."""
+        utilities = np.full((len(boards), self.game.actions), UNKNOWN)
+        nodes = self.game.actions + nodes // _NODE_COST
         if not len(boards):  # have the kernel compiled
-            self._deepen(self.game.first_board(), 0, math.inf, every_move=False)
+            self._deepen(self.game.start(), 0, math.inf, every_move=False)
         for row, board in zip(utilities, boards, strict=True):
             if (found := self._deepen(board, nodes, deadline, every_move=False)).exact:
                 row[:] = found.utilities
         return utilities
 
     def solve(self, board: Array, nodes: int) -> Array | None:
-        """`[cells]` every move's exact utility, or None if that takes over `nodes` nodes."""
+        """`[actions]` every move's exact utility, or None if that takes over `nodes` nodes."""
         found = self._deepen(board, nodes, math.inf, every_move=True)
         return found.utilities if found.exact else None
 
@@ -151,7 +151,7 @@ class GenericSolver(Searcher):
         return self._deepen(board, UNLIMITED, time.perf_counter() + ms / 1000, every_move=False)
 
     def _deepen(self, board: Array, nodes: int, deadline: float, every_move: bool) -> Analysis:
-        utilities, legal = np.full(len(board), UNKNOWN), self._engine.survey(board[None]).legal[0]
+        utilities, legal = np.full(self.game.actions, UNKNOWN), self.game.legal(board[None])[0]
         for depth in _DEPTHS:
             arguments = self._stack, self._memory, board.copy(), depth, not every_move, utilities
             is_quick = nodes * _NODE_COST < QUICK_NODES

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from c3d.games.line_game import Game
 from c3d.jit.compiler import inline
 from c3d.utils.arrays import Array
 
@@ -85,10 +84,10 @@ class Memory(NamedTuple):
     budget: Array  # [NODES_LEFT, HALT, LENGTH_CUTOFFS]
 
 
-def new_memory(game: Game, table_bits: int) -> Memory:
+def new_memory(actions: int, table_bits: int) -> Memory:
     return Memory(
         transpositions=new_transposition_table(table_bits),
-        move_lists=np.zeros((game.cells + 2, game.cells), np.int64),
+        move_lists=np.zeros((actions + 2, actions), np.int64),
         budget=np.array([UNLIMITED, 0, 0]),
     )
 

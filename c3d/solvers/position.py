@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from c3d.games.line_game import Game
-from c3d.games.lines import LineTable, is_legal, line_table
+from c3d.games.lines import LineRules, LineTable, is_legal, line_table
 from c3d.games.packing import Packing, count_bits, lines_lacking, packing
 from c3d.jit.compiler import helper, inline
 from c3d.jit.hashing import zobrist_keys
@@ -35,14 +34,14 @@ class Threats(NamedTuple):
     cell: int  # one of them
 
 
-def new_position(game: Game) -> Position:
+def new_position(rules: LineRules) -> Position:
     return Position(
-        line_table(game),
-        packing(game),
-        board=np.zeros(game.cells, np.int8),
-        counters=np.zeros((2, packing(game).increments.shape[1]), np.int64),
-        state=np.array([game.cells, 0]),
-        zobrist_keys=zobrist_keys(game.cells),
+        line_table(rules),
+        packing(rules),
+        board=np.zeros(rules.cells, np.int8),
+        counters=np.zeros((2, packing(rules).increments.shape[1]), np.int64),
+        state=np.array([rules.cells, 0]),
+        zobrist_keys=zobrist_keys(rules.cells),
     )
 
 
@@ -80,16 +79,6 @@ def move(position: Position, player: int, cell: int, change: int) -> None:
 @inline
 def playable(position: Position, cell: int) -> bool:
     return is_legal(position.board, position.table.drop, cell)
-
-
-@inline
-def landing(position: Position, column: int) -> int:
-    """The column's playable cell, or a negative number. Counting to it spares a branch a cell."""
-    empties, cell = 0, column
-    while cell < len(position.board):
-        empties += position.board[np.uint64(cell)] == 0
-        cell += position.table.columns
-    return column + (empties - 1) * position.table.columns
 
 
 @inline

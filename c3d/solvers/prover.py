@@ -1,14 +1,9 @@
-"""Quick proofs on a fixed budget of nodes, for a search that is otherwise led by a network.
-
-A `Prover` is also a line game as the tree search takes it: see `game/interface.py`.
-"""
+"""Quick proofs on a small budget of nodes, for a search that is otherwise led by a network."""
 
 import math
 from typing import Any, NamedTuple
 
-from c3d.games.interface import exact_value, list_moves, play, position_key
 from c3d.jit.compiler import helper, implements, inline, interface, kernel
-from c3d.jit.hashing import zobrist_hash
 from c3d.solvers.endgame import LineStack, final_margin, is_endgame, margin_reaches
 from c3d.solvers.memory import LENGTH_CUTOFFS, NODES_LEFT, Memory, exhausted
 from c3d.solvers.position import (
@@ -16,15 +11,14 @@ from c3d.solvers.position import (
     MAKE,
     UNMAKE,
     Position,
-    landing,
     lead,
     load,
     move,
     playable,
     threats,
 )
-from c3d.solvers.threat_space import ANY_LENGTH, list_defences, win_within
-from c3d.solvers.utility import POINT, UNKNOWN, WIN, utility_value
+from c3d.solvers.threat_space import ANY_LENGTH, win_within
+from c3d.solvers.utility import POINT, UNKNOWN, WIN
 from c3d.utils.arrays import Array
 
 _LENGTHS = (1, 2, 3, 5, 8, ANY_LENGTH)  # of sequences of threats, for iterative deepening
@@ -87,7 +81,7 @@ def _forced_result(position: Position, memory: Memory, player: int, shortest: bo
 
 
 @interface
-def _prove(prover: Prover, player: int, nodes: int, shortest: bool) -> int:
+def prove(prover: Prover, player: int, nodes: int, shortest: bool) -> int:
     """The exact utility of the loaded position for `player`, to move, or else UNKNOWN.
 
     It gives up after `nodes` nodes, but a finished game is always proved. With `shortest`, quick
@@ -96,14 +90,14 @@ def _prove(prover: Prover, player: int, nodes: int, shortest: bool) -> int:
     raise NotImplementedError
 
 
-@implements(_prove, ThreatSpaceProver)
+@implements(prove, ThreatSpaceProver)
 @helper
 def _prove_by_threats(prover: ThreatSpaceProver, player: int, nodes: int, shortest: bool) -> int:
     prover.memory.budget[NODES_LEFT] = nodes
     return _forced_result(prover.position, prover.memory, player, shortest)
 
 
-@implements(_prove, EndgameProver)
+@implements(prove, EndgameProver)
 @helper
 def _prove_endgame(prover: EndgameProver, player: int, nodes: int, shortest: bool) -> int:
     position, memory = prover.position, prover.memory
@@ -116,57 +110,12 @@ def _prove_endgame(prover: EndgameProver, player: int, nodes: int, shortest: boo
     return UNKNOWN if exhausted(memory.budget) else POINT * margin
 
 
-@implements(list_moves, ThreatSpaceProver, EndgameProver)
-@helper
-def _list_moves(prover: Prover, board: Array, moves: Array) -> int:
-    position = prover.position
-    load(position, board)
-    if position.table.first_line_wins:  # a win must be taken, and a threat blocked
-        for player in range(2):
-            forced, cell = threats(position, player)
-            if forced:
-                moves[0] = cell
-                return 1
-        if not position.table.drop:
-            defences = list_defences(position, prover.memory.move_lists[0], moves)
-            if defences:
-                return defences
-    count = 0
-    for column in range(position.table.columns):
-        moves[count] = cell = landing(position, column)
-        count += cell >= 0
-    return count
-
-
-@implements(play, ThreatSpaceProver, EndgameProver)
-@inline
-def _play(prover: Prover, board: Array, move: int) -> bool:
-    for cell in range(len(board)):
-        board[cell] = -board[cell]
-    board[move] = -1
-    return False
-
-
-@implements(exact_value, ThreatSpaceProver, EndgameProver)
-@inline
-def _exact_value(prover: Prover, board: Array, proof_nodes: int) -> float:
-    load(prover.position, board)
-    utility = _prove(prover, 0, proof_nodes, False)
-    return math.nan if utility == UNKNOWN else utility_value(utility)
-
-
-@implements(position_key, ThreatSpaceProver, EndgameProver)
-@inline
-def _position_key(prover: Prover, board: Array) -> int:
-    return zobrist_hash(prover.position.zobrist_keys, board)
-
-
 @kernel
 def prove_positions(prover: Prover, boards: Array, nodes: int, utilities: Array) -> None:
     """Fill `utilities`, `[B]`, with each board's exact utility, or UNKNOWN."""
     for b in range(len(boards)):
         load(prover.position, boards[b])
-        utilities[b] = _prove(prover, 0, nodes, True)
+        utilities[b] = prove(prover, 0, nodes, True)
 
 
 @kernel
@@ -190,14 +139,14 @@ def prove_moves(prover: Prover, boards: Array, nodes: int, utilities: Array) -> 
     position = prover.position
     for b in range(len(boards)):
         load(position, boards[b])
-        result = _prove(prover, 0, nodes, True)
+        result = prove(prover, 0, nodes, True)
         if result == UNKNOWN:
             continue
         best = UNKNOWN
         for cell in range(len(position.board)):
             if playable(position, cell):
                 move(position, 0, cell, MAKE)
-                reply = _prove(prover, 1, _NODES_FOR_A_MOVE * nodes, True)
+                reply = prove(prover, 1, _NODES_FOR_A_MOVE * nodes, True)
                 move(position, 0, cell, UNMAKE)
                 if reply != UNKNOWN:
                     utilities[b, cell] = -reply

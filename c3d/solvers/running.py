@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from c3d.games.line_game import Game
 from c3d.solvers.memory import HALT, NODES_LEFT, UNLIMITED, new_memory
 from c3d.utils import stopping
 from c3d.utils.arrays import Array
@@ -36,10 +35,10 @@ class Searcher:
     Boards hold 1 for the side to move, and must be unfinished.
     """
 
-    def __init__(self, game: Game, nodes: int) -> None:
+    def __init__(self, actions: int, nodes: int) -> None:
         """With few `nodes` to a search, a smaller table that fits the cache is faster."""
         table_bits = min(nodes.bit_length() + _TABLE_BITS_OVER_NODES, _MOST_TABLE_BITS)
-        self.game, self._memory = game, new_memory(game, table_bits)
+        self._memory = new_memory(actions, table_bits)
         self._thread = ThreadPoolExecutor(1)
 
     def forget(self) -> None:

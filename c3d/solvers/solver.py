@@ -2,16 +2,16 @@
 
 import math
 import time
-from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from c3d.games.line_game import Game
-from c3d.games.lines import legal_cells
+from c3d.games.base import Game
+from c3d.games.lines import LineRules, legal_cells
 from c3d.solvers.alphabeta import search_moves
 from c3d.solvers.endgame import new_line_stack
 from c3d.solvers.evaluation import new_open_lines
+from c3d.solvers.generic import GenericSolver
 from c3d.solvers.memory import NODES_LEFT, UNLIMITED
 from c3d.solvers.position import new_position
 from c3d.solvers.prover import (
@@ -23,14 +23,11 @@ from c3d.solvers.prover import (
     within_reach,
 )
 from c3d.solvers.running import QUICK_NODES, Analysis, Searcher
+from c3d.solvers.search_rules import ProvingRules
 from c3d.solvers.utility import INFINITY, UNKNOWN, WIN
 from c3d.utils import limits
 from c3d.utils.arrays import Array
 
-if TYPE_CHECKING:
-    from c3d.solvers.generic import GenericSolver
-
-AnySolver: TypeAlias = "Solver | GenericSolver"
 FULL_SLACK = 2 * INFINITY  # makes every move's utility accurate
 _NODES_PER_MS = 10_000  # a generous guess, to judge whether a proof is worth trying
 _PROOF_SHARE = 0.4  # of the time, for a proof before deepening
@@ -47,15 +44,18 @@ def _as_analysis(utilities: Array, depth: int, empties: int) -> Analysis:
 class Solver(Searcher):
     """The searches of one line game."""
 
-    def __init__(self, game: Game, nodes: int = UNLIMITED) -> None:
-        super().__init__(game, nodes)
-        self._position = new_position(game)
-        self._open_lines, self._line_stack = new_open_lines(game), new_line_stack(game)
+    def __init__(self, rules: LineRules, nodes: int = UNLIMITED) -> None:
+        super().__init__(rules.cells, nodes)
+        self.rules = rules
+        self._position = new_position(rules)
+        self._open_lines, self._line_stack = new_open_lines(rules), new_line_stack(rules)
         self.prover: Prover = (
             ThreatSpaceProver(self._position, self._memory)
-            if game.first_line_wins
+            if rules.first_line_wins
             else EndgameProver(self._position, self._memory, self._line_stack)
         )
+
+        self.search_rules = ProvingRules(self.prover)
 
     def to_depth(self, boards: Array, depths: Array, slack: int = 0) -> Array:
         """`[B, cells]` each move's utility, accurate within `slack` of the best."""
@@ -87,9 +87,9 @@ class Solver(Searcher):
 
     def solve(self, board: Array, nodes: int) -> Array | None:
         """`[cells]` every move's exact utility, or None if that takes over `nodes` nodes."""
-        empties, legal = int((board == 0).sum()), legal_cells(self.game, board)
+        empties, legal = int((board == 0).sum()), legal_cells(self.rules, board)
         proved, depths = np.full(len(board), UNKNOWN), [empties]
-        if self.game.first_line_wins:  # it often ends long before the board is full
+        if self.rules.first_line_wins:  # it often ends long before the board is full
             proved = self.prove_moves(board[None], nodes // _NODES_PER_PROOF_NODE)[0]
             depths = [*range(2, empties, 2), empties]
         searched = np.zeros((1, len(board)), np.int64)
@@ -108,7 +108,7 @@ class Solver(Searcher):
         """Iterative deepening, until the result is proved or the time is up."""
         boards, empties = board[None], int((board == 0).sum())
         found = _as_analysis(self.to_depth(boards, np.array([1]), slack)[0], 1, empties)
-        if self.game.first_line_wins:
+        if self.rules.first_line_wins:
             self.prove_moves(boards[:0], 0)  # so that both kernels are compiled off the clock
         start = time.perf_counter()
 
@@ -121,11 +121,11 @@ class Solver(Searcher):
 
         proof_deadline = start + _PROOF_SHARE * ms / 1000
         if most_depth >= empties and not found.exact:
-            if self.game.first_line_wins:
+            if self.rules.first_line_wins:
                 proved = self.prove_moves(boards, _PROOF_NODES, proof_deadline)[0]
                 if proved.max() != UNKNOWN:
                     found = Analysis(proved, 1, exact=True)
-            elif not self.game.gravity and within_reach(empties, int(ms * _NODES_PER_MS) + 1):
+            elif not self.rules.gravity and within_reach(empties, int(ms * _NODES_PER_MS) + 1):
                 found = deepen(empties, proof_deadline)
         deadline = start + ms / 1000
         while not found.exact and found.depth < most_depth and time.perf_counter() < deadline:
@@ -147,17 +147,15 @@ class Solver(Searcher):
     ) -> bool:
         scratch = self._position, self._open_lines, self._line_stack, self._memory
         depths = np.asarray(depths, np.int64)
-        full_width_nodes = len(boards) * self.game.cells ** int(depths.max(initial=0))
+        full_width_nodes = len(boards) * self.rules.cells ** int(depths.max(initial=0))
         is_quick = min(full_width_nodes, nodes) < QUICK_NODES
         arguments = *scratch, boards, depths, slack, utilities
         return self._run(deadline, search_moves, *arguments, is_quick=is_quick, nodes=nodes)
 
 
-def new_solver(game: Game, nodes: int = UNLIMITED) -> AnySolver:
-    if game.has_lines:
-        return Solver(game, nodes)
-    from c3d.games.rules_file.game import RulesGame
-    from c3d.solvers.generic import GenericSolver
+AnySolver = Solver | GenericSolver
 
-    assert isinstance(game, RulesGame)
-    return GenericSolver(game, nodes)
+
+def new_solver(game: Game, nodes: int = UNLIMITED) -> AnySolver:
+    """The solver that knows lines if the game has them, and otherwise the one for any game."""
+    return Solver(game.line_rules, nodes) if game.line_rules else GenericSolver(game, nodes)

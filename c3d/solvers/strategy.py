@@ -3,16 +3,15 @@
 import re
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 
-from c3d.games.line_game import Game, line_game
-from c3d.games.lines import legal_cells
+from c3d.games.base import Game
+from c3d.games.line_game import line_game
 from c3d.games.notation import format_position, parse_position
-from c3d.games.symmetry import symmetries
-from c3d.solvers.canonical import canonical_symmetry
+from c3d.games.symmetry import canonical_symmetry
 from c3d.utils import limits
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError, error_prefix
@@ -33,7 +32,7 @@ class Strategy:
     cells: dict[bytes, int]  # by the least image of each board, as the winner sees it
 
     def move(self, board: Array) -> int | None:
-        group = symmetries(self.game)
+        group = self.game.symmetries.entries
         symmetry = group[canonical_symmetry(group, board)]
         cell = self.cells.get(board[symmetry].tobytes())
         return None if cell is None else int(symmetry[cell])
@@ -46,7 +45,7 @@ def _checksum(lines: Iterable[str]) -> str:
 def write_strategy(path: Path, game: Game, winner: int, moves: Iterable[tuple[Array, int]]) -> int:
     """Return the number of moves. The header spells the rules out, for a checker to read."""
     lines = [f"{format_position(board * winner, winner)} {cell}" for board, cell in moves]
-    rules = game.settings | {"shape": "x".join(map(str, game.shape))}
+    rules = asdict(game.require_lines()) | {"shape": "x".join(map(str, game.shape))}
     spelt_out = ",".join(f"{key}={value}".lower() for key, value in rules.items())
     header = {
         "format": FORMAT,
@@ -77,7 +76,7 @@ def _listed_move(game: Game, line: str) -> tuple[Array, int]:
     if not (position and re.fullmatch(r"[0-9]{1,9}", cell)):
         raise C3DError("it is not a position, a space and the number of a cell")
     board, turn = parse_position(game, position)
-    if int(cell) >= game.cells or not legal_cells(game, board)[int(cell)]:
+    if int(cell) >= game.cells or not game.legal(board[None])[0, int(cell)]:
         raise C3DError(f"cell {cell} is not a legal move there")
     return board * np.int8(turn), int(cell)
 
@@ -95,7 +94,7 @@ def read_strategy(path: Path) -> Strategy:
             raise C3DError(f"a strategy is for a game that the first line wins, unlike {game}")
         if len(lines) > limits.STRATEGY_MOVES:
             raise C3DError(f"it is over the limit of {limits.STRATEGY_MOVES:,} moves")
-        group, cells = symmetries(game), {}
+        group, cells = game.symmetries.entries, {}
         for number, line in lines.items():
             with error_prefix(f"line {number}"):
                 board, cell = _listed_move(game, line)

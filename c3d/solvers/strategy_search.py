@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from c3d.games.lines import completing_cells
-from c3d.solvers.proof_number.expansion import after_each, board_of
+from c3d.games.lines import after_each, completing_cells
+from c3d.solvers.proof_number.expansion import board_of
 from c3d.solvers.proof_number.graph import Node
 from c3d.solvers.proof_number.search import ProofSearch
 from c3d.solvers.shared_table import NO, OPEN
@@ -112,7 +112,7 @@ class StrategySearch:
         board, search = board_of(node), self._search
         if search.oracle.vcf_move(board, _VCF_NODES) is not None:
             return None
-        if completing_cells(search.game, -board).any():
+        if completing_cells(search.rules, -board).any():
             self._blocks.add(node)
         self._explain(node)
         wins = (edge for edge in node.edges if edge.child.answer == NO)

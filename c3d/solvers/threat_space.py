@@ -6,6 +6,7 @@ plain depth-first form, which Gomoku players call victory by continuous fours.
 
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from c3d.games.lines import landing
 from c3d.jit.compiler import helper, inline
 from c3d.solvers.memory import (
     LENGTH_CUTOFFS,
@@ -27,7 +28,6 @@ from c3d.solvers.position import (
     OTHER,
     UNMAKE,
     Position,
-    landing,
     lines_through,
     move,
     open_lines_in,
@@ -71,7 +71,7 @@ def list_threats(position: Position, player: int, moves: Array) -> int:
     """List the playable cells that `_may_threaten`, and return their number."""
     count = 0
     for column in range(position.table.drop):  # under gravity there are few moves to try
-        cell = landing(position, column)
+        cell = landing(position.table, position.board, column)
         if cell >= 0 and _may_threaten(position, player, cell):
             made = lines_through(position, player, 2, cell)
             count = _add_threats(position, player, cell, made, moves, count)

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from c3d.games.line_game import Game
+from c3d.games.base import Game, margin_value
 from c3d.games.lines import LineTable, incidence, legal_cells, line_counts, line_table
-from c3d.games.values import margin_value
 from c3d.jit.compiler import inline, kernel
 from c3d.utils.arrays import Array
 
@@ -41,20 +40,21 @@ _BLOCKS, _COMPLETES = 1, 2
 
 def preferred_moves(game: Game, boards: Array, utilities: Array) -> Array:
     """`[B, cells]` the moves to play. Their utility already wins soonest and loses latest."""
-    urgency = np.zeros(boards.shape, np.int8)
-    _find_urgency(line_table(game), boards, urgency)
+    urgency = np.zeros(utilities.shape, np.int8)
+    if rules := game.line_rules:
+        _find_urgency(line_table(rules), boards, urgency)
     ranks = utilities * (_COMPLETES + 1) + urgency
     return np.asarray((ranks == ranks.max(axis=1, keepdims=True)) & (utilities != UNKNOWN))
 
 
 def resistance(game: Game, board: Array) -> Array:
     """`[cells]` for a lost side: how many of the other's fullest open lines each blocks."""
-    if not game.has_lines:
-        return np.zeros(game.cells, int)
-    own, other = line_counts(game, board)
-    can_be_blocked = (own == 0) & (incidence(game) @ legal_cells(game, board) > 0)
+    if not (rules := game.line_rules):
+        return np.zeros(game.actions, int)
+    own, other = line_counts(rules, board)
+    can_be_blocked = (own == 0) & (incidence(rules) @ legal_cells(rules, board) > 0)
     fullest = can_be_blocked & (other == other[can_be_blocked].max(initial=0))
-    return np.asarray(fullest @ incidence(game), int)
+    return np.asarray(fullest @ incidence(rules), int)
 
 
 @kernel

@@ -14,7 +14,7 @@ from pathlib import Path
 from bs4 import UnicodeDammit
 
 from c3d.utils import limits
-from c3d.utils.errors import C3DError
+from c3d.utils.errors import C3DError, error_prefix
 
 SCRATCH_SUFFIX = ".c3d.partial"
 _PATIENT_ATTEMPTS, _PAUSE_SECONDS = 50, 0.1
@@ -97,6 +97,12 @@ def split_lines(text: str, most: int = limits.TEXT_LINES) -> list[str]:
     if text.count("\n") > most:
         raise C3DError(f"it is over the limit of {most:,} lines")
     return text.split("\n")
+
+
+def read_lines(path: Path) -> list[str]:
+    text = read_text(path)
+    with error_prefix(path):
+        return split_lines(text)
 
 
 def arriving_lines(descriptor: int, longest: int = limits.LINE_CHARACTERS) -> Iterator[list[str]]:

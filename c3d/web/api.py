@@ -5,15 +5,14 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from c3d.agents.specs import names_a_person
+from c3d.agents.spec import names_a_person
 from c3d.analysis.analyze import Analyst
 from c3d.analysis.review import leading_move_in_words, review_record
-from c3d.games.line_game import Game
+from c3d.games.base import Game
 from c3d.games.lines import line_counts, line_table
 from c3d.games.reading import game_of_position, one_transcript, parse_record, parse_state
 from c3d.games.record import HUMAN, THEN, GameRecord, Move
 from c3d.games.state import FLIP_CHANCE, GameState
-from c3d.games.symmetry import flips
 from c3d.utils.errors import C3DError
 from c3d.utils.schema import Schema, real
 from c3d.web.description import describe
@@ -40,15 +39,28 @@ class Question(Schema):
 def _landing(state: GameState) -> list[int]:
     """For each cell, where a click on it puts a stone; -1 if nowhere."""
     game, landing = state.game, np.full(state.game.cells, -1)
+    drop = game.line_rules.drop if game.line_rules else 0
     for cell in np.flatnonzero(state.legal):
-        landing[slice(cell % game.drop, None, game.drop) if game.drop else cell] = cell
+        landing[slice(cell % drop, None, drop) if drop else cell] = cell
     return list(landing.tolist())
+
+
+def _lines(state: GameState) -> list[dict[str, Any]]:
+    """Those that hold the stones of one side at most."""
+    if not (rules := state.game.line_rules):
+        return []
+    x, o = line_counts(rules, state.board)
+    live = np.flatnonzero(x * o == 0)
+    return [
+        {"cells": cells, "side": int(np.sign(held)), "complete": abs(held) == rules.connect}
+        for cells, held in zip(
+            line_table(rules).lines[live].tolist(), (x - o)[live].tolist(), strict=True
+        )
+    ]
 
 
 def _view(state: GameState) -> dict[str, Any]:
     game = state.game
-    x, o = line_counts(game, state.board)
-    live = np.flatnonzero(x * o == 0)
     return {
         "game": str(game),
         "position": str(state),
@@ -56,12 +68,7 @@ def _view(state: GameState) -> dict[str, Any]:
         "turn": state.turn,
         "last": state.last,
         "landing": _landing(state),
-        "lines": [
-            {"cells": cells, "side": int(np.sign(held)), "complete": abs(held) == game.connect}
-            for cells, held in zip(
-                line_table(game).lines[live].tolist(), (x - o)[live].tolist(), strict=True
-            )
-        ],
+        "lines": _lines(state),
         "points": [state.points(1), state.points(-1)],
         "done": state.done,
         "value": state.value,
@@ -109,7 +116,7 @@ class Api:
         if state.done:
             raise C3DError("the game is over")
         agent = self._roster.agent(state.game, question.agent or "")
-        labels = agent.label(state.view[None], self._rng)
+        labels = agent.label_positions(state.positions, self._rng)
         cell = int(labels.pick(state.legal[None], self._rng)[0])
         return {
             "cell": cell,
@@ -130,7 +137,7 @@ class Api:
         if thought and axes:  # its reason must name the cells as they now lie
             agent = self._roster.agent(state.game, question.agent or "")
             thought["reason"] = agent.explain(state.view_before_last, state.last or 0)
-        flip = axes and {"axes": axes, "from": flips(state.game)[axes].tolist()}
+        flip = axes and {"axes": axes, "from": state.game.flips[axes].tolist()}
         return _view(state) | {"flip": flip, "thought": thought}
 
     def review(self, question: Question) -> dict[str, Any]:

@@ -7,15 +7,17 @@ import base64
 import hashlib
 import json
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from c3d.agents.factory import evaluator_from_file, network_file
 from c3d.agents.neural import LOGITS_PER_NOISE
-from c3d.agents.specs import BUILT_IN, AgentSpec, shipped
-from c3d.games.line_game import PRESETS, Game
+from c3d.agents.registry import BUILT_IN, shipped
+from c3d.agents.spec import AgentSpec
+from c3d.games.base import Game
+from c3d.games.line_game import PRESETS, LineGame
 from c3d.games.lines import line_directions, line_table
 from c3d.nets import encoding
 from c3d.nets.agent_file import AgentFile
@@ -25,7 +27,6 @@ from c3d.nets.kernels.line_weights import (
     CONTEXT_LIMIT,
     MESSAGE_SCALE,
 )
-from c3d.nets.loading import load_evaluator
 from c3d.utils.errors import C3DError, error_prefix
 from c3d.utils.files import write_bytes
 from c3d.web.description import describe
@@ -72,7 +73,7 @@ def _opponents(spec: AgentSpec) -> list[dict[str, Any]]:
 
 
 def _data(spec: AgentSpec, file: AgentFile) -> dict[str, Any]:
-    game, opponents = file.game, _opponents(spec)
+    game, rules, opponents = file.game, file.game.require_lines(), _opponents(spec)
     constants = {name: x for name, x in vars(encoding).items() if name.isupper()}
     return {
         "options": {
@@ -81,11 +82,11 @@ def _data(spec: AgentSpec, file: AgentFile) -> dict[str, Any]:
             "adviser": "adviser",
             "reviews": False,
         },
-        "specs": [str(replace(game, _preset=name)) for name in PRESETS],  # that a record may have
+        "specs": [str(LineGame(rules, name)) for name in PRESETS],  # that a record may have
         "agents": [*BUILT_IN, *shipped()],
-        "lines": line_table(game).lines.tolist(),
-        "directions": line_directions(game).tolist(),
-        "drop": game.drop,
+        "lines": line_table(rules).lines.tolist(),
+        "directions": line_directions(rules).tolist(),
+        "drop": rules.drop,
         "network": file.spec.model_dump(mode="json"),
         "constants": constants
         | {
@@ -103,15 +104,15 @@ def _data(spec: AgentSpec, file: AgentFile) -> dict[str, Any]:
 
 
 def export_page(spec: AgentSpec, game: Game | None, path: Path) -> None:
-    file = spec.read_file(game)
-    file.game.check_has_lines("the offline page", "c3d serve, or export as ONNX")
+    file = network_file(spec, game)
+    file.game.require_lines("the offline page", "c3d serve, or export as ONNX")
     if file.spec.kind not in ("mlp", "conv3d", "linenet"):
         raise C3DError(
             f"a page can hold an mlp, a conv3d or a linenet, but not {file.spec.kind}. "
             "Export it as ONNX, to a file that ends in .onnx"
         )
     with error_prefix(spec.path()):
-        load_evaluator(file)  # weights that do not fit are reported here, not to the friend
+        evaluator_from_file(file)  # weights that do not fit are reported here, not to the friend
     script, style = _bundle(_STATIC / "main.js", set()), (_STATIC / "style.css").read_text("utf-8")
     # With no `<` in it, nothing in a name can end the element that holds it.
     data = json.dumps(_data(spec, file), separators=(",", ":")).replace("<", r"\u003c")

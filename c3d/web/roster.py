@@ -5,9 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from c3d.agents.base import Agent
-from c3d.agents.levels import LEVEL_NAMES, as_opponent, level_spec, load_opponent
-from c3d.agents.specs import AgentSpec
-from c3d.games.line_game import PRESETS, Game, stored_game
+from c3d.agents.factory import as_opponent, load_opponent
+from c3d.agents.registry import LEVEL_NAMES, level_spec
+from c3d.agents.spec import AgentSpec
+from c3d.games.base import Game
+from c3d.games.line_game import PRESETS
+from c3d.games.specs import stored_game
 from c3d.utils.errors import C3DError
 from c3d.utils.run_layout import RunLayout
 
@@ -32,7 +35,11 @@ class Roster:
         """The game, under the name that is offered. Gomoku's records come in many sizes."""
         if offered := next((game for game in self.games.values() if game == asked), None):
             return offered
-        if PRESETS["gomoku"].is_like(asked) and min(asked.shape) == 1 and not asked.wrap:
+        if (
+            PRESETS["gomoku"].is_like(asked)
+            and min(asked.shape) == 1
+            and not asked.require_lines().wrap
+        ):
             self.games = self.games | {str(asked): asked}  # a new one, as other threads read it
             return asked
         raise C3DError(f"this server does not offer {asked}; start c3d serve with --game {asked}")
@@ -52,7 +59,7 @@ class Roster:
                 f"Level {level}: {name}",
                 as_opponent(level_spec(game, level)),
             )
-        for name in _TEACHERS if game.has_lines else ("random",):
+        for name in _TEACHERS if game.line_rules else ("random",):
             offers[name] = (name.capitalize(), AgentSpec.parse(name))
         return offers
 

@@ -7,7 +7,7 @@ import c3d
 from benchmarks.self_play import self_play
 from benchmarks.timing import Work, fastest, in_threads, median_rates
 from c3d.arena.solved_positions import sensible_positions
-from c3d.games.lines import legal_cells
+from c3d.games.line_game import DEFAULT_GAME
 from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec
 from c3d.training.config.file import find_config, read_config
@@ -22,7 +22,7 @@ _STEPS = 40  # two of the optimiser's refreshes
 
 
 def _new_network() -> c3d.Network:
-    return build_network(c3d.Game(), LineNetSpec())
+    return build_network(DEFAULT_GAME, LineNetSpec())
 
 
 def _evaluating(boards: Array, size: int, fused: bool) -> Work:
@@ -38,9 +38,9 @@ def _learning(boards: Array) -> Work:
         Learner(_new_network(), LEARNING, torch.device("cpu")),
         np.random.default_rng(),
     )
-    legal = legal_cells(c3d.Game(), boards)
-    examples = Examples.of(boards, rng.random(boards.shape), rng.random(len(boards)), legal)
-    buffer = ReplayBuffer.of(examples)
+    positions = DEFAULT_GAME.positions(boards)
+    examples = Examples.of(positions, rng.random(boards.shape), rng.random(len(boards)))
+    buffer = ReplayBuffer.of(examples, DEFAULT_GAME)
 
     def work() -> float:
         learner.train_steps(buffer, _STEPS, rate=1e-3, seed=0)
@@ -51,7 +51,7 @@ def _learning(boards: Array) -> Work:
 
 def measure() -> dict[str, float]:
     rng, network = np.random.default_rng(0), _new_network()
-    boards = rng.permutation(sensible_positions(c3d.Game(), 40, rng))[:2048]
+    boards = rng.permutation(sensible_positions(DEFAULT_GAME, 40, rng))[:2048]
     rates = median_rates(
         {
             "linenet_positions_per_s": _evaluating(boards, 256, fused=True),

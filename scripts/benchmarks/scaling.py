@@ -12,6 +12,7 @@ import torch
 
 import c3d
 from benchmarks.self_play import self_play
+from c3d.games.line_game import DEFAULT_GAME
 from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec
 from c3d.training.config.keys import Config, Learning, Stage
@@ -25,8 +26,10 @@ def _use_buffer(capacity: int) -> None:
     state = RunState.start(
         Config(learning=learning, stages=(Stage(teacher="random", games=1),)), {}
     )
+    positions = c3d.Batch(DEFAULT_GAME, 1000).positions()
+    examples = Examples.of(positions, np.zeros(positions.legal.shape), np.zeros(1000))
     for _ in range(capacity // 1000):
-        state.buffer.add(Examples.blank(1000, 64))
+        state.buffer.add(examples)
         state.buffer.take(torch.tensor(rng.integers(state.buffer.size, size=1000)))
     with tempfile.TemporaryDirectory() as folder:
         state.save(Path(folder, "state"), Path(folder, "previous"))
@@ -47,7 +50,7 @@ def _cost(work: Callable[[int], object], size: int) -> tuple[float, float]:
 
 
 def measure() -> dict[str, float]:
-    network = build_network(c3d.Game(), LineNetSpec()).evaluator()
+    network = build_network(DEFAULT_GAME, LineNetSpec()).evaluator()
     self_play(network, 1, 2)  # compiles
     cases: dict[str, tuple[Callable[[int], object], int]] = {
         "games": (lambda games: self_play(network, games, 16), 16),

@@ -6,8 +6,9 @@ import numpy as np
 
 import c3d
 from benchmarks.timing import Work, median_rates
+from c3d.agents.factory import make_evaluator, network_file
 from c3d.agents.mcts import MCTSAgent
-from c3d.agents.specs import AgentSpec
+from c3d.agents.spec import AgentSpec
 from c3d.games.lines import line_counts
 from c3d.jit.compiler import kernel
 from c3d.nets.kernels.rows import aligned_zeros
@@ -31,7 +32,7 @@ def _positions(name: str) -> Array:
 
 
 def searching(name: str, threads: int) -> Work:
-    network, boards = AgentSpec.parse(name).load_evaluator(), itertools.cycle(_positions(name))
+    network, boards = make_evaluator(AgentSpec.parse(name)), itertools.cycle(_positions(name))
 
     def work() -> float:
         player = MCTSAgent(network, ms=_MS, noise=0, threads=threads)  # with an empty tree
@@ -69,8 +70,8 @@ def _core_limit() -> Work:
 def _network() -> Work:
     """Whole forward passes of `connect3d`, counted by their products over cells and lines."""
     spec, boards = AgentSpec.parse("connect3d"), _positions("connect3d")
-    network, shape = spec.load_evaluator().for_search, spec.read_file().spec
-    own, other = line_counts(network.game, boards)
+    network, shape = make_evaluator(spec).for_search, network_file(spec).spec
+    own, other = line_counts(network.game.require_lines(), boards)
     cells, lines = (boards == 0).sum(), ((own * other == 0) & (own + other < 4)).sum()
     rows = shape.depth * (cells + 3 * lines) - lines  # the first round looks one product up
 

@@ -8,6 +8,7 @@ import pytest
 import reference
 
 import c3d
+from c3d.games.line_game import DEFAULT_GAME
 from c3d.games.reading import parse_state
 from c3d.training.datasets import label_all_positions
 
@@ -36,7 +37,7 @@ def test_facing_two_threats_it_blocks_one(spec, rng):
 
 
 def test_in_a_points_game_it_blocks_where_the_margin_is_the_same(rng):
-    game, blocks = c3d.Game(), 0
+    game, blocks = DEFAULT_GAME, 0
     agents = [c3d.load_agent(spec) for spec in ("minimax", "connect3d:sims=32")]
     for board in reference.positions(game, 5, 60):
         results = reference.move_results(game, board)
@@ -62,7 +63,7 @@ def test_minimax_wins_soonest_and_loses_latest(spec, game, empties, rng):
 def test_exhaustive_labels_follow_the_same_rule():
     examples = label_all_positions(TICTACTOE)
     assert examples.size == 5478 - 958
-    for board, logits, value in zip(*examples, strict=True):
+    for board, _, logits, value in zip(*examples, strict=True):
         board = tuple(board.tolist())
         assert value == reference.result(TICTACTOE, board)
         assert set(np.flatnonzero(logits == 0)) == reference.preferred_moves(TICTACTOE, board)
@@ -76,12 +77,13 @@ def test_the_bare_tictactoe_network_takes_every_win_in_one():
     boards, wins = boards[wins.any(axis=1)], wins[wins.any(axis=1)]
     network = c3d.load_agent("tictactoe").evaluator
     for noise in np.linspace(-2, 2, 41, dtype=np.float32):
-        moves = network(boards, np.full((len(boards), 1), noise)).logits.argmax(axis=1)
+        predicted = network(boards, np.full((len(boards), 1), noise))
+        moves = predicted.masked(boards == 0).logits.argmax(axis=1)
         assert wins[np.arange(len(moves)), moves].all()
 
 
 def test_the_planners_value_is_on_the_shared_scale(rng):
-    boards = reference.place(c3d.Game(), [0, 1, 2, 3], [20, 27, 41, 62])
+    boards = reference.place(DEFAULT_GAME, [0, 1, 2, 3], [20, 27, 41, 62])
     values = c3d.load_agent("planner").label(np.concatenate([boards, -boards]), rng).values
     assert values.tolist() == [0.5, -0.5]  # as for a final margin of one point
 
@@ -102,7 +104,7 @@ def test_more_noise_is_never_less_varied(name, rng):
     "spec", ["connect3d:noise=0", "connect3d:noise=0,sims=32", "minimax:depth=1"]
 )
 def test_threads_can_share_an_agent(spec, rng):
-    batches = np.int8(reference.positions(c3d.Game(), 40, 64)).reshape(8, 8, 64)
+    batches = np.int8(reference.positions(DEFAULT_GAME, 40, 64)).reshape(8, 8, 64)
     alone = [c3d.load_agent(spec).label(boards, rng).values for boards in batches]
     shared = c3d.load_agent(spec)
     with ThreadPoolExecutor(4) as pool:

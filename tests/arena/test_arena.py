@@ -84,17 +84,22 @@ def test_clean_sweeps_give_finite_ratings():
 def test_solved_positions_match_brute_force(rng):
     game = load_game("tictactoe")
     solved = solve_positions(game, sample_positions(game, 200, seed=0), 10**6)
-    for board, best in zip(solved.boards, solved.best, strict=True):
+    for board, best in zip(solved.positions.boards, solved.best, strict=True):
         truth = reference.move_results(game, tuple(board.tolist()))
         assert len(set(truth.values())) > 1
         assert np.flatnonzero(best).tolist() == [
             c for c in truth if truth[c] == max(truth.values())
         ]
     assert solved.results.tolist() == [
-        reference.result(game, tuple(b)) for b in solved.boards.tolist()
+        reference.result(game, tuple(b)) for b in solved.positions.boards.tolist()
     ]
-    assert not mistaken(solved, load_agent("minimax", game).moves(solved.boards, rng)).any()
-    assert mistaken(solved, load_agent("random", game).moves(solved.boards, rng)).mean() > 0.3
+    assert not mistaken(
+        solved, load_agent("minimax", game).moves(solved.positions.boards, rng)
+    ).any()
+    assert (
+        mistaken(solved, load_agent("random", game).moves(solved.positions.boards, rng)).mean()
+        > 0.3
+    )
 
 
 def test_wilson_intervals():

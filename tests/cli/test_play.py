@@ -1,8 +1,8 @@
 import re
 import shlex
 
-from c3d import Game
 from c3d.games.drawing import draw
+from c3d.games.line_game import DEFAULT_GAME
 from c3d.games.reading import parse_state
 from c3d.games.state import GameState
 
@@ -55,7 +55,7 @@ def test_it_offers_to_finish_once_no_line_is_open(cli):
 
 
 def test_a_flip_keeps_the_score_and_follows_the_last_move(rng):
-    state = parse_state(Game(), "XXX-OO-O" + "-" * 56).after(3)
+    state = parse_state(DEFAULT_GAME, "XXX-OO-O" + "-" * 56).after(3)
     for _ in range(20):
         flipped = state.flipped(state.random_flip(1, rng))
         assert flipped.points(1) == 1
@@ -64,7 +64,7 @@ def test_a_flip_keeps_the_score_and_follows_the_last_move(rng):
 
 
 def test_colour_adds_nothing_but_colour():
-    state = GameState.start(Game()).after(39)
+    state = GameState.start(DEFAULT_GAME).after(39)
     assert draw(state, True) != draw(state) == re.sub(r"\x1b\[[\d;]*m", "", draw(state, True))
 
 

@@ -50,10 +50,6 @@ CALLS = {
     "Batch.reset": (lambda which: c3d.Batch(GAME, 2).reset(which), {"which": [0]}),
     "Batch.step": (lambda moves: c3d.Batch(GAME, 2).step(moves), {"moves": [0, 1]}),
     "Batch.random_moves": (lambda rng: c3d.Batch(GAME, 2).random_moves(rng), {"rng": RNG}),
-    "Game": (
-        lambda **given: c3d.Batch(c3d.Game(**given), 1),
-        {"shape": (3, 3, 1), "connect": 3, "win": "first", "gravity": False, "wrap": False},
-    ),
     "Labels.policy": (
         lambda scores, legal: c3d.Labels(scores).policy(legal),
         {"scores": BOARDS, "legal": BOARDS == 0},
@@ -139,7 +135,8 @@ for spec in (
 
 
 def test_every_public_name_that_takes_input_is_covered():
-    assert set(c3d.__all__) - {name.split(".")[0] for name in CALLS} == {"C3DError", "Match", "Run"}
+    only_returned = {"C3DError", "Game", "Match", "Run"}
+    assert set(c3d.__all__) - {name.split(".")[0] for name in CALLS} == only_returned
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -8,7 +8,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from c3d.games.stepping import find_illegal
+from c3d.games.batch import _find_illegal
 from c3d.jit import cache as kernel_cache
 from c3d.jit.compiler import kernel
 
@@ -110,7 +110,7 @@ def test_a_damaged_kernel_is_compiled_again(damage, tmp_path, monkeypatch):
     monkeypatch.setattr(kernel_cache, "cache_folder", lambda: tmp_path)
 
     def compilations():
-        fresh = kernel(find_illegal.py_func)
+        fresh = kernel(_find_illegal.py_func)
         assert fresh(np.eye(2, dtype=bool), np.arange(2), np.zeros(2, int)) == 1
         return len(fresh.stats.cache_misses)
 

@@ -5,8 +5,9 @@ import pytest
 import reference
 
 import c3d
-from c3d.agents.levels import guide_for, level_spec, reviewer_spec
-from c3d.agents.specs import shipped
+from c3d.agents.factory import guide_for
+from c3d.agents.registry import level_spec, reviewer_spec, shipped
+from c3d.games.line_game import DEFAULT_GAME
 from c3d.nets.agent_file import read_agent_file
 from c3d.training.config.file import presets, read_config
 from c3d.training.config.keys import Config
@@ -83,7 +84,7 @@ def test_other_rules_are_refused_and_get_no_network():
 
 
 def test_the_lower_levels_are_in_order():
-    specs = [level_spec(c3d.Game(), level) for level in (1, 2, 3, 4)]
+    specs = [level_spec(DEFAULT_GAME, level) for level in (1, 2, 3, 4)]
     for weaker, stronger in itertools.pairwise(specs):
         assert c3d.play_match(stronger, weaker, 40, seed=0).score > 0.6
 
@@ -93,7 +94,8 @@ def test_tictactoe_never_loses_whatever_the_noise():
     game, noise = agent.game, np.linspace(-2, 2, 401, dtype=np.float32)[:, None]
 
     def choices(board):
-        return set(agent.evaluator(np.array([board] * len(noise), np.int8), noise)[0].argmax(1))
+        boards = np.array([board] * len(noise), np.int8)
+        return set(agent.evaluator(boards, noise).masked(boards == 0).logits.argmax(1))
 
     empty = (0,) * 9
     assert len(choices(empty)) >= 3

@@ -5,8 +5,7 @@ import pytest
 import reference
 
 from c3d import Batch, C3DError, load_game
-from c3d.games.lines import legal_cells, line_table
-from c3d.games.symmetry import flips, symmetries
+from c3d.games.lines import line_table
 from c3d.training.datasets import positions_by_ply
 
 
@@ -23,18 +22,18 @@ from c3d.training.datasets import positions_by_ply
     }.items(),
 )
 def test_published_line_counts(spec, count):
-    assert len(line_table(load_game(spec)).lines) == count
+    assert len(line_table(load_game(spec).require_lines()).lines) == count
 
 
 @pytest.mark.parametrize(
     ("spec", "count"), {"tictactoe": 8, "connect3d": 192, "score-four": 8, "connect4": 2}.items()
 )
 def test_published_symmetry_counts(spec, count):
-    assert len(np.unique(symmetries(load_game(spec)), axis=0)) == count
+    assert len(np.unique(load_game(spec).symmetries.entries, axis=0)) == count
 
 
 def canonical(game, boards):
-    return {min(map(bytes, board[symmetries(game)])) for board in boards}
+    return {min(map(bytes, board[game.symmetries.entries])) for board in boards}
 
 
 def test_published_counts_of_cube_openings():
@@ -74,7 +73,9 @@ def test_final_tictactoe_boards_are_the_published_ones(public_data):
 @pytest.mark.parametrize("spec", reference.GAMES)
 def test_random_games_follow_the_reference(spec, rng):
     game = load_game(spec)
-    assert set(map(frozenset, line_table(game).lines.tolist())) == reference.lines(game)
+    assert set(map(frozenset, line_table(game.require_lines()).lines.tolist())) == reference.lines(
+        game
+    )
     batch, boards = Batch(game, 12), [[0] * game.cells for _ in range(12)]
     for ply in range(game.cells + 1):
         side, moves = 1 - 2 * (ply % 2), batch.random_moves(rng)
@@ -98,7 +99,7 @@ def test_random_games_follow_the_reference(spec, rng):
 @pytest.mark.parametrize("spec", reference.GAMES)
 def test_every_symmetry_moves_board_and_policy_together(spec, rng):
     game = load_game(spec)
-    group = symmetries(game)
+    group = game.symmetries.entries
     board = np.array(reference.positions(game, game.cells * 2 // 3, 1), np.int8)
 
     # The policy names each cell by what is special about it: its stone, and the margin it makes.
@@ -115,7 +116,7 @@ def test_every_symmetry_moves_board_and_policy_together(spec, rng):
         lines = {frozenset(permutation[list(line)].tolist()) for line in reference.lines(game)}
         assert lines == reference.lines(game)
         assert scores.tolist() == policy(board.tolist())
-        assert (legal_cells(game, board) == (scores > -9)).all()
+        assert (game.legal(board) == (scores > -9)).all()
 
 
 def test_random_moves_are_uniform(rng):
@@ -133,12 +134,12 @@ def test_a_copy_goes_its_own_way():
 
 
 def test_no_cell_of_a_wrapped_board_is_special():
-    assert set(symmetries(load_game("connect3d:wrap=true"))[:, 0]) == set(range(64))
+    assert set(load_game("connect3d:wrap=true").symmetries.entries[:, 0]) == set(range(64))
 
 
 def test_flips_keep_gravity():
-    assert list(flips(load_game("connect3d"))) == ["x", "y", "z", "x, y and z"]
-    assert list(flips(load_game("score-four"))) == ["x", "y"]
+    assert list(load_game("connect3d").flips) == ["x", "y", "z", "x, y and z"]
+    assert list(load_game("score-four").flips) == ["x", "y"]
 
 
 def test_a_draw_is_finished_and_worth_exactly_zero():

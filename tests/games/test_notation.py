@@ -6,8 +6,10 @@ import reference
 from hypothesis import given
 from hypothesis import strategies as st
 
-from c3d import C3DError, Game, load_agent, load_game
-from c3d.agents.specs import AgentSpec
+from c3d import C3DError, load_agent, load_game
+from c3d.agents.spec import AgentSpec
+from c3d.games.line_game import DEFAULT_GAME, LineGame
+from c3d.games.lines import LineRules
 from c3d.games.notation import parse_move, parse_position
 from c3d.games.reading import parse_state
 from c3d.games.state import GameState
@@ -30,7 +32,7 @@ WRITTEN = SAVED.replace(" ", "-")
     ],
 )
 def test_positions_as_people_have_them(text):
-    state = parse_state(Game(), text)
+    state = parse_state(DEFAULT_GAME, text)
     assert (state.points(1), state.points(-1), state.turn) == (4, 5, -1)
     assert str(state) == WRITTEN
 
@@ -79,8 +81,8 @@ def test_a_game_reads_back_from_its_name(spec):
 
 
 def test_game_specs():
-    assert load_game("Qubic:Size=5") == Game((5, 5, 5), 5, "first")
-    assert load_game("qubic:connect=4, size=5").connect == 4
+    assert load_game("Qubic:Size=5") == LineGame(LineRules((5, 5, 5), 5, "first"))
+    assert load_game("qubic:connect=4, size=5").line_rules.connect == 4
     for spec, cause in [("qubik", "'qubic'"), ("qubic:size=9", "512"), ("qubic:wrap=2", "true or")]:
         with pytest.raises(C3DError, match=cause):
             load_game(spec)

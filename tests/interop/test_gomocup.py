@@ -11,9 +11,9 @@ import pytest
 import reference
 
 import c3d
-from c3d.agents.specs import AgentSpec
+from c3d.agents.spec import AgentSpec
 from c3d.interop.gomocup import Brain, Limits, TournamentPlayer
-from c3d.mcts.thinking import PuctSearch
+from c3d.mcts.puct import PuctSearch
 
 OWN_FOUR = ["BOARD", *(f"{x},2,1" for x in (1, 2, 3, 4)), "0,2,2", "1,0,2", "3,4,2", "DONE"]
 ENGINE = r"""
@@ -116,7 +116,7 @@ def test_a_new_game_starts_with_the_whole_match_clock(monkeypatch):
     monkeypatch.setattr(
         TournamentPlayer,
         "move",
-        lambda _, board, limits, __: allowed.append(limits) or int((board == 0).argmax()),
+        lambda _, position, limits, __: allowed.append(limits) or int(position.legal.argmax()),
     )
     for line in ("INFO timeout_match 3000", "BEGIN", "TURN 5,5", "RESTART", "BEGIN"):
         brain.answer(line)
@@ -248,7 +248,7 @@ def test_a_move_that_was_asked_for_during_start_up_has_less_time(monkeypatch):
 
 NO_COMPILING = """
 import numpy as np
-from c3d.agents.specs import AgentSpec
+from c3d.agents.spec import AgentSpec
 from c3d.interop.gomocup import Brain
 from c3d.jit.cache import KernelCache
 brain = Brain(AgentSpec.parse("gomoku"), np.random.default_rng(0))

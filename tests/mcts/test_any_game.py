@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 from stand_ins import Function
 
-from c3d.games.interface import exact_value, list_moves, play, position_key
+from c3d.games.base import exact_value, list_actions, play, position_key
 from c3d.jit.compiler import implements, inline
-from c3d.mcts.leaves import Settings
-from c3d.mcts.puct import Puct
-from c3d.mcts.thinking import PuctSearch, SearchLimits
+from c3d.mcts.puct import Puct, PuctSearch, SearchLimits
+from c3d.mcts.search import Settings
 
 STATES, MOVES = 40, 3
 
@@ -23,9 +22,9 @@ class Maze(NamedTuple):
     results: np.ndarray  # [states] NaN where the game goes on
 
 
-@implements(list_moves, Maze)
+@implements(list_actions, Maze)
 @inline
-def _list_moves(maze, board, moves):
+def _list_actions(maze, board, moves):
     for move in range(MOVES):
         moves[move] = move
     return MOVES
@@ -76,4 +75,4 @@ def test_it_proves_the_true_values_where_a_side_moves_twice_and_positions_repeat
     values, q_values = true_values(maze)
     assert found.proved[values[starts] == 1].mean() > 0.8
     assert (found.values == values[starts])[found.proved].all()
-    assert (q_values[starts, found.moves] == values[starts])[found.proved].all()
+    assert (q_values[starts, found.actions] == values[starts])[found.proved].all()

@@ -9,18 +9,26 @@ from stand_ins import Blind, Function, blind
 
 import c3d
 from c3d.agents.mcts import SelfPlayTeacher
+from c3d.games.line_game import DEFAULT_GAME
 from c3d.games.reading import parse_state
 from c3d.jit import atomic
-from c3d.mcts.choosing import read_moves
-from c3d.mcts.gumbel import Sigma, most_lagging
-from c3d.mcts.halving import candidates_in_phase, next_phase
-from c3d.mcts.self_play import GumbelSearch, candidates_for
+from c3d.mcts.best_move import read_actions
+from c3d.mcts.gumbel import (
+    GumbelSearch,
+    Sigma,
+    candidates_for,
+    candidates_in_phase,
+    most_lagging,
+    next_phase,
+)
 from c3d.mcts.tree import Size, new_tree
 from c3d.solvers.solver import Solver
 
 
 def gumbel_search(evaluator, sims, *sigma):
-    return GumbelSearch(evaluator, Solver(evaluator.game).prover, sims, Sigma(*sigma), 40)
+    return GumbelSearch(
+        evaluator, Solver(evaluator.game.require_lines()).search_rules, sims, Sigma(*sigma), 40
+    )
 
 
 def bare_search(evaluator, boards, sims, *sigma):
@@ -55,7 +63,7 @@ def test_enough_simulations_prove_the_true_value():
     assert {reference.result(game, board) for board in boards} == {-1, 0, 1}
     assert found.proved.mean() > 0.5
     for board, value, move, proved in zip(
-        boards, found.values, found.moves, found.proved, strict=True
+        boards, found.values, found.actions, found.proved, strict=True
     ):
         assert reference.move_results(game, board)[move] == reference.result(game, board)
         assert not proved or value == reference.result(game, board)
@@ -67,7 +75,7 @@ def test_the_target_leans_to_the_move_that_the_values_favour():
         return logits.astype(np.float32), 0.8 * boards[:, 2].astype(np.float32)
 
     found = bare_search(Function("connect3d", evaluate), np.zeros((1, 64), np.int8), 32)
-    assert found.moves[0] == found.logits[0].argmax() == 2
+    assert found.actions[0] == found.logits[0].argmax() == 2
     assert found.values[0] == pytest.approx(0.8)
 
 
@@ -108,7 +116,7 @@ def test_games_that_reach_one_position_share_the_question_and_the_answer():
 
 
 def test_a_search_that_was_cut_off_leaves_nothing_behind():
-    game, boards = c3d.Game(), np.zeros((1, 64), np.int8)
+    game, boards = DEFAULT_GAME, np.zeros((1, 64), np.int8)
     fixed, calls = blind(game, 1.0), itertools.count()
 
     def evaluate(boards):
@@ -161,7 +169,7 @@ def test_halving_gives_its_visits_to_the_best_moves():
     world = one_ply_world(np.zeros(8), np.linspace(-0.4, 0.3, 8))
     boards = np.zeros((1, 64), np.int8)
     search = gumbel_search(world, 32).grow(boards, world(boards), np.zeros((1, 64)))
-    visits = read_moves(search.tree, search.roots["node"], 64)[0]["visits"]
+    visits = read_actions(search.tree, search.roots["node"], 64)[0]["visits"]
     assert visits.tolist() == [2, 2, 2, 2, 4, 4, 8, 8] + [0] * 56
 
 
@@ -182,7 +190,7 @@ def test_the_improved_policy_follows_the_papers_formula(c_visit, c_scale):
     completed = np.where(visited, q, mixed_value)
     expected = logits + (c_visit + 6) * c_scale * completed
     assert found.logits[0, :8] == pytest.approx(expected, abs=1e-4)
-    assert (found.moves[0], found.values[0]) == (2, pytest.approx(0.2))
+    assert (found.actions[0], found.values[0]) == (2, pytest.approx(0.2))
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -199,7 +207,13 @@ def test_below_the_root_it_picks_the_move_that_lags_the_improved_policy(seed, mo
     for move in range(3):  # edge 1 leads to node 1, and so on
         tree.edges[move + 1] = move + 1, move, visits[move], prior[move], 0, move, move, -1
     node = tree.nodes[4]
-    node.edge, node.moves, node.listed, node.visits, node.raw_value = 3, 5, 5, 1 + sum(visits), 0.02
+    node.edge, node.actions, node.listed, node.visits, node.raw_value = (
+        3,
+        5,
+        5,
+        1 + sum(visits),
+        0.02,
+    )
 
     mean_q = (prior * q)[:3].sum() / prior[:3].sum()
     completed = np.where(visits, q, (0.02 + visits.sum() * mean_q) / (1 + visits.sum()))

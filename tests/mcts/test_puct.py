@@ -1,7 +1,6 @@
 """The search that plays: its proofs, its clock, its tree, its memory and its threads."""
 
 import itertools
-import math
 import time
 
 import numpy as np
@@ -10,16 +9,14 @@ import reference
 from stand_ins import Function, blind
 
 import c3d
-from c3d.agents.levels import as_opponent, load_opponent
+from c3d.agents.factory import as_opponent, load_opponent
 from c3d.agents.mcts import MCTSAgent, SelfPlayTeacher
-from c3d.agents.swindle import swindle_move
-from c3d.mcts import thinking
-from c3d.mcts.choosing import read_moves
-from c3d.mcts.gumbel import Sigma
-from c3d.mcts.leaves import Settings
-from c3d.mcts.puct import Puct
-from c3d.mcts.self_play import GumbelSearch
-from c3d.mcts.thinking import PuctSearch, SearchLimits
+from c3d.games.line_game import DEFAULT_GAME
+from c3d.mcts import puct as thinking
+from c3d.mcts.best_move import read_actions
+from c3d.mcts.gumbel import GumbelSearch, Sigma
+from c3d.mcts.puct import Puct, PuctSearch, SearchLimits
+from c3d.mcts.search import Settings
 from c3d.mcts.tree import SHORT_LIST, fullness, used
 from c3d.solvers.solver import Solver
 from c3d.utils.machine import core_count
@@ -28,7 +25,7 @@ EMPTY = np.zeros((1, 64), np.int8)
 
 
 def puct_search(evaluator, threads=1, memory=2**24):
-    rules = [Solver(evaluator.game, 100).prover for _ in range(threads)]
+    rules = [Solver(evaluator.game.require_lines(), 100).search_rules for _ in range(threads)]
     return PuctSearch(evaluator, rules, Puct(), Settings(0, 1.0, transposes=True), memory)
 
 
@@ -62,7 +59,7 @@ def test_enough_simulations_prove_the_true_value(spec, empties, threads):
     found = puct_search(network, threads).run(array, network(array), SearchLimits(5000))
     assert found.proved.mean() > 0.5
     for board, value, move in itertools.compress(
-        zip(boards, found.values, found.moves, strict=True), found.proved
+        zip(boards, found.values, found.actions, strict=True), found.proved
     ):
         result = reference.result(game, board)
         assert reference.move_results(game, board)[move] == result
@@ -80,10 +77,10 @@ def test_a_proved_root_never_plays_a_worse_move_than_its_proof(kind):
     if kind == "play":
         found = puct_search(network).run(array, network(array), SearchLimits(400))
     else:
-        search = GumbelSearch(network, Solver(game).prover, 400, Sigma(), 0)
+        search = GumbelSearch(network, Solver(game.require_lines()).search_rules, 400, Sigma(), 0)
         found = search.run(array, network(array), np.zeros(array.shape))
     assert found.proved.sum() > 40
-    for board, move in itertools.compress(zip(boards, found.moves, strict=True), found.proved):
+    for board, move in itertools.compress(zip(boards, found.actions, strict=True), found.proved):
         assert reference.move_results(game, board)[move] == reference.result(game, board)
 
 
@@ -99,7 +96,9 @@ def test_a_loss_is_proved_only_once_the_moves_beyond_the_short_list_are_refuted(
         return logits, values
 
     misled = clock.timing(Function(game, evaluate))
-    search = PuctSearch(misled, [Solver(game).prover], Puct(), Settings(40, 1.0, True), 0)
+    search = PuctSearch(
+        misled, [Solver(game.require_lines()).search_rules], Puct(), Settings(40, 1.0, True), 0
+    )
     (best,), is_proved = search.analyse(board[0], misled(board), 0.1, 1, lambda _: True)
     assert not is_proved
     assert best.line[:2] in ([25, 22], [25, 26])
@@ -149,7 +148,7 @@ def test_on_a_match_clock_it_stops_once_its_choice_cannot_be_overtaken(clock):
     found = puct_search(network).run(
         EMPTY, network(EMPTY), SearchLimits(deadline=2, saves_time=True)
     )
-    assert found.moves[0] == 63
+    assert found.actions[0] == 63
     assert 0.5 < clock.now < 1.8
 
 
@@ -171,7 +170,7 @@ def test_a_nodes_memory_follows_its_likely_moves_and_not_the_board(clock):
     network = clock.timing(blind("gomoku", 30.0))
     search, board = puct_search(network), np.zeros((1, 225), np.int8)
     search.run(board, network(board), SearchLimits(deadline=1))
-    assert used(search._kept).moves < 2 * SHORT_LIST * used(search._kept).nodes
+    assert used(search._kept).actions < 2 * SHORT_LIST * used(search._kept).nodes
 
 
 def test_a_full_tree_is_pruned_and_the_search_goes_on_with_what_it_knew(clock):
@@ -182,7 +181,7 @@ def test_a_full_tree_is_pruned_and_the_search_goes_on_with_what_it_knew(clock):
     assert clock.now >= 20
     assert grown.tree is not opened.tree
     assert fullness(grown.tree) < 1.01
-    visits = read_moves(grown.tree, grown.roots["node"], 64)["visits"]
+    visits = read_actions(grown.tree, grown.roots["node"], 64)["visits"]
     assert visits.sum() == search.simulations > 2 * len(grown.tree.nodes)
 
 
@@ -196,7 +195,7 @@ def test_threads_share_the_simulations_and_leave_nothing_pending():
     assert 5000 <= search.simulations < 5004
     assert not grown.tree.edges[1 : counts.edges]["pending"].any()
     assert not grown.tree.nodes[1 : counts.nodes]["is_waiting"].any()
-    visits = read_moves(grown.tree, grown.roots["node"], 64)["visits"].sum()
+    visits = read_actions(grown.tree, grown.roots["node"], 64)["visits"].sum()
     assert visits == pytest.approx(search.simulations, abs=20)  # less those of moves tried twice
 
 
@@ -204,8 +203,8 @@ def test_people_get_every_core_and_programs_one():
     def workers(agent):
         return len(agent.search._workers)
 
-    assert workers(load_opponent(as_opponent("connect3d"), c3d.Game())) == core_count()
-    assert workers(load_opponent(as_opponent("connect3d:threads=3"), c3d.Game())) == 3
+    assert workers(load_opponent(as_opponent("connect3d"), DEFAULT_GAME)) == core_count()
+    assert workers(load_opponent(as_opponent("connect3d:threads=3"), DEFAULT_GAME)) == 3
     assert workers(c3d.load_agent("connect3d:ms=5")) == 1
 
 
@@ -236,17 +235,10 @@ def test_it_stays_finite_and_legal_to_the_last_move(spec, sims, scale, rng):
 
 
 def test_a_points_game_is_valued_by_its_exact_margin(rng):
-    game = c3d.Game()
+    game = DEFAULT_GAME
     boards = reference.positions(game, 6, 10)
     labels = MCTSAgent(blind(game), 32).label(np.array(boards, np.int8), rng)
     margins = np.array([reference.result(game, board) for board in boards])
     assert labels.values == pytest.approx(margins / (abs(margins) + 1))
     for board, move, margin in zip(boards, labels.moves, margins, strict=True):
         assert reference.move_results(game, board)[move] == margin
-
-
-def test_in_a_lost_position_it_still_stops_the_fork_and_keeps_its_threats():
-    game = c3d.load_game("qubic")
-    board = reference.place(game, [61, 62, 27, 37], [1, 2, 4, 8])[0]
-    tempting = np.isin(np.arange(64), [60, 63]) * 9.0  # its own forcing moves
-    assert swindle_move(Solver(game), board, tempting, math.inf) in (0, 3, 12)

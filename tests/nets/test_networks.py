@@ -10,8 +10,7 @@ import c3d
 from c3d import Batch, load_game
 from c3d.agents.neural import NeuralAgent
 from c3d.arena.openings import random_openings
-from c3d.games.lines import legal_cells, line_table, parallel_lines
-from c3d.games.symmetry import symmetries
+from c3d.games.lines import line_table, parallel_lines
 from c3d.interop.onnx import export_onnx
 from c3d.nets.build import build_network
 from c3d.nets.encoding import CLOSED
@@ -56,6 +55,10 @@ def inputs(net, rng):
     return boards, 2 * rng.standard_normal((len(boards), net.noise_size), np.float32)
 
 
+def masked(evaluator, boards, noise=None):
+    return evaluator(boards, noise).masked(evaluator.game.legal(boards))
+
+
 def forward(net, boards, noise):
     with torch.no_grad():
         return [x.numpy() for x in net(torch.tensor(boards).float(), torch.tensor(noise))]
@@ -67,7 +70,7 @@ def test_illegal_cells_are_masked_and_noise_is_heard(kind, spec, rng):
     net = network(spec, kind)
     boards, noise = inputs(net, rng)
     logits, values = forward(net, boards, noise)
-    assert ((logits > -1e8) == legal_cells(net.game, boards)).all()
+    assert ((logits > -1e8) == net.game.legal(boards)).all()
     assert (abs(values) <= 1).all()
     assert (forward(net, boards, noise.clip(-2, 2))[0] == logits).all()
     assert (forward(net, boards, 0 * noise)[0] != logits).any()
@@ -77,7 +80,7 @@ def test_line_kinds_match_a_naive_count():
     game = load_game("connect3d:size=5")
     board = reference.positions(game, 95, 1)[0]
     kinds = Features(game).lines(torch.tensor([board]).float())[0][0]
-    for line, kind in zip(line_table(game).lines, kinds, strict=True):
+    for line, kind in zip(line_table(game.require_lines()).lines, kinds, strict=True):
         stones = [board[cell] for cell in line]
         owner = {(0, 1): 0, (-1, 0): 1, (0,): 2}.get(tuple(sorted(set(stones))))
         assert kind == (CLOSED if owner is None else 4 * owner + min(stones.count(0), 4) - 1)
@@ -104,7 +107,9 @@ def test_overlaps_tell_an_open_three_from_a_closed_one():
         game, board = load_game("gomoku"), torch.zeros(1, 15, 15)
         board[0, 7, : len(row)] = torch.tensor([{"X": 1, "O": -1}.get(x, 0) for x in row])
         kinds = Features(game).lines(board.flatten(1))[0]
-        counts = count_overlaps(kinds, torch.tensor(parallel_lines(game)))[0, 105 + row.index("*")]
+        counts = count_overlaps(kinds, torch.tensor(parallel_lines(game.require_lines())))[
+            0, 105 + row.index("*")
+        ]
         # Each as its owner, the stones that its lines lack, and their number.
         return [("XO"[x // 16], x // 4 % 4 + 1, x % 4 + 1) for x in np.flatnonzero(counts)]
 
@@ -120,7 +125,7 @@ def test_overlaps_tell_an_open_three_from_a_closed_one():
 )
 def test_linenet_is_equivariant_under_the_whole_group(spec, version, rng):
     net = network(spec, "linenet", version=version)
-    group, (boards, noise) = symmetries(net.game), inputs(net, rng)
+    group, (boards, noise) = net.game.symmetries.entries, inputs(net, rng)
     middle = len(boards) // 2
     logits, values = forward(net, boards[middle][group], noise[middle][group])
     np.testing.assert_allclose(logits, logits[0][group], atol=1e-5)
@@ -133,7 +138,7 @@ def test_the_fused_kernel_matches_the_plain_module(spec, options, width, rng):
     net = network(spec, "linenet", width=width, **options)
     boards, noise = inputs(net, rng)
     for fused, plain in zip(
-        net.evaluator()(boards, noise), forward(net, boards, noise), strict=True
+        masked(net.evaluator(), boards, noise), forward(net, boards, noise), strict=True
     ):
         np.testing.assert_allclose(fused, plain, atol=1e-4, rtol=1e-4)
 
@@ -145,7 +150,9 @@ def test_the_quantised_kernel_is_close_to_the_plain_module(spec, options, width,
     boards, noise = inputs(net, rng)
     quantised = net.evaluator().for_search
     assert quantised.compiled.record.integers.activations.cells.dtype == np.int16
-    for ours, plain in zip(quantised(boards, noise), forward(net, boards, noise), strict=True):
+    for ours, plain in zip(
+        masked(quantised, boards, noise), forward(net, boards, noise), strict=True
+    ):
         np.testing.assert_allclose(ours, plain, atol=0.03, rtol=0.03)
 
 
@@ -159,7 +166,10 @@ def test_quantising_keeps_a_trained_networks_opinions(name, rng):
         batch.step(agent.moves(batch.observe(), rng))
     boards = np.array(seen)
     noise = rng.standard_normal(boards.shape, np.float32)
-    ours, (logits, values) = net.evaluator().for_search(boards, noise), forward(net, boards, noise)
+    ours, (logits, values) = (
+        masked(net.evaluator().for_search, boards, noise),
+        forward(net, boards, noise),
+    )
     assert abs(ours.values - values).mean() < 0.01
     assert (ours.logits.argmax(axis=1) == logits.argmax(axis=1)).mean() > 0.9
 
@@ -173,7 +183,7 @@ def random_positions(game, games, rng):
 
 
 def assert_16_bits_agree(evaluator, boards):
-    floats, shorts = evaluator(boards), evaluator.for_search(boards)
+    floats, shorts = masked(evaluator, boards), masked(evaluator.for_search, boards)
     assert abs(floats.values - shorts.values).max() < 0.05
     policies = [torch.tensor(x.logits).softmax(1) for x in (floats, shorts)]
     assert (policies[0] - policies[1]).abs().sum(1).max() / 2 < 0.1
@@ -215,7 +225,7 @@ def test_the_pattern_networks_kernels_match_its_plain_module(spec, width, rng):
     net = network(spec, "patternnet", width=width)
     boards, noise = inputs(net, rng)
     np.testing.assert_allclose(
-        np.column_stack(net.evaluator()(boards, noise)),
+        np.column_stack(masked(net.evaluator(), boards, noise)),
         np.column_stack(forward(net, boards, noise)),
         atol=1e-4,
     )
@@ -227,8 +237,9 @@ def test_the_pattern_networks_kernels_match_its_plain_module(spec, width, rng):
 def gradients(net, boards, noise, fused):
     """Of the trainer's loss with random targets, by the fast path or else by plain autograd."""
     generator, named = torch.Generator().manual_seed(0), dict(net.named_parameters())
-    targets = (torch.randn(shape, generator=generator) for shape in (boards.shape, len(boards)))
-    batch = make_minibatch(net, (torch.tensor(boards), *targets), 0, generator)
+    legal = torch.tensor(net.game.legal(boards))
+    targets = (torch.randn(shape, generator=generator) for shape in (legal.shape, len(boards)))
+    batch = make_minibatch(net, (torch.tensor(boards), legal, *targets), 0, generator)
     batch = batch._replace(noise=torch.tensor(noise))
     if not fused:
         total = summed_loss(*net.eval()(batch.boards.float(), batch.noise), batch, 3)

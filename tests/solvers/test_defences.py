@@ -5,14 +5,14 @@ import pytest
 import reference
 
 import c3d
-from c3d.games.interface import list_moves
+from c3d.games.base import list_actions
 from c3d.jit.compiler import kernel
 from c3d.solvers.solver import Solver
 
 
 @kernel
 def _list_moves(prover, board, moves):
-    return list_moves(prover, board, moves)
+    return list_actions(prover, board, moves)
 
 
 def winning_cells(game, board, side):
@@ -38,7 +38,7 @@ def wins_by_a_fork(game, board):
 )
 def test_each_move_that_is_left_out_loses_to_a_fork(spec, empties):
     game, narrowed = c3d.load_game(spec), 0
-    prover, moves = Solver(game).prover, np.zeros(game.cells, np.int16)
+    prover, moves = Solver(game.require_lines()).search_rules, np.zeros(game.cells, np.int16)
     for board in map(tuple, np.array(reference.positions(game, empties, 80)).tolist()):
         if winning_cells(game, board, 1) or winning_cells(game, board, -1):
             continue

@@ -11,7 +11,8 @@ import reference
 import stand_ins
 
 import c3d
-from c3d.agents.specs import AgentSpec
+from c3d.agents.factory import make_evaluator
+from c3d.agents.spec import AgentSpec
 from c3d.arena.solved_positions import sensible_positions
 from c3d.games.lines import line_table
 from c3d.games.reading import parse_state
@@ -105,7 +106,7 @@ def test_concessions_and_an_untrained_network_agree_with_plain_alpha_beta(spec, 
     """Deeper than brute force, where columns are conceded and the kernel calls the network."""
     game = c3d.load_game(spec)
     network = build_network(game, LineNetSpec(depth=1), 0).evaluator()
-    prover, solver = ProofSearch(game, network, cores=2, seconds=0), Solver(game)
+    prover, solver = ProofSearch(game, network, cores=2, seconds=0), Solver(game.require_lines())
     quiet = []
     for board in sensible_positions(game, 150, np.random.default_rng(0)):
         if empties - 4 < (board == 0).sum() <= empties:
@@ -119,9 +120,9 @@ def test_concessions_and_an_untrained_network_agree_with_plain_alpha_beta(spec, 
 def test_threads_that_share_a_guided_search_need_no_graph():
     game = c3d.load_game("connect4:shape=6x5")
     prover = ProofSearch(game, build_network(game, LineNetSpec(depth=1), 0).evaluator(), 3, 1)
-    root = prover.node(game.first_board(), 1)
+    root = prover.node(game.start(), 1)
     assert prover.answer(root, never(), jobs=1) == OPEN
-    assert prover.result(game.first_board(), 0, never()) == 0  # Tromp's table
+    assert prover.result(game.start(), 0, never()) == 0  # Tromp's table
     assert not root.edges
     assert re.fullmatch(r"Proving: [1-9][\d,]{4,} positions", prover.progress(root))
 
@@ -140,7 +141,11 @@ def _maker_wins(lines, is_makers_turn):
 @pytest.mark.parametrize("spec", ["gomoku:shape=5x5,connect=4", "gomoku:shape=9x8,connect=4"])
 def test_breaker_holds_only_where_brute_force_says_so(spec, rng):
     game, verdicts = c3d.load_game(spec), []
-    scratch = line_table(game), maker_breaker.new_stack(game), new_table(2**12)
+    scratch = (
+        line_table(game.require_lines()),
+        maker_breaker.new_stack(game.require_lines()),
+        new_table(2**12),
+    )
     for _ in range(400):
         board = rng.choice(np.array([1, -1], np.int8), game.cells, p=[0.4, 0.6])
         board[rng.permutation(25)[:11] % 5 + game.shape[0] * rng.integers(4, size=11)] = 0
@@ -167,13 +172,13 @@ def test_breaker_holds_only_where_brute_force_says_so(spec, rng):
 )
 def test_published_results_of_empty_boards(spec, result):
     game = c3d.load_game(spec)
-    assert ProofSearch(game, None, 2, 1).result(game.first_board(), 0.5, never()) == result
+    assert ProofSearch(game, None, 2, 1).result(game.start(), 0.5, never()) == result
 
 
 @pytest.mark.parametrize(("name", "count"), [("L3_R1", 200), ("L2_R2", 100), ("L1_R2", 10)])
 def test_pons_scores(name, count, public_data):
     game = c3d.load_game("connect4")
-    prover = ProofSearch(game, AgentSpec.parse("connect4").load_evaluator(), 2, 1)
+    prover = ProofSearch(game, make_evaluator(AgentSpec.parse("connect4")), 2, 1)
     for line in (public_data / "connect4" / f"Test_{name}").read_text().splitlines()[:count]:
         columns, score = line.split()
         board = parse_state(game, columns).view
@@ -191,7 +196,7 @@ def test_pons_scores(name, count, public_data):
 def test_a_side_that_can_be_mirrored_never_ends_ahead(spec, rng):
     game, mirrored = c3d.load_game(spec), 0
     for board in rng.choice(np.array([0, 1, -1], np.int8), (400, game.cells), p=[0.5, 0.2, 0.3]):
-        if 0 < (board == 0).sum() <= 7 and can_be_mirrored(game, board):
+        if 0 < (board == 0).sum() <= 7 and can_be_mirrored(game.require_lines(), board):
             mirrored += board.max() > 0
             assert reference.result(game, tuple(board.tolist())) <= 0
     assert mirrored > 10
@@ -201,7 +206,7 @@ def test_a_side_that_can_be_mirrored_never_ends_ahead(spec, rng):
 def test_an_empty_cube_for_points_is_drawn_by_mirroring(spec, rng):
     """Checked by playing the mirror through the centre, against random moves."""
     game = c3d.load_game(spec)
-    assert ProofSearch(game, None, 1, 0).result(game.first_board(), 0, never()) == 0
+    assert ProofSearch(game, None, 1, 0).result(game.start(), 0, never()) == 0
     for _ in range(20):
         board = [0] * game.cells
         for cell in rng.permutation(game.cells):
@@ -212,7 +217,7 @@ def test_an_empty_cube_for_points_is_drawn_by_mirroring(spec, rng):
 
 def test_a_double_three_wins_unless_a_four_can_break_it_up():
     game = c3d.load_game("gomoku")
-    [oracle] = new_oracles(game, new_table(2**12))
+    [oracle] = new_oracles(game.require_lines(), new_table(2**12))
     threes = [112, 113, 114, 129, 144]  # a row and a column, which meet at 114
     far = [0, 14, 210, 224]
     lost = reference.place(game, own=far, other=threes)[0]
@@ -228,7 +233,7 @@ def test_it_keeps_to_its_memory_and_goes_on_from_its_answers(monkeypatch):
     game = c3d.load_game("qubic")
     monkeypatch.setattr(limits, "PROOF_GRAPH_BYTES", 300_000)
     prover = ProofSearch(game, None, 2, 0)
-    assert prover.answer(prover.node(game.first_board(), 1), math.inf) == OPEN
+    assert prover.answer(prover.node(game.start(), 1), math.inf) == OPEN
     assert 250 < len(prover.graph) < 350
     prover.graph.keep_only_answers()
     assert not prover.graph.is_full

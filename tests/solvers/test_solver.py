@@ -4,7 +4,6 @@ import reference
 
 from c3d import load_game
 from c3d.arena.solved_positions import read_positions, sensible_positions
-from c3d.games.lines import legal_cells
 from c3d.solvers.solver import Solver
 from c3d.solvers.utility import UNKNOWN, WIN, result_of
 
@@ -15,7 +14,7 @@ TOO_CROWDED = ("score-four:wrap=true", "qubic:size=5,connect=4", "tictactoe:wrap
 @pytest.mark.parametrize("spec", [spec for spec in reference.GAMES if spec not in TOO_CROWDED])
 def test_exact_results_match_brute_force(spec):
     game = load_game(spec)
-    solver = Solver(game)
+    solver = Solver(game.require_lines())
     for board in reference.positions(game, 9 if game.gravity else 7, 12):
         truth, array = reference.move_results(game, board), np.array(board, np.int8)
         solved = result_of(game, solver.solve(array, 10**8))
@@ -39,7 +38,9 @@ def test_exact_results_match_brute_force(spec):
 def test_endgame_shortcuts_hold_where_lines_overlap(spec):
     game = load_game(spec)
     for board in reference.positions(game, 9, 10):
-        solved = result_of(game, Solver(game).solve(np.array(board, np.int8), 10**8))
+        solved = result_of(
+            game, Solver(game.require_lines()).solve(np.array(board, np.int8), 10**8)
+        )
         truth = reference.move_results(game, board)
         assert {cell: solved[cell] for cell in truth} == truth
 
@@ -47,7 +48,7 @@ def test_endgame_shortcuts_hold_where_lines_overlap(spec):
 @pytest.mark.parametrize("spec", ["qubic", "score-four", "connect4", *TOO_CROWDED[:2]])
 def test_forced_wins_stand_against_every_defence(spec, rng):
     game = load_game(spec)
-    solver = Solver(game)
+    solver = Solver(game.require_lines())
 
     def winning_moves(board):
         return [
@@ -81,48 +82,50 @@ def test_forced_wins_stand_against_every_defence(spec, rng):
 
 def test_pruning_remote_moves_leaves_proofs_sound(rng):
     game = load_game("gomoku:shape=10x10")
-    solver, boards = Solver(game), sensible_positions(game, 12, rng)
+    solver, boards = Solver(game.require_lines()), sensible_positions(game, 12, rng)
     utilities = solver.to_depth(boards, np.full(len(boards), 2), slack=10**6)
     lost = [(b, c) for b, c in np.argwhere((utilities <= -WIN) & (boards == 0))]
     assert len(lost) > 100
     afterwards = np.array([reference.after(tuple(boards[b]), c) for b, c in lost], np.int8)
     # The prover searches threats alone, and shares nothing of the pruning.
-    assert (Solver(game).prove_positions(afterwards, 10**5) >= WIN).all()
+    assert (Solver(game.require_lines()).prove_positions(afterwards, 10**5) >= WIN).all()
 
 
 def test_remote_moves_are_all_labelled_alike_and_below_those_that_build():
     game = load_game("gomoku")
     board = reference.place(game, [112], [113])
-    utilities = Solver(game).to_depth(board, np.array([2]), slack=10**6)[0]
+    utilities = Solver(game.require_lines()).to_depth(board, np.array([2]), slack=10**6)[0]
     assert utilities[0] == utilities[14] == utilities[224] < utilities.max()
 
 
 def test_a_counter_threat_stops_a_fork():
     game = load_game("qubic")
     fork = reference.place(game, [1, 2, 4, 8], [62, 45, 27])
-    assert Solver(game).prove_moves(fork, 1000)[0, 0] >= WIN
+    assert Solver(game.require_lines()).prove_moves(fork, 1000)[0, 0] >= WIN
     countered = reference.place(game, [1, 2, 4, 8], [62, 61, 60])
-    assert Solver(game).prove_moves(countered, 1000)[0, 0] < WIN
+    assert Solver(game.require_lines()).prove_moves(countered, 1000)[0, 0] < WIN
 
 
 def test_x_wins_the_small_cube():
-    found = Solver(load_game("qubic:size=3")).analyze(np.zeros(27, np.int8), ms=60_000)
+    found = Solver(load_game("qubic:size=3").require_lines()).analyze(
+        np.zeros(27, np.int8), ms=60_000
+    )
     assert found.exact
     assert found.utility >= WIN
 
 
 def test_an_unfinished_search_claims_nothing():
     game, empty = load_game("connect3d"), np.zeros(64, np.int8)
-    found = Solver(game).analyze(empty, ms=5)
+    found = Solver(game.require_lines()).analyze(empty, ms=5)
     assert not found.exact
-    assert legal_cells(game, empty)[found.utilities.argmax()]
-    assert Solver(game).solve(empty, 1000) is None
+    assert game.legal(empty)[found.utilities.argmax()]
+    assert Solver(game.require_lines()).solve(empty, 1000) is None
 
 
 @pytest.mark.parametrize("name", ["Test_L3_R1", "Test_L2_R1"])
 def test_pons_positions(public_data, name):
     data = read_positions(public_data / "connect4" / name)
-    solver = Solver(data.game)
+    solver = Solver(data.game.require_lines())
     for board, result in zip(data.boards[::4], data.results[::4], strict=True):
         found = solver.analyze(board, ms=60_000)
         assert (found.exact, result_of(data.game, found.utility)) == (True, result)

@@ -8,7 +8,8 @@ import runs
 import torch
 
 import c3d
-from c3d.nets.build import load_network
+from c3d.games.line_game import DEFAULT_GAME
+from c3d.nets.build import network_from_file
 from c3d.training import devices
 from c3d.training.actors.inference import BatchedEvaluator
 from c3d.utils import machine
@@ -64,7 +65,7 @@ def test_batched_inference_gives_each_thread_its_own_answers(device, tiny_run, r
     start = c3d.load_network(tiny_run / "start.safetensors")
     batched = BatchedEvaluator(start, torch.device(device))
     batched.load(state.agent.weights)
-    all_boards = devices.trial_examples(c3d.Game()).boards
+    all_boards = devices.trial_examples(DEFAULT_GAME).boards
     requests = [rng.choice(all_boards, size) for size in (0, 1, 33, 5000, *range(2, 30))]
     with ThreadPoolExecutor(8) as pool:
         answers = list(pool.map(batched, requests))
@@ -78,7 +79,7 @@ def test_actors_in_processes_send_their_leaves_to_one_evaluator(tmp_path, monkey
     leaves, evaluate = [], BatchedEvaluator._evaluate
 
     def on_the_cpu(config, network, device):
-        return BatchedEvaluator(load_network(network), device)
+        return BatchedEvaluator(network_from_file(network), device)
 
     def counting(evaluator, boards, noise):
         leaves.append(len(boards))
@@ -100,5 +101,5 @@ def test_leaves_go_to_the_gpu_only_if_it_is_much_faster(
     times, state = iter([1, gpu_seconds]), runs.state(tiny_run)
     monkeypatch.setattr(devices, "_seconds", lambda work: (work(), next(times))[1])
     network = state.agent.agent_file(state.config)
-    batched = BatchedEvaluator(load_network(network), torch.device("cpu"))
+    batched = BatchedEvaluator(network_from_file(network), torch.device("cpu"))
     assert devices._beats_the_cores(state.config, network, batched) == is_used

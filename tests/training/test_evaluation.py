@@ -2,6 +2,7 @@ import numpy as np
 import runs
 
 import c3d
+from c3d.games.line_game import DEFAULT_GAME
 from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec
 from c3d.training import gatekeeper, self_play
@@ -22,7 +23,7 @@ def test_the_best_checkpoint_is_exported_and_not_the_last(tmp_path, monkeypatch)
 def test_a_weaker_network_does_not_replace_the_best(tiny_run):
     matches = EvaluationMatches(runs.state(tiny_run).config, [], {}, {})
     strong = c3d.load_agent("connect3d").evaluator
-    weak = build_network(c3d.Game(), LineNetSpec()).evaluator()
+    weak = build_network(DEFAULT_GAME, LineNetSpec()).evaluator()
     for best_is_init in (False, True):
         assert gatekeeper.passes_gate(matches.gate_match(strong, weak, False), best_is_init)
         assert not gatekeeper.passes_gate(matches.gate_match(weak, strong, False), best_is_init)
@@ -46,14 +47,16 @@ def test_a_close_match_at_the_gate_goes_on_and_a_clear_one_does_not(tiny_run):
 
 
 def test_the_trainer_never_learns_the_held_out_positions(tmp_path, monkeypatch):
-    held_out = HeldOut(c3d.Game(), 20)
+    held_out = HeldOut(DEFAULT_GAME, 20)
     held_out.find()
     held_out.solve()
-    solved = held_out.solved[0].boards
+    solved = held_out.solved[0].positions.boards
     reached = np.concatenate([solved, solved[:, ::-1], np.zeros((1, 64), np.int8)])
     zeros = np.zeros(len(reached), int)
     labels = c3d.Labels(np.zeros(reached.shape), values=zeros)
-    history = History.of(zeros, zeros > 0, zeros, zeros, reached, labels, zeros > 0)
+    history = History.of(
+        zeros, zeros > 0, zeros, zeros, DEFAULT_GAME.positions(reached), labels, zeros > 0
+    )
     monkeypatch.setattr(self_play.GameBatch, "positions", lambda *_, **__: history)
     runs.train(tmp_path, stages=[{"teacher": "random", "games": 1}])
     assert len(solved) > 1
@@ -61,7 +64,7 @@ def test_the_trainer_never_learns_the_held_out_positions(tmp_path, monkeypatch):
 
 
 def test_the_mistakes_are_counted_even_if_no_time_is_left_for_matches(tiny_run):
-    held_out = HeldOut(c3d.Game(), 20)
+    held_out = HeldOut(DEFAULT_GAME, 20)
     held_out.find()
     held_out.solve()
     matches = EvaluationMatches(runs.state(tiny_run).config, held_out.solved, {}, {})
@@ -71,7 +74,7 @@ def test_the_mistakes_are_counted_even_if_no_time_is_left_for_matches(tiny_run):
 
 
 def test_a_missing_curve_of_mistakes_is_explained(caplog):
-    held_out = HeldOut(c3d.Game(), 20)
+    held_out = HeldOut(DEFAULT_GAME, 20)
     held_out.find()
     with stopping.within(0):
         held_out.solve()

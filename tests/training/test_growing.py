@@ -6,13 +6,13 @@ import runs
 import torch
 
 import c3d
-from c3d.agents.specs import AgentSpec
-from c3d.games.lines import coordinates
+from c3d.agents.factory import evaluator_from_file, network_file
+from c3d.agents.spec import AgentSpec
+from c3d.games.symmetry import coordinates
 from c3d.nets.agent_file import AgentFile, read_agent_file
 from c3d.nets.base import weights_of
-from c3d.nets.build import build_network, load_network
+from c3d.nets.build import build_network, network_from_file
 from c3d.nets.growing import grown_weights
-from c3d.nets.loading import load_evaluator
 from c3d.nets.spec import PatternNetSpec
 from c3d.training.config.keys import Learning
 from c3d.training.devices import trial_examples
@@ -34,7 +34,7 @@ def grown(file, **sizes):
 
 
 def source(name):
-    return pattern_file(name) if name.endswith(".py") else AgentSpec.parse(name).read_file()
+    return pattern_file(name) if name.endswith(".py") else network_file(AgentSpec.parse(name))
 
 
 @pytest.mark.parametrize("sizes", [{"width": 45}, {"depth": 10}, {"width": 64, "depth": 9}])
@@ -43,7 +43,7 @@ def test_a_grown_network_computes_what_the_smaller_one_did(name, sizes, rng):
     small = source(name)
     boards = trial_examples(small.game).boards[:160]
     noise = rng.standard_normal(boards.shape, np.float32)
-    before, after = (load_evaluator(x)(boards, noise) for x in (small, grown(small, **sizes)))
+    before, after = (evaluator_from_file(x)(boards, noise) for x in (small, grown(small, **sizes)))
     np.testing.assert_allclose(after.logits, before.logits, atol=2e-3, rtol=1e-4)
     np.testing.assert_allclose(after.values, before.values, atol=1e-3)
 
@@ -51,8 +51,8 @@ def test_a_grown_network_computes_what_the_smaller_one_did(name, sizes, rng):
 @pytest.mark.parametrize("name", ["score-four", "connect4", "hex.py"])
 def test_its_new_channels_and_rounds_learn(name):
     large = grown(source(name), width=40, depth=9)
-    learner = Learner(load_network(large), Learning(optimiser="adamw"), torch.device("cpu"))
-    learner.train_steps(ReplayBuffer.of(trial_examples(large.game)), 5, 1e-3, seed=0)
+    learner = Learner(network_from_file(large), Learning(optimiser="adamw"), torch.device("cpu"))
+    learner.train_steps(ReplayBuffer.of(trial_examples(large.game), large.game), 5, 1e-3, seed=0)
     after = learner.snapshot().weights
     assert (after["cell_steps.8.weight"][:32] != 0).mean() > 0.3  # a new round
     assert (large.weights["policy.weight"][0, 32:] == 0).all()
@@ -99,10 +99,10 @@ def test_a_pattern_network_sees_the_same_patterns_on_a_larger_board(size, tmp_pa
     for is_last_corner in (False, True):
         logits = []
         for file in (small, large):
-            x, y, _ = coordinates(file.game).T
+            x, y, _ = coordinates(file.game.shape).T
             x, y = (x.max() - x, y.max() - y) if is_last_corner else (x, y)
             board = np.where((x < 4) & (y < 4), corner[y.clip(max=3), x.clip(max=3)], 0)
-            found = load_evaluator(file)(board.astype(np.int8)[None]).logits[0]
+            found = evaluator_from_file(file)(board.astype(np.int8)[None]).logits[0]
             logits.append(found[(x == 0) & (y == 0)])
         np.testing.assert_allclose(*logits, atol=1e-4)
 

@@ -10,6 +10,7 @@ import torch
 from pydantic import TypeAdapter
 
 import c3d
+from c3d.games.line_game import DEFAULT_GAME
 from c3d.nets.build import build_network
 from c3d.nets.spec import AnySpec
 from c3d.training import cuda_graph
@@ -35,6 +36,11 @@ class Spy(c3d.Network):
         return self.gain * noise, torch.zeros(len(board))
 
 
+def blank_examples(count):
+    positions = c3d.Batch("tictactoe", count).positions()
+    return Examples.of(positions, np.zeros((count, 9)), np.zeros(count))
+
+
 def learner_of(network, **settings):
     return Learner(network, Learning(**settings), torch.device("cpu"))
 
@@ -43,7 +49,7 @@ def test_the_noise_tips_the_label():
     """With equal labels the target is softmax(0.3 * noise), which just one gain matches."""
 
     def loss(gain):
-        return learner_of(Spy(gain), noise=0.3).validate(Examples.blank(2000, 9), 0)["loss/policy"]
+        return learner_of(Spy(gain), noise=0.3).validate(blank_examples(2000), 0)["loss/policy"]
 
     assert loss(0.3) == pytest.approx(0, abs=1e-6)
     # To second order, half the variance of the logits about their mean. Clipped draws have 0.92.
@@ -51,9 +57,9 @@ def test_the_noise_tips_the_label():
 
 
 def test_each_example_is_shown_under_every_symmetry():
-    example, network = Examples.blank(1, 9), Spy()
+    example, network = blank_examples(1), Spy()
     example.boards[0, :2] = 1, -1
-    learner_of(network).train_steps(ReplayBuffer.of(example), 4, 1e-3, seed=0)
+    learner_of(network).train_steps(ReplayBuffer.of(example, network.game), 4, 1e-3, seed=0)
     corner_and_edge = {(0, 1), (0, 3), (2, 1), (2, 5), (6, 3), (6, 7), (8, 5), (8, 7)}
     assert {(board.index(1), board.index(-1)) for board in network.seen} == corner_and_edge
 
@@ -78,7 +84,7 @@ def test_the_rate_falls_along_a_cosine_in_each_stage(tiny_run):
 
 
 def blank_minibatch(count=1):
-    examples = tuple(map(torch.tensor, Examples.blank(count, 9)))
+    examples = tuple(map(torch.tensor, blank_examples(count)))
     return make_minibatch(Spy(), examples, 0, torch.Generator())
 
 
@@ -90,12 +96,14 @@ def test_the_value_weight_multiplies_the_value_loss_alone(weight):
 
 
 def test_logits_that_have_drifted_together_are_brought_back():
-    network, examples = c3d.load_network("connect3d"), trial_examples(c3d.Game())
-    own_logits, own_values = network.evaluator()(examples.boards)
+    network, examples = c3d.load_network("connect3d"), trial_examples(DEFAULT_GAME)
+    own_logits, own_values = network.evaluator()(examples.boards).masked(examples.legal)
     # Its own policy is the target, so only the z-loss has anything to change.
-    examples = Examples.of(examples.boards, own_logits, own_values, examples.boards == 0)
-    learner_of(network, noise=0).train_steps(ReplayBuffer.of(examples), 100, 1e-3, seed=0)
-    after = network.evaluator()(examples.boards).logits
+    examples = Examples.of(DEFAULT_GAME.positions(examples.boards), own_logits, own_values)
+    learner_of(network, noise=0).train_steps(
+        ReplayBuffer.of(examples, network.game), 100, 1e-3, seed=0
+    )
+    after = network.evaluator()(examples.boards).masked(examples.legal).logits
     assert abs(after.max(axis=1)).mean() < abs(own_logits.max(axis=1)).mean() / 2
 
 
@@ -183,7 +191,9 @@ def test_the_users_network_is_shared_among_threads_unless_it_normalises_batches(
         learner = Learner(network, settings, torch.device("cpu"), workers)
         SHARD_SIZES.clear()
         with threads.sharing_among(workers):
-            learner.train_steps(ReplayBuffer.of(trial_examples(network.game)), 5, 1e-2, seed=0)
+            learner.train_steps(
+                ReplayBuffer.of(trial_examples(network.game), network.game), 5, 1e-2, seed=0
+            )
         return learner.snapshot().weights["second.weight"]
 
     np.testing.assert_allclose(trained(1), trained(4), atol=1e-5)

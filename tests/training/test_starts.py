@@ -6,7 +6,7 @@ import runs
 import stand_ins
 
 import c3d
-from c3d.games.lines import coordinates
+from c3d.games.symmetry import coordinates
 from c3d.nets.agent_file import read_agent_file
 from c3d.training.starts import level_openings, mispredicted
 from c3d.utils import machine
@@ -17,7 +17,7 @@ def valuing(game, value):
 
 
 def test_the_most_level_opening_is_chosen_and_its_stones_lie_together(rng):
-    left_of_centre = coordinates(c3d.load_game("gomoku"))[:, 0] - 7
+    left_of_centre = coordinates((15, 15, 1))[:, 0] - 7
     network = valuing("gomoku", lambda boards: np.tanh(abs(boards) @ left_of_centre / 20))
     boards = level_openings(network, 200, 6, 64, rng)
     assert set(abs(boards).sum(axis=1)) == set(range(7))

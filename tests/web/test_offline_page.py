@@ -11,7 +11,9 @@ from playwright.sync_api import expect
 from pydantic import TypeAdapter
 
 import c3d
-from c3d.agents.specs import AgentSpec, shipped
+from c3d.agents.factory import network_file
+from c3d.agents.registry import shipped
+from c3d.agents.spec import AgentSpec
 from c3d.games.line_game import PRESETS
 from c3d.games.reading import read_record
 from c3d.games.state import GameState
@@ -116,7 +118,7 @@ def test_its_hint_is_steady_and_it_reads_columns(visit, tmp_path):
 
 def test_names_stay_text_and_records_open(visit, tmp_path, root):
     name = "<!--<script>&amp;$&" if tmp_path.drive == "" else "&amp;$&"
-    file = AgentSpec.parse("tictactoe").read_file()
+    file = network_file(AgentSpec.parse("tictactoe"))
     dataclasses.replace(file, training={"config": "</script><b>"}).save(tmp_path / name)
     page = visit(exported(tmp_path / name, tmp_path / "page.html"))
     expect(page.locator("#side-o .name")).to_have_text(f"{name}, full strength")
@@ -126,7 +128,7 @@ def test_names_stay_text_and_records_open(visit, tmp_path, root):
 
 
 def test_a_custom_network_is_pointed_to_onnx(cli, tmp_path):
-    file = AgentSpec.parse("tictactoe").read_file()
+    file = network_file(AgentSpec.parse("tictactoe"))
     dataclasses.replace(file, spec=OwnSpec(kind="my.Net")).save(tmp_path / "own")
     assert re.search("my.Net.*ONNX", cli("export", "./own", "page.html").stderr)
     assert not (tmp_path / "page.html").exists()

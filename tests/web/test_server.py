@@ -13,10 +13,11 @@ import reference
 import uvicorn
 from starlette.testclient import TestClient
 
-from c3d import Game, load_agent
+from c3d import load_agent
 from c3d.agents import mcts as player
-from c3d.agents.specs import AgentSpec
-from c3d.mcts import thinking
+from c3d.agents.spec import AgentSpec
+from c3d.games.line_game import DEFAULT_GAME
+from c3d.mcts import puct as thinking
 from c3d.solvers import solver
 from c3d.web.api import Api
 from c3d.web.roster import MOST_MS, Roster
@@ -24,7 +25,7 @@ from c3d.web.server import make_app
 
 
 def serve(spec=None):
-    roster = Roster(Game(), spec and AgentSpec.parse(str(spec)))
+    roster = Roster(DEFAULT_GAME, spec and AgentSpec.parse(str(spec)))
     return TestClient(make_app(Api(roster, 0)), base_url="http://127.0.0.1:8333")
 
 
@@ -75,7 +76,10 @@ def test_bad_requests_get_a_message(body, status):
 )
 def test_thinking_time_is_capped(spec, monkeypatch, rng):
     """On a clock that gains a second at each look, a capped search looks only a few times."""
-    agent, looks = Roster(Game(), AgentSpec.parse(spec)).agent(Game(), "served"), itertools.count()
+    agent, looks = (
+        Roster(DEFAULT_GAME, AgentSpec.parse(spec)).agent(DEFAULT_GAME, "served"),
+        itertools.count(),
+    )
 
     def clock():
         now = next(looks)
@@ -90,9 +94,9 @@ def test_thinking_time_is_capped(spec, monkeypatch, rng):
 
 @pytest.mark.parametrize("key", ["served", "minimax"])
 def test_minimax_is_the_same_agent_as_in_the_terminal(key, rng):
-    served = Roster(Game(), AgentSpec.parse("minimax")).agent(Game(), key)
+    served = Roster(DEFAULT_GAME, AgentSpec.parse("minimax")).agent(DEFAULT_GAME, key)
     for empties in (50, 30, 11):
-        boards = np.array(reference.positions(Game(), empties, 1), np.int8)
+        boards = np.array(reference.positions(DEFAULT_GAME, empties, 1), np.int8)
         here, there = (agent.label(boards, rng) for agent in (served, load_agent("minimax")))
         assert (here.values, here.exact) == (there.values, there.exact)
         assert ((here.scores == 0) == (there.scores == 0)).all()

@@ -11,9 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from c3d.games.lines import legal_cells
-from c3d.nets.base import Network, mixed_precision
-from c3d.nets.encoding import MASKED
+from c3d.nets.base import Network, mixed_precision, no_mask
 from c3d.nets.inference import Evaluator, Prediction
 from c3d.training import cuda_graph
 from c3d.training.actors.serving import RemoteEvaluator
@@ -64,16 +62,15 @@ class BatchedEvaluator(Evaluator):
         return torch.cuda.stream(self._stream) if self._stream else nullcontext()
 
     def _forward(self, boards: Tensor, noise: Tensor) -> Sequence[Tensor]:
-        """Logits and values as one tensor, for one transfer. A rules file masks only on a CPU."""
+        """Logits and values as one tensor, for one transfer."""
         with torch.no_grad(), mixed_precision(self._device):
-            anywhere = torch.ones_like(boards, dtype=torch.bool)
-            logits, values = self._network.forward_masked(boards.float(), noise, anywhere)
+            logits, values = self._network(boards.float(), noise, no_mask(boards))
         return [torch.cat([logits, values[:, None]], 1)]
 
     def _prepared(self, size: int) -> Callable[..., Sequence[Tensor]]:
         if not cuda_graph.has_graphs(self._device):
             return self._forward
-        boards = np.tile(self.game.first_board(), (size, 1))
+        boards = np.tile(self.game.start(), (size, 1))
         noise = np.zeros((size, self.noise_size), np.float32)
         return cuda_graph.CudaGraph(
             self._forward, [self._on_device(x, size) for x in (boards, noise)]
@@ -89,8 +86,7 @@ class BatchedEvaluator(Evaluator):
             if not request.answer.done():  # else the thread before this one has seen to it
                 self._answer([self._waiting.popleft() for _ in range(len(self._waiting))])
         both = request.answer.result()
-        logits = np.where(legal_cells(self.game, boards), both[:, :-1], np.float32(MASKED))
-        return Prediction(logits, both[:, -1].copy())
+        return Prediction(both[:, :-1].copy(), both[:, -1].copy())
 
     def _answer(self, requests: list[_Request]) -> None:
         boards, noise, answers = zip(*requests, strict=True)
@@ -105,7 +101,7 @@ class BatchedEvaluator(Evaluator):
             answer.set_result(rows)
 
     def _evaluate(self, boards: Array, noise: Array) -> Array:
-        outputs = np.empty((len(boards), self.game.cells + 1), np.float32)
+        outputs = np.empty((len(boards), self.game.actions + 1), np.float32)
         with self._on_own_stream():
             for rows in threads.shards(len(boards), max(self._forward_by_size)):
                 count = len(boards[rows])

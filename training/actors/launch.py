@@ -11,7 +11,7 @@ import cloudpickle
 import numpy as np
 
 from c3d.agents.base import Agent
-from c3d.agents.specs import AgentSpec
+from c3d.agents.spec import AgentSpec
 from c3d.games.batch import Batch
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.inference import Evaluator
@@ -48,12 +48,12 @@ class WarmUp(NamedTuple):
         no_games, rng = Batch(game, 0), np.random.default_rng(0)
         no_games.step(no_games.random_moves(rng))
         for text, teaches in self.roles:
-            load_player(text, teaches, game, network, external_agents).label(
-                no_games.observe(), rng
+            load_player(text, teaches, game, network, external_agents).label_positions(
+                no_games.positions(), rng
             )
         if not any(AgentSpec.parse(text).name == "self" for text in self.players):
             return np.zeros(0)
-        return np.concatenate(network()(game.first_board()[None]), axis=None)
+        return np.concatenate(network()(game.start()[None]), axis=None)
 
 
 def start_actors(
@@ -61,7 +61,7 @@ def start_actors(
 ) -> Actors:
     """`warm_up` is for the stages' players, but for the guests."""
     config, expected = schedule.config, warm_up.run(external_agents)
-    count = min(config.workers, machine.core_count(), schedule.most_pending)
+    count = min(config.cores, schedule.most_pending)
     if schedule.most_pending < config.workers:
         log.info("So short a run has work for only %d workers at a time.", schedule.most_pending)
     processes = min(count, machine.free_memory() // _PROCESS_BYTES)

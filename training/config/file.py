@@ -9,7 +9,8 @@ from typing import Any
 
 import tomli_w
 
-from c3d.games.line_game import Game, load_game
+from c3d.games.base import Game
+from c3d.games.specs import load_game
 from c3d.training.config.keys import FORMAT, Config
 from c3d.utils.errors import C3DError, error_prefix, unknown
 from c3d.utils.files import bundled, read_text
@@ -138,7 +139,7 @@ def for_game(table: dict[str, Any], game: Any, source: str) -> dict[str, Any]:
             Config.read(merged, source="")
         by_game = dict.fromkeys(games, merged) | by_game
     asked = load_game(game)  # a fault here is in an override
-    return by_game.get(asked, general if asked.has_lines else by_game.get(ANY_RULES_FILE, general))
+    return by_game.get(asked, by_game.get(ANY_RULES_FILE, general) if asked.runs_code else general)
 
 
 def _games(named: Any) -> list[Game | str]:

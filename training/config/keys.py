@@ -7,10 +7,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
-from c3d.agents.specs import AgentSpec
-from c3d.games.line_game import Game, is_rules_file, line_game, needs_naming
+from c3d.agents.spec import AgentSpec
+from c3d.games.base import Game, needs_naming
+from c3d.games.line_game import line_game
+from c3d.games.specs import is_rules_file
 from c3d.nets.spec import AnySpec, LineNetSpec, NetworkSpec, PatternNetSpec
-from c3d.utils import limits
+from c3d.utils import limits, machine
 from c3d.utils.errors import C3DError, unknown
 from c3d.utils.schema import Lowered, Schema, positive, real, whole
 
@@ -203,7 +205,7 @@ class Config(Schema):
 
     def with_rules(self, game: Game) -> "Config":
         """If its game is a rules file, this says what is in that. It needs other opponents too."""
-        if game.has_lines or not is_rules_file(self.game):
+        if not game.runs_code or not is_rules_file(self.game):
             return self
         evaluation = self.evaluation
         if "opponents" not in evaluation.model_fields_set:
@@ -214,7 +216,12 @@ class Config(Schema):
 
     @property
     def network_spec(self) -> NetworkSpec:
-        return self.network or (LineNetSpec() if self.rules.has_lines else PatternNetSpec())
+        return self.network or (LineNetSpec() if self.rules.line_rules else PatternNetSpec())
+
+    @property
+    def cores(self) -> int:
+        """Those that the run uses on this machine."""
+        return min(self.workers, machine.core_count())
 
     def growth(self, games: int) -> int:
         """What batch and buffer are multiplied by, once so many games are played.

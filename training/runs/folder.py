@@ -9,6 +9,7 @@ from pathlib import Path
 
 import filelock
 
+from c3d.games.base import Game
 from c3d.nets.agent_file import AgentFile, read_agent_file
 from c3d.training.config.file import to_toml
 from c3d.training.runs.state import Damaged, RunState
@@ -46,12 +47,12 @@ class RunFolder(RunLayout):
                 return
         raise C3DError(f"{self.folder} was deleted or moved during training, so this trainer stops")
 
-    def load(self) -> RunState | None:
+    def load(self, named: Game | None = None) -> RunState | None:
         """The newest sound state, or None in a new folder. Only the trainer changes anything."""
         damaged = []
         for path in filter(Path.exists, self.states):
             try:
-                state = RunState.load(path)
+                state = RunState.load(path, named)
             except Damaged:
                 damaged.append(path)
                 continue

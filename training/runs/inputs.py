@@ -10,7 +10,8 @@ import torch
 
 from c3d.agents.base import Agent
 from c3d.agents.external.user_class import UserAgent
-from c3d.agents.specs import AgentSpec
+from c3d.agents.factory import make_agent, make_evaluator
+from c3d.agents.spec import AgentSpec
 from c3d.training.config.keys import Config
 from c3d.training.datasets import label_all_positions
 from c3d.training.examples import Examples
@@ -72,9 +73,9 @@ def load_external_agents(
             continue
         with error_prefix(key):
             if spec.is_external:
-                external_agents[text] = spec.load(game)
+                external_agents[text] = make_agent(spec, game)
             elif spec.is_network:
-                spec.load_evaluator(game)
+                make_evaluator(spec, game)
             else:
                 spec.check_suits(game)
     return external_agents
@@ -95,7 +96,7 @@ def gather_inputs(
     """Check all that the run has still to use. `own` are the agents given from Python."""
     check_device(config.device)
     config.network_spec.check_suits(config.rules)
-    check_memory(_most_positions(config), Examples.bytes_each(config.rules.cells))
+    check_memory(_most_positions(config), Examples.bytes_each(config.rules))
     first_to_play = pending[0].stage if pending else schedule_of(config).next_stage(progress)
     if first_to_play is None:
         first_to_play = len(config.stages)

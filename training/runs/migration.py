@@ -6,19 +6,23 @@ from typing import Any
 import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from c3d.games.base import Game
+from c3d.games.specs import outlined_game
 from c3d.nets.agent_file import read_agent_file
 from c3d.nets.spec import upgraded
 from c3d.training.checkpoint import Row, is_headline
-from c3d.training.examples import Examples
+from c3d.training.examples import NEVER_PLAYED, Examples
 from c3d.training.replay import Packed
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
 from c3d.utils.run_layout import RunLayout
 
-FORMAT = 5
+FORMAT = 6
 
 
-def migrate(header: dict[str, Any], tensors: dict[str, Array], run: RunLayout) -> None:
+def migrate(
+    header: dict[str, Any], tensors: dict[str, Array], run: RunLayout, named: Game | None
+) -> None:
     if header["format"] < 2:
         header["config"]["learning"]["optimiser"] = "adamw"
         header |= {"unjudged": [], "preset": None}
@@ -31,12 +35,40 @@ def migrate(header: dict[str, Any], tensors: dict[str, Array], run: RunLayout) -
     if header["format"] < 4:
         header["config"]["network"] = upgraded(header["config"]["network"])
         header["progress"]["steps_done"], header["rules"] = 0, None
-        for buffer in ("buffer", "validation"):
-            fields = (tensors.pop(f"{buffer}/{name}") for name in ("boards", "scores", "values"))
-            packed = Packed.of(Examples(*fields))
-            tensors |= {f"{buffer}/{name}": x for name, x in packed._asdict().items()}
     if header["format"] < 5:
         _from_rounds_to_jobs(header)
+    if header["format"] < 6:
+        header["unevaluated"] = header.pop("unjudged")
+        for name in [name for name in tensors if name.startswith("unjudged.")]:
+            tensors[name.replace("unjudged", "unevaluated", 1)] = tensors.pop(name)
+        game = outlined_game(header["config"]["game"], header["rules"])
+        _add_legal_masks(tensors, named if named and named == game else game, header["format"])
+
+
+def _add_legal_masks(tensors: dict[str, Array], game: Game, version: int) -> None:
+    """Examples were stored without their legal actions."""
+
+    def legal(boards: Array) -> Array:
+        # Without its rules a run can be compared but not resumed, so its examples are never used.
+        return game.legal(boards) if game.is_playable else np.ones(boards.shape, bool)
+
+    for buffer in ("buffer", "validation"):
+        names = [name for name in tensors if name.startswith(f"{buffer}/")]
+        old = {name.partition("/")[2]: tensors.pop(name) for name in names}
+        boards, logits = (old["boards"], old["scores"]) if version < 4 else _unpacked(old, game)
+        packed = Packed.of(Examples(boards, legal(boards), logits, old["values"]), game)
+        tensors |= {f"{buffer}/{name}": x for name, x in packed._asdict().items()}
+    for name in [name for name in tensors if name.endswith(".history/boards")]:
+        tensors[name.removesuffix("boards") + "legal"] = legal(tensors[name])
+
+
+def _unpacked(old: dict[str, Array], game: Game) -> tuple[Array, Array]:
+    """The boards and logits of formats 4 and 5, which had a background for the empty cells."""
+    own, other, is_listed = np.unpackbits(old["bitmaps"], axis=2, count=game.cells).swapaxes(0, 1)
+    boards = own.view(np.int8) - other.view(np.int8)
+    logits = np.where(boards == 0, old["backgrounds"][:, None], np.float16(NEVER_PLAYED))
+    logits[is_listed > 0] = old["logits"]
+    return boards, logits
 
 
 def _from_rounds_to_jobs(header: dict[str, Any]) -> None:

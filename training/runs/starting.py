@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from c3d.agents.base import Agent
+from c3d.agents.factory import evaluator_from_file, network_file
 from c3d.agents.neural import NeuralAgent
-from c3d.agents.specs import AgentSpec
+from c3d.agents.spec import AgentSpec
 from c3d.nets.base import weights_of
 from c3d.nets.build import build_network
 from c3d.nets.growing import can_carry, can_grow, grown_weights
-from c3d.nets.loading import load_evaluator
 from c3d.nets.spec import NetworkSpec
 from c3d.training.config.file import with_overrides
 from c3d.training.config.keys import Config
@@ -49,7 +49,9 @@ def past_beaten_teachers(state: RunState, external_agents: Mapping[str, Agent]) 
     config, skipped = state.config, 0
     if config.init is None or state.progress.games:
         return state
-    start = NeuralAgent(load_evaluator(state.agent.agent_file(config), config.network_spec.kind))
+    start = NeuralAgent(
+        evaluator_from_file(state.agent.agent_file(config), config.network_spec.kind)
+    )
     for stage in config.stages[:-1]:
         if not stage.plays_games or AgentSpec.parse(stage.teacher).name == "self":
             break
@@ -81,7 +83,7 @@ def _first_state(config: Config, preset: str) -> RunState:
 
 def _initial_network(config: Config, name: str) -> tuple[NetworkSpec, dict[str, Array]]:
     """That of `init`, grown to the config's size and carried to its game."""
-    source, game = AgentSpec.parse(name).read_file(), config.rules
+    source, game = network_file(AgentSpec.parse(name)), config.rules
     spec = config.network.going_on_from(source.spec) if config.network else source.spec
     # A stored file must not choose a class to import, so the config has to name that too.
     if not can_grow(source.spec, spec) or (spec.is_custom and not config.network):
@@ -156,7 +158,7 @@ def _merged(
     if not is_retuned:
         return completed
     kept = with_overrides(stored.model_dump(mode="json"), overrides, "the run's stored config")
-    kept = kept.with_rules(stored.rules if given.rules.has_lines else given.rules)
+    kept = kept.with_rules(given.rules if given.rules.runs_code else stored.rules)
     if _on_machine_of(given, kept) != completed:
         log.info(
             "The preset %s is not what this run began with, so it keeps its stored config. "
@@ -195,7 +197,7 @@ def check_changes(state: RunState, config: Config) -> None:
     old, new = state.config.flat(), config.flat()
     if config.rules == state.config.rules:  # however it is spelt
         new["game"] = old["game"]
-    elif not (config.rules.has_lines or state.config.rules.has_lines):
+    elif config.rules.runs_code and state.config.rules.runs_code:
         raise C3DError(
             f"the rules in {config.game} are not those that this run began with. Put those back "
             "or, for a new run, choose another --out"

@@ -12,7 +12,8 @@ from typing import Any, Literal
 
 import safetensors.numpy
 
-from c3d.games.line_game import outlined_game
+from c3d.games.base import Game
+from c3d.games.specs import outlined_game
 from c3d.nets.agent_file import read_metadata
 from c3d.training.checkpoint import Checkpoint, Row
 from c3d.training.config.keys import Config
@@ -56,9 +57,9 @@ class RunState:
 
     @classmethod
     def start(cls, config: Config, weights: dict[str, Array]) -> "RunState":
-        cells = config.rules.cells
         buffer, validation = (
-            ReplayBuffer.empty(cells, size) for size in (config.learning.buffer, VALIDATION_SIZE)
+            ReplayBuffer.empty(config.rules, size)
+            for size in (config.learning.buffer, VALIDATION_SIZE)
         )
         start = Checkpoint.at({"step": 0, "games": 0, "seconds": 0.0}, weights)
         return cls(
@@ -123,7 +124,7 @@ class RunState:
             "buffer": self.buffer.packed._asdict(),
             "validation": self.validation.packed._asdict(),
         }
-        groups |= {f"unjudged.{i}": x.weights for i, x in enumerate(self.unevaluated)}
+        groups |= {f"unevaluated.{i}": x.weights for i, x in enumerate(self.unevaluated)}
         groups |= _tensors_of(self.pending)
         tensors = {
             f"{group}/{name}": x for group, members in groups.items() for name, x in members.items()
@@ -135,7 +136,7 @@ class RunState:
             "progress": asdict(self.progress),
             "steps": self.learner.steps,
             "best": self.best and self.best.record,
-            "unjudged": [x.row for x in self.unevaluated],
+            "unevaluated": [x.row for x in self.unevaluated],
             "preset": self.preset,
             "metrics": self.metrics,
             "axis": self.axis,
@@ -148,7 +149,8 @@ class RunState:
             file.write(hashlib.sha256(data).digest())
 
     @classmethod
-    def load(cls, path: Path) -> "RunState":
+    def load(cls, path: Path, named: Game | None = None) -> "RunState":
+        """`named` is the game that the user has named, which an older state needs to resume."""
         try:
             data = path.read_bytes()
         except OSError as error:
@@ -160,7 +162,7 @@ class RunState:
         if header["format"] > FORMAT:
             raise C3DError(f"{path} is in run format {header['format']}, newer than this c3d reads")
         tensors = safetensors.numpy.load(data)
-        migrate(header, tensors, RunLayout(path.parent))
+        migrate(header, tensors, RunLayout(path.parent), named)
 
         def group(prefix: str) -> dict[str, Array]:
             members = (name for name in tensors if name.startswith(f"{prefix}/"))
@@ -171,17 +173,18 @@ class RunState:
         fields: dict[str, Any] = {
             k: tuple(x) if isinstance(x, list) else x for k, x in header["progress"].items()
         }
-        progress, cells = Progress(**fields), config.rules.cells
+        progress = Progress(**fields)
         capacity = config.learning_at(progress.games).buffer
         return cls(
             config,
             progress,
             LearnerState(header["steps"], group("weights"), group("optimiser")),
             header["best"] and Checkpoint(group("best"), header["best"]),
-            ReplayBuffer(Packed(**group("buffer")), cells, capacity),
-            ReplayBuffer(Packed(**group("validation")), cells, VALIDATION_SIZE),
+            ReplayBuffer(Packed(**group("buffer")), config.rules, capacity),
+            ReplayBuffer(Packed(**group("validation")), config.rules, VALIDATION_SIZE),
             tuple(
-                Checkpoint.at(x, group(f"unjudged.{i}")) for i, x in enumerate(header["unjudged"])
+                Checkpoint.at(x, group(f"unevaluated.{i}"))
+                for i, x in enumerate(header["unevaluated"])
             ),
             header["preset"],
             tuple(header["metrics"]),

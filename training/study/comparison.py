@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from c3d.agents.base import Agent
-from c3d.agents.specs import load_agent
+from c3d.agents.factory import load_agent
 from c3d.arena.intervals import capped, student_half_width
 from c3d.arena.match import Match, match_seeds, play_match
 from c3d.arena.ratings import fit_elo
-from c3d.games.line_game import Game, load_game
+from c3d.games.base import Game
+from c3d.games.specs import load_game
 from c3d.training.checkpoint import Row
 from c3d.training.config.keys import Config
 from c3d.training.runs.folder import RunFolder
@@ -186,7 +187,7 @@ def _agents(group: list[_Found], trusted: list[str], rules: Game | None) -> list
             )
             return []
         trust = f":network={names[0]}"
-    game = None if group[0].config.rules.has_lines else rules
+    game = rules if group[0].config.rules.runs_code else None
     try:
         return [
             load_agent(f"{RunLayout(run.folder.absolute()).best}{trust}", game) for run in group

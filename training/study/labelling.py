@@ -10,11 +10,12 @@ import numpy as np
 
 from c3d.agents.base import Agent, Labels
 from c3d.agents.external.user_class import UserAgent
-from c3d.agents.specs import AgentOrSpec, AgentSpec, as_agent, common_game
-from c3d.games.line_game import Game, load_game
-from c3d.games.lines import legal_cells
+from c3d.agents.factory import AgentOrSpec, as_agent, common_game, make_agent
+from c3d.agents.spec import AgentSpec
+from c3d.games.base import Game
 from c3d.games.reading import read_records
 from c3d.games.record import GameRecord
+from c3d.games.specs import load_game
 from c3d.training.actors.launch import MOST_THREADS
 from c3d.training.actors.processes import ProcessActors
 from c3d.training.actors.threads import ThreadActors
@@ -48,7 +49,7 @@ class _Job(NamedTuple):
 
     def run(self, external_agents: Mapping[str, Agent]) -> Part:
         game, name = self.game, self.teacher
-        teacher = external_agents.get(name) or AgentSpec.parse(name).load(game, teaches=True)
+        teacher = external_agents.get(name) or make_agent(AgentSpec.parse(name), game, teaches=True)
         if isinstance(self.games, int):
             batch = GameBatch(teacher, [], self.options, self.rng)
             batch.add(batch.new_games(np.arange(self.games), self.opening))
@@ -58,7 +59,7 @@ class _Job(NamedTuple):
         else:
             found = _label_records(self.games, teacher, self.options.td_lambda, self.rng)
         found = rows_of(found, np.argsort(found.games, kind="stable"))
-        policy = Labels(found.logits).policy(legal_cells(game, found.boards))
+        policy = Labels(found.logits).policy(found.legal)
         return Part(
             found.boards, policy.astype(np.float32, copy=False), found.values.astype(np.float32)
         )
@@ -68,16 +69,20 @@ def _label_records(
     records: Sequence[GameRecord], teacher: Agent, td_lambda: float, rng: np.random.Generator
 ) -> History:
     """As `GameBatch.positions`, for games that others have played."""
-    game, by_ply = teacher.game, [History.empty(teacher.game.cells)]
+    game, by_ply = teacher.game, [History.empty(teacher.game)]
     for ply in range(max(len(record.moves) for record in records)):
         stopping.check()
         live = [i for i, record in enumerate(records) if ply < len(record.moves)]
         states = [records[i].states[ply] for i in live]
         boards, turns = np.array([x.view for x in states]), np.array([x.turn for x in states])
-        labels, played = teacher.label(boards, rng), [records[i].moves[ply].cell for i in live]
-        followed = labels.pick(legal_cells(game, boards), rng) == played
+        positions = game.positions(boards)
+        labels, played = (
+            teacher.label_positions(positions, rng),
+            [records[i].moves[ply].cell for i in live],
+        )
+        followed = labels.pick(positions.legal, rng) == played
         place = np.array(live), np.zeros(len(live), bool), np.full(len(live), ply), turns
-        by_ply.append(History.of(*place, boards, labels, followed))
+        by_ply.append(History.of(*place, positions, labels, followed))
     results = {i: x.now.value for i, x in enumerate(records) if x.now.done}
     return with_value_targets(joined(by_ply), results, td_lambda, discount=1)
 
@@ -119,7 +124,7 @@ def label(
         }
     else:
         name = arguments.path("an agent", teacher)
-        loaded = AgentSpec.parse(name).load(rules, teaches=True)
+        loaded = make_agent(AgentSpec.parse(name), rules, teaches=True)
         external_agents = {name: loaded} if AgentSpec.parse(name).runs_code else {}
     size = min(math.ceil(games / _JOBS), _MOST_JOB_CELLS // rules.cells**2)
     shares = [records[rows] or len(range(games)[rows]) for rows in threads.shards(games, size)]

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any, NoReturn, TypeVar
 
-from c3d.agents.base import Agent
-from c3d.games.line_game import Game
+from c3d.agents.base import BuiltInAgent
+from c3d.games.base import Game
 from c3d.games.notation import format_view
 from c3d.utils import stopping, threads
 from c3d.utils.arrays import Array
@@ -32,7 +32,7 @@ def _serve(requests: _Requests) -> None:
         del request  # it refers to the guest, which must be free to go
 
 
-class ExternalAgent(Agent):
+class ExternalAgent(BuiltInAgent):
     """`timeout` is the seconds that it may take over one answer."""
 
     plays_one_game = False  # whether it does best to finish one game before it sees another

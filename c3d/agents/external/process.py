@@ -17,8 +17,7 @@ import psutil
 
 from c3d.agents.base import Labels
 from c3d.agents.external.base import ExternalAgent
-from c3d.games.line_game import Game
-from c3d.games.lines import legal_cells
+from c3d.games.base import Game, Positions
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError, ExternalAgentError
 from c3d.utils.files import arriving_lines
@@ -146,20 +145,18 @@ class ExternalProgram(ExternalAgent):
         self._writer: threading.Thread | None = None
 
     @abstractmethod
-    def _ask(self, boards: Array) -> list[int]:
+    def _ask(self, positions: Positions) -> list[int]:
         """Its move on each board."""
 
-    def label(self, boards: Array, rng: np.random.Generator) -> Labels:
-        boards = self._checked(boards, rng)
-
+    def label_positions(self, positions: Positions, rng: np.random.Generator) -> Labels:
         def ask() -> list[int]:
             try:
-                return self._ask(boards)
+                return self._ask(positions)
             except ExternalAgentError as failure:
                 self._give_up(failure)
 
         moves = np.array(self._watch(ask), np.int64)
-        is_played = moves[:, None] == np.arange(self.game.cells)
+        is_played = moves[:, None] == np.arange(self.game.actions)
         return Labels(np.where(is_played, 0, -np.inf), moves=moves)
 
     def close(self) -> None:
@@ -195,7 +192,7 @@ class ExternalProgram(ExternalAgent):
             raise self._fault(f"ended with status {status} and no answer", board)
         return line.strip()
 
-    def _legal(self, cell: int, answer: str, board: Array) -> int:
-        if not (0 <= cell < len(board) and legal_cells(self.game, board)[cell]):
+    def _legal(self, cell: int, answer: str, board: Array, legal: Array) -> int:
+        if not (0 <= cell < len(legal) and legal[cell]):
             raise self._fault(f"played {answer}, which is not a legal move", board)
         return cell

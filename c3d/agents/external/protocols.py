@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from c3d.agents.external.process import ExternalProgram
-from c3d.games.line_game import PRESETS, Game
+from c3d.games.base import Game, Positions
+from c3d.games.line_game import PRESETS
 from c3d.games.notation import format_view
 from c3d.utils import threads
 from c3d.utils.arrays import Array
@@ -22,16 +23,16 @@ class Program(ExternalProgram):
     def __reduce__(self) -> tuple[Any, ...]:
         return Program, (self.name, self.game, self._timeout)
 
-    def _ask(self, boards: Array) -> list[int]:
-        moves = []
+    def _ask(self, positions: Positions) -> list[int]:
+        boards, moves = positions.boards, []
         for rows in threads.shards(len(boards), _BATCH_CELLS // self.game.cells):
             process = self._send([f"{format_view(x)}\n" for x in boards[rows]], boards[rows][0])
-            for board in boards[rows]:
+            for board, legal in zip(boards[rows], positions.legal[rows], strict=True):
                 self._awaiting(board)
                 answer = self._read_line(process, board)[:_LONGEST_ANSWER]
                 if not answer.removeprefix("-").isdecimal():
                     raise self._fault(f"answered {answer!r}, which is not a cell number", board)
-                moves.append(self._legal(int(answer), answer, board))
+                moves.append(self._legal(int(answer), answer, board, legal))
         return moves
 
 
@@ -47,7 +48,7 @@ class GomocupEngine(ExternalProgram):
     plays_one_game = True
 
     def __init__(self, name: str, game: Game, timeout: float, ms: float = 1000) -> None:
-        if not PRESETS["gomoku"].is_like(game) or game.shape[2] > 1 or game.wrap:
+        if not PRESETS["gomoku"].is_like(game) or game.shape[2] > 1 or game.require_lines().wrap:
             raise C3DError(f"{name} plays five in a row on a flat board, not {game}")
         super().__init__(name, game, timeout + ms / 1000)
         self._ms, self._grace = ms, timeout
@@ -56,10 +57,10 @@ class GomocupEngine(ExternalProgram):
     def __reduce__(self) -> tuple[Any, ...]:
         return GomocupEngine, (self.name, self.game, self._grace, self._ms)
 
-    def _ask(self, boards: Array) -> list[int]:
-        return [self._move(board) for board in boards]
+    def _ask(self, positions: Positions) -> list[int]:
+        return list(map(self._move, positions.boards, positions.legal))
 
-    def _move(self, board: Array) -> int:
+    def _move(self, board: Array, legal: Array) -> int:
         changed = [] if self._known is None else np.flatnonzero(board != self._known).tolist()
         if (
             self._known is not None
@@ -74,7 +75,7 @@ class GomocupEngine(ExternalProgram):
         if not (found := _MOVE.fullmatch(answer)):
             raise self._fault(f"answered {answer[:200]!r} in place of a move", board)
         (width, _, _), x, y = self.game.shape, int(found[2]), int(found[3])
-        cell = self._legal(x + width * y if 0 <= x < width else -1, answer, board)
+        cell = self._legal(x + width * y if 0 <= x < width else -1, answer, board, legal)
         if found[1]:  # a suggestion waits for the manager's word
             self._exchange([f"PLAY {self._point(cell)}"], board)
         self._known = np.where(np.arange(len(board)) == cell, 1, board)

@@ -9,8 +9,8 @@ import numpy as np
 
 from c3d.agents.base import Agent, Labels
 from c3d.agents.external.base import ExternalAgent
-from c3d.games.line_game import Game
-from c3d.games.lines import legal_cells
+from c3d.games.base import Game, Positions
+from c3d.games.line_game import DEFAULT_GAME
 from c3d.utils.arguments import import_class
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
@@ -28,7 +28,7 @@ def construct(name: str, game: Game | None, options: Mapping[str, Any]) -> Agent
     for first in list(inspect.signature(own_class).parameters.values())[:1]:
         is_positional = first.kind < first.KEYWORD_ONLY and first.name not in options
         if is_positional and (first.default is first.empty or (first.name == "game" and game)):
-            positional.append(game or Game())
+            positional.append(game or DEFAULT_GAME)
     try:
         agent = own_class(*positional, **options)
     except Exception as error:
@@ -48,15 +48,15 @@ class UserAgent(ExternalAgent):
     def __reduce__(self) -> tuple[Any, ...]:
         return UserAgent, (self.name, self._agent, self._timeout)
 
-    def label(self, boards: Array, rng: np.random.Generator) -> Labels:
-        if not len(boards := self._checked(boards, rng)):
-            return Labels(np.zeros(boards.shape))
+    def label_positions(self, positions: Positions, rng: np.random.Generator) -> Labels:
+        if not len(boards := positions.boards):
+            return Labels(np.zeros(positions.legal.shape))
         labels = self._ask(lambda some: self._agent.label(some, rng), boards)
         if not isinstance(labels, Labels):
             raise self._fault(f"must give c3d.Labels, not {labels!r:.40}", boards[0])
-        legal = legal_cells(self.game, boards)
+        legal = positions.legal
         values, moves, exact = labels.values, labels.moves, labels.exact
-        scores = self._numbers("scores", labels.scores, boards, boards.shape).astype(float)
+        scores = self._numbers("scores", labels.scores, boards, legal.shape).astype(float)
         self._require(
             ((scores < np.inf) | ~legal).all(1), "scores that are not NaN or +inf", boards
         )
@@ -65,13 +65,15 @@ class UserAgent(ExternalAgent):
             self._require(abs(values) <= 1, "values from -1 to 1", boards)
         if exact is not None:
             exact = self._numbers("exact", exact, boards, (len(boards),)).astype(bool)
-        return Labels(scores, values, None if moves is None else self._legal(moves, boards), exact)
+        return Labels(
+            scores, values, None if moves is None else self._legal(moves, positions), exact
+        )
 
-    def moves(self, boards: Array, rng: np.random.Generator) -> Array:
-        boards = self._checked(boards, rng)
+    def pick_actions(self, positions: Positions, rng: np.random.Generator) -> Array:
+        boards = positions.boards
         if type(self._agent).moves is Agent.moves or not len(boards):
-            return super().moves(boards, rng)  # by way of the checks on its labels
-        return self._legal(self._ask(lambda some: self._agent.moves(some, rng), boards), boards)
+            return super().pick_actions(positions, rng)  # by way of the checks on its labels
+        return self._legal(self._ask(lambda some: self._agent.moves(some, rng), boards), positions)
 
     def explain(self, board: Array, move: int) -> str | None:
         reason = self._ask(lambda some: self._agent.explain(some[0], move), board[None])
@@ -104,10 +106,11 @@ class UserAgent(ExternalAgent):
         if not is_sound.all():
             raise self._fault(f"must give {wanted}", boards[is_sound.argmin()])
 
-    def _legal(self, given: Any, boards: Array) -> Array:
+    def _legal(self, given: Any, positions: Positions) -> Array:
+        boards = positions.boards
         moves = self._numbers("moves", given, boards, (len(boards),))
-        is_chosen = moves[:, None] == np.arange(self.game.cells)
-        is_legal = (is_chosen & legal_cells(self.game, boards)).any(axis=1)
+        is_chosen = moves[:, None] == np.arange(self.game.actions)
+        is_legal = (is_chosen & positions.legal).any(axis=1)
         if not is_legal.all():
             row = is_legal.argmin()
             raise self._fault(f"played {moves[row]}, which is not a legal move", boards[row])

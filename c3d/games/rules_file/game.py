@@ -1,5 +1,6 @@
-"""A rules file as a `Game`, with its own answer to each question that is asked of any game."""
+"""A rules file as a `Game`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -9,13 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 
-from c3d.games.line_game import Game, needs_naming
-from c3d.games.lines import LineTable, groups_of, legal_cells, line_table
-from c3d.games.rules_file.engine import Engine, engine_of
+from c3d.games.base import CompiledRules, Engine, Game, Positions, Symmetries
+from c3d.games.rules_file.engine import RulesEngine, RulesKernel, kernel_of
 from c3d.games.rules_file.source import RulesSource
-from c3d.games.state import after_move
-from c3d.games.symmetry import fingerprints, flips, symmetries
-from c3d.games.validation import checked_boards, unfinished_boards
+from c3d.games.symmetry import Shape
 from c3d.jit.hashing import zobrist_keys
 from c3d.utils import limits
 from c3d.utils.arrays import Array
@@ -52,23 +50,66 @@ class Outline(Schema):
         return self
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class RulesGame(Game):
     """With no `source` it is as a stored file describes it, and cannot be played."""
 
     name: str
     outline: Outline = field(repr=False)
     source: RulesSource | None = field(default=None, repr=False)
-    start: bytes = field(default=b"", repr=False)
+    first_position: bytes = field(default=b"", repr=False)
 
-    has_lines = False
+    @property
+    def shape(self) -> Shape:
+        return self.outline.shape
 
-    @classmethod
-    def outlined(cls, name: str, outline: Outline) -> "RulesGame":
-        return cls(outline.shape, 0, "rules", name=name, outline=outline)
+    @property
+    def kernel(self) -> RulesKernel:
+        self.check_playable()
+        return kernel_of(self.source, self.cells)
 
-    def __post_init__(self) -> None:
-        """Its outline has been checked."""
+    def start(self) -> Array:
+        self.check_playable()
+        return np.frombuffer(self.first_position, np.int8).copy()
+
+    def new_engine(self, size: int) -> Engine:
+        return RulesEngine(self, self.kernel, size)
+
+    def compiled_rules(self) -> CompiledRules:
+        return self.kernel.new_rules()
+
+    def legal(self, boards: Array) -> Array:
+        return self.kernel.survey(boards).legal
+
+    @property
+    def takes_empty_cells(self) -> bool:
+        return self.outline.takes_empty_cells
+
+    def after(self, board: Array, action: int) -> tuple[Array, bool]:
+        boards, moves_again = self.kernel.after(board[None], np.array([action]))
+        return boards[0], bool(moves_again[0])
+
+    def positions(self, given: ArrayLike, first_number: int = 0) -> Positions:
+        boards = self.checked(given).copy()
+        legal, results = self.kernel.survey(boards)
+        if (is_over := ~np.isnan(results)).any():
+            number = first_number + is_over.argmax()
+            raise C3DError(f"the game on board {number} is over; pass only unfinished games")
+        return Positions(boards, legal)
+
+    @cached_property
+    def symmetries(self) -> Symmetries:
+        cells = np.array(self.outline.symmetries or [range(self.cells)], np.int16)
+        return Symmetries(cells, cells)
+
+    def fingerprints(self, boards: Array) -> Array:
+        """The least of the hashes of its images."""
+        keys = zobrist_keys(self.position_size)[self.symmetries.entries]
+        return np.asarray((boards @ keys.T).min(axis=1))
+
+    @property
+    def groups(self) -> Sequence[tuple[int, ...]]:
+        return self.outline.groups or ()
 
     @cached_property
     def _digests(self) -> set[str]:
@@ -92,70 +133,16 @@ class RulesGame(Game):
         return Path(self.name).stem.replace("_", " ").capitalize()
 
     @property
-    def settings(self) -> dict[str, Any]:
-        return {"shape": self.shape, "connect": 0, "win": self.win, "gravity": False, "wrap": False}
+    def description(self) -> str:
+        return f"{self.title}: the rules of {self}."
 
-    def is_like(self, other: Game) -> bool:
-        return self == other
+    @property
+    def runs_code(self) -> bool:
+        return True
+
+    @property
+    def is_playable(self) -> bool:
+        return self.source is not None
 
     def as_stored(self) -> tuple[str, dict[str, Any]]:
         return Path(self.name).name, self.outline.model_dump(mode="json")
-
-    def check_playable(self) -> None:
-        if self.source is None:
-            raise needs_naming(self.name)
-
-    @property
-    def engine(self) -> Engine:
-        self.check_playable()
-        return engine_of(self.source, self.cells)
-
-    def first_board(self) -> Array:
-        self.check_playable()
-        return np.frombuffer(self.start, np.int8).copy()
-
-
-@line_table.register
-def _no_lines(game: RulesGame) -> LineTable:
-    lines, through = np.zeros((0, 1), np.uint16), np.zeros((game.cells, 0), np.uint16)
-    return LineTable(lines, through, np.zeros(game.cells, np.uint16), 0, game.cells, False)
-
-
-@groups_of.register
-def _groups(game: RulesGame) -> list[tuple[int, ...]]:
-    return list(game.outline.groups or ())
-
-
-@legal_cells.register
-def _legal_cells(game: RulesGame, boards: Array) -> Array:
-    return game.engine.survey(boards.reshape(-1, game.cells)).legal.reshape(boards.shape)
-
-
-@unfinished_boards.register
-def _unfinished_boards(game: RulesGame, given: ArrayLike, first_number: int = 0) -> Array:
-    boards = checked_boards(game, given).copy()
-    if (is_over := ~np.isnan(game.engine.survey(boards).results)).any():
-        number = first_number + is_over.argmax()
-        raise C3DError(f"the game on board {number} is over; pass only unfinished games")
-    return boards
-
-
-@after_move.register
-def _after_move(game: RulesGame, view: Array, cell: int) -> tuple[Array, bool]:
-    boards, moves_again = game.engine.after(view[None], np.array([cell]))
-    return boards[0], bool(moves_again[0])
-
-
-@symmetries.register
-def _symmetries(game: RulesGame) -> Array:
-    return np.array(game.outline.symmetries or [range(game.cells)], np.int16)
-
-
-@fingerprints.register
-def _fingerprints(game: RulesGame, boards: Array) -> Array:
-    return np.asarray((boards @ zobrist_keys(game.cells)[symmetries(game)].T).min(axis=1))
-
-
-@flips.register
-def _no_flips(game: RulesGame) -> dict[str, Array]:
-    return {}

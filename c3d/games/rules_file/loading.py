@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from c3d.games.interface import RulesFault
+from c3d.games.base import RulesFault
 from c3d.games.notation import format_view
 from c3d.games.rules_file.dependencies import CHANCE_MODULES, digest_of, find_dependencies
-from c3d.games.rules_file.engine import Engine
+from c3d.games.rules_file.engine import RulesKernel
 from c3d.games.rules_file.game import Outline, RulesGame
 from c3d.games.rules_file.interpreter import Interpreter, place_of
 from c3d.games.rules_file.source import RulesSource
@@ -55,22 +55,22 @@ def load_rules_file(name: str) -> RulesGame:
 def _load(source: RulesSource) -> RulesGame:
     python, outline, start = _run_once(source)
     names = python.names
-    game = replace(RulesGame.outlined(source.name, outline), source=source, start=start.tobytes())
+    game = RulesGame(source.name, outline, source, start.tobytes())
     # Python says more of a mistake on the first board than the compiler would.
     if not np.isnan(python.result(start)):
         raise source.error("result says that the game is over before its first move")
     python.after(start, int(python.legal(start).argmax()))
-    trial = _play_at_random(source, game.engine, start)
-    _compare_with_python(python, game.engine, trial)
+    trial = _play_at_random(source, game.kernel, start)
+    _compare_with_python(python, game.kernel, trial)
     if not len(trial.endings):
-        _check_it_can_end(source, game.engine, start)
+        _check_it_can_end(source, game.kernel, start)
     if "symmetries" in names:
         for index, symmetry in enumerate(np.array(outline.symmetries)):
-            if fault := _asymmetry(game.engine, trial, symmetry):
+            if fault := _asymmetry(game.kernel, trial, symmetry):
                 raise source.error(f"symmetries[{index}] is false: {fault}")
         found = list(np.array(outline.symmetries))
     else:
-        found = [x for x in box_symmetries(game) if not _asymmetry(game.engine, trial, x)]
+        found = [x for x in box_symmetries(game.shape) if not _asymmetry(game.kernel, trial, x)]
     with_identity = dict.fromkeys(tuple(map(int, x)) for x in [range(game.cells), *found])
     return replace(game, outline=outline.model_copy(update={"symmetries": tuple(with_identity)}))
 
@@ -117,18 +117,18 @@ def _outline(source: RulesSource, names: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _play_at_random(source: RulesSource, engine: Engine, start: Array) -> _Trial:
+def _play_at_random(source: RulesSource, kernel: RulesKernel, start: Array) -> _Trial:
     """The engine checks each answer. A game that reaches the limit of moves is left there."""
     rng, boards = np.random.default_rng(0), np.tile(start, (_GAMES, 1))
     played: list[tuple[Array, Array]] = []
     endings = []
 
     def move(boards: Array) -> Array:
-        legal, results = engine.survey(boards)
+        legal, results = kernel.survey(boards)
         goes_on = np.isnan(results)
         endings.append(boards[~goes_on])
         played.append((boards[goes_on], (legal + rng.random(legal.shape)).argmax(axis=1)[goes_on]))
-        return engine.after(*played[-1])[0]
+        return kernel.after(*played[-1])[0]
 
     move(boards[:0])  # so that our kernels are compiled before the patience begins
     for _ in range(limits.GAME_MOVES + 1):
@@ -139,7 +139,7 @@ def _play_at_random(source: RulesSource, engine: Engine, start: Array) -> _Trial
     return _Trial(middles[some], moves[some], np.concatenate(endings))
 
 
-def _compare_with_python(python: Interpreter, engine: Engine, trial: _Trial) -> None:
+def _compare_with_python(python: Interpreter, kernel: RulesKernel, trial: _Trial) -> None:
     """On as many of the trial's positions as Python is quick enough for."""
 
     def refuse_unless(agrees: Any, name: str, board: Array, cell: int | None = None) -> None:
@@ -151,8 +151,8 @@ def _compare_with_python(python: Interpreter, engine: Engine, trial: _Trial) -> 
             )
 
     endings = np.random.default_rng(0).permutation(np.unique(trial.endings, axis=0))
-    legal, results = engine.survey(np.concatenate([trial.boards, endings]))
-    afters, agains = engine.after(trial.boards, trial.moves)
+    legal, results = kernel.survey(np.concatenate([trial.boards, endings]))
+    afters, agains = kernel.after(trial.boards, trial.moves)
     most_work = python.work + _PYTHON_WORK
     for row, board in enumerate(trial.boards):
         cell = int(trial.moves[row])
@@ -167,17 +167,17 @@ def _compare_with_python(python: Interpreter, engine: Engine, trial: _Trial) -> 
             break
 
 
-def _check_it_can_end(source: RulesSource, engine: Engine, start: Array) -> None:
+def _check_it_can_end(source: RulesSource, kernel: RulesKernel, start: Array) -> None:
     """Refuse a game of which every position can be listed, if none of them is an end."""
     seen, boards = {start.tobytes()}, start[None]
     while len(boards) and len(seen) < _MOST_SEARCHED_POSITIONS:
-        legal, results = engine.survey(boards)
+        legal, results = kernel.survey(boards)
         if not np.isnan(results).all():
             return
         rows, moves = (x[:_MOST_SEARCHED_POSITIONS] for x in legal.nonzero())
         if len(moves) == _MOST_SEARCHED_POSITIONS:
             break
-        new = {board.tobytes(): board for board in engine.after(boards[rows], moves)[0]}
+        new = {board.tobytes(): board for board in kernel.after(boards[rows], moves)[0]}
         boards = np.array([board for key, board in new.items() if key not in seen])
         seen.update(new)
     if not len(boards):
@@ -207,18 +207,18 @@ def _with_timeout(source: RulesSource, work: Callable[[], Array]) -> Array:
         raise source.error("one of its functions does not return within a minute") from None
 
 
-def _asymmetry(engine: Engine, trial: _Trial, symmetry: Array) -> str | None:
+def _asymmetry(kernel: RulesKernel, trial: _Trial, symmetry: Array) -> str | None:
     """How the rules treat some position unlike its image, if they do."""
     boards = np.concatenate([trial.boards, trial.endings])
     try:
-        plain, moved = engine.survey(boards), engine.survey(boards[:, symmetry])
+        plain, moved = kernel.survey(boards), kernel.survey(boards[:, symmetry])
         results_differ = np.nan_to_num(plain.results, nan=2) != np.nan_to_num(moved.results, nan=2)
         if results_differ.any():
             return f"it changes the result of {format_view(boards[results_differ.argmax()])}"
         if (moves_differ := (plain.legal[:, symmetry] != moved.legal).any(axis=1)).any():
             return f"it changes the legal moves of {format_view(boards[moves_differ.argmax()])}"
-        after, again = engine.after(trial.boards, trial.moves)
-        image, image_again = engine.after(
+        after, again = kernel.after(trial.boards, trial.moves)
+        image, image_again = kernel.after(
             trial.boards[:, symmetry], symmetry.argsort()[trial.moves]
         )
     except RulesFault as fault:

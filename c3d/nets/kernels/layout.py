@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from c3d.games.line_game import Game
+from c3d.games.base import Game
 from c3d.nets.encoding import DEPTHS, OVERLAPS, SUMMARY_SIZE
 from c3d.nets.kernels import line_backward, line_forward, patternnet
 from c3d.nets.kernels.heads import NOISE, POLICY, VALUE, VALUE_BIAS
@@ -43,7 +43,6 @@ def padded(width: int) -> int:
 
 class KernelLayout(ABC):
     kernels: Kernels
-    masks_illegal_cells = True
     places: dict[str, Array]  # for each of the module's weights, by name and in its shape
 
     def __init__(self, width: int, shapes: list[tuple[int, ...]]) -> None:
@@ -122,7 +121,7 @@ class LineNetLayout(KernelLayout):
     kernels = Kernels(line_forward.forward, line_backward.gradient)
 
     def __init__(self, game: Game, spec: LineNetSpec) -> None:
-        self._game, self._spec = game, spec
+        self._rules, self._spec = game.require_lines(), spec
         layers, width, cell_kinds = spec.depth, padded(spec.width), DEPTHS * (1 + spec.parity)
         shapes: list[tuple[int, ...]] = [
             (cell_kinds, width),
@@ -153,7 +152,7 @@ class LineNetLayout(KernelLayout):
         return Weights._make([*self._parts(block), 1.0, context_limit, self._spec.version == 2])
 
     def new_network(self, weights: Weights, keeps_layers: bool = False) -> Any:
-        return line_forward.new_compiled_network(self._game, self._spec, weights, keeps_layers)
+        return line_forward.new_compiled_network(self._rules, self._spec, weights, keeps_layers)
 
     def new_gradients(self, network: Any) -> Any:
         return line_backward.new_gradients(network)
@@ -175,7 +174,6 @@ class LineNetLayout(KernelLayout):
 
 class PatternNetLayout(KernelLayout):
     kernels = Kernels(patternnet.forward, patternnet.gradient)
-    masks_illegal_cells = False
 
     def __init__(self, game: Game, spec: PatternNetSpec) -> None:
         self._windows, self._cells = windows_of(game), game.cells

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.games.lines import is_legal
 from c3d.jit.compiler import helper, inline, kernel
 from c3d.nets.kernels.heads import (
     POLICY,
@@ -220,7 +219,7 @@ def gradient(
     for b in range(len(shard.boards)):
         board, noise = shard.boards[b], shard.noise[b]
         sizes = pass_messages(network, board)
-        shard.values[b] = apply_heads(network, sizes, board, noise, shard.logits[b])
+        shard.values[b] = apply_heads(network, sizes, noise, shard.logits[b])
         d_value = loss_backward(shard, b, loss, d.logits)
         clear(d.cells, sizes.cells)
         clear(d.lines, sizes.lines)
@@ -231,7 +230,7 @@ def gradient(
         clear(d.sums, sizes.cells)
         for row in range(sizes.cells):
             cell = graph.row_cells[row]
-            if is_legal(board, network.table.drop, cell):
+            if shard.legal[b, cell]:
                 hidden, draw = kept.cell_sums[layers], clipped(noise[cell])
                 head_backward(
                     heads, POLICY, hidden, row, draw, d.logits[cell], d_weights.heads, d.sums

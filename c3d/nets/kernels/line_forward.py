@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.games.line_game import Game
-from c3d.games.lines import LineTable, is_legal, line_table
+from c3d.games.lines import LineRules, LineTable, line_table
 from c3d.jit import linking
 from c3d.jit.compiler import helper, inline, kernel
-from c3d.nets.encoding import MASKED, OUT_OF_PLAY, SUMMARY_SIZE
+from c3d.nets.encoding import DEPTHS, OUT_OF_PLAY, SUMMARY_SIZE
 from c3d.nets.kernels.heads import POLICY, VALUE, VALUE_BIAS, clipped, head
 from c3d.nets.kernels.line_graph import BoardGraph, Sizes, build_graph, new_graph
 from c3d.nets.kernels.line_weights import (
@@ -76,9 +75,9 @@ class QuantisedNetwork(NamedTuple):
 
 
 def new_compiled_network(
-    game: Game, spec: LineNetSpec, weights: Weights, keeps_layers: bool = False
+    rules: LineRules, spec: LineNetSpec, weights: Weights, keeps_layers: bool = False
 ) -> CompiledNetwork:
-    table = line_table(game)
+    table = line_table(rules)
     steps, parts, _, width = weights.cell_steps.shape
     cells, lines, dtype = len(table.degree), len(table.lines), weights.cell_start.dtype
     layers = steps if keeps_layers else 1
@@ -92,7 +91,7 @@ def new_compiled_network(
         wholes=aligned_zeros(layers, 4, 1, width),
         value_hidden=aligned_zeros(1, width),
     )
-    return CompiledNetwork(table, weights, new_graph(game, spec), activations)
+    return CompiledNetwork(table, weights, new_graph(rules, spec), activations)
 
 
 @helper
@@ -217,20 +216,16 @@ def pass_messages(network: CompiledNetwork, board: Array) -> Sizes:
 
 
 @inline
-def apply_heads(
-    network: CompiledNetwork, sizes: Sizes, board: Array, noise: Array, logits: Array
-) -> float:
+def apply_heads(network: CompiledNetwork, sizes: Sizes, noise: Array, logits: Array) -> float:
     """After `pass_messages`, fill in the board's `logits`, and return its value."""
     heads, graph, kept = network.weights.heads, network.graph, network.activations
     hidden, unit = kept.cell_sums[-1], kept.unit[0]
-    for cell in range(len(board)):
-        logits[cell] = MASKED if board[cell] else OUT_OF_PLAY
+    for cell in range(len(logits)):
+        logits[cell] = OUT_OF_PLAY
     for row in range(sizes.cells):
         cell = graph.row_cells[row]
-        if is_legal(board, network.table.drop, cell):
+        if graph.cell_kinds[row] % DEPTHS == 0:  # a cell above an empty one needs no logit
             logits[cell] = head(heads, POLICY, hidden, row, unit * clipped(noise[cell])) / unit
-        else:
-            logits[cell] = MASKED
     return math.tanh(head(heads, VALUE, kept.value_hidden, 0, 0.0) / unit + heads[VALUE_BIAS, 0])
 
 
@@ -240,7 +235,7 @@ def forward(
 ) -> None:
     for b in range(len(boards)):
         sizes = pass_messages(network, boards[b])
-        values[b] = apply_heads(network, sizes, boards[b], noise[b], logits[b])
+        values[b] = apply_heads(network, sizes, noise[b], logits[b])
 
 
 @kernel
@@ -250,7 +245,7 @@ def forward_quantised(
     for b in range(len(boards)):
         sizes = pass_messages(network.integers, boards[b])
         if network.integers.activations.unit[0]:
-            values[b] = apply_heads(network.integers, sizes, boards[b], noise[b], logits[b])
+            values[b] = apply_heads(network.integers, sizes, noise[b], logits[b])
         else:
             one = boards[b : b + 1], noise[b : b + 1], logits[b : b + 1], values[b : b + 1]
             linking.call_closure(network.floats, one)

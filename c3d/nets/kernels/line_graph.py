@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.games.line_game import Game
-from c3d.games.lines import LineTable, line_directions, line_table
+from c3d.games.lines import LineRules, LineTable, line_directions, line_table
 from c3d.jit.compiler import helper, inline
 from c3d.nets.encoding import DEPTHS, IN_PLAY_STONES, MOST_DEPTH, MOST_LACKING, MOST_OVERLAPPING
 from c3d.nets.kernels.line_weights import KINDS
@@ -62,12 +61,12 @@ class Sizes(NamedTuple):
     lead: int  # the mover's, in points
 
 
-def new_graph(game: Game, spec: LineNetSpec) -> BoardGraph:
-    directions = line_directions(game)
-    fullest = np.zeros((game.cells, 2 * (int(directions.max()) + 1)), np.int16)
+def new_graph(rules: LineRules, spec: LineNetSpec) -> BoardGraph:
+    directions = line_directions(rules)
+    fullest = np.zeros((rules.cells, 2 * (int(directions.max()) + 1)), np.int16)
     # One length suits them all. It has room for the entry that is written past the last link.
-    length = line_table(game).lines.size + 3 * game.cells + fullest.size + 1
-    tallies, rows = np.zeros((4, game.cells), np.uint32), np.arange(length, dtype=np.uint32)
+    length = line_table(rules).lines.size + 3 * rules.cells + fullest.size + 1
+    tallies, rows = np.zeros((4, rules.cells), np.uint32), np.arange(length, dtype=np.uint32)
     options = spec.parity, spec.sparse, spec.version == 2
     return BoardGraph(
         *options, directions, fullest, tallies, rows, *np.zeros((14, length), np.uint32)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c3d.games.line_game import Game
+from c3d.games.base import Game
 from c3d.nets.encoding import CLOSED
 from c3d.nets.spec import LineNetSpec
 from c3d.utils.arrays import Array

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from c3d.games.line_game import Game
-from c3d.games.lines import line_table
+from c3d.games.lines import LineRules, line_table
 from c3d.jit.compiler import inline
 from c3d.utils.arrays import Array
 
@@ -48,24 +47,24 @@ class Stones(NamedTuple):
     spent: int  # stones of either side that block lines, but count in none: see concession.py
 
 
-def fits_bitboards(game: Game) -> bool:
-    return game.has_lines and game.first_line_wins and 0 < game.drop < game.cells <= BITS
+def fits_bitboards(rules: LineRules) -> bool:
+    return rules.first_line_wins and 0 < rules.drop < rules.cells <= BITS
 
 
-def new_grid(game: Game) -> Grid:
+def new_grid(rules: LineRules) -> Grid:
     """It includes working memory, so each thread needs its own."""
-    table, cells = line_table(game), np.arange(game.cells)
-    bits = 1 << game.cells - 1 - cells
-    lines, rows_down = bits[table.lines].sum(axis=1), cells // game.drop
+    table, cells = line_table(rules), np.arange(rules.cells)
+    bits = 1 << rules.cells - 1 - cells
+    lines, rows_down = bits[table.lines].sum(axis=1), cells // rules.drop
     grid = np.zeros(1, _GRID)[0]
-    grid["cells"], grid["drop"], grid["connect"] = game.cells, game.drop, game.connect
+    grid["cells"], grid["drop"], grid["connect"] = rules.cells, rules.drop, rules.connect
     grid["every"], grid["even_from_top"] = bits.sum(), bits[rows_down % 2 == 1].sum()
-    grid["top"], grid["bottom"] = bits[: game.drop].sum(), bits[-game.drop :].sum()
+    grid["top"], grid["bottom"] = bits[: rules.drop].sum(), bits[-rules.drop :].sum()
     grid["line_count"], grid["padded_count"] = len(lines), len(lines) + -len(lines) % _LANES
     grid["lines"] = np.resize(lines, _MOST_LINES)  # a repeated line changes no result
     grid["through_count"] = table.through.shape[1] + -table.through.shape[1] % _LANES
     for bit, cell in enumerate(cells[::-1]):
-        grid["column"][bit] = bits[cell % game.drop :: game.drop].sum()
+        grid["column"][bit] = bits[cell % rules.drop :: rules.drop].sum()
         grid["through"][bit, : table.degree[cell]] = lines[
             table.through[cell, : table.degree[cell]]
         ]

@@ -5,12 +5,10 @@ from array import array
 
 import numpy as np
 
-from c3d.games.line_game import Game
-from c3d.games.lines import incidence
-from c3d.games.symmetry import symmetries
-from c3d.games.values import margin_value, value_result
+from c3d.games.base import Game, margin_value
+from c3d.games.lines import after_each, incidence
+from c3d.games.symmetry import canonical_symmetry
 from c3d.nets.inference import Evaluator, Prediction
-from c3d.solvers.canonical import canonical_symmetry
 from c3d.solvers.proof_number.graph import Edge, Node
 from c3d.solvers.proof_number.oracles import Oracle
 from c3d.solvers.shared_table import OPEN
@@ -26,18 +24,11 @@ def board_of(node: Node) -> Array:
     return np.frombuffer(node.board, np.int8).copy()
 
 
-def after_each(board: Array, cells: list[int]) -> Array:
-    """`[moves, cells]` the boards as the next mover sees them."""
-    boards = np.tile(-board, (len(cells), 1))
-    boards[np.arange(len(cells)), cells] = -1
-    return boards
-
-
 class ProofGraph:
     """Threads may grow it at different nodes at once. They hold `changed` to read or link any."""
 
     def __init__(self, game: Game, network: Evaluator) -> None:
-        self._game, self._network, self._group = game, network, symmetries(game)
+        self._game, self._network, self._group = game, network, game.symmetries.entries
         self._nodes: dict[tuple[bytes, int], Node] = {}
         self._most_nodes = limits.PROOF_GRAPH_BYTES // (_NODE_BYTES + _CELL_BYTES * game.cells)
         self.changed = threading.Condition()
@@ -81,7 +72,7 @@ class ProofGraph:
 
     def _likely_results(self, boards: Array) -> list[float]:
         values = self._network(boards).values.tolist()  # a user's network may give NaN
-        return [value_result(self._game, x if abs(x) <= 1 else 0.0) for x in values]
+        return [self._game.expected_result(x if abs(x) <= 1 else 0.0) for x in values]
 
     def list_moves(self, oracle: Oracle, node: Node) -> None:
         board = board_of(node)
@@ -115,11 +106,12 @@ class Potential(Evaluator):
 
     def __init__(self, game: Game) -> None:
         super().__init__(game, game.cells)
+        self._rules = game.require_lines()
 
     def _predict(self, boards: Array, noise: Array) -> Prediction:
-        lines = incidence(self.game)
+        lines = incidence(self._rules)
         own, other = (boards > 0) @ lines.T, (boards < 0) @ lines.T
-        chances = 2 ** (np.array([own, other]) - self.game.connect) * [other == 0, own == 0]
+        chances = 2 ** (np.array([own, other]) - self._rules.connect) * [other == 0, own == 0]
         gains = chances.sum(axis=0) @ lines * (boards == 0)
         # The sides take the best cells in turn, which is worth about half of the best to the mover.
         margins = (chances[0] - chances[1]).sum(axis=1) + gains.max(axis=1) / 2

@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from c3d.games.line_game import Game
-from c3d.games.lines import LineTable, line_table
+from c3d.games.lines import LineRules, LineTable, line_table
 from c3d.games.packing import count_bits
 from c3d.jit.compiler import helper, inline, kernel
 from c3d.solvers.gravity.bitboards import BITS
@@ -40,8 +39,8 @@ class Defence(NamedTuple):
     zone: int
 
 
-def new_stack(game: Game) -> Stack:
-    sizes = (_PLIES, len(line_table(game).lines)), (_PLIES, BITS), max(game.cells, BITS), 1
+def new_stack(rules: LineRules) -> Stack:
+    sizes = (_PLIES, len(line_table(rules).lines)), (_PLIES, BITS), max(rules.cells, BITS), 1
     return Stack(*(np.zeros(size, np.int64) for size in sizes))
 
 
@@ -147,14 +146,14 @@ def _defend(stack: Stack, table: Array, ply: int, count: int) -> Defence:
 
 @kernel
 def breaker_holds(
-    game: LineTable, stack: Stack, table: Array, board: Array, maker: int, nodes: int
+    lines: LineTable, stack: Stack, table: Array, board: Array, maker: int, nodes: int
 ) -> bool:
     """Whether it is proved that the side whose stones are `maker` cannot complete a line."""
     bits, used, count, potential = stack.scratch, 0, 0, 0
     ply = 0 if maker == 1 else 1
     for cell in range(len(board)):  # a small board keeps its numbering, for the table's sake
         bits[cell] = 1 << cell if len(board) <= BITS else 0
-    for cells in game.lines:
+    for cells in lines.lines:
         is_open = True
         for cell in cells:
             is_open &= board[cell] != -maker

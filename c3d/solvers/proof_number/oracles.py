@@ -10,11 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from c3d.games.line_game import Game
-from c3d.games.lines import legal_cells, line_table, margin
-from c3d.games.symmetry import symmetries
+from c3d.games.lines import LineRules, legal_cells, line_symmetries, line_table, margin
+from c3d.games.symmetry import drop_symmetric_moves
 from c3d.nets.inference import Evaluator
-from c3d.solvers.canonical import drop_symmetric_moves
 from c3d.solvers.gravity import search as gravity
 from c3d.solvers.gravity.bitboards import fits_bitboards, new_grid
 from c3d.solvers.proof_number.maker_breaker import breaker_holds, new_stack
@@ -41,9 +39,9 @@ class Oracle(ABC):
     # keeps at the same leaf until that is answered.
     is_guided = False
 
-    def __init__(self, game: Game, table_nodes: int) -> None:
-        self._game, self._group = game, symmetries(game)
-        self._prover: Any = Solver(game, table_nodes).prover
+    def __init__(self, rules: LineRules, table_nodes: int) -> None:
+        self._rules, self._group = rules, line_symmetries(rules)
+        self._prover: Any = Solver(rules, table_nodes).prover
 
     @property
     def nodes(self) -> int:
@@ -53,7 +51,7 @@ class Oracle(ABC):
     def decide(self, board: Array, target: int, nodes: int) -> int:
         """YES, NO or OPEN, for a board where no game has been won by a first line."""
         if np.count_nonzero(board) == len(board):
-            return YES if margin(self._game, board) >= target else NO
+            return YES if margin(self._rules, board) >= target else NO
         return self._search(board, target, nodes)
 
     @abstractmethod
@@ -66,17 +64,17 @@ class Oracle(ABC):
 
     def moves(self, board: Array) -> Array:
         """`[cells]` those that a proof has to consider, where there is no win at once."""
-        moves = legal_cells(self._game, board)
+        moves = legal_cells(self._rules, board)
         drop_symmetric_moves(self._group, board, moves)
         return moves
 
 
 class PointsOracle(Oracle):
-    def __init__(self, game: Game) -> None:
-        super().__init__(game, _ENDGAME_TABLE_NODES)
+    def __init__(self, rules: LineRules) -> None:
+        super().__init__(rules, _ENDGAME_TABLE_NODES)
 
     def _search(self, board: Array, target: int, nodes: int) -> int:
-        if target > 0 and can_be_mirrored(self._game, board):
+        if target > 0 and can_be_mirrored(self._rules, board):
             return NO
         own_nodes = nodes // _ENDGAME_NODE_COST
         is_known, reaches = reaches_margin(self._prover, board, target, own_nodes)
@@ -89,10 +87,10 @@ class ThreatOracle(Oracle):
     # Here the graph is the whole proof, and looking wide finds the moves that keep it small.
     growth, trust = 1.0, 0.1
 
-    def __init__(self, game: Game, table: Array) -> None:
-        super().__init__(game, _VCF_TABLE_NODES)
-        self._table, self._stack = table, new_stack(game)
-        self._vcfs = np.empty((2, game.cells + 2), np.int64)
+    def __init__(self, rules: LineRules, table: Array) -> None:
+        super().__init__(rules, _VCF_TABLE_NODES)
+        self._table, self._stack = table, new_stack(rules)
+        self._vcfs = np.empty((2, rules.cells + 2), np.int64)
 
     def vcf_move(self, board: Array, nodes: int = _VCF_NODES) -> int | None:
         cell = vcf_move(self._prover, board, nodes)
@@ -101,10 +99,10 @@ class ThreatOracle(Oracle):
     def _search(self, board: Array, target: int, nodes: int) -> int:
         if self.vcf_move(board, min(nodes, _VCF_NODES)) is not None:
             return YES
-        if self._game.gravity:  # Breaker could not play where it needs to
+        if self._rules.gravity:  # Breaker could not play where it needs to
             return OPEN
         maker, if_held = (1, NO) if target > 0 else (-1, YES)
-        scratch = line_table(self._game), self._stack, self._table
+        scratch = line_table(self._rules), self._stack, self._table
         holds = breaker_holds(*scratch, board, maker, nodes // _BREAKER_NODE_COST)
         return if_held if holds else OPEN
 
@@ -119,9 +117,11 @@ class GravityOracle(ThreatOracle):
 
     growth, trust = Oracle.growth, Oracle.trust
 
-    def __init__(self, game: Game, table: Array, network: Evaluator | None, claims: Array) -> None:
-        super().__init__(game, table)
-        self._grid, self._network, self._claims = new_grid(game), network, claims
+    def __init__(
+        self, rules: LineRules, table: Array, network: Evaluator | None, claims: Array
+    ) -> None:
+        super().__init__(rules, table)
+        self._grid, self._network, self._claims = new_grid(rules), network, claims
         self.is_guided = bool(network and network.compiled)
 
     @property
@@ -134,19 +134,19 @@ class GravityOracle(ThreatOracle):
         return gravity.reaches(self._grid, self._table, guide, board, target, nodes)
 
 
-def has_oracle(game: Game) -> bool:
-    return game.has_lines and (game.first_line_wins or not game.gravity)
+def has_oracle(rules: LineRules) -> bool:
+    return rules.first_line_wins or not rules.gravity
 
 
 def new_oracles(
-    game: Game, table: Array, network: Evaluator | None = None, threads: int = 1
+    rules: LineRules, table: Array, network: Evaluator | None = None, threads: int = 1
 ) -> list[Oracle]:
-    if fits_bitboards(game):
+    if fits_bitboards(rules):
         claims = gravity.new_claims()
-        return [GravityOracle(game, table, network, claims) for _ in range(threads)]
-    if game.first_line_wins:
-        return [ThreatOracle(game, table) for _ in range(threads)]
-    return [PointsOracle(game) for _ in range(threads)]
+        return [GravityOracle(rules, table, network, claims) for _ in range(threads)]
+    if rules.first_line_wins:
+        return [ThreatOracle(rules, table) for _ in range(threads)]
+    return [PointsOracle(rules) for _ in range(threads)]
 
 
 # The mirror strategy of a points game: answer each move in the cell that a symmetry swaps it with.
@@ -156,23 +156,23 @@ def new_oracles(
 
 
 @functools.cache
-def _mirrors(game: Game) -> Array:
+def _mirrors(rules: LineRules) -> Array:
     """`[mirrors, cells]` the symmetries that swap cells in pairs.
 
     One may leave a cell in its place, if each line through that holds both cells of some pair.
     """
-    cells, lines, found = np.arange(game.cells), line_table(game).lines, []
-    for symmetry in symmetries(game):
+    cells, lines, found = np.arange(rules.cells), line_table(rules).lines, []
+    for symmetry in line_symmetries(rules):
         if (symmetry[symmetry] == cells).all():
             at_risk = lines[(symmetry[lines] == lines).any(axis=1)]
             images = np.where(symmetry[at_risk] == at_risk, -1, symmetry[at_risk])
             if (images[:, :, None] == at_risk[:, None]).any(axis=(1, 2)).all():
                 found.append(symmetry)
-    return np.array(found, np.intp).reshape(-1, game.cells)
+    return np.array(found, np.intp).reshape(-1, rules.cells)
 
 
-def can_be_mirrored(game: Game, board: Array) -> bool:
+def can_be_mirrored(rules: LineRules, board: Array) -> bool:
     """Whether the other side can hold the side to move to a draw in this way."""
     stones = np.flatnonzero(board == 1)
-    partners = _mirrors(game)[:, stones]
+    partners = _mirrors(rules)[:, stones]
     return bool(((board[partners] == -1) | (partners == stones)).all(axis=1).any())

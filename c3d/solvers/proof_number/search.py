@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, wait
 
-from c3d.games.line_game import Game
+from c3d.games.base import Game
 from c3d.games.lines import line_table
 from c3d.nets.inference import Evaluator
 from c3d.solvers.proof_number.expansion import Potential, ProofGraph, board_of
@@ -36,11 +36,12 @@ class ProofSearch:
         advice = network.for_search if network else Potential(game)
         size = max(int(seconds * cores * _TABLE_BYTES_PER_SECOND), _LEAST_TABLE_BYTES)
         table = new_table(min(size, limits.PROOF_TABLE_BYTES))
+        self.rules = game.require_lines()
         self.game, self.graph = game, ProofGraph(game, advice)
-        self._oracles = new_oracles(game, table, advice, cores)
+        self._oracles = new_oracles(self.rules, table, advice, cores)
         self.oracle = self._oracles[0]  # for the caller, between searches
         self._pool, self._jobs = threads.pool(cores), 0
-        self.graph.list_moves(self.oracle, self.node(game.first_board(), 0))  # compiles the kernels
+        self.graph.list_moves(self.oracle, self.node(game.start(), 0))  # compiles the kernels
         self.graph.keep_only_answers()
 
     def node(self, board: Array, target: int) -> Node:
@@ -50,7 +51,7 @@ class ProofSearch:
         self, board: Array, guess: float, deadline: float, watch: Watch = None
     ) -> int | None:
         """The exact result, by asking about one target after another, outward from the guess."""
-        high = len(line_table(self.game).lines) if self.game.counts_points else 1
+        high = len(line_table(self.rules).lines) if self.game.counts_points else 1
         low = -high
         while low < high:
             target = min(max(math.floor(guess) + 1, low + 1), high)

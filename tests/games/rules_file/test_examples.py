@@ -10,7 +10,6 @@ import pytest
 import c3d
 from c3d.analysis.proofs import Proofs
 from c3d.games.state import GameState
-from c3d.games.symmetry import symmetries
 from c3d.utils.files import bundled
 
 
@@ -45,7 +44,7 @@ def test_random_games_follow_open_spiels_rules(name, theirs, turns, rng):
     assert all(state.is_terminal() for state in states)
     assert batch.values().tolist() == [state.returns()[0] for state in states]
     assert (passes > 0) == (name == "othello.py")
-    assert len(symmetries(batch.game)) == turns
+    assert len(batch.game.symmetries.entries) == turns
 
 
 def rows_through(board, side, cell):

@@ -13,6 +13,7 @@ from pettingzoo.test import api_test
 from starlette.testclient import TestClient
 
 import c3d
+from c3d.games.line_game import DEFAULT_GAME
 from c3d.games.reading import read_record
 from c3d.games.rules_file import loading
 from c3d.solvers.solver import new_solver
@@ -183,7 +184,7 @@ def test_onnx_gives_the_networks_logits(run, rules, cli, tmp_path):
     session = onnxruntime.InferenceSession(tmp_path / "own.onnx")
     policy, value = session.run(None, {"board": boards, "noise": 0 * boards})
     logits, values = c3d.load_agent(run, rules).evaluator(boards.astype(np.int8))
-    assert policy[logits > -1e8] == pytest.approx(logits[logits > -1e8], abs=1e-3)
+    assert policy == pytest.approx(logits, abs=1e-3)
     assert value == pytest.approx(values, abs=1e-4)
 
 
@@ -213,7 +214,7 @@ def test_no_stored_file_has_the_rules_run(run, rules, cli, tmp_path, monkeypatch
         assert "add --game again.py" in cli(*command).stderr
     assert "rules file again.py" in cli("train", "tiny", "--set", "stages.0.source=d.npz").stderr
     assert "cannot change game" in cli("train", "tiny", "--out", run).stderr
-    client = TestClient(make_app(Api(Roster(c3d.Game(), None), 0)), base_url="http://localhost")
+    client = TestClient(make_app(Api(Roster(DEFAULT_GAME, None), 0)), base_url="http://localhost")
     assert client.post("/api/view", json={"game": "again.py"}).status_code == 400
 
 

@@ -13,7 +13,8 @@ import runs
 from processes import is_alive, posix_only, survivors
 
 import c3d
-from c3d.agents.specs import AgentSpec
+from c3d.agents.factory import network_file
+from c3d.agents.spec import AgentSpec
 from c3d.training.actors import launch, processes
 from c3d.training.actors.launch import WarmUp
 from c3d.training.actors.processes import ProcessActors
@@ -70,7 +71,7 @@ def test_processes_play_only_where_they_gain(cores, settings, in_processes, monk
 
 
 def warm_up():
-    return WarmUp(AgentSpec.parse("connect3d").read_file(), frozenset({("random", True)}))
+    return WarmUp(network_file(AgentSpec.parse("connect3d")), frozenset({("random", True)}))
 
 
 SCRIPT = """

@@ -23,7 +23,8 @@ def fixtures(root):
 def test_agent_format_1_still_gives_the_same_answers(fixtures, kind):
     saved = json.loads((fixtures / "agents-1" / "answers.json").read_text())
     agent = load_agent(fixtures / "agents-1" / f"{kind}.safetensors")
-    answers = agent.evaluator(np.array([saved["board"]], np.int8), np.array([saved["noise"]], "f4"))
+    boards, noise = np.array([saved["board"]], np.int8), np.array([saved["noise"]], "f4")
+    answers = agent.evaluator(boards, noise).masked(agent.game.legal(boards))
     for found, expected in zip(answers, saved[kind], strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-4)
 

@@ -1,0 +1,163 @@
+"""Reading an agent spec, such as `minimax:depth=4` or `runs/a:sims=64`. This loads no agent."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from c3d.agents.registry import (
+    BUILT_IN,
+    MILLISECONDS,
+    SHIPPED_STRATEGY,
+    THREADS,
+    check_built_in_suits,
+    shipped,
+)
+from c3d.games.base import Game
+from c3d.utils import limits
+from c3d.utils.errors import C3DError, unknown
+from c3d.utils.files import bundled, decode
+from c3d.utils.options import Reader, number, read_options, split_spec
+from c3d.utils.run_layout import RunLayout
+
+_HEAD_BYTES = 2048  # hold a strategy's header
+
+_ANY_OPTIONS = {"temperature": number(0, 1000)}
+_EXTERNAL_OPTIONS = {"timeout": number(0.1, 10**6)}
+_PROTOCOLS = {"program": _EXTERNAL_OPTIONS, "gomocup": _EXTERNAL_OPTIONS | {"ms": MILLISECONDS}}
+PLAY_OPTIONS: dict[str, Reader] = {
+    "sims": number(0, limits.SIMULATIONS, whole=True),
+    "ms": MILLISECONDS,
+    "threads": THREADS,
+    "c_scale": number(0, 100),
+    "noise": number(0, 100),
+}
+_NETWORK_OPTIONS = PLAY_OPTIONS | {"network": str}
+
+
+def _names_a_class(name: str) -> bool:
+    """Its capital tells it from a missing file, such as `train.pt`. One that exists wins."""
+    parts = name.split(".")
+    is_dotted = len(parts) > 1 and all(part.isidentifier() for part in parts)
+    return is_dotted and parts[-1].lstrip("_")[:1].isupper() and not os.path.exists(name)
+
+
+def strategy_path(name: str) -> Path | None:
+    """That of the shipped strategy, or of a file that is named or begins as one."""
+    if name.lower() == SHIPPED_STRATEGY:
+        return bundled("models") / f"{SHIPPED_STRATEGY}.txt"
+    path = Path(os.path.expanduser(name))
+    if name in (*BUILT_IN, *shipped(), "self") or path.suffix == ".safetensors":
+        return None
+    if not os.path.isfile(path):
+        return None
+    with suppress(OSError), path.open("rb") as file:
+        if path.suffix == ".txt" or re.search(r"(?im)^\s*game\s*:", decode(file.read(_HEAD_BYTES))):
+            return path
+    return None
+
+
+@dataclass(frozen=True)
+class AgentSpec:
+    name: str
+    options: dict[str, Any]
+    kind: Literal["built-in", "network", "strategy", "class", "program"]
+
+    @classmethod
+    def parse(cls, spec: str) -> "AgentSpec":
+        protocol, colon, rest = spec.strip().partition(":")
+        if colon and (readers := _PROTOCOLS.get(protocol.lower())):
+            # Its path or its arguments may hold colons.
+            command, *options = re.split(rf":(?=(?:{'|'.join(readers)})=[^:]*$)", rest)
+            name = f"{protocol.lower()}:{command.strip()}"
+            return cls(name, read_options(name, "".join(options), readers), "program")
+        # A path may hold a colon of its own, and a class's options a path.
+        is_path, (name, _, text) = ":" in spec and os.path.exists(spec), spec.strip().partition(":")
+        if not is_path and _names_a_class(name):  # its own options stay text until it is built
+            return cls(
+                name, read_options(name, text, _ANY_OPTIONS | _EXTERNAL_OPTIONS, str), "class"
+            )
+        name, text = (spec, "") if is_path else split_spec(spec)
+        if not name:
+            raise C3DError("an agent's name cannot be empty")
+        if name.lower() in (*BUILT_IN, *shipped(), "self"):
+            name = name.lower()
+        if strategy_path(name):
+            return cls(
+                name, read_options(name, text, {"ms": MILLISECONDS} | _ANY_OPTIONS), "strategy"
+            )
+        given = read_options(name, text, BUILT_IN.get(name, _NETWORK_OPTIONS) | _ANY_OPTIONS)
+        if given.get("sims") == 0 and "ms" in given:
+            raise C3DError(f"{name}: sims=0 means no search, so it cannot go with ms")
+        return cls(name, given, "built-in" if name in BUILT_IN else "network")
+
+    def __str__(self) -> str:
+        options = (
+            f"{key}={value}".removesuffix(".0" if isinstance(value, float) else "")
+            for key, value in self.options.items()
+        )
+        return f"{self.name}:{','.join(options)}".removesuffix(":")
+
+    def with_defaults(self, **options: Any) -> "AgentSpec":
+        """With those of these options that it does not give itself."""
+        missing = {key: x for key, x in options.items() if key not in self.options}
+        return replace(self, options=self.options | missing)
+
+    @property
+    def is_network(self) -> bool:
+        return self.kind == "network"
+
+    @property
+    def searches(self) -> bool:
+        has_budget = bool(self.options.get("sims") or "ms" in self.options)
+        return has_budget and (self.is_network or self.name == "rollouts")
+
+    @property
+    def is_external(self) -> bool:
+        return self.kind in ("class", "program")
+
+    @property
+    def runs_code(self) -> bool:
+        """Such a spec may be loaded only if the user gave it, and never on a stored file's word."""
+        return self.is_external or "network" in self.options
+
+    def check_suits(self, game: Game) -> None:
+        if self.kind == "built-in":
+            check_built_in_suits(self.name, game)
+
+    def path(self) -> Path:
+        """The agent file of a shipped name, a run folder or a path."""
+        path = shipped().get(self.name) or Path(os.path.expanduser(self.name))
+        if os.path.isdir(path):
+            if not (best := RunLayout(path).best).is_file():
+                raise C3DError(f"{path} is not a run folder: it has no {best.name}")
+            return best
+        if os.path.isfile(path):
+            return path
+        if path.suffix or "/" in self.name or "\\" in self.name:
+            raise C3DError(f"there is no agent file or run folder at {self.name}")
+        raise unknown("agent", self.name, [*BUILT_IN, *shipped(), SHIPPED_STRATEGY])
+
+    @property
+    def own_options(self) -> dict[str, Any]:
+        """Those that are for the agent's constructor."""
+        return {k: x for k, x in self.options.items() if k not in _ANY_OPTIONS | _EXTERNAL_OPTIONS}
+
+
+def names_a_person(name: str) -> bool:
+    """Whether a player in a record is one, such as `Alice`, by not looking like any agent.
+
+    Only a name with no path in it is looked for among the files; see `check_is_local`.
+    """
+    if re.search(r"[:/\\]|\.safetensors$", name):
+        return False
+    is_ours = name.lower() in (*BUILT_IN, *shipped(), SHIPPED_STRATEGY)
+    return name.lower() == "human" or not (is_ours or os.path.exists(name) or _names_a_class(name))
+
+
+def check_is_local(name: str) -> None:
+    r"""For a name from a stored file. On Windows, even a look at `\\host\x` contacts that host."""
+    if re.search(r"^\s*[/\\][/\\?]", name):
+        raise C3DError("a record may not name a file on another machine")

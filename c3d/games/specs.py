@@ -1,0 +1,44 @@
+"""From a game spec to its game. A rules file is code, so it runs only if the user has named it."""
+
+import os
+from typing import Any
+
+from c3d.games.base import Game, needs_naming
+from c3d.games.line_game import line_game
+from c3d.utils import arguments
+from c3d.utils.errors import C3DError
+
+
+def is_rules_file(spec: str) -> bool:
+    return spec.strip().lower().endswith(".py")
+
+
+def load_game(spec: str | os.PathLike[str] | Game) -> Game:
+    """The game that `PRESET[:key=value,...]` names, or that of a rules file, which this runs."""
+    if isinstance(spec, Game):
+        return spec
+    if is_rules_file(text := arguments.path("a game", spec)):
+        from c3d.games.rules_file.loading import load_rules_file  # only now, to start sooner
+
+        return load_rules_file(text.strip())
+    return line_game(text)
+
+
+def stored_game(spec: str, named: Game | None) -> Game:
+    """The game that a file speaks of. If that is a rules file, the user must have `named` one."""
+    if not is_rules_file(spec):
+        return line_game(spec)
+    if named is None:
+        raise needs_naming(spec)
+    if not named.runs_code:
+        raise C3DError(f"its game is the rules file {spec}, not {named}")
+    return named
+
+
+def outlined_game(name: str, outline: dict[str, Any] | None) -> Game:
+    """The game of an agent file or a run. Of a rules file they hold only an outline."""
+    if outline is None:
+        return line_game(name)
+    from c3d.games.rules_file.game import Outline, RulesGame
+
+    return RulesGame(name, Outline.read(outline, "rules"))

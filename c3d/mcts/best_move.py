@@ -1,0 +1,118 @@
+"""Reading a PUCT search: which move to play, and the lines that it expects."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from c3d.jit.compiler import kernel
+from c3d.mcts.runner import PROOF_LOGITS, SearchResult
+from c3d.mcts.tree import Tree, has_value, is_proved, newest_edge, proving_edge, q_value
+from c3d.utils.arrays import Array
+
+_CONTENDING_SHARE = 0.15  # of the most visits; an action with fewer has too uncertain a value
+_STANDARD_ERRORS = 2.0  # below its mean is an action's lower confidence bound
+_LEAST_SQUARES = 0.1  # added to an action's sum of squared deviations, since one visit shows none
+
+_ACTION = np.dtype(
+    [
+        ("child", "u4"),  # 0 if it has not been tried
+        ("visits", "f4"),
+        ("prior", "f4"),  # 0 if it is illegal, or not worth searching
+        ("q", "f4"),  # the node's own value, until it has one
+        ("variance", "f4"),  # of the values that were averaged into that
+        ("is_exact", "?"),
+        ("is_proof", "?"),  # the node is proved, and this is the move to play
+    ],
+    align=True,
+)
+
+
+class Variation(NamedTuple):
+    action: int
+    value: float
+    exact: bool
+    line: list[int]  # it starts with the action
+
+
+class RootSummary(NamedTuple):
+    variations: list[Variation]  # the leading actions, best first
+    is_proved: bool
+
+
+@kernel
+def _read_actions(tree: Tree, nodes: Array, out: Array) -> None:
+    for row in range(len(nodes)):
+        node, actions = tree.nodes[nodes[row]], out[row]
+        for rank in range(node.listed):
+            action = actions[tree.actions[node.list + rank]]
+            action.prior, action.q = tree.priors[node.list + rank], node.value
+        index, proof = newest_edge(node), proving_edge(tree, node) if is_proved(node) else 0
+        while index:
+            edge = tree.edges[index]
+            action, child = actions[edge.action], tree.nodes[edge.child]
+            action.child, action.visits, action.prior = edge.child, edge.visits, edge.prior
+            action.is_exact, action.is_proof = is_proved(child), index == proof
+            if has_value(child):
+                action.q = q_value(tree, edge)
+                action.variance = max(child.square - action.q**2, 0)
+            index = int(edge.next)
+
+
+def read_actions(tree: Tree, nodes: Array, action_count: int) -> Array:
+    """`[nodes, actions]` records of what is known of each action."""
+    actions = np.zeros((len(nodes), action_count), _ACTION)
+    _read_actions(tree, np.array(nodes, np.int64), actions)
+    return actions
+
+
+def is_refuted(actions: Array) -> Array:
+    return np.asarray(actions["is_exact"] & (actions["q"] == -1))
+
+
+def _policy_logits(actions: Array) -> Array:
+    """By the visits. The prior, which is worth less than one, orders actions that have as many."""
+    with np.errstate(divide="ignore"):
+        logits = np.log(actions["visits"] + actions["prior"], dtype=np.float64)
+    return np.asarray(
+        logits + PROOF_LOGITS * (actions["is_proof"].astype(int) - is_refuted(actions))
+    )
+
+
+def _best(actions: Array, logits: Array) -> Array:
+    """The highest lower confidence bound, among the actions that are proved or have many visits."""
+    contends = logits >= logits.max(axis=1, keepdims=True) + math.log(_CONTENDING_SHARE)
+    contends |= actions["is_exact"] & ~is_refuted(actions)
+    visits = np.maximum(actions["visits"], 1)
+    error = np.sqrt((actions["variance"] + _LEAST_SQUARES / visits) / visits) * ~actions["is_exact"]
+    bounds = np.where(
+        contends & (actions["child"] > 0), actions["q"] - _STANDARD_ERRORS * error, -np.inf
+    )
+    # Where the bounds are equal, as when all the actions are proved, the visits decide.
+    is_highest = contends & (bounds == bounds.max(axis=1, keepdims=True))
+    return np.asarray(np.where(is_highest, logits, -np.inf).argmax(axis=1))
+
+
+def choose(actions: Array) -> SearchResult:
+    logits, rows = _policy_logits(actions), np.arange(len(actions))
+    best = _best(actions, logits)
+    logits[rows, best] = logits.max(axis=1)  # so that no action is likelier than the one played
+    proved = np.asarray(actions["is_proof"].any(axis=1))
+    return SearchResult(logits, actions["q"][rows, best], best, proved)
+
+
+def summarise_root(tree: Tree, root: int, action_count: int, count: int) -> RootSummary:
+    """`count` leading actions, each with the actions that would be chosen after it."""
+    actions = read_actions(tree, np.array([root]), action_count)
+    logits, _, (best,), (proved,) = choose(actions)
+    others = [int(x) for x in np.argsort(-logits[0], kind="stable") if x != best]
+    found = []
+    for action in [int(best), *(x for x in others if actions[0, x]["child"])][:count]:
+        edge, line = actions[0, action], [action]
+        node = edge["child"]
+        while node and tree.nodes[node]["edge"] and len(line) < action_count:
+            replies = read_actions(tree, np.array([node]), action_count)
+            line.append(int(choose(replies).actions[0]))
+            node = replies[0, line[-1]]["child"]
+        found.append(Variation(action, float(edge["q"]), bool(edge["is_exact"]), line))
+    return RootSummary(found, bool(proved))

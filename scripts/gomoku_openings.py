@@ -8,6 +8,7 @@ import argparse
 import numpy as np
 
 import c3d
+from c3d.games.layout import Layout
 from c3d.games.notation import format_position
 
 _STONES, _WINDOW = 6, 6  # placed at random, in a square of this side that is anywhere on the board
@@ -30,7 +31,7 @@ def main() -> None:
     values = judge.label(boards, rng).values
     assert values is not None
     for board in boards[np.sort(np.argsort(abs(values))[: arguments.count])]:
-        print(format_position(board, 1))
+        print(format_position(Layout(len(board)), board, 1))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import numpy as np
 
 import c3d
 from c3d.arena.openings import random_openings
+from c3d.games.layout import Layout
 from c3d.games.notation import format_view
 
 _GAMES, _RANDOM_MOVES = 10, 2
@@ -24,7 +25,7 @@ def level_game(name: str) -> list[str]:
     while len(live := np.flatnonzero(~batch.done)):
         boards, moves = batch.observe()[live], np.zeros(_GAMES, int)
         for number, board in zip(live, boards, strict=True):
-            games[number].append(format_view(board))
+            games[number].append(format_view(Layout(len(board)), board))
         moves[live] = agent.moves(boards, rng)
         batch.step(moves)
     return max(games, key=len)

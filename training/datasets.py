@@ -17,6 +17,8 @@ from numpy.lib import format as npy
 
 from c3d.games.base import Game
 from c3d.games.batch import Batch
+from c3d.games.layout import STONES
+from c3d.games.notation import likely_turns
 from c3d.games.specs import stored_game
 from c3d.solvers.solver import FULL_SLACK, Solver
 from c3d.solvers.utility import preferred_moves, result_of
@@ -160,6 +162,8 @@ def _check_shapes(headers: dict[str, _Header], game: Game) -> int:
         "policy": [(count, game.actions)],
         "value": [(count,), (count, 1)],
     }
+    if game.position_size == game.cells + 1 and game.takes_empty_cells:
+        allowed["boards"].append((count, game.cells))  # the stones then tell the side to move
     for name, shapes in allowed.items():
         if name in headers and headers[name].shape not in shapes:
             found = list(headers[name].shape)
@@ -176,8 +180,11 @@ def _convert(game: Game, first_row: int, boards: Array, policy: Array, values: A
 
     for name, numbers in (("board", boards), ("policy", policy), ("value", values[:, None])):
         refuse(~np.isfinite(numbers).all(axis=1), f"NaN or an infinity in its {name}")
-    refuse(~np.isin(boards, (-1, 0, 1)).all(axis=1), "a board with more than 1, -1 and 0 in it")
-    positions = game.positions(boards.astype(np.int8, order="C"), first_row)
+    if game.layout.size == game.cells and game.observation.kinds == STONES:
+        refuse(~np.isin(boards, (-1, 0, 1)).all(axis=1), "a board with more than 1, -1 and 0 in it")
+    if boards.shape[1] < game.position_size:
+        boards = game.layout.positions(boards, likely_turns(game.layout, boards))
+    positions = game.positions(game.checked(boards), first_row)
     legal, weights = positions.legal, policy.astype(float)
     refuse((weights < 0).any(axis=1), "a negative weight in its policy; give probabilities")
     refuse(~weights.any(axis=1), "a policy of all zeros")

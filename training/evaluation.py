@@ -142,12 +142,13 @@ class EvaluationMatches:
 
     def _mistake_rate(self, agent: Agent) -> float | None:
         rng, parts = np.random.default_rng(SEED), self._solved
-        wrong = [
-            flag
-            for part in parts
-            for flag in mistaken(part, agent.pick_actions(part.positions, rng))
-        ]
-        return float(np.mean(wrong)) if wrong else None
+        wrong: list[bool] = []
+        with contextlib.suppress(stopping.OutOfTime):
+            for part in parts:
+                actions = agent.pick_actions(part.positions, rng)
+                wrong += mistaken(agent, part, actions, _SOLVE_NODES, rng).tolist()
+        is_whole = len(wrong) == sum(len(part.positions) for part in parts)
+        return float(np.mean(wrong)) if wrong and is_whole else None
 
     def gate_match(self, network: Evaluator, best: Evaluator, is_last: bool) -> Match | None:
         """Against the best checkpoint so far."""

@@ -91,13 +91,17 @@ class GameBatch:
         return len(self._games.numbers)
 
     def new_games(self, numbers: Array, opening: int = 0, boards: Array | None = None) -> Games:
-        """From `boards` or else the first board, and then up to `opening` random moves."""
+        """From `boards`, as their movers see them, or else from the start. The first actions, up
+        to `opening` of them, will be random.
+        """
         count, rng, resign = len(numbers), self._rng, self._options.resign or math.inf
+        layout = self._game.layout
+        boards = np.tile(self._game.start(), (count, 1)) if boards is None else boards
         return Games(
             numbers,
             validates=numbers % VALIDATE_ONE_IN == 1,
-            boards=np.tile(self._game.start(), (count, 1)) if boards is None else boards,
-            turns=np.ones(count, np.int8),
+            boards=layout.seen_by(boards, layout.sides(boards)),
+            turns=layout.sides(boards),
             plies=np.zeros(count, int),
             openings=rng.integers(opening + 1, size=count),
             opponents=rng.integers(len(self._opponents) + 1, size=count),
@@ -113,7 +117,7 @@ class GameBatch:
         stopping.check()
         games, rng = self._games, self._rng
         if self._engine is None:
-            self._engine = Batch.from_boards(self._game, games.boards, games.turns)
+            self._engine = Batch.at(self._game, games.boards, games.turns)
         engine = self._engine
         positions, turns = engine.positions(), engine.turn.copy()
 
@@ -137,7 +141,8 @@ class GameBatch:
         )
 
         is_resigned = (abs(self._history[-1].values) >= games.resigns_at) & ~in_opening
-        if (is_over := engine.done | is_resigned | (self._games.plies >= limits.GAME_MOVES)).any():
+        is_endless = self._games.plies >= limits.GAME_MOVES * self._game.layout.parts
+        if (is_over := engine.done | is_resigned | is_endless).any():
             results = np.where(is_resigned, math.nan, engine.values())
             self.results.update(zip(games.numbers[is_over].tolist(), results[is_over], strict=True))
             self._games, self._engine = rows_of(self._games, ~is_over), None

@@ -64,6 +64,8 @@ def train(
             new = None if run.has_state else gather_inputs(given, Progress(), (), agents)
             stack.enter_context(run.locked())
             stored = run.load(given.rules)
+            if stored and (version := given.rules.version_for(stored.config.rules)):
+                given = given.with_rules(version)
             state = state_to_start(stored, given, preset_version(path), overrides)
             if state.progress.games:
                 standing = "is already finished" if state.is_complete else "resumes"

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from c3d.games.base import Game, Positions
+from c3d.games.layout import Move
 from c3d.games.specs import load_game
+from c3d.games.state import GameState
 from c3d.utils import arguments
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
@@ -88,6 +90,23 @@ class Agent(ABC):
 
     def pick_actions(self, positions: Positions, rng: np.random.Generator) -> Array:
         return self.moves(positions.boards, rng)
+
+
+def choose_move(agent: Agent, state: GameState, rng: np.random.Generator) -> Move:
+    """The whole move that the agent makes, which may take several actions."""
+    while (state := state.take(int(agent.pick_actions(state.positions, rng)[0]))).is_mid_move:
+        pass
+    assert state.last is not None
+    return state.last
+
+
+def label_and_move(agent: Agent, state: GameState, rng: np.random.Generator) -> tuple[Labels, Move]:
+    """The agent's labels for the position, and the whole move that it makes there."""
+    labels = agent.label_positions(state.positions, rng)
+    after = state.take(int(labels.pick(state.legal[None], rng)[0]))
+    move = choose_move(agent, after, rng) if after.is_mid_move else after.last
+    assert move is not None
+    return labels, move
 
 
 class BuiltInAgent(Agent):

@@ -154,12 +154,14 @@ def _strategy_agent(spec: AgentSpec, game: Game | None, most_ms: float | None) -
 def network_file(spec: AgentSpec, game: Game | None = None) -> AgentFile:
     """The agent file that a spec names, for `game` if its network can play that."""
     file = read_agent_file(spec.path())
-    if game is None or game == file.game:
-        return replace(file, game=game or file.game)
+    if game is None:
+        return file
+    if version := game.version_for(file.game):
+        return replace(file, game=version)
     if file.game.runs_code and game.runs_code:
         raise C3DError(
-            f"{spec.name} was trained on other rules than those in {game}. To go on from its "
-            "weights under these, train with init"
+            f"{spec.name} was trained on other rules than those in {game}, which it knew as "
+            f"{file.game}. To go on from its weights under these, train with init"
         )
     if file.spec.kind != "linenet":
         raise C3DError(f"{spec.name} plays {file.game}, not {game}")
@@ -184,7 +186,9 @@ def make_network(spec: AgentSpec, game: Game | None = None) -> "Network":
 def make_evaluator(spec: AgentSpec, game: Game | None = None) -> Evaluator:
     file = network_file(spec, game)
     with error_prefix(spec.path()):
-        return evaluator_from_file(file, spec.options.get("network"))
+        evaluator = evaluator_from_file(file, spec.options.get("network"))
+    evaluator.game = game or file.game  # a network of an earlier version reads only its own entries
+    return evaluator
 
 
 def evaluator_from_file(file: AgentFile, trusted_class: str | None = None) -> Evaluator:

@@ -1,5 +1,6 @@
 """The two agents that search with a network: the teacher of self-play, and the one that plays."""
 
+import itertools
 import math
 import threading
 import time
@@ -22,7 +23,7 @@ from c3d.nets.inference import Evaluator, Prediction
 from c3d.solvers.solver import Solver, new_solver
 from c3d.solvers.utility import UNKNOWN, WIN, preferred_moves
 from c3d.utils import limits
-from c3d.utils.arrays import Array
+from c3d.utils.arrays import Array, rows_of
 
 # Nodes for the solver to try for a proof in. At a leaf, that is about what one call of the network
 # costs. The root gets more, in proportion to the search that a proof would spare.
@@ -109,13 +110,15 @@ _TREE_BYTES_PER_MS = 2**20  # of each thread's thinking: room for a move in each
 _LEAF_TABLE_NODES = 2**10  # sizes each thread's table of proofs so that it stays in the cache
 # Self-play leaves a network far surer of its moves than a long search should be.
 _TEMPERATURE = 2.7
+_MOST_LATER_PARTS = 20_000
 _C_SCALE_FLOOR = 0.004  # keeps the exploration finite
 
 
 class MCTSAgent(SearchingAgent):
     """Searches for `sims` simulations, or `ms` milliseconds a position, or until either is spent.
 
-    With `ms` alone it keeps its tree for the positions that follow.
+    That is for a whole move, however many parts it has. With `ms` alone it keeps its tree for the
+    positions that follow.
     """
 
     def __init__(
@@ -129,6 +132,8 @@ class MCTSAgent(SearchingAgent):
     ) -> None:
         super().__init__(evaluator, noise)
         self.sims, self.ms = sims, ms
+        # One search decides a whole move. This has its later parts, by the position before each.
+        self._later_parts: dict[bytes, SearchResult] = {}
         self._solver = new_solver(self.game, self._root_nodes((ms or 0) / 1000))
         self._leaf_solvers = [new_solver(self.game, _LEAF_TABLE_NODES) for _ in range(threads)]
         rule = Puct()
@@ -154,17 +159,36 @@ class MCTSAgent(SearchingAgent):
 
     def label_positions(self, positions: Positions, rng: np.random.Generator) -> Labels:
         with self._lock:
-            if self.ms is None or not len(positions):
-                return Labels(*self.think(positions, rng, SearchLimits(self.sims or 1)))
-            each = [
-                self.think(
-                    positions[row : row + 1],
-                    rng,
-                    SearchLimits(self.sims, time.perf_counter() + self.ms / 1000),
-                )
-                for row in range(len(positions))
-            ]
-        return Labels(*SearchResult.joined(each))
+            known = [self._later_parts.get(board.tobytes()) for board in positions.boards]
+            if not any(known):
+                return Labels(*self._search_each(positions, rng))
+            rows = np.flatnonzero([x is None for x in known])
+            found = self._search_each(positions[rows], rng)
+            searched = (rows_of(found, slice(row, row + 1)) for row in range(len(rows)))
+            return Labels(*SearchResult.joined([x or next(searched) for x in known]))
+
+    def _search_each(self, positions: Positions, rng: np.random.Generator) -> SearchResult:
+        if self.ms is None or not len(positions):
+            return self.think(positions, rng, SearchLimits(self.sims or 1))
+        results = []
+        for row in range(len(positions)):
+            deadline = time.perf_counter() + self.ms / 1000
+            results.append(
+                self.think(positions[row : row + 1], rng, SearchLimits(self.sims, deadline))
+            )
+        return SearchResult.joined(results)
+
+    def _remember_later_parts(
+        self, boards: Array, first: SearchResult, later: list[SearchResult]
+    ) -> None:
+        if len(self._later_parts) > _MOST_LATER_PARTS:
+            self._later_parts.clear()
+        for row, board in enumerate(boards if later else ()):
+            for before, found in itertools.pairwise([first, *later]):
+                board, _ = self.game.after(board, before.actions[row])
+                if found.actions[row] < 0 or not self.game.layout.is_mid_move(board):
+                    break
+                self._later_parts[board.tobytes()] = rows_of(found, np.array([row]))
 
     def _root_nodes(self, seconds: float) -> int:
         simulations = self.sims or math.ceil(1000 * seconds * _SIMULATIONS_PER_MS)
@@ -185,7 +209,9 @@ class MCTSAgent(SearchingAgent):
         utilities = self._solver.prove_moves(boards, nodes, start + _PROOF_SHARE * seconds)
 
         def search(rows: Array | slice) -> SearchResult:
-            return self.search.run(boards[rows], predicted.take(rows), search_limits)
+            first, *later = self.search.run(boards[rows], predicted.take(rows), search_limits)
+            self._remember_later_parts(boards[rows], first, later)
+            return first
 
         result = proved_or_searched(
             self.game, boards, utilities, predicted, predicted.logits, search

@@ -9,7 +9,7 @@ import numpy as np
 from c3d.agents.base import BuiltInAgent, Labels
 from c3d.games.base import Game, Positions, margin_value
 from c3d.games.lines import LineRules, legal_cells, line_counts, line_table, margin
-from c3d.games.notation import format_cell
+from c3d.games.move_notation import format_cell
 from c3d.games.symmetry import coordinates
 from c3d.utils import arguments, stopping
 from c3d.utils.arrays import Array

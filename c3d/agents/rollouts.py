@@ -23,6 +23,7 @@ class _Playouts(NamedTuple):
     board: Array
     actions: Array
     seed: Array  # [1]
+    parts: int  # the most actions in a move
 
 
 @kernel
@@ -30,7 +31,7 @@ def _play_out(
     playouts: _Playouts, boards: Array, noise: Array, logits: Array, values: Array
 ) -> None:
     """A position's draws follow from its hash and the seed, so threads need share no state."""
-    rules, board, actions, seed = playouts
+    rules, board, actions, seed, _ = playouts
     for b in range(len(boards)):
         state, sign = np.uint64(position_key(rules, boards[b]) ^ seed[0]), 1
         for entry in range(len(board)):
@@ -39,7 +40,7 @@ def _play_out(
             state, draw = next_draw(state, 1000)
             logits[b, action] = _TIE_BREAK * draw / 1000
         values[b] = 0
-        for _ in range(limits.GAME_MOVES):
+        for _ in range(limits.GAME_MOVES * playouts.parts):
             result = exact_value(rules, board, 0)
             if not math.isnan(result):
                 values[b] = sign * result
@@ -64,7 +65,7 @@ class Rollouts(Evaluator):
                 new_solver(game, 0).search_rules if game.first_line_wins else game.compiled_rules()
             )
             board, actions = np.zeros(game.position_size, np.int8), np.zeros(game.actions, np.int16)
-            playouts = _Playouts(rules, board, actions, self._seed)
+            playouts = _Playouts(rules, board, actions, self._seed, game.layout.parts)
             self._of_thread.compiled = bind_network(_play_out, playouts)
         compiled: Bound = self._of_thread.compiled
         return compiled

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from c3d.agents.base import Agent
+from c3d.agents.base import Agent, label_and_move
 from c3d.agents.factory import AgentOrSpec, as_agent, common_game, guide_for
 from c3d.agents.mcts import MCTSAgent
 from c3d.agents.rollouts import Rollouts
@@ -18,12 +18,14 @@ from c3d.analysis.proofs import (
     SHOWN_MOVES,
     Entry,
     Proofs,
+    as_json,
     estimated_moves,
     proved_moves,
     searched_moves,
     solved_moves,
 )
 from c3d.games.base import Game
+from c3d.games.layout import parts_of
 from c3d.games.line_game import DEFAULT_GAME
 from c3d.games.notation import split_game
 from c3d.games.reading import game_of_position, parse_state
@@ -81,7 +83,7 @@ def analyze(
 ) -> Report:
     """What `c3d analyze --json` prints: it searches until the result is proved, or for `ms`."""
     analyst = Analyst(game_to_analyse(position, game, agent), ms, agent, seed)
-    return analyst.report(parse_state(analyst.game, position))
+    return dict(as_json(analyst.report(parse_state(analyst.game, position))))
 
 
 def game_to_analyse(
@@ -181,8 +183,9 @@ class Analyst:
             return
 
         def note(reading: RootSummary) -> None:
-            found.searched = searched_moves(self.game, reading.variations)
-            found.result = found.searched[0]["value"] if reading.is_proved else None
+            found.searched = searched_moves(state, reading.variations)
+            is_proved = reading.is_proved and found.searched
+            found.result = found.searched[0]["value"] if is_proved else None
 
         def watch(read: Callable[[int], RootSummary]) -> bool:
             if time.perf_counter() - found.shown_at > _SHOW_SECONDS:
@@ -222,8 +225,9 @@ class Analyst:
         moves = moves or found.searched
         best = [moves[0]["move"]] if moves else []
         if alpha_beta.exact or not moves:
-            best = sorted(proofs.best_in(state.view, alpha_beta))
+            best = proofs.best_whole_moves(state, alpha_beta)
         moves = moves or estimated_moves(proofs, state, alpha_beta, deadline)
+        best = best or [moves[0]["move"]]
         value, line = moves[0]["value"], moves[0]["line"]
         report: Report = {"position": str(state), "value": value, "exact": exact, "best": best}
         report |= {"line": line, "moves": moves}
@@ -235,13 +239,12 @@ class Analyst:
         return report
 
     def _agents_view(self, agent: Agent, state: GameState) -> Report:
-        labels = agent.label_positions(state.positions, self._rng)
-        move = int(labels.pick(state.legal[None], self._rng)[0])
+        labels, move = label_and_move(agent, state, self._rng)
         policy = labels.policy(state.legal)[0]
         likeliest = np.argsort(-policy, kind="stable")[: min(SHOWN_MOVES, state.legal.sum())]
         return {
             "move": move,
             "value": None if labels.values is None else round(float(labels.values[0]), 3),
             "policy": {int(cell): round(float(policy[cell]), 3) for cell in likeliest},
-            "reason": agent.explain(state.view, move),
+            "reason": agent.explain(state.view, parts_of(move)[0]),
         }

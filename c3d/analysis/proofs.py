@@ -4,6 +4,7 @@ Alpha-beta goes first, since it also knows how soon a game is won. What is beyon
 proof-number search, which knows only who wins.
 """
 
+import functools
 import time
 from collections.abc import Callable
 from functools import cached_property
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from c3d.games.base import Game, value_margin
+from c3d.games.layout import Move
 from c3d.games.state import GameState
 from c3d.mcts.best_move import Variation
 from c3d.nets.inference import Evaluator
@@ -29,15 +31,17 @@ from c3d.solvers.utility import (
 )
 from c3d.utils import machine
 from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError
 
 _ALPHA_BETA_SHARE = 0.1  # of the time for a quick proof
 _STEP_MS = 2  # for alpha-beta at each move of a line that only the other search has proved
+_LATER_PART_SECONDS = 60  # far more than it takes, since the proof is in the solver's table
 _STEP_SHARE = 0.25  # of the time left, at each move of a line that it has proved itself
 
 
 class Proved(NamedTuple):
     result: int
-    move: int
+    move: Move
 
 
 class Proofs:
@@ -73,14 +77,16 @@ class Proofs:
     def quickly(self, state: GameState, ms: float) -> Proved | None:
         board, share = state.view, _ALPHA_BETA_SHARE if self._has_oracle else 1
         if (found := self.solver.analyze(board, share * ms)).exact:
-            return Proved(self.result_in(found), self.best_in(board, found)[0])
+            result = self.result_in(found)
+            actions = self.whole_move(state, self.best_in(board, found)[0], result)
+            return Proved(result, state.whole_moves(actions)[0])
         if not (search := self.search):
             return None
         deadline = time.perf_counter() + (1 - share) * ms / 1000
-        if (result := search.result(board, search.graph.guess(board), deadline)) is None:
+        if (proved := search.result(board, search.graph.guess(board), deadline)) is None:
             return None
-        best = self.best_moves(state, result, deadline)
-        return Proved(result, best[0]) if best else None
+        best = self.best_moves(state, proved, deadline)
+        return Proved(proved, best[0]) if best else None
 
     def best_moves(
         self, state: GameState, result: int, deadline: float, is_shallow: bool = False
@@ -108,13 +114,35 @@ class Proofs:
         cell = self.search.keeping_move(board, result, deadline) if self.search else None
         return [] if cell is None else [cell]
 
+    def best_whole_moves(self, state: GameState, found: Analysis) -> list[Move]:
+        """A move for each action that alpha-beta ranks highest, as far as it knows their rest."""
+        actions = sorted(self.best_in(state.view, found))
+        if self.game.layout.parts == 1:
+            return list(actions)
+        result, proved = self.result_in(found), actions if found.exact else []
+        return [state.whole_moves(self.whole_move(state, x, result))[0] for x in proved]
+
+    def whole_move(self, state: GameState, action: int, result: int) -> list[int]:
+        """The actions of a move that begins with this one, and keeps its proved result."""
+        actions = [action]
+        while (state := state.take(actions[-1])).is_mid_move:
+            deadline = time.perf_counter() + _LATER_PART_SECONDS
+            if not (best := self.best_moves(state, result, deadline, is_shallow=True)):
+                raise C3DError("the rest of a proved move could not be found again in time")
+            actions.append(best[0])
+        return actions
+
     def line(
         self, state: GameState, cell: int, result: int, deadline: float, is_shallow: bool
     ) -> list[int]:
-        """The move, which has this result, and best play after it to the end or the deadline."""
-        line, result_for_x = [cell], result * state.turn
-        longest = self.game.cells * (1 if self.game.line_rules else 2)  # positions may repeat
-        while not (state := state.after(line[-1])).done and len(line) < longest:
+        """A move that begins with this action and has this result, and then best play.
+
+        It is a list of actions, which goes to the end of the game or as far as the deadline allows.
+        """
+        line, result_for_x = self.whole_move(state, cell, result), result * state.turn
+        state = functools.reduce(GameState.take, line[:-1], state)
+        longest = self.game.cells * (1 if self.game.line_rules else 4)  # positions may repeat
+        while not (state := state.take(line[-1])).done and len(line) < longest:
             if time.perf_counter() > deadline:
                 break
             if not (
@@ -135,19 +163,20 @@ SHOWN_MOVES = 5
 _NODES_PER_MS, _MOST_NODES = 20, 100_000
 
 
-def _entry(line: list[int], value: float, exact: bool) -> Entry:
-    shown = round(value) if exact else round(value, 3)
+def _entry(state: GameState, actions: list[int], value: float, exact: bool) -> Entry:
+    shown, line = round(value) if exact else round(value, 3), state.whole_moves(actions)
     return {"move": line[0], "value": shown, "exact": exact, "line": line}
 
 
-def searched_moves(game: Game, variations: list[Variation]) -> list[Entry]:
+def searched_moves(state: GameState, variations: list[Variation]) -> list[Entry]:
     """As the tree search has them."""
+    game = state.game
 
     def result(x: Variation) -> float:
         is_margin = x.exact and game.counts_points
         return value_margin(x.value) if is_margin else game.expected_result(x.value)
 
-    return [_entry(x.line, result(x), x.exact) for x in variations]
+    return [_entry(state, x.line, result(x), x.exact) for x in variations]
 
 
 def solved_moves(proofs: Proofs, state: GameState, found: Analysis, deadline: float) -> list[Entry]:
@@ -157,7 +186,9 @@ def solved_moves(proofs: Proofs, state: GameState, found: Analysis, deadline: fl
 
     def entry(cell: int) -> Entry:
         result = int(result_of(proofs.game, utilities[cell]))
-        return _entry(proofs.line(state, cell, result, deadline, is_shallow=True), result, True)
+        return _entry(
+            state, proofs.line(state, cell, result, deadline, is_shallow=True), result, True
+        )
 
     first = entry(best[0])  # before the others can use up the time
     nodes = min(int(1000 * (deadline - time.perf_counter()) * _NODES_PER_MS), _MOST_NODES)
@@ -176,13 +207,16 @@ def proved_moves(
     known = [x["move"] for x in searched if x["exact"] and x["value"] == result and not is_lost]
     if not (best := known or proofs.best_moves(state, result, deadline)):
         return []
-    line = proofs.line(state, best[0], result, deadline, is_shallow=False)
+    *first_parts, last_part = state.actions_of(known[0]) if known else best[:1]
+    before_last = functools.reduce(GameState.take, first_parts, state)
+    line = first_parts + proofs.line(before_last, last_part, result, deadline, is_shallow=False)
+    first = _entry(state, line, result, True)
     others = [
         x | {"value": min(x["value"], result), "exact": x["exact"] or is_lost}
         for x in searched
-        if x["move"] != best[0]
+        if x["move"] != first["move"]
     ]
-    return [_entry(line, result, True), *others[: SHOWN_MOVES - 1]]
+    return [first, *others[: SHOWN_MOVES - 1]]
 
 
 def estimated_moves(
@@ -191,13 +225,23 @@ def estimated_moves(
     """The best of an alpha-beta search that proved nothing, with lines as deep as it went."""
     game, entries = proofs.game, []
     estimate = found.utility / POINT if game.counts_points else utility_value(found.utility)
-    for cell in proofs.best_in(state.view, found)[:SHOWN_MOVES]:
-        line, now = [cell], state.after(cell)
-        while len(line) < found.depth and not now.done:
+    for cell in [x for x in proofs.best_in(state.view, found) if state.legal[x]][:SHOWN_MOVES]:
+        line, now = [cell], state.take(cell)
+        while now.is_mid_move:  # with no estimates to go by, any legal rest will do
+            line.append(int(now.legal.argmax()))
+            now = now.take(line[-1])
+        while game.line_rules and len(line) < found.depth and not now.done:
             if (ms_left := 1000 * (deadline - time.perf_counter())) < 1:
                 break
             step = proofs.solver.analyze(now.view, ms_left / 2, most_depth=found.depth - len(line))
             line.append(int(preferred_moves(game, now.view[None], step.utilities[None]).argmax()))
-            now = now.after(line[-1])
-        entries.append(_entry(line, estimate, False))
+            now = now.take(line[-1])
+        entries.append(_entry(state, line, estimate, False))
     return entries
+
+
+def as_json(item: Any) -> Any:
+    """With each move of several parts as a list, which is how JSON has it."""
+    if isinstance(item, dict):
+        return {key: as_json(value) for key, value in item.items()}
+    return list(map(as_json, item)) if isinstance(item, list | tuple) else item

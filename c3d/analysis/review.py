@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from c3d.agents.base import Agent
+from c3d.agents.base import Agent, label_and_move
 from c3d.agents.factory import AgentOrSpec, as_agent, guide_for
 from c3d.agents.registry import reviewer_spec
-from c3d.analysis.proofs import Proofs
+from c3d.analysis.proofs import Proofs, as_json
 from c3d.games.base import Game, margin_value, value_margin
-from c3d.games.notation import format_move
+from c3d.games.layout import Move
+from c3d.games.move_notation import format_move
 from c3d.games.reading import read_record
 from c3d.games.record import GameRecord
 from c3d.games.specs import load_game
@@ -29,7 +30,7 @@ _FIRST_LINE_MS, _FIRST_LINE_GAME_MS = 300, 6000  # for one position, and for all
 
 class _Evaluation(NamedTuple):
     value: float  # for the side to move
-    move: int | None  # None once the game is over
+    move: Move | None  # None once the game is over
     exact: bool
 
 
@@ -42,7 +43,7 @@ def review(
 ) -> list[dict[str, Any]]:
     """What `c3d review --json` prints: a verdict on each move of a game record."""
     record = read_record(arguments.file("file", file), None if game is None else load_game(game))
-    return review_record(record, agent, arguments.seeded(seed))
+    return list(as_json(review_record(record, agent, arguments.seeded(seed))))
 
 
 def review_record(
@@ -69,7 +70,7 @@ def review_record(
         doubtful = [
             ply
             for ply, (evaluation, move) in enumerate(zip(evaluations, record.moves, strict=False))
-            if not evaluation.exact and evaluation.move != move.cell
+            if not evaluation.exact and evaluation.move != move.move
         ]
         others = [before[ply].after(evaluations[ply].move or 0) for ply in doubtful]
         replies = _filled_in([_result(state) for state in others], others, agent, rng, advance)
@@ -79,7 +80,7 @@ def review_record(
     }
     afters = map(_for_mover, evaluations[1:], before, record.states[1:])
     verdicts = [
-        _verdict(move.cell, evaluations[ply], after, alternatives.get(ply))
+        _verdict(move.move, evaluations[ply], after, alternatives.get(ply))
         for ply, (move, after) in enumerate(zip(record.moves, afters, strict=True))
     ]
     return interpreted(record, verdicts, [evaluation.value for evaluation in evaluations[:-1]])
@@ -91,17 +92,17 @@ def _for_mover(evaluation: _Evaluation, before: GameState, after: GameState) -> 
 
 
 def _verdict(
-    cell: int, before: _Evaluation, after: _Evaluation, alternative: float | None
+    move: Move, before: _Evaluation, after: _Evaluation, alternative: float | None
 ) -> dict[str, Any]:
     kept = after.value
     offered = before.value if alternative is None else alternative
     was_lost = before.exact and before.value == -1
-    is_proved_best = was_lost or (before.exact and before.move == cell)
-    loss = 0.0 if before.move == cell or was_lost else round(max(offered - kept, 0.0), 4)
+    is_proved_best = was_lost or (before.exact and before.move == move)
+    loss = 0.0 if before.move == move or was_lost else round(max(offered - kept, 0.0), 4)
     exact = is_proved_best or (before.exact and after.exact)
     return {
-        "move": cell,
-        "best": before.move if loss else cell,
+        "move": move,
+        "best": before.move if loss else move,
         "loss": loss,
         "exact": exact,
         "value": round(before.value if is_proved_best else kept, 4),
@@ -126,7 +127,7 @@ def _proofs(
         advance()
         following = evaluations[ply + 1] if ply < len(record.moves) else None
         if following and _for_mover(following, state, record.states[ply + 1]).value == 1:
-            evaluations[ply] = _Evaluation(1.0, record.moves[ply].cell, exact=True)
+            evaluations[ply] = _Evaluation(1.0, record.moves[ply].move, exact=True)
         elif not state.done and (game.first_line_wins or failures < _ENDGAME_FAILURES):
             if proved := proofs.quickly(state, ms):
                 value = float(game.values(np.array(proved.result)))
@@ -145,14 +146,12 @@ def _filled_in(
     """The agent's opinion of each state for which none is known."""
 
     def guess(state: GameState) -> _Evaluation:
-        labels = agent.label_positions(state.positions, rng)
+        labels, move = label_and_move(agent, state, rng)
         if labels.values is None:
             raise C3DError(
                 "that agent has no values, so it cannot review; try minimax or a network"
             )
-        return _Evaluation(
-            float(labels.values[0]), int(labels.pick(state.legal[None], rng)[0]), exact=False
-        )
+        return _Evaluation(float(labels.values[0]), move, exact=False)
 
     evaluations = []
     for state, evaluation in zip(states, known, strict=True):

@@ -16,7 +16,7 @@ from c3d.arena.intervals import Z_95, capped, variance_of_mean
 from c3d.arena.openings import drawn_openings, listed_openings, moves_by_game, step
 from c3d.games.base import Game
 from c3d.games.batch import Batch
-from c3d.games.record import GameRecord, Move
+from c3d.games.record import GameRecord, RecordedMove
 from c3d.games.state import GameState
 from c3d.utils import arguments, limits, stopping
 from c3d.utils.arrays import Array
@@ -118,7 +118,7 @@ def run_match(
 ) -> Match:
     """`opening` is a number of random moves, or the positions to start from.
 
-    `keep` is given each game: whether the first agent was X in it, its start and its moves.
+    `keep` is given each game: whether the first agent was X in it, its start and its actions.
     """
     game = a.game
     if arguments.whole("games", games, 0) % 2 or not 2 <= games <= limits.MATCH_GAMES:
@@ -139,12 +139,12 @@ def run_match(
     for openings in batches:
         _, _, boards, turns = zip(*openings, strict=True)
         for is_x, found in zip((True, False), margins, strict=True):
-            batch = Batch.from_boards(game, np.array(boards), np.array(turns))
+            batch = Batch.at(game, np.array(boards), np.array(turns, np.int8))
             log: list[Array] = []
             play_out(batch, *((a, b) if is_x else (b, a)), rng, log if keep else None)
             if keep:
                 for begun, moves in zip(openings, moves_by_game(log, len(batch)), strict=True):
-                    keep(is_x, begun.start, begun.moves + moves)
+                    keep(is_x, begun.start, begun.actions + moves)
             found.append(batch.margin if is_x else -batch.margin)
             endings |= {board.tobytes() for board in batch.boards}
     return Match(np.array([np.concatenate(found) for found in margins]), len(endings))
@@ -162,7 +162,8 @@ class Archive:
         self._free_paths = (path for path in paths if not path.exists())
 
     def add(
-        self, first: str, second: str, first_is_x: bool, start: GameState, cells: list[int]
+        self, first: str, second: str, first_is_x: bool, start: GameState, actions: list[int]
     ) -> None:
         record = GameRecord((first, second) if first_is_x else (second, first), 0, (start,))
-        functools.reduce(GameRecord.after, map(Move, cells), record).save(next(self._free_paths))
+        moves = map(RecordedMove, start.whole_moves(actions))
+        functools.reduce(GameRecord.after, moves, record).save(next(self._free_paths))

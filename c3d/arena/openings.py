@@ -9,7 +9,7 @@ import numpy as np
 
 from c3d.games.base import Game
 from c3d.games.batch import Batch
-from c3d.games.notation import parse_move
+from c3d.games.move_notation import parse_move
 from c3d.games.reading import parse_state
 from c3d.games.state import GameState
 from c3d.utils import threads
@@ -24,8 +24,8 @@ _OFFSETS = re.compile(r"(?>\s*[-+]?[0-9]{1,3}\s*,\s*[-+]?[0-9]{1,3}\s*(?:,\s*|$)
 
 class Opening(NamedTuple):
     start: GameState
-    moves: list[int]  # from there...
-    board: Array  # ...to this, with 1 for X
+    actions: list[int]  # from there...
+    board: Array  # ...to this position, as X sees it
     turn: int
 
 
@@ -43,9 +43,20 @@ def moves_by_game(log: list[Array], games: int) -> list[list[int]]:
 def random_openings(
     game: Game, count: int, plies: int, rng: np.random.Generator, log: list[Array] | None = None
 ) -> Batch:
+    """Games in which `plies` whole moves have been made at random."""
     batch = Batch(game, count)
     for _ in range(plies):
         step(batch, batch.random_moves(rng), log)
+        while len(rows := np.flatnonzero(game.layout.is_mid_move(batch.observe()))):
+            # A batch steps all its games, so those whose move goes on get one to themselves.
+            boards, turn, actions = batch.seen_by_x(), batch.turn.copy(), np.full(count, -1)
+            going_on = Batch.at(game, boards[rows], turn[rows])
+            actions[rows] = going_on.random_moves(rng)
+            going_on.step(actions[rows])
+            boards[rows], turn[rows] = going_on.seen_by_x(), going_on.turn
+            batch = Batch.at(game, boards, turn)
+            if log is not None:
+                log.append(actions)
     return batch
 
 
@@ -69,7 +80,7 @@ def drawn_openings(
 
 def listed_openings(states: list[GameState], count: int) -> Iterator[list[Opening]]:
     """The states in turn, and then again from the first, in batches."""
-    openings = [Opening(state, [], state.board, state.turn) for state in states]
+    openings = [Opening(state, [], state.position, state.turn) for state in states]
     for numbers in threads.shards(count, _AT_ONCE):
         yield [openings[number % len(openings)] for number in range(count)[numbers]]
 

@@ -51,9 +51,19 @@ class Rate:
         return cls(int(flags.sum()), len(flags))
 
 
-def mistaken(solved: Solved, moves: Array) -> Array:
-    """`[N]` whether each position's move worsens its result."""
-    return np.asarray(~solved.best[np.arange(len(moves)), moves])
+def mistaken(
+    agent: Agent, solved: Solved, actions: Array, nodes: int, rng: np.random.Generator
+) -> Array:
+    """`[N]` whether each position's move, which begins with that action, worsens its result."""
+    game, wrong = agent.game, ~solved.best[np.arange(len(actions)), actions]
+    for row in np.flatnonzero(~wrong) if game.layout.parts > 1 else ():
+        board, _ = game.after(solved.positions.boards[row], actions[row])
+        while game.layout.is_mid_move(board) and not wrong[row]:
+            (action,) = agent.pick_actions(game.positions(board[None]), rng)
+            # It has no row if every action is as good, or if this part could not be solved.
+            wrong[row] = not solve_positions(game, board[None], nodes).best[:, action].all()
+            board, _ = game.after(board, action)
+    return np.asarray(wrong)
 
 
 def by_stage(game: Game, solved: Solved, wrong: Array) -> dict[tuple[int, int], Rate]:
@@ -106,7 +116,7 @@ def evaluate(
             sample_positions(player.game, positions, 0 if seed is None else seed, empty),
             nodes,
         )
-        figures = _mistakes(player, solved, rng)
+        figures = _mistakes(player, solved, nodes, rng)
     else:
         if empty:
             raise C3DError("--empty picks generated positions, so it cannot go with a file")
@@ -116,9 +126,9 @@ def evaluate(
         player = as_agent(agent, data.game)
         if data.move_results is not None:
             solved = from_move_results(data.game, data.boards, data.move_results)
-            figures = _mistakes(player, solved, rng)
+            figures = _mistakes(player, solved, nodes, rng)
         elif data.moves is None:
-            figures = _mistakes(player, solve_positions(data.game, data.boards, nodes), rng)
+            figures = _mistakes(player, solve_positions(data.game, data.boards, nodes), nodes, rng)
         else:
             figures = _agreement(player, data, data.moves, rng)
     name = type(agent).__name__ if isinstance(agent, Agent) else str(agent)
@@ -129,11 +139,11 @@ def _described(rate: Rate) -> dict[str, Any]:
     return vars(rate) | {"rate": rate.share, "ci95": list(rate.interval)}
 
 
-def _mistakes(agent: Agent, solved: Solved, rng: np.random.Generator) -> dict[str, Any]:
+def _mistakes(agent: Agent, solved: Solved, nodes: int, rng: np.random.Generator) -> dict[str, Any]:
     with progress.step("Asking the agent"):
         positions = solved.positions
         labels = agent.label_positions(positions, rng) if len(positions) else Labels(solved.best)
-    wrong = mistaken(solved, labels.pick(positions.legal, rng))
+    wrong = mistaken(agent, solved, labels.pick(positions.legal, rng), nodes, rng)
     stages = by_stage(agent.game, solved, wrong)
     figures = {
         "mistakes": _described(Rate.of(wrong)),

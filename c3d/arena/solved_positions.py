@@ -136,8 +136,9 @@ def _late_positions(
         batch.step(batch.random_moves(rng))
     boards, games = map(np.concatenate, zip(*seen, strict=True))
     plies = np.repeat(np.arange(len(seen)), [len(games) for _, games in seen])
-    is_late = np.bincount(games)[games] - plies <= _LAST_MOVES
+    is_late = np.bincount(games)[games] - plies <= _LAST_MOVES * min(game.layout.parts, 2)
     is_wanted = np.isin(empty_cells(game, boards), empties) if empties else is_late
+    is_wanted &= ~game.layout.is_mid_move(boards)
     return rng.permutation(np.unique(boards[is_wanted], axis=0))[:count]
 
 

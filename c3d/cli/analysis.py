@@ -6,7 +6,7 @@ import json
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,7 +18,9 @@ from c3d.analysis.review import Verdict, chances, leading_move_in_words, review_
 from c3d.cli.terminal import can_redraw, format_table, printable, reserve_output, wants_colour
 from c3d.games.base import Game
 from c3d.games.drawing import draw
-from c3d.games.notation import MARKS, format_move
+from c3d.games.layout import Move
+from c3d.games.move_notation import format_move, format_part
+from c3d.games.notation import MARKS
 from c3d.games.reading import parse_state, read_record
 from c3d.games.record import GameRecord
 from c3d.games.specs import load_game
@@ -34,15 +36,15 @@ _LEAST_STRATEGY_SECONDS = 5  # even if the proof, or compiling for it, has used 
 _ERASE_LINE_ABOVE = "\x1b[F\x1b[K"
 
 
-def _cells(game: Game, numbers: list[int]) -> str:
-    return "  ".join(format_move(game, cell) for cell in numbers)
+def _moves(game: Game, moves: Sequence[Move]) -> str:
+    return "  ".join(format_move(game, move) for move in moves)
 
 
 def _table(game: Game, moves: list[Report]) -> list[str]:
     rows = [["move", "value", "then"]]
     for move in moves:
         value = f"{move['value']:+} proved" if move["exact"] else f"{move['value']:+.2f}"
-        replies = _cells(game, move["line"][1:_SHOWN_PLIES])
+        replies = _moves(game, move["line"][1:_SHOWN_PLIES])
         rows.append([format_move(game, move["move"]), value, replies])
     return format_table(rows).split("\n")
 
@@ -82,16 +84,18 @@ def _describe(state: GameState, report: Report) -> str:
     else:
         lines.append(f"{mover} to move. Value about {report['estimate']:+.2f}, not proved.")
     lines += [
-        f"Best moves: {_cells(game, report['best'])}",
-        f"Main line:  {_cells(game, report['line'])}",
+        f"Best moves: {_moves(game, report['best'])}",
+        f"Main line:  {_moves(game, report['line'])}",
     ]
     lines += ["", *_table(game, report["moves"])]
     if view := report.get("agent"):
         reason = f": {view['reason']}" if view["reason"] else ""
-        lines.append(f"\nThe agent plays {_cells(game, [view['move']])}{reason}")
+        lines.append(f"\nThe agent plays {_moves(game, [view['move']])}{reason}")
         if view["value"] is not None:
             lines.append(f"Its value:  {view['value']:+.2f}, on the scale from -1 to 1")
-        shares = (f"{_cells(game, [cell])} ({share:.0%})" for cell, share in view["policy"].items())
+        shares = (
+            f"{format_part(game, cell)} ({share:.0%})" for cell, share in view["policy"].items()
+        )
         lines.append(f"Its policy: {'  '.join(shares)}")
     return "\n".join(lines) + "\n"
 

@@ -34,8 +34,8 @@ GameSpec = Annotated[
         "--game",
         metavar="GAME",
         help="connect3d, qubic, score-four, tictactoe, connect4 or gomoku, with options as in "
-        "qubic:size=5, or a rules file, FILE.py. By default the agent's own game, or else "
-        "connect3d.",
+        "qubic:size=5, or a rules file, as in go.py or go.py:size=9. By default the agent's own "
+        "game, or else connect3d.",
     ),
 ]
 RulesFile = Annotated[
@@ -195,7 +195,7 @@ def move(
     game: GameSpec = None,
     seed: Seed = None,
 ) -> None:
-    """For programs: one position a line in, one cell number a line out."""
+    """For programs: one position a line in, and its move a line out, in numbers."""
     from c3d.cli.protocols import run_move
 
     raise typer.Exit(0 if run_move(agent, game, seed) else 1)
@@ -314,7 +314,9 @@ def life(
 
 def _quote_positions(arguments: list[str]) -> list[str]:
     """A position that starts with a dash would be taken for an option. In quotes it is not."""
-    looks_like_one = re.compile(r"-[-xo._\s/|]{3,}(\.\d)?|[-xo._\s/|]{8}\S*", re.IGNORECASE)
+    looks_like_one = re.compile(
+        r"-[-xo._\s/|]{3,}(\.\d\S*)?|[-xo._\s/|]{8}\S*|-\d+,.*", re.IGNORECASE
+    )
     return [f"'{x}'" if x[:1] == "-" and looks_like_one.fullmatch(x) else x for x in arguments]
 
 

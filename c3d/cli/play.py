@@ -144,7 +144,7 @@ def run(asked: Request, save: Path | None, seed: int | None) -> None:
     if save:
         session.save_to(save)
 
-    print(game.description)
+    print(*map(printable, game.description.splitlines()), sep="\n")
     print(printable(f"X is {record.players[0]}, O is {record.players[1]}."))
     try:
         session.play(GameState.start(game, asked.first_turn))

@@ -9,6 +9,7 @@ from contextlib import suppress
 import numpy as np
 import psutil
 
+from c3d.agents.base import Agent
 from c3d.agents.factory import load_agent, network_file
 from c3d.agents.spec import AgentSpec
 from c3d.cli.terminal import reserve_output
@@ -19,6 +20,23 @@ from c3d.interop.gomocup import Brain
 from c3d.utils import progress, stopping
 from c3d.utils.errors import C3DError
 from c3d.utils.files import arriving_lines
+
+
+def _whole_moves(agent: Agent, batch: Batch, rng: np.random.Generator) -> list[list[int]]:
+    """The parts of the agent's move in each game; none in a finished one."""
+    layout, moves = agent.game.layout, [list[int]() for _ in range(len(batch))]
+    rows = np.flatnonzero(~batch.done)
+    positions = batch.positions(rows)
+    while len(rows):
+        actions = agent.pick_actions(positions, rng).tolist()
+        for row, action in zip(rows, actions, strict=True):
+            moves[row] += [action] * (action != layout.end_of_move)
+        boards = np.array(
+            [agent.game.after(*x)[0] for x in zip(positions.boards, actions, strict=True)]
+        )
+        goes_on = layout.is_mid_move(boards)
+        rows, positions = rows[goes_on], agent.game.positions(boards[goes_on])
+    return moves
 
 
 def run_move(spec: str, game: str | None, seed: int | None) -> bool:
@@ -32,16 +50,14 @@ def run_move(spec: str, game: str | None, seed: int | None) -> bool:
         for index, line in enumerate(lines):
             try:
                 state = parse_state(agent.game, line)
-                positions[index] = state.board, state.turn
+                positions[index] = state.position, state.turn
             except C3DError as error:
                 answers[index] = f"error: {error}"
         if positions:
             batch = Batch.from_boards(agent.game, *zip(*positions.values(), strict=True))
-            if (live := ~batch.done).any():
-                with progress.step("Thinking"):
-                    moves = agent.pick_actions(batch.positions(live), rng)
-                for index, cell in zip(np.array(list(positions))[live], moves, strict=True):
-                    answers[index] = str(cell)
+            with progress.step("Thinking"):
+                for index, parts in zip(positions, _whole_moves(agent, batch, rng), strict=True):
+                    answers[index] = " ".join(map(str, parts)) or answers[index]
         failures += sum(text.startswith("error") for text in answers)
         answer("\n".join(answers))
     if failures:

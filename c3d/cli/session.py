@@ -7,14 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from c3d.agents.base import Agent
+from c3d.agents.base import Agent, choose_move
 from c3d.agents.factory import as_opponent, load_opponent
 from c3d.agents.registry import level_spec
 from c3d.cli.terminal import wants_colour
 from c3d.games.drawing import draw
-from c3d.games.notation import MARKS, format_move, mirror_in_words, move_format, parse_move
+from c3d.games.layout import Move, parts_of
+from c3d.games.move_notation import format_move, mirror_in_words, move_format, parse_move
+from c3d.games.notation import MARKS
 from c3d.games.reading import is_another_programs, read_record
-from c3d.games.record import THEN, GameRecord, Move
+from c3d.games.record import THEN, GameRecord, RecordedMove
 from c3d.games.state import GameState
 from c3d.utils import progress
 from c3d.utils.errors import C3DError
@@ -100,6 +102,9 @@ class Session:
             if agent := self._players[self._now.turn]:
                 self._play(self._choose(agent), agent)
                 continue
+            if self._now.is_forced_button:
+                self._play(next(self._now.legal_moves()))
+                continue
             if self._now.is_decided and not offered:
                 offered = True
                 question = "No line is open, so the result cannot change. Finish now? (y/n) "
@@ -109,8 +114,8 @@ class Session:
                     break
             self._person_turn()
         print(f"{self._now.outcome}.")
-        unbroken = "  ".join(line.replace(" ", "_") for line in self.record.move_lines())
-        print(textwrap.fill(f"Moves: {unbroken or 'none'}", _LINE_WIDTH).replace("_", " "))
+        unbroken = "  ".join(line.replace(" ", "\0") for line in self.record.move_lines())
+        print(textwrap.fill(f"Moves: {unbroken or 'none'}", _LINE_WIDTH).replace("\0", " "))
 
     def _ask(self, prompt: str) -> str:
         """`save` and `quit` work at every prompt."""
@@ -147,28 +152,29 @@ class Session:
             except C3DError as error:
                 print(f"Not saved: {error}. Try `save FILE`.")
 
-    def _play(self, cell: int, agent: Agent | None = None) -> None:
-        game, mark = self._now.game, MARKS[self._now.turn]
-        axes = self._now.after(cell).random_flip(self.record.flip_chance, self._rng)
-        self._go_on_from(self.record.after(Move(cell, axes)))
-        now_at, news = self._now.last or 0, []
-        if agent:
-            news.append(f"{mark} played {format_move(game, cell)}")
+    def _play(self, move: Move, agent: Agent | None = None) -> None:
+        before, game = self._now, self._now.game
+        axes = before.after(move).random_flip(self.record.flip_chance, self._rng)
+        self._go_on_from(self.record.after(RecordedMove(move, axes)))
+        news = []
+        if agent and not before.is_forced_button:
+            news.append(f"{MARKS[before.turn]} played {format_move(game, move)}")
         if axes:
-            place = format_move(game, now_at)
+            place = format_move(game, self._now.last or 0)
             news.append(
                 f"Flip! The board has been mirrored {mirror_in_words(game, axes)}, "
                 f"so that stone is now at {place}"
             )
-        # The reason names the cells as they now lie.
-        if agent and (reason := agent.explain(self._now.view_before_last, now_at)):
+        # The reason must name the cells as they lie after any flip.
+        first_part = parts_of(self._now.last or 0)[0]
+        if agent and news and (reason := agent.explain(before.flipped(axes).view, first_part)):
             news[-1] += f": {reason}"
-        for line in news:
+        for line in filter(None, [*news, before.news_after(move)]):
             print(line)
 
-    def _choose(self, agent: Agent) -> int:
+    def _choose(self, agent: Agent) -> Move:
         with progress.step("Thinking"):
-            return int(agent.pick_actions(self._now.positions, self._rng)[0])
+            return choose_move(agent, self._now, self._rng)
 
     def _person_turn(self) -> None:
         game, mark = self._now.game, MARKS[self._now.turn]
@@ -182,14 +188,15 @@ class Session:
             print(f"Type {move_format(game)}, counting from 1. `save FILE` keeps the game.")
         else:
             try:
-                cell = parse_move(game, self._now.view, answer)
+                move = parse_move(game, self._now.view, answer)
+                self._now.after(move)
             except C3DError as error:
                 print(f"Try again: {error}.")
             else:
-                self._play(cell)
+                self._play(move)
 
     def _undo(self) -> None:
-        before = enumerate(self.record.states[:-1])
+        before = (x for x in enumerate(self.record.states[:-1]) if not x[1].is_forced_button)
         if persons_turns := [ply for ply, state in before if not self._players[state.turn]]:
             undone = self.record.moves[persons_turns[-1] :]
             self._go_on_from(self.record.up_to(persons_turns[-1]))

@@ -90,8 +90,10 @@ def command_line(program: str, *arguments: str) -> str:
 
 
 def game_option(spec: str) -> list[str]:
-    """No file can have a rules file run, so each command must name it again."""
-    return ["--game", spec] if spec.lower().endswith(".py") else []
+    """A rules file runs only if it is named, so each command that we suggest must name it."""
+    from c3d.games.specs import is_rules_file  # only now, so that `--help` starts at once
+
+    return ["--game", spec] if is_rules_file(spec) else []
 
 
 def format_table(rows: list[list[str]]) -> str:

@@ -8,6 +8,7 @@ It keeps three things apart, which happen to have the same size in a simple game
 
 A position starts with the `cells` of the board, as the side to move sees them: its own pieces are
 positive. Arrays of positions are called `boards`, since in most games they hold nothing else.
+`layout.py` says what may follow, and how a move of several parts is made of several actions.
 
 A game is played in three ways. Python code asks a `Game` about positions, `Engine` steps many games
 at once, and compiled code such as the tree search calls the four functions at the end of this file.
@@ -15,13 +16,16 @@ at once, and compiled code such as the tree search calls the four functions at t
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from c3d.games.layout import STONES, Layout, Observation
 from c3d.games.lines import LineRules
 from c3d.jit.compiler import inline, interface
 from c3d.utils import arguments
@@ -57,6 +61,14 @@ class Symmetries(NamedTuple):
     actions: Array  # [symmetries, actions]
 
 
+class Appearance(NamedTuple):
+    """How to draw a game."""
+
+    pieces: Mapping[int, str] = MappingProxyType({})  # the text for a value, as X sees the board
+    grid: str = "square"  # or "hex", or "points" for stones on crossings
+    unused_cells: frozenset[int] = frozenset()  # which never hold a piece, and are left blank
+
+
 class Game(ABC):
     """A game of two players, X and O, with no chance and nothing hidden.
 
@@ -74,13 +86,21 @@ class Game(ABC):
     def cells(self) -> int:
         return math.prod(self.shape)
 
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.cells)
+
     @property
     def position_size(self) -> int:
-        return self.cells
+        return self.layout.size
 
     @property
     def actions(self) -> int:
-        return self.cells
+        return self.layout.actions
+
+    @property
+    def observation(self) -> Observation:
+        return Observation()
 
     @property
     def entry_bits(self) -> int:
@@ -117,10 +137,6 @@ class Game(ABC):
     def after(self, board: Array, action: int) -> tuple[Array, bool]:
         """The position after a legal action, and whether the same side is to move in it."""
 
-    def seen_by(self, boards: Array, sides: Array | int) -> Array:
-        """Turn positions as X sees them into positions as `sides` see them, or back."""
-        return np.asarray(boards * np.asarray(sides, np.int8)[..., None])
-
     def values(self, margins: Array) -> Array:
         """What finished games are worth, on the one scale of values: from -1 to 1."""
         values = margin_value(margins) if self.counts_points else np.sign(margins)
@@ -137,8 +153,13 @@ class Game(ABC):
     def checked(self, given: ArrayLike) -> Array:
         """The positions as contiguous int8 `[B, position_size]`, if they are well formed."""
         boards = arguments.array("boards", given)
-        if boards.shape[1:] != (self.cells,) or not np.isin(boards, (-1, 0, 1)).all():
-            raise C3DError(f"boards must have the shape [B, {self.cells}], and hold 1, -1 and 0")
+        if boards.shape[1:] != (self.position_size,):
+            raise C3DError(f"boards must have the shape [B, {self.position_size}] in {self}")
+        if not np.isin(boards, np.arange(-127, 128)).all():
+            raise C3DError("boards must hold whole numbers from -127 to 127")
+        has_stones_only = self.observation.kinds == STONES and not self.appearance.pieces
+        if has_stones_only and not np.isin(boards[:, : self.cells], (-1, 0, 1)).all():
+            raise C3DError(f"the cells of {self} must hold 1, -1 and 0")
         return np.ascontiguousarray(boards, np.int8)
 
     @abstractmethod
@@ -200,6 +221,20 @@ class Game(ABC):
             theirs.gravity,
         )
 
+    # -- Showing it to people
+
+    @property
+    def appearance(self) -> Appearance:
+        return Appearance()
+
+    def score(self, board: Array) -> tuple[float, float] | None:
+        """Two numbers to show during play, if it has any: the mover's and the other side's."""
+        return None
+
+    def can_move(self, board: Array) -> bool:
+        """Whether the side to move has a legal move, also in a position that play never reaches."""
+        return bool(self.legal(board[None]).any())
+
     # -- Naming and storing
 
     @abstractmethod
@@ -229,6 +264,13 @@ class Game(ABC):
     def check_playable(self) -> None:
         if not self.is_playable:
             raise needs_naming(str(self))
+
+    def version_for(self, stored: "Game") -> "Game | None":
+        """The game in which a stored agent or run was trained, if that is this one.
+
+        It may be an earlier version, whose positions are the first entries of this one's.
+        """
+        return self if self == stored else None
 
     def as_stored(self) -> tuple[str, dict[str, Any] | None]:
         """What an agent file or a run keeps of it: the arguments of `outlined_game`."""

@@ -21,6 +21,8 @@ class Batch:
     legal   `[B, actions]` what that side may do; nothing in a finished game
     margin  `[B]` X's complete lines less O's or, once a rules file's game is over, X's result
     done    `[B]` whether the game is over
+
+    Where a move has several parts, each step takes one of them.
     """
 
     def __init__(self, game: Game | str, size: int) -> None:
@@ -32,13 +34,28 @@ class Batch:
 
     @classmethod
     def from_boards(cls, game: Game | str, boards: ArrayLike, turn: ArrayLike = 1) -> "Batch":
-        """Games that go on from `boards`, which are as X sees them."""
-        game = load_game(game)
-        given, sides = game.checked(boards), arguments.array("turn", turn)
-        if sides.shape not in ((), (1,), (len(given),)) or not (np.abs(sides) == 1).all():
+        """Games that go on from `boards`, which are as X sees them.
+
+        They are whole positions, or else `[B, cells]`, and any variables then start afresh.
+        """
+        game, given = load_game(game), arguments.array("boards", boards)
+        layout, sides = game.layout, arguments.array("turn", turn)
+        if sides.shape not in ((), (1,), given.shape[:1]) or not (np.abs(sides) == 1).all():
             raise C3DError("turn must be 1 for X or -1 for O: one for all boards, or one for each")
-        batch = cls(game, len(given))
-        batch._engine.place(given, np.broadcast_to(sides, len(given)).astype(np.int8))
+        if given.shape[1:] == (layout.cells,):
+            rest = layout.positions(np.zeros(given.shape, np.int8), sides)[:, layout.cells :]
+            given = np.hstack([given, rest])
+        given = game.checked(given)
+        sides = np.broadcast_to(sides, len(given)).astype(np.int8)
+        if layout.has_side and (layout.sides(given) != sides).any():
+            raise C3DError("turn must be the side to move that each position holds")
+        return cls.at(game, given, sides)
+
+    @classmethod
+    def at(cls, game: Game, boards: Array, turn: Array) -> "Batch":
+        """`from_boards` with no checks, for int8 positions that play has reached."""
+        batch = cls(game, len(boards))
+        batch._engine.place(boards, turn)
         return batch
 
     def __len__(self) -> int:
@@ -46,7 +63,7 @@ class Batch:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A plain copy would separate `boards` from the engine's array that it is a view of.
-        return Batch.from_boards, (self.game, self.seen_by_x(), self.turn)
+        return Batch.at, (self.game, self.seen_by_x(), self.turn)
 
     def reset(self, which: ArrayLike | None = None) -> None:
         """Start new games, X to move, in the slots that a mask or indices pick, or in all."""
@@ -62,7 +79,7 @@ class Batch:
         """Take one action in each game; finished games ignore theirs. A bad one changes nothing."""
         actions = arguments.array("moves", moves)
         if actions.shape != self.done.shape or actions.dtype.kind not in "iu":
-            raise C3DError(f"step takes {len(self)} whole numbers, a cell for each game")
+            raise C3DError(f"step takes {len(self)} whole numbers, an action for each game")
         actions = np.ascontiguousarray(actions, np.int64)
         if (b := _find_illegal(self.legal, self._engine.live, actions)) >= 0:
             raise C3DError(f"cell {actions[b]} is not a legal move in game {b}")
@@ -74,7 +91,7 @@ class Batch:
 
     def seen_by_x(self) -> Array:
         """`[B, position_size]` the positions as `from_boards` takes them."""
-        return self.game.seen_by(self.observe(), self.turn)
+        return self.game.layout.seen_by(self.observe(), self.turn)
 
     def positions(self, which: Array | slice = slice(None)) -> Positions:
         """A copy of these games' positions, which must be unfinished, with their legal actions."""

@@ -1,39 +1,67 @@
-"""The board as text: slanted layers, one above another, or a plain grid if it is flat."""
+"""The board as text: a plain grid if it is flat, and otherwise slanted layers."""
 
 from string import ascii_lowercase
 
-from c3d.games.notation import MARKS, format_move, has_letters
+import numpy as np
+
+from c3d.games.layout import parts_of
+from c3d.games.move_notation import format_move, has_letters
+from c3d.games.notation import MARKS
 from c3d.games.state import GameState
 
-_COLOURS = {1: "1;31", -1: "1;36", 0: "2"}
+_COLOURS = {1: "1;31", -1: "1;36", 0: "2"}  # by the sign of a cell's value
 
 
 def _paint(text: str, code: str, colour: bool) -> str:
     return f"\x1b[{code}m{text}\x1b[0m" if colour else text
 
 
-def _cells(state: GameState, colour: bool) -> list[str]:
-    """Three characters each. The marks carry the meaning, so colour is never needed."""
+def piece_texts(state: GameState) -> list[str]:
+    """What to show on each cell; nothing for an empty one."""
+    pieces = state.game.appearance.pieces
+    texts = [pieces.get(x, MARKS[x] if abs(x) == 1 else str(x or "")) for x in state.board.tolist()]
+    for cell in state.game.appearance.unused_cells:
+        texts[cell] = texts[cell] if state.board[cell] else ""
+    return texts
+
+
+def _cells(state: GameState, colour: bool) -> tuple[list[str], int]:
+    """Each cell's text, and their one width. The marks carry the meaning, also with no colour."""
+    game, texts = state.game, piece_texts(state)
+    empty, width = "+" if game.appearance.grid == "points" else ".", max(1, *map(len, texts))
     scored = {cell for side in (1, -1) for cell in state.complete_lines(side).ravel().tolist()}
+    last = () if state.last is None else parts_of(state.last)
     drawn = []
-    for cell, stone in enumerate(state.board.tolist()):
-        left, right = "[]" if cell == state.last else "**" if cell in scored else "  "
-        code = _COLOURS[stone] + (";7" if cell in scored else "")
-        drawn.append(_paint(left + (MARKS[stone] if stone else ".") + right, code, colour))
-    return drawn
+    for cell, (value, text) in enumerate(zip(state.board.tolist(), texts, strict=True)):
+        left, right = "[]" if cell in last else "**" if cell in scored else "  "
+        text = text or (" " if cell in game.appearance.unused_cells else empty)
+        code = _COLOURS[int(np.sign(value))] if game.layout.swap_signs or not value else "1"
+        drawn.append(
+            _paint(f"{left}{text:>{width}}{right}", code + ";7" * (cell in scored), colour)
+        )
+    return drawn, width + 2
 
 
 def draw(state: GameState, colour: bool = False) -> str:
-    nx, ny, nz = state.game.shape
-    cells = _cells(state, colour)
+    (nx, ny, nz), (cells, width) = state.game.shape, _cells(state, colour)
     rows = [" ".join(cells[start : start + nx]) for start in range(0, len(cells), nx)]
-    columns = " ".join(f"{x + 1:^3}" for x in range(nx))
+    columns = " ".join(f"{x + 1:^{width}}" for x in range(nx))
     if ny == 1 or nz == 1:
-        down = "y" if nz == 1 else "z"
+        # In a grid of hexagons, each row starts half a cell further right than the one above.
+        is_hex = state.game.appearance.grid == "hex"
+        down, edge, shift = (
+            "y" if nz == 1 else "z",
+            "\\" if is_hex else "|",
+            is_hex * (width + 1) // 2,
+        )
         lines = [f"    x {columns}"]
-        lines += [f"{down if i == 0 else ' '}{i + 1:>2} | {row} |" for i, row in enumerate(rows)]
+        for y, row in enumerate(rows):
+            lines.append(
+                f"{' ' * shift * y}{down if y == 0 else ' '}{y + 1:>2} {edge} {row} {edge}"
+            )
         if has_letters(state.game):
-            lines.append("      " + " ".join(f"{letter:^3}" for letter in ascii_lowercase[:nx]))
+            letters = " ".join(f"{letter:^{width}}" for letter in ascii_lowercase[:nx])
+            lines.append(" " * (6 + shift * (len(rows) - 1)) + letters)
     else:
         lines = [" " * (7 + 2 * ny) + f" x {columns}"]
         for z in range(nz):
@@ -47,14 +75,16 @@ def draw(state: GameState, colour: bool = False) -> str:
 
 
 def _caption(state: GameState, colour: bool) -> str:
-    parts = []
-    if state.game.counts_points:
-        x, o = (_paint(f"{MARKS[s]} {state.points(s)}", _COLOURS[s], colour) for s in (1, -1))
+    game, parts = state.game, []
+    if score := state.score:
+        x, o = (
+            _paint(f"{MARKS[s]} {n:g}", _COLOURS[s], colour)
+            for s, n in zip((1, -1), score, strict=True)
+        )
         parts.append(f"Score: {x}, {o}")
     if state.last is not None:
-        parts.append(
-            f"Last move: [{MARKS[state.board[state.last]]}] {format_move(state.game, state.last)}"
-        )
-    if state.points(1) or state.points(-1):
+        mark = f"[{MARKS[-state.turn]}] " if game.line_rules else ""
+        parts.append(f"Last move: {mark}{format_move(game, state.last)}")
+    if any(len(state.complete_lines(side)) for side in (1, -1)):
         parts.append("* marks a complete line")
     return "    ".join(parts)

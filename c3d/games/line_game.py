@@ -42,6 +42,12 @@ class LineGame(Game):
     def line_rules(self) -> LineRules:
         return self.rules
 
+    def score(self, board: Array) -> tuple[float, float] | None:
+        if not self.counts_points:
+            return None
+        own, other = (int((x == self.rules.connect).sum()) for x in line_counts(self.rules, board))
+        return own, other
+
     def with_shape(self, shape: Shape) -> "LineGame":
         return replace(self, rules=replace(self.rules, shape=shape))
 

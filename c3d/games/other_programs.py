@@ -9,7 +9,7 @@ from sgfmill import sgf_grammar, sgf_properties
 
 from c3d.games.base import Game
 from c3d.games.line_game import PRESETS
-from c3d.games.notation import LETTER_MOVE
+from c3d.games.move_notation import LETTER_MOVE
 from c3d.utils import limits
 from c3d.utils.errors import C3DError, error_prefix
 from c3d.utils.files import decode

@@ -4,18 +4,12 @@ import re
 from pathlib import Path
 
 from c3d.games.base import Game
+from c3d.games.layout import parts_of
 from c3d.games.line_game import PRESETS
-from c3d.games.notation import (
-    LETTER_MOVE,
-    MARKS,
-    has_letters,
-    parse_move,
-    parse_position,
-    split_game,
-    without_move_number,
-)
+from c3d.games.move_notation import LETTER_MOVE, has_letters, parse_move, without_move_number
+from c3d.games.notation import MARKS, parse_position, split_game
 from c3d.games.other_programs import Transcript, decode_record, is_sgf, read_sgf, read_transcript
-from c3d.games.record import FORMAT, HUMAN, GameRecord, Move, axis_letters
+from c3d.games.record import FORMAT, HUMAN, GameRecord, RecordedMove, axis_letters
 from c3d.games.specs import stored_game
 from c3d.games.state import GameState, default_flip
 from c3d.utils import limits
@@ -76,13 +70,15 @@ def _replayed(transcript: Transcript, named: Game | None) -> GameRecord:
             f"its rules are {transcript.other_rules}, and {game} is freestyle. A rules file can "
             "state others, as in --game exactly_five.py"
         )
-    board = game.start()
+    board = game.start()[: game.cells]
     for point, stone in transcript.stones:
-        board[parse_move(game, board, point)] = stone
+        board[parts_of(parse_move(game, board, point))[0]] = stone
     o_starts = transcript.moves[0].startswith("O ") if transcript.moves else board.sum() > 0
     o_starts = transcript.first == MARKS[-1] if transcript.first else o_starts
     x, o = (name or HUMAN for name in transcript.players)
-    record = GameRecord((x, o), 0, (GameState(game, board, -1 if o_starts else 1),))
+    turn = -1 if o_starts else 1
+    start = game.checked(game.layout.positions(board[None], turn))[0]
+    record = GameRecord((x, o), 0, (GameState(game, start, turn),))
     for count, move in enumerate(transcript.moves, start=1):
         with error_prefix(f"move {count}"):
             record = record.after(_parse_move(record.now, move))
@@ -153,6 +149,8 @@ def parse_record(text: str, game: Game | None = None) -> GameRecord:
 
 def _moves_on_line(game: Game, line: str) -> list[str]:
     """Moves that cannot run into each other may share a line, as in `h8i9g7` and `4453`."""
+    if game.layout.parts > 1:
+        return [line]
     if has_letters(game) and _LETTER_MOVES.fullmatch(rest := without_move_number(game, line)):
         return re.findall(LETTER_MOVE, rest.lower())
     is_upright = game.gravity and game.shape[1] == 1
@@ -204,11 +202,13 @@ def _start(header: dict[str, str], named: Game | None) -> GameRecord:
     return GameRecord(players, chance, (start or GameState.start(game),))
 
 
-def _parse_move(state: GameState, line: str) -> Move:
-    typed, has_flip, axes = line.lower().partition("flip")
+def _parse_move(state: GameState, line: str) -> RecordedMove:
+    buttons = tuple(name.lower() for name in state.game.layout.buttons)
+    typed, has_flip, axes = (line.lower(), "", "") if buttons else line.lower().partition("flip")
     typed = without_move_number(state.game, typed)
     is_wide = has_letters(state.game) and state.game.shape[0] > ord("o") - ord("a")
-    if is_wide and re.fullmatch(r"o\d\d?\s*", typed):  # there, o is a column and not a mark
+    is_named = re.split(r"\s*-", typed)[0].strip() in buttons
+    if is_named or (is_wide and re.match(r"o\d\d?\s*($|-)", typed)):  # its x or o is not a mark
         typed = f"{MARKS[state.turn]} {typed}"
     parts = _MARKED_MOVE.fullmatch(typed)
     assert parts is not None  # every part may be empty
@@ -216,10 +216,10 @@ def _parse_move(state: GameState, line: str) -> Move:
         raise C3DError("the game is already over")
     if parts["mark"] and parts["mark"].upper() != MARKS[state.turn]:
         raise C3DError(f"it is {MARKS[state.turn]}'s turn")
-    cell = parse_move(state.game, state.view, parts["move"])
+    move = parse_move(state.game, state.view, parts["move"])
     if not has_flip:
-        return Move(cell)
+        return RecordedMove(move)
     allowed = {axis_letters(each): each for each in state.game.flips}
     if (letters := axis_letters(axes)) not in allowed:
         raise unknown("flip", axes.strip()[:20], allowed)
-    return Move(cell, allowed[letters])
+    return RecordedMove(move, allowed[letters])

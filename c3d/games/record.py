@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from c3d.games.notation import MARKS, format_move
+from c3d.games.layout import Move
+from c3d.games.move_notation import format_move
+from c3d.games.notation import MARKS
 from c3d.games.state import GameState
 from c3d.utils.files import write_bytes
 
@@ -14,8 +16,8 @@ HUMAN = "human"
 THEN = ", then "  # between the names of those who played one side in turn
 
 
-class Move(NamedTuple):
-    cell: int  # on the board as it was before any flip
+class RecordedMove(NamedTuple):
+    move: Move  # on the board as it was before any flip
     flip: str | None = None  # the axes of the mirror that followed
 
 
@@ -24,24 +26,26 @@ class GameRecord:
     players: tuple[str, str]  # X and O
     flip_chance: float
     states: tuple[GameState, ...]  # the start, and then the position after each move
-    moves: tuple[Move, ...] = ()
+    moves: tuple[RecordedMove, ...] = ()
 
     @property
     def now(self) -> GameState:
         return self.states[-1]
 
-    def after(self, move: Move) -> "GameRecord":
-        state = self.now.after(move.cell).flipped(move.flip)
-        return replace(self, states=(*self.states, state), moves=(*self.moves, move))
+    def after(self, played: RecordedMove) -> "GameRecord":
+        state = self.now.after(played.move).flipped(played.flip)
+        return replace(self, states=(*self.states, state), moves=(*self.moves, played))
 
     def up_to(self, moves: int) -> "GameRecord":
         return replace(self, states=self.states[: moves + 1], moves=self.moves[:moves])
 
     def move_lines(self) -> list[str]:
         lines = []
-        for count, (state, move) in enumerate(zip(self.states, self.moves, strict=False), start=1):
-            flip = f" flip {axis_letters(move.flip)}" if move.flip else ""
-            lines.append(f"{count}. {MARKS[state.turn]} {format_move(state.game, move.cell)}{flip}")
+        for count, (state, (move, axes)) in enumerate(
+            zip(self.states, self.moves, strict=False), start=1
+        ):
+            flip = f" flip {axis_letters(axes)}" if axes else ""
+            lines.append(f"{count}. {MARKS[state.turn]} {format_move(state.game, move)}{flip}")
         return lines
 
     def __str__(self) -> str:

@@ -1,5 +1,8 @@
-"""One position of a game as people play it, with its last move, score and flips."""
+"""One position of a game as people play it: in whole moves, with its last move, score and flips."""
 
+import functools
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,17 +10,20 @@ import numpy as np
 
 from c3d.games.base import Game, Positions
 from c3d.games.batch import Batch
+from c3d.games.layout import Move, parts_of
 from c3d.games.line_game import DEFAULT_GAME
 from c3d.games.lines import line_counts, line_table
-from c3d.games.notation import MARKS, format_position, why_illegal
+from c3d.games.move_notation import format_cell, format_move
+from c3d.games.notation import MARKS, format_position
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError, unknown
 
 FLIP_CHANCE = 0.1
+_MOST_LISTED_MOVES = 40  # in an error
 
 
 def default_flip(game: Game) -> float:
-    """The chance of a flip after each move. Flips are Connect3D's own twist."""
+    """The chance of a flip after each move. Only Connect3D has flips by default."""
     return FLIP_CHANCE if game == DEFAULT_GAME else 0.0
 
 
@@ -26,28 +32,38 @@ class GameState:
     """A position in a game. It never changes, so a list of them is a history to undo along."""
 
     game: Game
-    board: Array  # [cells] 1 for X, -1 for O
+    position: Array  # [position_size] as X sees it
     turn: int
-    last: int | None = None  # the cell just played
+    last: Move | None = None  # the move just played, where the board now has it
 
     @classmethod
     def start(cls, game: Game, turn: int = 1) -> "GameState":
-        return cls(game, game.seen_by(game.start(), turn), turn)
+        """If O begins, it gets X's pieces, unless the rules tell the sides apart."""
+        layout, first = game.layout, game.start()
+        if layout.has_side:
+            return cls(game, layout.positions(first[None, : game.cells], turn)[0], turn)
+        return cls(game, layout.seen_by(first, turn), turn)
 
     def __str__(self) -> str:
-        return format_position(self.board, self.turn)
+        return format_position(self.game.layout, self.position, self.turn)
 
     @cached_property
     def _batch(self) -> Batch:
-        return Batch.from_boards(self.game, self.board[None], self.turn)
+        return Batch.at(self.game, self.position[None], np.array([self.turn], np.int8))
+
+    @property
+    def board(self) -> Array:
+        """`[cells]` as X sees them."""
+        return self.position[: self.game.cells]
 
     @property
     def view(self) -> Array:
-        """The board as an agent sees it."""
-        return self.game.seen_by(self.board, self.turn)
+        """The position as the side to move sees it."""
+        return self.game.layout.seen_by(self.position, self.turn)
 
     @property
     def legal(self) -> Array:
+        """`[actions]`"""
         return np.asarray(self._batch.legal[0])
 
     @property
@@ -56,18 +72,28 @@ class GameState:
         return self._batch.positions()
 
     @property
+    def is_mid_move(self) -> bool:
+        return bool(self.game.layout.is_mid_move(self.position))
+
+    @property
     def done(self) -> bool:
         return bool(self._batch.done[0])
 
     @property
-    def margin(self) -> int:
+    def margin(self) -> float:
         """X's complete lines less O's or, once a rules file's game is over, X's result."""
-        return int(self._batch.margin[0])
+        return float(self._batch.margin[0])
 
     @property
     def value(self) -> float:
         """What a finished game is worth to X."""
         return float(self._batch.values()[0])
+
+    @property
+    def score(self) -> tuple[float, float] | None:
+        """X's and O's, if the game shows any."""
+        score = self.game.score(self.view)
+        return score if score is None or self.turn == 1 else (score[1], score[0])
 
     def complete_lines(self, side: int) -> Array:
         """`[lines, connect]` the cells of the side's complete lines."""
@@ -75,9 +101,6 @@ class GameState:
             return np.zeros((0, 0), int)
         held = line_counts(rules, side * self.board).own
         return np.asarray(line_table(rules).lines[held == rules.connect])
-
-    def points(self, side: int) -> int:
-        return len(self.complete_lines(side))
 
     @property
     def is_decided(self) -> bool:
@@ -90,19 +113,89 @@ class GameState:
     @property
     def outcome(self) -> str:
         words = f"{MARKS[1 if self.margin > 0 else -1]} wins" if self.margin else "Draw"
-        fewer, more = sorted(map(self.points, (1, -1)))
-        return f"{words}, {more} to {fewer}" if self.game.counts_points else words
+        if self.game.counts_points and (score := self.score):
+            return f"{words}, {max(score)} to {min(score)}"
+        has_margin = not self.game.line_rules and abs(self.margin) not in (0, 1)
+        return words + f" by {abs(self.margin):g}" * has_margin
 
-    def after(self, cell: int) -> "GameState":
-        if not 0 <= cell < self.game.cells:
+    def take(self, action: int) -> "GameState":
+        """The state after one legal action, which may be only a part of a move."""
+        layout = self.game.layout
+        parts = (*layout.chosen(self.position), *[action] * (action != layout.end_of_move))
+        view, moves_again = self.game.after(self.view, action)
+        turn, move = self.turn if moves_again else -self.turn, parts if layout.parts > 1 else action
+        return GameState(self.game, layout.seen_by(view, turn), turn, move)
+
+    def after(self, move: Move) -> "GameState":
+        """The state after a whole move. An illegal one is refused."""
+        return functools.reduce(GameState.take, self.actions_of(move), self)
+
+    def actions_of(self, move: Move) -> list[int]:
+        """Those that make the move. An illegal one is refused."""
+        if self.done:
+            raise C3DError("the game is over")
+        state, actions, end_of_move = self, list(parts_of(move)), self.game.layout.end_of_move
+        if not actions or not all(0 <= action < end_of_move for action in actions):
             raise C3DError("that move is off the board")
-        if not self.legal[cell]:
-            raise C3DError(
-                "the game is over" if self.done else why_illegal(self.game, self.board, cell)
-            )
-        view, moves_again = self.game.after(self.view, cell)
-        turn = self.turn if moves_again else -self.turn
-        return GameState(self.game, self.game.seen_by(view, turn), turn, cell)
+        for count, action in enumerate(actions):
+            if not state.legal[action] or (count and not state.is_mid_move):
+                raise C3DError(self._why_illegal(move))
+            if self.game.layout.parts > 1:
+                state = state.take(action)
+        if state.is_mid_move and not state.legal[end_of_move]:
+            raise C3DError(self._why_illegal(move))
+        return actions + [end_of_move] * state.is_mid_move
+
+    def legal_moves(self) -> Iterator[Move]:
+        for action in np.flatnonzero(self.legal).tolist():
+            if self.game.layout.parts == 1:
+                yield action
+            elif (after := self.take(action)).is_mid_move:
+                yield from after.legal_moves()
+            elif after.last is not None:
+                yield after.last
+
+    def whole_moves(self, actions: Iterable[int]) -> list[Move]:
+        """The moves that these actions make, one after another. An unfinished one is left out."""
+        states = list(itertools.accumulate(actions, GameState.take, initial=self))[1:]
+        return [x.last for x in states if x.last is not None and not x.is_mid_move]
+
+    def _why_illegal(self, move: Move) -> str:
+        game, (first, *_) = self.game, parts_of(move)
+        if game.line_rules:
+            cause = "is taken" if self.board[first] else "has an empty cell beneath it"
+            return f"{format_cell(game, first)} {cause}"
+        if game.takes_empty_cells:
+            return f"{format_move(game, move)} is taken; any empty cell is legal"
+        # In a long list, those that begin as this move does are the likeliest to have been meant.
+        moves = list(itertools.islice(self.legal_moves(), _MOST_LISTED_MOVES + 1))
+        which = "The legal ones are"
+        if len(moves) > _MOST_LISTED_MOVES and self.legal[first]:
+            moves = list(itertools.islice(self.take(first).legal_moves(), _MOST_LISTED_MOVES + 1))
+            which = "Those that begin so are"
+        listed = " ".join(format_move(game, x) for x in moves[:_MOST_LISTED_MOVES])
+        more = " and more" * (len(moves) > _MOST_LISTED_MOVES)
+        return f"{format_move(game, move)} is not a legal move. {which} {listed}{more}"
+
+    def news_after(self, move: Move) -> str | None:
+        """What to tell a person, if the move was forced or the same side moves again."""
+        after, layout = self.after(move), self.game.layout
+        if self.is_forced_button:
+            return f"{MARKS[self.turn]} had to {format_move(self.game, move)}."
+        if after.done or after.turn != self.turn:
+            return None
+        others = layout.seen_by(after.position, -self.turn)
+        others[layout.cells : layout.variables_start] *= -1
+        if self.game.can_move(others):
+            return f"{MARKS[self.turn]} moves again."
+        return f"{MARKS[-self.turn]} had to pass."
+
+    @property
+    def is_forced_button(self) -> bool:
+        """Whether the only legal move is a button by itself, such as a pass."""
+        (actions,) = self.legal.nonzero()
+        is_a_button = len(actions) == 1 and actions[0] >= self.game.cells
+        return bool(is_a_button and not self.take(int(actions[0])).is_mid_move)
 
     def random_flip(self, chance: float, rng: np.random.Generator) -> str | None:
         """By chance, the axes of a mirror to apply to this position."""
@@ -116,10 +209,5 @@ class GameState:
             return self
         if (mirror := self.game.flips.get(axes)) is None:
             raise unknown("flip", axes, self.game.flips)
-        last = None if self.last is None else int(mirror[self.last])
-        return replace(self, board=self.board[mirror], last=last)
-
-    @property
-    def view_before_last(self) -> Array:
-        """The board as the last mover saw it, under any flip since."""
-        return np.where(np.arange(self.game.cells) == self.last, np.int8(0), -self.view)
+        last = int(mirror[self.last]) if isinstance(self.last, int) else None
+        return replace(self, position=self.position[mirror], last=last)

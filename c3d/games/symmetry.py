@@ -97,6 +97,21 @@ def box_symmetries(shape: Shape) -> list[Array]:
     return _generate(list(_mirrors_and_swaps(shape))) or []
 
 
+def symmetry_name(shape: Shape, order: Array) -> str:
+    """In words, such as "the mirror in x"."""
+    if not any((order == x).all() for x in box_symmetries(shape)):
+        return "one that the file lists"
+    points, axes = coordinates(shape), [axis for axis in range(3) if shape[axis] > 1]
+    steps = points[order[cell_numbers(shape, np.eye(3, dtype=int)[axes])]] - points[order[0]]
+    matrix = steps[:, axes]
+    reversed_axes = [axis for axis, step in zip(axes, matrix.diagonal(), strict=True) if step < 0]
+    if not matrix.diagonal().all():
+        return "a diagonal mirror" if np.linalg.det(matrix) < 0 else "a turn"
+    if len(reversed_axes) == 1:
+        return f"the mirror in {'xyz'[reversed_axes[0]]}"
+    return "a half turn" if len(reversed_axes) == 2 else "the mirror through the centre"
+
+
 def symmetry_group(shape: Shape, keeps_the_rules: Callable[[Array], bool]) -> Array:
     """`[symmetries, cells]` the group that the usual rearrangements generate, the identity first.
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from c3d.games.base import Game
 from c3d.games.drawing import draw
+from c3d.games.layout import STONES
 from c3d.games.specs import load_game
 from c3d.games.state import GameState
 from c3d.utils import arguments
@@ -26,7 +27,7 @@ def pettingzoo_env(game: Game | str = "connect3d", render_mode: str | None = Non
     """An AEC environment with the agents `player_0` (X) and `player_1` (O).
 
     An observation has `observation`, the board as agents see it, and `action_mask`.
-    Rewards come at the end, on the scale of values.
+    Rewards come at the end, on the scale of values. Each part of a move is one step.
     """
     return OrderEnforcingWrapper(Environment(load_game(game), render_mode))
 
@@ -49,9 +50,11 @@ class Environment(AECEnv):  # type: ignore[misc]
         self.game, self.render_mode = game, render_mode
         self.possible_agents = list(_SIDES)
         self.action_spaces = {agent: spaces.Discrete(game.actions) for agent in _SIDES}
+        is_simple = game.observation.kinds == STONES and not game.layout.variables
+        largest = 1 if is_simple and game.layout.parts == 1 else 127
         self.observation_spaces = {
             agent: spaces.Dict(
-                observation=spaces.Box(-1, 1, (game.position_size,), np.int8),
+                observation=spaces.Box(-largest, largest, (game.position_size,), np.int8),
                 action_mask=spaces.Box(0, 1, (game.actions,), np.int8),
             )
             for agent in _SIDES
@@ -76,7 +79,7 @@ class Environment(AECEnv):  # type: ignore[misc]
     def observe(self, agent: str) -> dict[str, Array]:
         mask = self._now.legal & (self._now.turn == _SIDES[agent])
         return {
-            "observation": self.game.seen_by(self._now.board, _SIDES[agent]),
+            "observation": self.game.layout.seen_by(self._now.position, _SIDES[agent]),
             "action_mask": mask.astype(np.int8),
         }
 
@@ -84,7 +87,13 @@ class Environment(AECEnv):  # type: ignore[misc]
         if self.terminations[self.agent_selection]:
             self._was_dead_step(action)
             return
-        self._now = self._now.after(_cell(action))
+        action = _cell(action)
+        if self.game.layout.parts == 1:
+            self._now = self._now.after(action)
+        elif 0 <= action < self.game.actions and self._now.legal[action]:
+            self._now = self._now.take(action)
+        else:
+            raise C3DError(f"action {action} is not legal; see the observation's action_mask")
         if self._now.done:
             self.rewards = {agent: side * self._now.value for agent, side in _SIDES.items()}
             self.terminations = dict.fromkeys(_SIDES, True)

@@ -1,10 +1,12 @@
 """Reading a PUCT search: which move to play, and the lines that it expects."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from c3d.games.base import Game
 from c3d.jit.compiler import kernel
 from c3d.mcts.runner import PROOF_LOGITS, SearchResult
 from c3d.mcts.tree import Tree, has_value, is_proved, newest_edge, proving_edge, q_value
@@ -29,10 +31,9 @@ _ACTION = np.dtype(
 
 
 class Variation(NamedTuple):
-    action: int
     value: float
     exact: bool
-    line: list[int]  # it starts with the action
+    line: list[int]  # of actions; it starts with those of a whole move
 
 
 class RootSummary(NamedTuple):
@@ -101,18 +102,58 @@ def choose(actions: Array) -> SearchResult:
     return SearchResult(logits, actions["q"][rows, best], best, proved)
 
 
-def summarise_root(tree: Tree, root: int, action_count: int, count: int) -> RootSummary:
-    """`count` leading actions, each with the actions that would be chosen after it."""
-    actions = read_actions(tree, np.array([root]), action_count)
-    logits, _, (best,), (proved,) = choose(actions)
-    others = [int(x) for x in np.argsort(-logits[0], kind="stable") if x != best]
+def expected_results(tree: Tree, roots: Array, action_count: int, steps: int) -> list[SearchResult]:
+    """What the search found at each root, and then after each of the first `steps` chosen actions.
+
+    A row's action is -1 where the search has not gone below that position.
+    """
+    results, nodes = [], np.asarray(roots)
+    for _ in range(steps + 1):
+        actions = read_actions(tree, nodes, action_count)
+        results.append(found := choose(actions))
+        children = actions["child"][np.arange(len(nodes)), found.actions]
+        if len(results) > 1:
+            found.actions[(children == 0) | (results[-2].actions < 0)] = -1
+        nodes = np.where(children > 0, children, nodes)
+    return results
+
+
+def summarise_root(tree: Tree, root: int, game: Game, board: Array, count: int) -> RootSummary:
+    """The `count` leading moves, each with the actions that would be chosen after it."""
+    leading = sorted(_whole_moves(tree, root, game, board, count), key=lambda x: -x.rank)
     found = []
-    for action in [int(best), *(x for x in others if actions[0, x]["child"])][:count]:
-        edge, line = actions[0, action], [action]
+    for _, line, edge in leading[:count]:
         node = edge["child"]
-        while node and tree.nodes[node]["edge"] and len(line) < action_count:
-            replies = read_actions(tree, np.array([node]), action_count)
+        while node and tree.nodes[node]["edge"] and len(line) < game.actions:
+            replies = read_actions(tree, np.array([node]), game.actions)
             line.append(int(choose(replies).actions[0]))
             node = replies[0, line[-1]]["child"]
-        found.append(Variation(action, float(edge["q"]), bool(edge["is_exact"]), line))
-    return RootSummary(found, bool(proved))
+        found.append(Variation(float(edge["q"]), bool(edge["is_exact"]), line))
+    return RootSummary(
+        found, bool(choose(read_actions(tree, np.array([root]), game.actions)).proved[0])
+    )
+
+
+class _WholeMove(NamedTuple):
+    rank: float  # about the logarithm of its visits; infinite for the move that the search chooses
+    actions: list[int]
+    last_edge: Any
+
+
+def _whole_moves(
+    tree: Tree, node: int, game: Game, board: Array, count: int
+) -> Iterator[_WholeMove]:
+    """Those that begin with the node's `count` leading actions."""
+    edges = read_actions(tree, np.array([node]), game.actions)
+    (logits,), _, (best,), _ = choose(edges)
+    others = [
+        x for x in np.argsort(-logits, kind="stable").tolist() if x != best and edges[0, x]["child"]
+    ]
+    for action in [int(best), *others][:count]:
+        edge, rank = edges[0, action], math.inf if action == best else logits[action]
+        after = game.after(board, action)[0] if game.layout.parts > 1 else board
+        if not game.layout.is_mid_move(after):
+            yield _WholeMove(rank, [action], edge)
+        elif edge["child"] and tree.nodes[edge["child"]]["edge"]:
+            for rest in _whole_moves(tree, edge["child"], game, after, count):
+                yield _WholeMove(min(rank, rest.rank), [action, *rest.actions], rest.last_edge)

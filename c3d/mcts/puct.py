@@ -15,7 +15,13 @@ import numpy as np
 
 from c3d.games.base import CompiledRules
 from c3d.jit.compiler import helper, implements, inline
-from c3d.mcts.best_move import RootSummary, choose, is_refuted, read_actions, summarise_root
+from c3d.mcts.best_move import (
+    RootSummary,
+    expected_results,
+    is_refuted,
+    read_actions,
+    summarise_root,
+)
 from c3d.mcts.runner import (
     SearchResult,
     Worker,
@@ -147,6 +153,7 @@ class PuctSearch:
         memory: int,
     ) -> None:
         self._actions, self._rule, self._settings = evaluator.game.actions, rule, settings
+        self._game = evaluator.game
         self._workers = [Worker(evaluator, each) for each in rules]
         self._helpers = threads.pool(len(rules))
         self._batch = 1 if evaluator.compiled else _TORCH_BATCH
@@ -156,8 +163,11 @@ class PuctSearch:
 
     def run(
         self, boards: Array, predicted: Prediction, search_limits: SearchLimits
-    ) -> SearchResult:
-        """Search unfinished `boards`, given the network's view. With a deadline, one at most."""
+    ) -> list[SearchResult]:
+        """Search unfinished `boards`, given the network's evaluation. With a deadline, one at most.
+
+        Return `expected_results`, for as many actions as a move can have.
+        """
         parts, start = [], time.perf_counter()
 
         def is_open(search: Search) -> bool:
@@ -169,8 +179,9 @@ class PuctSearch:
             search = self._open(boards[rows], predicted.take(rows), search_limits)
             limit_forced_roots(search, _FORCED_SIMULATIONS)
             search = self._grow(search, search_limits, is_open)
-            parts.append(choose(read_actions(search.tree, search.roots["node"], self._actions)))
-        return SearchResult.joined(parts)
+            steps = self._game.layout.parts - 1
+            parts.append(expected_results(search.tree, search.roots["node"], self._actions, steps))
+        return [SearchResult.joined(list(each)) for each in zip(*parts, strict=True)]
 
     def analyse(
         self,
@@ -184,7 +195,7 @@ class PuctSearch:
 
         def reader(search: Search) -> Callable[[int], RootSummary]:
             return functools.partial(
-                summarise_root, search.tree, search.roots["node"][0], self._actions
+                summarise_root, search.tree, search.roots["node"][0], self._game, board
             )
 
         search_limits = SearchLimits(deadline=deadline)

@@ -20,7 +20,7 @@ from c3d.utils.errors import C3DError, error_prefix
 from c3d.utils.files import write_bytes
 from c3d.utils.schema import Schema
 
-FORMAT = 3  # but a line game's file is written as format 1, which it needs nothing beyond
+FORMAT = 4  # but a line game's file is written as format 1, since it needs nothing newer
 
 
 class _Header(Schema):

@@ -1,11 +1,13 @@
 """What every network is: boards and noise in, a policy and a value out."""
 
+import inspect
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from c3d.games.base import Game
 from c3d.games.specs import load_game
@@ -15,6 +17,7 @@ from c3d.nets.inference import Evaluator, KernelEvaluator, Prediction
 from c3d.nets.kernels.layout import KernelLayout, layout_of
 from c3d.nets.spec import NetworkSpec
 from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError
 
 
 class Network(nn.Module):
@@ -34,10 +37,20 @@ class Network(nn.Module):
         super().__init__()
         self.game = load_game(game)
         self.features = Features(self.game)
-        self.noise_size = self.game.actions
+        self.noise_size, self.plane_count = self.game.cells, self.features.encoding.planes
+        self._takes_planes = "planes" in inspect.signature(self.heads).parameters
+        layout, mirror = self.game.layout, self.game.observation.mirror
+        if mirror is not None:  # see `_heads_through_mirror`
+            orders = layout.entry_orders(np.array(mirror)), layout.action_orders(np.argsort(mirror))
+            for name, order in zip(("_mirror", "_mirror_back"), orders, strict=True):
+                self.register_buffer(name, torch.tensor(order).long(), persistent=False)
 
     def heads(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits `[B, actions]` and a value `[B]`, neither yet masked nor squashed."""
+        """Logits `[B, actions]` and a value `[B]`, neither yet masked nor squashed.
+
+        `board` and `noise` are `[B, cells]`. A subclass that adds the parameter `planes` is also
+        given the whole position, as `[B, plane_count, cells]`.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define heads(board, noise)")
 
     def forward(
@@ -48,13 +61,46 @@ class Network(nn.Module):
         `board` is `[B, position_size]`, as the side to move sees it. c3d itself always passes the
         mask that came with the positions. A user's own training loop may leave it out.
         """
-        logits, value = self.heads(board, noise.clamp(-NOISE_LIMIT, NOISE_LIMIT))
-        mask = self._legal(board) if legal is None else legal
+        position, noise = (
+            board[:, : self.game.position_size],
+            noise.clamp(-NOISE_LIMIT, NOISE_LIMIT),
+        )
+        if self.game.observation.mirror is None:
+            logits, value = self._heads_of(position, noise)
+        else:
+            logits, value = self._heads_through_mirror(position, noise)
+        mask = self._legal(position) if legal is None else legal
         return torch.where(mask, logits.float(), MASKED), value.float().tanh()
+
+    def _heads_of(self, position: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        layout = self.game.layout
+        more = {"planes": self.features.planes(position)} if self._takes_planes else {}
+        logits, value = self.heads(position[:, : layout.cells], noise, **more)
+        if logits.shape[1] == layout.end_of_move < layout.actions:
+            logits = functional.pad(logits, (0, 1))  # a class may leave out that last action
+        if logits.shape[1] != layout.actions:
+            raise C3DError(
+                f"{type(self).__name__}.heads must give {layout.actions} logits in {self.game}, "
+                f"which is game.actions, and not {logits.shape[1]}"
+            )
+        return logits, value
+
+    def _heads_through_mirror(self, position: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """O's positions are shown as the same positions of X's, and the logits are moved back."""
+        cells, mirror, back = (
+            self.game.cells,
+            self.get_buffer("_mirror"),
+            self.get_buffer("_mirror_back"),
+        )
+        is_o = position[:, cells, None] < 0
+        if self.noise_size == cells:
+            noise = torch.where(is_o, noise[:, mirror[:cells]], noise)
+        logits, value = self._heads_of(torch.where(is_o, position[:, mirror], position), noise)
+        return torch.where(is_o, logits[:, back], logits), value
 
     def _legal(self, board: Tensor) -> Tensor:
         if self.game.takes_empty_cells:
-            return self.features.playable_cells(board)
+            return self.features.playable_cells(board[:, : self.game.cells])
         # Neither an exported graph nor a network that was loaded without its rules can run those.
         if torch.compiler.is_exporting() or not self.game.is_playable:
             return no_mask(board)
@@ -64,8 +110,8 @@ class Network(nn.Module):
     def preference(self, noise: Tensor) -> Tensor:
         """`[B, actions]` which actions this noise asks for. Training perturbs the labels by it."""
         noise = noise.clamp(-NOISE_LIMIT, NOISE_LIMIT)
-        if self.noise_size == self.game.actions:
-            return noise
+        if self.noise_size == self.game.cells:
+            return functional.pad(noise, (0, self.game.actions - self.game.cells))
         # A single value points at a place in the row of cells, and favours those near it.
         places = torch.linspace(-NOISE_LIMIT, NOISE_LIMIT, self.game.actions, device=noise.device)
         return -(noise - places).abs()

@@ -12,13 +12,14 @@ from c3d.games.base import Game
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.base import Network, weights_of
 from c3d.nets.conv3d import Conv3D
+from c3d.nets.encoding import encoding_of
 from c3d.nets.linenet import LineNet
 from c3d.nets.mlp import MLP
 from c3d.nets.patternnet import PatternNet
 from c3d.nets.spec import NetworkSpec, OwnSpec
 from c3d.utils import arguments, limits
 from c3d.utils.arguments import import_class
-from c3d.utils.errors import C3DError
+from c3d.utils.errors import C3DError, warn_once
 
 _BUILT_IN: dict[str, Callable[[Game, Any], Network]] = {
     "mlp": MLP,
@@ -38,9 +39,16 @@ def _construct(game: Game, spec: NetworkSpec) -> Network:
     sizes = {k: x for k, x in sizes.items() if takes_any or k in (p.name for p in parameters)}
     options: dict[str, Any] = spec.options
     try:
-        return own_class(game, **sizes | options) if parameters else own_class(**options)
+        network = own_class(game, **sizes | options) if parameters else own_class(**options)
     except TypeError as error:
         raise C3DError(f"cannot build {spec.kind}: {error}") from None
+    encoding = encoding_of(game)
+    if (encoding.parts or encoding.board_planes) and not network._takes_planes:
+        warn_once(
+            f"{spec.kind} sees only the board, but a position of {game} holds more. To give it "
+            "all, define heads(self, board, noise, planes)."
+        )
+    return network
 
 
 def build_network(game: Game, spec: NetworkSpec, seed: int | None = 0) -> Network:

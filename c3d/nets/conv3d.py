@@ -83,7 +83,7 @@ class Conv3D(Network):
     def __init__(self, game: Game, spec: Conv3DSpec) -> None:
         super().__init__(game)
         width = spec.width
-        self.stem = nn.Linear(3 + LINE_KINDS + DEPTHS * game.gravity, width)
+        self.stem = nn.Linear(self.plane_count + LINE_KINDS + DEPTHS * game.gravity, width)
         self.blocks = nn.ModuleList(Block(game, spec) for _ in range(spec.depth))
         self.whole = nn.Linear(width + SUMMARY_SIZE, 2 * width)
         self.context = nn.Linear(2 * width, width)
@@ -91,13 +91,16 @@ class Conv3D(Network):
         self.policy = nn.Linear(width, 1)
         self.value = nn.Linear(2 * width, 1)
         self.wide = Wide() if spec.wide else None
+        buttons = game.actions - game.cells
+        self.buttons = nn.Linear(2 * width, buttons) if buttons else None
 
-    def heads(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    def _heads_of(self, position: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        board = position[:, : self.game.cells]
         kinds, summary = self.features.lines(board)
         is_empty = (board == 0).float()
         # Only empty cells count their lines, so the mean over cells measures what is left to play.
-        line_planes = self.features.planes(kinds) * is_empty[:, None]
-        planes = [one_hot(board.long() + 1, 3), line_planes]
+        line_planes = self.features.line_planes(kinds) * is_empty[:, None]
+        planes = [self.features.planes(position), line_planes]
         if self.game.gravity:
             planes.append(one_hot(self.features.depth(board), DEPTHS))
         cells = self.stem(torch.cat(planes, 1).mT).relu()
@@ -109,6 +112,8 @@ class Conv3D(Network):
         logits = self.policy((hidden + self.context(whole)[:, None]).relu())[..., 0]
         if self.wide:
             logits = logits + self.wide(line_planes, noise)
+        if self.buttons:
+            logits = torch.cat([logits, self.buttons(whole)], 1)
         return logits, self.value(whole)[:, 0]
 
 

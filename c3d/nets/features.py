@@ -16,6 +16,8 @@ from c3d.nets.encoding import (
     MOST_OVERLAPPING,
     OVERLAPS,
     WIDE_GAIN,
+    Values,
+    encoding_of,
 )
 
 
@@ -25,7 +27,7 @@ class Features(nn.Module):
 
     def __init__(self, game: Game) -> None:
         super().__init__()
-        self.game, rules = game, game.line_rules
+        self.game, self.encoding, rules = game, encoding_of(game), game.line_rules
         # A game without lines has the same features, over a table of no lines.
         self.connect, self.drop = (rules.connect, rules.drop) if rules else (0, 0)
         lines = incidence(rules) if rules else np.zeros((0, game.cells), np.float32)
@@ -34,6 +36,33 @@ class Features(nn.Module):
             beneath += np.eye(game.cells, k=-distance, dtype=np.float32)
         self.register_buffer("incidence", torch.tensor(lines), persistent=False)
         self.register_buffer("beneath", torch.from_numpy(beneath), persistent=False)
+
+    def planes(self, position: Tensor) -> Tensor:
+        """`[B, planes, cells]` of positions `[B, position_size]`, as `encoding.py` describes."""
+        cell_planes, board_planes = self.cell_planes(position), self.board_planes(position)
+        return torch.cat([cell_planes, board_planes[..., None].expand(-1, -1, self.game.cells)], 1)
+
+    def cell_planes(self, position: Tensor) -> Tensor:
+        encoding, board = self.encoding, position[:, : self.game.cells]
+        planes = _value_planes(board, encoding.kinds)[: 1 + encoding.has_counts]
+        return torch.cat([*planes, self._chosen(position)[..., : self.game.cells]], 1)
+
+    def board_planes(self, position: Tensor) -> Tensor:
+        """`[B, planes]`, with one number for each."""
+        encoding, layout = self.encoding, self.game.layout
+        planes = [(position[:, layout.cells : layout.cells + encoding.shows_side] < 0).float()]
+        for entry, values in enumerate(encoding.variables, layout.variables_start):
+            planes += _value_planes(position[:, entry], values)
+        buttons = self._chosen(position)[..., layout.cells : layout.end_of_move]
+        return torch.cat([*planes, buttons.flatten(1)], 1)
+
+    def _chosen(self, position: Tensor) -> Tensor:
+        """`[B, parts - 1, actions]` 1 where an action has been chosen as that part of the move."""
+        layout = self.game.layout
+        if layout.parts == 1:
+            return position.new_zeros((position.shape[0], 0, layout.actions))
+        bits = position[:, layout.chosen_start :]
+        return torch.stack([(bits / 2**part).floor() % 2 for part in range(layout.parts - 1)], 1)
 
     def depth(self, board: Tensor) -> Tensor:
         """`[B, cells]` the empty cells beneath each cell, capped; all 0 without gravity."""
@@ -81,9 +110,15 @@ class Features(nn.Module):
         empties = (board == 0).float().sum(1)
         return kinds, torch.stack([lead / 2, empties / self.game.cells, empties % 2], 1)
 
-    def planes(self, kinds: Tensor) -> Tensor:
+    def line_planes(self, kinds: Tensor) -> Tensor:
         """`[B, LINE_KINDS, cells]` the open lines of each kind through each cell."""
         return one_hot(kinds, LINE_KINDS) @ self.incidence
+
+
+def _value_planes(numbers: Tensor, values: Values) -> list[Tensor]:
+    """From `[B, ...]`: which value each is, `[B, values, ...]`, and its size, `[B, 1, ...]`."""
+    kinds = (numbers - values.lowest).clamp(0, values.planes - 1)
+    return [one_hot(kinds.long(), values.planes), numbers[:, None] * values.scale]
 
 
 def count_overlaps(kinds: Tensor, lines_of_cells: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from c3d.games.symmetry import cell_numbers, coordinates
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.base import weights_of
 from c3d.nets.build import build_network, network_from_file
-from c3d.nets.encoding import SUMMARY_SIZE
+from c3d.nets.encoding import SUMMARY_SIZE, encoding_of
 from c3d.nets.spec import LineNetSpec, NetworkSpec, PatternNetSpec
 from c3d.nets.windows import neighbour_offsets, table_rows
 from c3d.utils.arrays import Array
@@ -35,11 +35,14 @@ def can_grow(old: NetworkSpec, new: NetworkSpec) -> bool:
 def can_carry(file: AgentFile, game: Game) -> bool:
     """Whether its weights mean the same in this game."""
     old = file.game
+    sees_alike = encoding_of(old) == encoding_of(game) and old.layout.buttons == game.layout.buttons
     if isinstance(file.spec, PatternNetSpec):
-        return table_rows(game).keys() <= table_rows(old).keys()
+        return sees_alike and table_rows(game).keys() <= table_rows(old).keys()
     if isinstance(file.spec, LineNetSpec):
         return old.gravity == game.gravity
-    return old == game or (old.runs_code and game.runs_code and old.shape == game.shape)
+    return old == game or (
+        old.runs_code and game.runs_code and sees_alike and old.shape == game.shape
+    )
 
 
 def grown_weights(file: AgentFile, game: Game, spec: NetworkSpec, seed: int) -> dict[str, Array]:
@@ -110,6 +113,9 @@ def _on_board_of(game: Game, file: AgentFile) -> dict[str, Array]:
         old.shape, np.where(2 * points < sizes, from_edge, old_sizes - 1 - from_edge)
     )
     starts = weights["cell_start"].reshape(2, -1, width)[:, alike]
+    if "planes" in weights:
+        shared, own = np.split(weights["planes"], [encoding_of(old).planes])
+        weights["planes"] = np.vstack([shared, *own.reshape(old.cells, -1, width)[alike]])
 
     # The parity of the empty cells tells the sides apart, and an odd number of new cells flips it.
     if (game.cells - old.cells) % 2:

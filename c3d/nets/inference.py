@@ -74,7 +74,7 @@ class Evaluator(ABC):
 
 class KernelEvaluator(Evaluator):
     def __init__(self, game: Game, layout: KernelLayout, weights: Any) -> None:
-        super().__init__(game, game.actions)
+        super().__init__(game, game.cells)
         self._layout, self._weights = layout, weights
         self._of_thread = threading.local()
 

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from c3d.games.base import Game
 from c3d.nets.base import Network
@@ -21,6 +22,8 @@ class MLP(Network):
         self.line_features = spec.line_features
         self.noise_size = game.cells if spec.noise == "cells" else 1
         inputs = game.cells + self.noise_size
+        if not self.features.encoding.is_plain:
+            inputs += self.plane_count * game.cells - game.cells
         if spec.line_features:
             inputs += _OWNED_KINDS * len(self.features.incidence) + SUMMARY_SIZE
             inputs += game.cells * game.gravity
@@ -29,11 +32,12 @@ class MLP(Network):
             activation = spec.activations[min(layer, len(spec.activations) - 1)]
             self.hidden.append(nn.Linear(spec.width if layer else inputs, spec.width))
             self.hidden.append(_ACTIVATIONS[activation]())
-        self.outputs = nn.Linear(spec.width, game.cells + 1)
+        self.outputs = nn.Linear(spec.width, game.actions + 1)
         self.wide = Wide() if spec.wide else None
 
-    def heads(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        inputs = [board, noise]
+    def _heads_of(self, position: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        board, is_plain = position[:, : self.game.cells], self.features.encoding.is_plain
+        inputs = [board if is_plain else self.features.planes(position).flatten(1), noise]
         if self.line_features:
             kinds, summary = self.features.lines(board)
             inputs += [one_hot(kinds, _OWNED_KINDS).flatten(1), summary]
@@ -42,5 +46,6 @@ class MLP(Network):
         outputs = self.outputs(self.hidden(torch.cat(inputs, 1)))
         logits = outputs[:, :-1]
         if self.wide:
-            logits = logits + self.wide(self.features.planes(kinds), noise)
+            by_cell = self.wide(self.features.line_planes(kinds), noise)
+            logits = logits + functional.pad(by_cell, (0, self.game.actions - self.game.cells))
         return logits, outputs[:, -1]

@@ -3,6 +3,9 @@
 Each cell starts from the patterns of stones in the windows that hold it, which are looked up as in
 an n-tuple network (Lucas, 2008). In each round it then hears its neighbours, with a weight for each
 channel and each way that they lie: a depthwise separable convolution, on the game's own windows.
+
+A pattern has only the sign of each cell. Where a game has more to show, such as kinds of piece,
+every plane of the position adds a vector to each cell's start as well.
 """
 
 import numpy as np
@@ -40,8 +43,17 @@ class PatternNet(KernelNetwork):
         self.policy = nn.Linear(width, 1, bias=False)
         self.value_hidden = nn.Linear(width + SUMMARY_SIZE, width)
         self.value = nn.Linear(width, 1)
+        if not (encoding := self.features.encoding).is_plain:
+            # A vector for each plane, and then for each cell plane one more at each cell.
+            own_vectors = torch.zeros(game.cells * encoding.cell_planes, width)
+            self.planes = nn.Parameter(
+                torch.cat([torch.randn(encoding.planes, width) / 4, own_vectors])
+            )
+        if game.actions > game.cells:  # their logits come from the value head's hidden layer
+            self.buttons = nn.Linear(width, game.actions - game.cells, bias=False)
 
-    def heads(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    def _heads_of(self, position: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        board = position[:, : self.game.cells].sign()
         count, empties = self.game.cells, (board == 0).float().sum(1)
         summary = torch.stack([board.sum(1) / count**0.5, empties / count, empties % 2], 1)
         filters = self.filters.unflatten(0, (len(self.cell_steps), -1))
@@ -61,12 +73,26 @@ class PatternNet(KernelNetwork):
         with torch.autocast(board.device.type, enabled=False):  # these are whole numbers
             rows = ((board + 1) @ self.place_values).long() + self.first_rows
         starts = self.cell_start.unflatten(0, (2, count))[(empties % 2).long()]
+        if not self.features.encoding.is_plain:
+            starts = starts + self._from_planes(position)
         cells = (starts + self.holders @ self.patterns[rows]).relu()
         for step in range(len(self.cell_steps) - 1):
             cells = cells + layer(step, cells).relu()
         policy_hidden = layer(-1, cells) + noise[..., None] * self.noise
-        value_hidden = self.value_hidden(whole_board(cells))
-        return self.policy(policy_hidden.relu())[..., 0], self.value(value_hidden.relu())[:, 0]
+        logits = self.policy(policy_hidden.relu())[..., 0]
+        value_hidden = self.value_hidden(whole_board(cells)).relu()
+        if self.game.actions > count:
+            logits = torch.cat([logits, self.buttons(value_hidden)], 1)
+        return logits, self.value(value_hidden)[:, 0]
+
+    def _from_planes(self, position: Tensor) -> Tensor:
+        """`[B, cells, width]`"""
+        encoding, planes = self.features.encoding, self.features.planes(position)
+        shared, own = self.planes[: encoding.planes], self.planes[encoding.planes :]
+        own = own.unflatten(0, (self.game.cells, encoding.cell_planes))
+        return planes.mT @ shared + torch.einsum(
+            "bpc,cpw->bcw", planes[:, : encoding.cell_planes], own
+        )
 
 
 def _as_matrices(game: Game) -> dict[str, np.ndarray]:

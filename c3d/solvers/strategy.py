@@ -44,7 +44,9 @@ def _checksum(lines: Iterable[str]) -> str:
 
 def write_strategy(path: Path, game: Game, winner: int, moves: Iterable[tuple[Array, int]]) -> int:
     """Return the number of moves. The header spells the rules out, for a checker to read."""
-    lines = [f"{format_position(board * winner, winner)} {cell}" for board, cell in moves]
+    lines = [
+        f"{format_position(game.layout, board * winner, winner)} {cell}" for board, cell in moves
+    ]
     rules = asdict(game.require_lines()) | {"shape": "x".join(map(str, game.shape))}
     spelt_out = ",".join(f"{key}={value}".lower() for key, value in rules.items())
     header = {

@@ -9,9 +9,10 @@ from c3d.agents.spec import names_a_person
 from c3d.analysis.analyze import Analyst
 from c3d.analysis.review import leading_move_in_words, review_record
 from c3d.games.base import Game
+from c3d.games.layout import parts_of
 from c3d.games.lines import line_counts, line_table
 from c3d.games.reading import game_of_position, one_transcript, parse_record, parse_state
-from c3d.games.record import HUMAN, THEN, GameRecord, Move
+from c3d.games.record import HUMAN, THEN, GameRecord, RecordedMove
 from c3d.games.state import FLIP_CHANCE, GameState
 from c3d.utils.errors import C3DError
 from c3d.utils.schema import Schema, real
@@ -69,7 +70,7 @@ def _view(state: GameState) -> dict[str, Any]:
         "last": state.last,
         "landing": _landing(state),
         "lines": _lines(state),
-        "points": [state.points(1), state.points(-1)],
+        "points": [len(state.complete_lines(side)) for side in (1, -1)],
         "done": state.done,
         "value": state.value,
         "decided": state.is_decided,
@@ -131,19 +132,22 @@ class Api:
         if cell is None:
             thought = self.think(question)
             cell = thought["cell"]
-        state = self._state(question).after(cell)
+        before = self._state(question)
+        state = before.after(cell)
         axes = question.flip or state.random_flip(question.chance * question.flips, self._rng)
         state = state.flipped(axes)
         if thought and axes:  # its reason must name the cells as they now lie
             agent = self._roster.agent(state.game, question.agent or "")
-            thought["reason"] = agent.explain(state.view_before_last, state.last or 0)
+            thought["reason"] = agent.explain(
+                before.flipped(axes).view, parts_of(state.last or 0)[0]
+            )
         flip = axes and {"axes": axes, "from": state.game.flips[axes].tolist()}
         return _view(state) | {"flip": flip, "thought": thought}
 
     def review(self, question: Question) -> dict[str, Any]:
         record = GameRecord((HUMAN, HUMAN), 0, (self._state(question),))
         for cell, flip in question.moves:
-            record = record.after(Move(cell, flip))
+            record = record.after(RecordedMove(cell, flip))
         note = functools.partial(self._progress.__setitem__, question.id)
         try:
             return {"verdicts": review_record(record, None, self._rng, note)}

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from c3d.games.base import Game
-from c3d.games.notation import format_move, has_letters, mirror_in_words
+from c3d.games.move_notation import format_move, has_letters, mirror_in_words
 from c3d.games.state import FLIP_CHANCE, default_flip
 
 

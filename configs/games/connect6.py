@@ -2,6 +2,7 @@
 
 SIZE = 13
 shape = (SIZE, SIZE)
+grid = "points"
 
 groups = [
     [x + step * dx + SIZE * (y + step * dy) for step in range(6)]

@@ -2,6 +2,7 @@
 
 SIZE = 15
 shape = (SIZE, SIZE)
+grid = "points"
 
 
 def has_moved_at(board, x, y):

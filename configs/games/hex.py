@@ -1,15 +1,16 @@
-"""Hex on 7x7. X joins the top row to the bottom one, and O the left column to the right one."""
+"""Hex. X joins the top row to the bottom one, and O the left column to the right one."""
 
 import numpy as np
 
 SIZE = 7
 shape = (SIZE, SIZE)
+grid = "hex"
 NEIGHBOURS = [(1, 0), (-1, 0), (0, 1), (0, -1), (1, -1), (-1, 1)]
 
 
-def result(board):
+def result(board, state):
     """Only the side that has just moved can have won, so follow its stones from its first edge."""
-    was_x = board.sum() < 0  # X starts, so it then has one stone more
+    was_x = state.side == -1
     reached = np.zeros(len(board), np.bool_)
     stack = [(i, -1) if was_x else (-1, i) for i in range(SIZE)]  # just outside that edge
     while stack:
@@ -22,4 +23,4 @@ def result(board):
             if is_on_board and board[cell] == -1 and not reached[cell]:
                 reached[cell] = True
                 stack.append((x + dx, y + dy))
-    return None
+    return None if 0 in board else 0  # no full board is a draw, but one can be typed in

@@ -1,4 +1,7 @@
-"""Othello on 8x8. Most discs win. X has black's discs, and starts."""
+"""Othello. Place a disc so that it traps a row of the other side's, which turn over.
+
+A side that cannot do so must pass. Once neither can, the most discs win.
+"""
 
 import numpy as np
 
@@ -38,8 +41,10 @@ def can_move(board, side):
     return cell < len(board)
 
 
-def is_legal(board, cell):
-    return can_take(board, cell, 1)
+def moves(board):
+    for cell in range(len(board)):
+        if can_take(board, cell, 1):
+            yield cell
 
 
 def play(board, cell):
@@ -50,7 +55,9 @@ def play(board, cell):
     return not can_move(board, -1)  # the other side must pass
 
 
+def score(board):
+    return (board == 1).sum(), (board == -1).sum()
+
+
 def result(board):
-    if can_move(board, 1) or can_move(board, -1):
-        return None
-    return np.sign(board.sum())
+    return None if can_move(board, 1) or can_move(board, -1) else board.sum()

@@ -68,7 +68,8 @@ def level_positions(name: str, stones: int, count: int) -> list[str]:
         moves = batch.random_moves(rng)
         moves[~batch.done] = agent.moves(batch.observe()[~batch.done], rng)
         batch.step(moves)
-    return list(dict.fromkeys(map(format_view, batch.observe()[~batch.done])))[:count]
+    texts = (format_view(batch.game.layout, board) for board in batch.observe()[~batch.done])
+    return list(dict.fromkeys(texts))[:count]
 
 
 def score_four() -> dict[str, float]:

@@ -19,7 +19,7 @@ from c3d.solvers.proof_number.search import ProofSearch
 def test_proved_moves_have_their_true_results_best_first(spec, empties):
     game = c3d.load_game(spec)
     for board in reference.positions(game, empties, 4):
-        report = c3d.analyze(format_view(np.array(board)), game)
+        report = c3d.analyze(format_view(game.layout, np.array(board)), game)
         results, moves = reference.move_results(game, board), report["moves"]
         assert [move["value"] for move in moves] == sorted(results.values(), reverse=True)[:5]
         assert all(x["exact"] and x["value"] == results[x["move"]] for x in moves)

@@ -40,7 +40,7 @@ def test_a_match_starts_from_a_files_positions(cli, tmp_path):
     assert match["as_x"] == match["as_o"] == {"wins": 1, "draws": 0, "losses": 1}
     records = [read_record(path) for path in sorted((tmp_path / "games").iterdir())]
     assert [str(x.states[0]) for x in records] == ["XX-OO----.0", "XX-OO-X--.1"] * 2
-    assert [x.moves[0].cell for x in records] == [2, 5] * 2
+    assert [x.moves[0].move for x in records] == [2, 5] * 2
     more = json.loads(cli(*arguments, "--json", "--games", 6).stdout)["matches"][0]
     assert more["as_x"] == {"wins": 2, "draws": 0, "losses": 1}
 
@@ -93,13 +93,10 @@ def test_solved_positions_match_brute_force(rng):
     assert solved.results.tolist() == [
         reference.result(game, tuple(b)) for b in solved.positions.boards.tolist()
     ]
-    assert not mistaken(
-        solved, load_agent("minimax", game).moves(solved.positions.boards, rng)
-    ).any()
-    assert (
-        mistaken(solved, load_agent("random", game).moves(solved.positions.boards, rng)).mean()
-        > 0.3
-    )
+    for name, least, most in (("minimax", 0, 0), ("random", 0.3, 1)):
+        agent = load_agent(name, game)
+        moves = agent.moves(solved.positions.boards, rng)
+        assert least <= mistaken(agent, solved, moves, 1, rng).mean() <= most
 
 
 def test_wilson_intervals():

@@ -58,7 +58,7 @@ def test_a_flip_keeps_the_score_and_follows_the_last_move(rng):
     state = parse_state(DEFAULT_GAME, "XXX-OO-O" + "-" * 56).after(3)
     for _ in range(20):
         flipped = state.flipped(state.random_flip(1, rng))
-        assert flipped.points(1) == 1
+        assert len(flipped.complete_lines(1)) == 1
         assert flipped.board[flipped.last] == 1
         assert (flipped.board != state.board).any()
 

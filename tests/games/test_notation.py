@@ -10,7 +10,8 @@ from c3d import C3DError, load_agent, load_game
 from c3d.agents.spec import AgentSpec
 from c3d.games.line_game import DEFAULT_GAME, LineGame
 from c3d.games.lines import LineRules
-from c3d.games.notation import parse_move, parse_position
+from c3d.games.move_notation import parse_move
+from c3d.games.notation import parse_position
 from c3d.games.reading import parse_state
 from c3d.games.state import GameState
 
@@ -33,7 +34,7 @@ WRITTEN = SAVED.replace(" ", "-")
 )
 def test_positions_as_people_have_them(text):
     state = parse_state(DEFAULT_GAME, text)
-    assert (state.points(1), state.points(-1), state.turn) == (4, 5, -1)
+    assert (len(state.complete_lines(1)), len(state.complete_lines(-1)), state.turn) == (4, 5, -1)
     assert str(state) == WRITTEN
 
 
@@ -111,7 +112,8 @@ def test_any_position_is_read_or_refused(text):
 def test_any_move_is_legal_or_refused(spec, text):
     state = GameState.start(load_game(spec))
     with contextlib.suppress(C3DError):
-        assert state.legal[parse_move(state.game, state.board, text)]
+        move = parse_move(state.game, state.board, text)
+        assert state.after(move).board[move] == state.turn
 
 
 VALUES = st.sampled_from(

@@ -42,18 +42,18 @@ SGF = "(;GM[4]SZ[15]PB[Black]PW[Wh\\]ite];B[hh](;W[ii]C[a ;B[aa\\] remark];B[gg]
 def test_one_game_of_gomoku_in_each_notation(text, side, players):
     record = parse_record(text)
     assert record.now.game.shape == (side, side, 1)
-    assert [move.cell for move in record.moves] == [y * side + x for x, y in H8_I9_G7]
+    assert [move.move for move in record.moves] == [y * side + x for x, y in H8_I9_G7]
     assert record.players == players
 
 
 def test_the_letter_is_x_and_the_number_is_y():
-    assert parse_record("c1").moves[0].cell == 2
-    assert parse_record("(;GM[4];B[ca])").moves[0].cell == 2
+    assert parse_record("c1").moves[0].move == 2
+    assert parse_record("(;GM[4];B[ca])").moves[0].move == 2
 
 
 def test_connect_four_as_columns_and_as_kaggles_board():
     record = parse_record("4453\n")
-    assert [move.cell for move in record.moves] == [38, 31, 39, 37]
+    assert [move.move for move in record.moves] == [38, 31, 39, 37]
     board = [0] * 42
     board[38] = board[39] = 1
     board[31] = board[37] = 2

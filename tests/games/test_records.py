@@ -9,7 +9,7 @@ from typed import TYPED_RECORDS
 import c3d
 from c3d.games.line_game import PRESETS
 from c3d.games.reading import read_record
-from c3d.games.record import GameRecord, Move
+from c3d.games.record import GameRecord, RecordedMove
 from c3d.games.state import GameState
 
 PEOPLE = ["play", "--x", "human", "--o", "human", "--game", "tictactoe"]
@@ -24,7 +24,9 @@ def random_game(game, rng, start=None, flip_chance=0.3):
     record = GameRecord(("a:#b", "human"), flip_chance, (start or GameState.start(game, -1),))
     while not record.now.done:
         cell = int(rng.choice(record.now.legal.nonzero()[0]))
-        record = record.after(Move(cell, record.now.after(cell).random_flip(flip_chance, rng)))
+        record = record.after(
+            RecordedMove(cell, record.now.after(cell).random_flip(flip_chance, rng))
+        )
     return record
 
 
@@ -56,7 +58,7 @@ def test_a_record_as_people_edit_it(sample, tmp_path):
 @pytest.mark.parametrize(("game", "lines", "cells"), TYPED_RECORDS)
 def test_moves_as_people_type_them(game, lines, cells, tmp_path):
     (tmp_path / "game.txt").write_text(f"game: {game}\n{lines}")
-    assert [move.cell for move in read_record(tmp_path / "game.txt").moves] == cells
+    assert [move.move for move in read_record(tmp_path / "game.txt").moves] == cells
 
 
 def test_a_player_whose_name_is_a_number_keeps_it(tmp_path):
@@ -120,7 +122,7 @@ def test_saving_loses_no_file(cli, sample, tmp_path):
     assert done.stdout.count("Not saved") == 2
     assert (tmp_path / "notes.txt").read_text() == "mine"
     assert (tmp_path / "game-2.txt").read_text() == sample.read_text()
-    assert read_record(tmp_path / "game.txt").moves == (Move(0),)
+    assert read_record(tmp_path / "game.txt").moves == (RecordedMove(0),)
 
 
 def test_the_moves_are_printed_and_the_last_can_be_undone(cli):
@@ -168,8 +170,8 @@ def test_proved_verdicts_match_brute_force(spec, empties, rng, tmp_path):
             record.states[:-1], record.moves, c3d.review(tmp_path / "game.txt"), strict=True
         ):
             results = reference.move_results(game, tuple(state.view.tolist()))
-            losses.append(worth(max(results.values())) - worth(results[move.cell]))
-            assert (verdict["move"], verdict["exact"]) == (move.cell, True)
+            losses.append(worth(max(results.values())) - worth(results[move.move]))
+            assert (verdict["move"], verdict["exact"]) == (move.move, True)
             assert verdict["loss"] == pytest.approx(losses[-1], abs=1e-3)
             assert verdict["marked"] == (losses[-1] > 0)
             assert results[verdict["best"]] == max(results.values())

@@ -71,7 +71,7 @@ def test_it_proves_the_true_values_where_a_side_moves_twice_and_positions_repeat
     boards[:, 0] = starts
     uniform = Function("tictactoe", lambda x: (np.zeros(x.shape, "f4"), np.zeros(len(x), "f4")))
     search = PuctSearch(uniform, [maze], Puct(), Settings(0, 1.0, transposes=True), 0)
-    found = search.run(boards, uniform(boards), SearchLimits(3000))
+    (found,) = search.run(boards, uniform(boards), SearchLimits(3000))
     values, q_values = true_values(maze)
     assert found.proved[values[starts] == 1].mean() > 0.8
     assert (found.values == values[starts])[found.proved].all()

@@ -51,9 +51,9 @@ def test_both_colours_take_wins_and_block(position, move, value, sims, rng):
     boards = parse_state(c3d.load_game("tictactoe"), position).view[None]
     agent = SelfPlayTeacher(blind("tictactoe"), sims)
     labels, searched = agent.label(boards, rng), bare_search(blind("tictactoe"), boards, sims)
-    for found, logits in ((labels, labels.scores), (searched, searched.logits)):
-        assert found.moves[0] == logits[0].argmax() == move
-        assert value is None or found.values[0] == value
+    assert labels.moves[0] == labels.scores[0].argmax() == move
+    assert searched.actions[0] == searched.logits[0].argmax() == move
+    assert value is None or labels.values[0] == searched.values[0] == value
 
 
 def test_enough_simulations_prove_the_true_value():

@@ -56,7 +56,7 @@ def test_enough_simulations_prove_the_true_value(spec, empties, threads):
     game = c3d.load_game(spec)
     boards, network = reference.positions(game, empties, 25), blind(game, 1.0)
     array = np.array(boards, np.int8)
-    found = puct_search(network, threads).run(array, network(array), SearchLimits(5000))
+    (found,) = puct_search(network, threads).run(array, network(array), SearchLimits(5000))
     assert found.proved.mean() > 0.5
     for board, value, move in itertools.compress(
         zip(boards, found.values, found.actions, strict=True), found.proved
@@ -75,7 +75,7 @@ def test_a_proved_root_never_plays_a_worse_move_than_its_proof(kind):
     boards = [x for empties in (2, 3, 4) for x in reference.positions(game, empties, 60)]
     array, network = np.array(boards, np.int8), blind(game, 20.0)
     if kind == "play":
-        found = puct_search(network).run(array, network(array), SearchLimits(400))
+        (found,) = puct_search(network).run(array, network(array), SearchLimits(400))
     else:
         search = GumbelSearch(network, Solver(game.require_lines()).search_rules, 400, Sigma(), 0)
         found = search.run(array, network(array), np.zeros(array.shape))
@@ -145,7 +145,7 @@ def test_a_forced_move_takes_little_time(clock, rng):
 
 def test_on_a_match_clock_it_stops_once_its_choice_cannot_be_overtaken(clock):
     network = clock.timing(blind("connect3d", 300.0))
-    found = puct_search(network).run(
+    (found,) = puct_search(network).run(
         EMPTY, network(EMPTY), SearchLimits(deadline=2, saves_time=True)
     )
     assert found.actions[0] == 63

@@ -21,6 +21,7 @@ from c3d.training.loss import gradient_function, make_minibatch, summed_loss
 from c3d.utils import threads
 
 KINDS = ("mlp", "conv3d", "linenet")
+RICHER_GAMES = ("breakthrough.py", "kalah.py", "go.py", "checkers.py", "pylos.py")
 LINENETS = [(spec, {}) for spec in reference.GAMES] + [
     ("connect4", {"parity": True, "beneath": True}),
     ("score-four", {"parity": True}),
@@ -220,9 +221,14 @@ def test_weights_too_large_for_16_bits_stay_floats():
     assert net.evaluator().for_search.compiled.record.activations.cells.dtype == np.float32
 
 
-@pytest.mark.parametrize(("spec", "width"), [("connect4", 12), ("othello.py", 32), ("hex.py", 40)])
+@pytest.mark.parametrize(
+    ("spec", "width"),
+    [("connect4", 12), ("othello.py", 32), ("hex.py", 40)] + [(x, 12) for x in RICHER_GAMES],
+)
 def test_the_pattern_networks_kernels_match_its_plain_module(spec, width, rng):
     net = network(spec, "patternnet", width=width)
+    if hasattr(net, "planes"):  # most of them start at 0
+        net.planes.data.normal_(std=0.2)
     boards, noise = inputs(net, rng)
     np.testing.assert_allclose(
         np.column_stack(masked(net.evaluator(), boards, noise)),
@@ -231,7 +237,9 @@ def test_the_pattern_networks_kernels_match_its_plain_module(spec, width, rng):
     )
     fused, plain = (gradients(net, boards, noise, fused) for fused in (True, False))
     for ours, theirs in zip(fused, plain, strict=True):
-        assert (ours - theirs).norm() < 0.01 * theirs.norm()
+        assert (
+            ours - theirs
+        ).norm() <= 0.01 * theirs.norm()  # 0, for an action that is never legal
 
 
 def gradients(net, boards, noise, fused):

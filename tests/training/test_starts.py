@@ -25,7 +25,7 @@ def test_the_most_level_opening_is_chosen_and_its_stones_lie_together(rng):
     assert abs(network(boards).values).mean() < 0.02
     assert abs(network(level_openings(network, 200, 6, 1, rng)).values).mean() > 0.2
     for board in filter(np.any, boards):
-        assert np.ptp(coordinates(network.game)[board != 0], axis=0).max() <= 6
+        assert np.ptp(coordinates(network.game.shape)[board != 0], axis=0).max() <= 6
 
 
 def test_restarts_follow_the_square_of_the_error(rng):

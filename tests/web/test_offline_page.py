@@ -84,7 +84,7 @@ def test_a_whole_game_by_clicks_follows_the_rules(visit, tmp_path):
     end = read_record(tmp_path / "game.txt").now
     expect(page.locator("#position")).to_have_value(f"connect3d {end}")
     expect(page.locator("#status")).to_have_text(f"{end.outcome}.")
-    assert end.points(-1) > end.points(1)
+    assert len(end.complete_lines(-1)) > len(end.complete_lines(1))
 
 
 def test_it_plays_as_the_agent_does_and_shows_its_thinking(visit, tmp_path, rng):

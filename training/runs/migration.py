@@ -42,7 +42,7 @@ def migrate(
         for name in [name for name in tensors if name.startswith("unjudged.")]:
             tensors[name.replace("unjudged", "unevaluated", 1)] = tensors.pop(name)
         game = outlined_game(header["config"]["game"], header["rules"])
-        _add_legal_masks(tensors, named if named and named == game else game, header["format"])
+        _add_legal_masks(tensors, (named and named.version_for(game)) or game, header["format"])
 
 
 def _add_legal_masks(tensors: dict[str, Array], game: Game, version: int) -> None:

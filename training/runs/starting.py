@@ -99,7 +99,8 @@ def _initial_network(config: Config, name: str) -> tuple[NetworkSpec, dict[str, 
         raise C3DError(
             f"init: {name} plays {source.game}, not {game}. Only a linenet carries over to "
             "another game, if both have gravity or neither has, and a patternnet, if it knows "
-            "every shape of window that the new board has"
+            "every shape of window that the new board has. The new game must also show the network "
+            "the same kinds of piece, variables and buttons"
         )
     return spec, grown_weights(source, game, spec, config.seed)
 

@@ -1,8 +1,9 @@
 """Making a dataset: a teacher's games, labelled as the trainer would have them."""
 
+import itertools
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from c3d.games.base import Game
 from c3d.games.reading import read_records
 from c3d.games.record import GameRecord
 from c3d.games.specs import load_game
+from c3d.games.state import GameState
 from c3d.training.actors.launch import MOST_THREADS
 from c3d.training.actors.processes import ProcessActors
 from c3d.training.actors.threads import ThreadActors
@@ -65,21 +67,30 @@ class _Job(NamedTuple):
         )
 
 
+def _actions_taken(record: GameRecord) -> Iterator[tuple[GameState, int]]:
+    """Each with the state in which it was taken."""
+    for state, (move, _) in zip(record.states, record.moves, strict=False):
+        actions = state.actions_of(move)
+        yield from zip(
+            itertools.accumulate(actions, GameState.take, initial=state), actions, strict=False
+        )
+
+
 def _label_records(
     records: Sequence[GameRecord], teacher: Agent, td_lambda: float, rng: np.random.Generator
 ) -> History:
     """As `GameBatch.positions`, for games that others have played."""
     game, by_ply = teacher.game, [History.empty(teacher.game)]
-    for ply in range(max(len(record.moves) for record in records)):
+    steps = [list(_actions_taken(record)) for record in records]
+    for ply in range(max(map(len, steps))):
         stopping.check()
-        live = [i for i, record in enumerate(records) if ply < len(record.moves)]
-        states = [records[i].states[ply] for i in live]
-        boards, turns = np.array([x.view for x in states]), np.array([x.turn for x in states])
-        positions = game.positions(boards)
-        labels, played = (
-            teacher.label_positions(positions, rng),
-            [records[i].moves[ply].cell for i in live],
+        live = [i for i, taken in enumerate(steps) if ply < len(taken)]
+        states, played = zip(*(steps[i][ply] for i in live), strict=True)
+        positions, turns = (
+            game.positions([x.view for x in states]),
+            np.array([x.turn for x in states]),
         )
+        labels = teacher.label_positions(positions, rng)
         followed = labels.pick(positions.legal, rng) == played
         place = np.array(live), np.zeros(len(live), bool), np.full(len(live), ply), turns
         by_ply.append(History.of(*place, positions, labels, followed))

@@ -51,7 +51,9 @@ class ExternalAgent(BuiltInAgent):
         """End whatever it has started."""
 
     def _fault(self, what: str, board: Array) -> ExternalAgentError:
-        return ExternalAgentError(f"{self.name} {what}, in the position {format_view(board)}")
+        return ExternalAgentError(
+            f"{self.name} {what}, in the position {format_view(self.game.layout, board)}"
+        )
 
     def _give_up(self, failure: ExternalAgentError) -> NoReturn:
         self._failure = self._failure or failure

@@ -10,30 +10,62 @@ import numpy as np
 from c3d.agents.external.process import ExternalProgram
 from c3d.games.base import Game, Positions
 from c3d.games.line_game import PRESETS
+from c3d.games.move_notation import parse_move
 from c3d.games.notation import format_view
+from c3d.games.state import GameState
 from c3d.utils import threads
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
 
 _BATCH_CELLS = 2**14  # that it is sent at a time, since it may answer none until it has done all
+_MOST_LATER_PARTS = 100_000
 _LONGEST_ANSWER = 200  # characters
 
 
 class Program(ExternalProgram):
+    """It is sent positions at the start of a move, and answers each with a whole move."""
+
+    def __init__(self, name: str, game: Game, timeout: float) -> None:
+        super().__init__(name, game, timeout)
+        self._later_parts: dict[bytes, int] = {}  # of its latest moves, by the position before each
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Program, (self.name, self.game, self._timeout)
 
     def _ask(self, positions: Positions) -> list[int]:
-        boards, moves = positions.boards, []
-        for rows in threads.shards(len(boards), _BATCH_CELLS // self.game.cells):
-            process = self._send([f"{format_view(x)}\n" for x in boards[rows]], boards[rows][0])
-            for board, legal in zip(boards[rows], positions.legal[rows], strict=True):
-                self._awaiting(board)
-                answer = self._read_line(process, board)[:_LONGEST_ANSWER]
-                if not answer.removeprefix("-").isdecimal():
-                    raise self._fault(f"answered {answer!r}, which is not a cell number", board)
-                moves.append(self._legal(int(answer), answer, board, legal))
-        return moves
+        boards, is_mid_move = positions.boards, self.game.layout.is_mid_move(positions.boards)
+        # Part of a move may have been made for it, at random. It then takes the first legal action.
+        actions = positions.legal.argmax(axis=1)
+        for row in np.flatnonzero(is_mid_move):
+            actions[row] = self._later_parts.get(boards[row].tobytes(), actions[row])
+        if len(self._later_parts) > _MOST_LATER_PARTS:
+            self._later_parts.clear()
+        to_ask = np.flatnonzero(~is_mid_move)
+        for some in threads.shards(len(to_ask), _BATCH_CELLS // self.game.cells):
+            rows = to_ask[some]
+            lines = [f"{format_view(self.game.layout, board)}\n" for board in boards[rows]]
+            process = self._send(lines, boards[rows[0]])
+            for row in rows:
+                self._awaiting(boards[row])
+                answer = self._read_line(process, boards[row])[:_LONGEST_ANSWER]
+                actions[row] = self._first_action(answer, boards[row], positions.legal[row])
+        return list(actions.tolist())
+
+    def _first_action(self, answer: str, board: Array, legal: Array) -> int:
+        if self.game.layout.parts == 1:
+            if not answer.removeprefix("-").isdecimal():
+                raise self._fault(f"answered {answer!r}, which is not a cell number", board)
+            return self._legal(int(answer), answer, board, legal)
+        turn = int(self.game.layout.sides(board))
+        state = GameState(self.game, self.game.layout.seen_by(board, turn), turn)
+        try:
+            first, *rest = state.actions_of(parse_move(self.game, board, answer))
+        except C3DError:
+            raise self._fault(f"played {answer}, which is not a legal move", board) from None
+        for action, following in itertools.pairwise([first, *rest]):
+            state = state.take(action)
+            self._later_parts[state.view.tobytes()] = following
+        return first
 
 
 _MOVE = re.compile(r"(SUGGEST\s+)?(-?\d{1,9})\s*,\s*(-?\d{1,9})", re.IGNORECASE)

@@ -1,4 +1,4 @@
-"""A rules file's functions as one kernel, `ask(question, boards, cell, answer)`.
+"""A rules file's functions as one kernel, `ask`, which answers three questions about a position.
 
 Our own kernels call it by its address, so none of them is compiled again for a new game. Bounds are
 always checked, since no number of trial games reaches every position.
@@ -7,41 +7,62 @@ always checked, since no number of trial games reaches every position.
 import ast
 import ctypes
 import hashlib
+import math
 import os
 import re
 import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from types import CodeType, FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from llvmlite import binding
+from numba import types
+from numba.core.imputils import impl_ret_borrowed
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, overload
+from numba.np.unsafe.ndarray import to_fixed_tuple
 
+from c3d.games.layout import Layout
 from c3d.games.rules_file import rewriting
 from c3d.games.rules_file.constants import as_constant
-from c3d.games.rules_file.dependencies import RULES, digest_of, find_dependencies, nested_code
+from c3d.games.rules_file.definitions import Definitions
+from c3d.games.rules_file.dependencies import digest_of, find_dependencies, nested_code
 from c3d.games.rules_file.source import RulesSource, plain
 from c3d.jit.cache import KernelCache
+from c3d.utils import limits
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
 
-# The questions. MOVES answers with their number and then the moves, and PLAY with whether the same
-# side moves again. RESULT's answer is 1, 0, -1 or UNFINISHED.
-MOVES, PLAY, RESULT = range(3)
-UNFINISHED = 2
-_ASK_TYPES = (numba.int64, numba.int8[::1], numba.int64, numba.int16[::1])
+# The questions, and where `ask` puts each one's answer:
+#   ACTIONS  the number of legal actions in `answer[0]`, and then those actions
+#   PLAY     the next position in place of this one; in `answer[0]`, whether the same side moves
+#   RESULT   in `result[0]`, the file's result, or NaN while the game goes on
+ACTIONS, PLAY, RESULT = range(3)
 
 
-def is_empty(board: Array, cell: int) -> bool:
-    return bool(board[cell] == 0)
+class Scratch(NamedTuple):
+    """The arrays that `ask` works in."""
+
+    position: Array  # [position_size] the one that it is asked about
+    board: Array  # [cells] a copy for the file's functions, which may write on what they are given
+    state: Array  # [1 + variables] int64; the file sees it as `state`
+    parts: Array  # [MOVE_PARTS] int64; those chosen so far
+    answer: Array  # [1 + actions]
+    result: Array  # [1]
 
 
-def put_stone(board: Array, cell: int) -> None:
-    board[cell] = 1
+def new_scratch(layout: Layout) -> Scratch:
+    return Scratch(
+        position=np.zeros(layout.size, np.int8),
+        board=np.zeros(layout.cells, np.int8),
+        state=np.zeros(1 + len(layout.variables), np.int64),
+        parts=np.zeros(limits.MOVE_PARTS, np.int64),
+        answer=np.zeros(1 + layout.actions, np.int16),
+        result=np.zeros(1),
+    )
 
 
 def _any(items: Iterable[Any]) -> bool:
@@ -64,12 +85,12 @@ def _is_true(answer: Any) -> bool:
     return bool(answer)
 
 
-def _result_code(answer: Any) -> int:
+def _result_number(answer: Any) -> float:
     if answer is None:
-        return UNFINISHED
-    if answer != 1 and answer != 0 and answer != -1:
+        return math.nan
+    if not math.isfinite(answer * 1.0):
         raise ValueError
-    return int(answer * 1)
+    return float(answer * 1.0)
 
 
 def _moves_again(answer: Any) -> bool:
@@ -125,39 +146,181 @@ def _borrowed(typing: Any, array: Any) -> Any:
     return array(array), build
 
 
-def _copy(board: Array, spare: Array) -> None:
-    for i in range(len(board)):
-        spare[i] = board[i]
+@intrinsic
+def _widened(typing: Any, item: Any) -> Any:
+    """The item with each whole number in it as an int64."""
+
+    def wide(kind: Any) -> Any:
+        if isinstance(kind, types.BaseTuple):
+            return types.Tuple([wide(each) for each in kind])
+        return types.int64 if isinstance(kind, types.Integer) else types.unliteral(kind)
+
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        return impl_ret_borrowed(context, builder, signature.return_type, given[0])
+
+    return wide(item)(wide(item)), build
 
 
-def _new_ask(result: Any, is_legal: Any, play: Any, cells: int, tag: str) -> Callable[..., None]:
-    is_true, result_code, moves_again = (
-        _jit(x, tag) for x in (_is_true, _result_code, _moves_again)
+def _state_viewer(layout: Layout) -> Any:
+    """Gives a compiled function from the array `Scratch.state` to a record with named fields."""
+    names = ["side", *(name for name, _ in layout.variables)]
+    record = numba.from_dtype(np.dtype([(name, np.int64) for name in names]))
+
+    @intrinsic
+    def as_state(typing: Any, array: Any) -> Any:
+        def build(context: Any, builder: Any, _: Any, given: Any) -> Any:
+            data = context.make_array(array)(context, builder, given[0]).data
+            return builder.bitcast(data, context.get_value_type(record))
+
+        return record(array), build
+
+    return as_state
+
+
+def _new_ask(file: Definitions, layout: Layout, tag: str) -> Callable[..., None]:
+    """What `ask` reads from this function are constants, so Numba drops the branches not taken."""
+    result, is_legal, play, moves = (
+        file.names[name] if name in file.takes_state else None
+        for name in ("result", "is_legal", "play", "moves")
     )
-    copy = numba.njit(_copy)
+    has_is_legal, has_play, has_moves = (x is not None for x in (is_legal, play, moves))
+    result_takes_state, is_legal_takes_state, play_takes_state, moves_takes_state = (
+        file.takes_state.get(name, False) for name in ("result", "is_legal", "play", "moves")
+    )
+    is_true, result_number, moves_again, load, store = (
+        _jit(x, tag) for x in (_is_true, _result_number, _moves_again, _load, _store)
+    )
+    read_chosen, next_part = _jit(_read_chosen, tag), _jit(_next_part, tag)
+    as_state, parts, end_of_move = _state_viewer(layout), layout.parts, layout.end_of_move
+    has_parts, has_side, swap_signs = parts > 1, layout.has_side, layout.swap_signs
+    cells, chosen_start = layout.cells, layout.chosen_start
 
-    def ask(question: int, boards: Array, cell: int, answer: Array) -> None:
-        # The second is a spare, since `result` and `is_legal` may write on what they are given.
-        board, spare = _borrowed(boards)[:cells], _borrowed(boards)[cells:]
-        if question == PLAY:
-            answer[0] = moves_again(play(board, cell))
-            for i in range(cells):
-                if abs(board[i]) > 1:
-                    raise ValueError
+    def ask(question: int, scratch: Scratch, action: int) -> None:
+        position, board = _borrowed(scratch.position), _borrowed(scratch.board)
+        numbers, chosen = _borrowed(scratch.state), _borrowed(scratch.parts)
+        answer, state = _borrowed(scratch.answer), as_state(numbers)
+        load(position, has_side, board, numbers)
+        count = read_chosen(position[chosen_start:], chosen) if has_parts else 0
+
+        if question == RESULT:
+            if count:
+                scratch.result[0] = math.nan
+            elif result_takes_state:
+                scratch.result[0] = result_number(result(board, state))
+            else:
+                scratch.result[0] = result_number(result(board))
             return
-        count = 0
-        for move in range(cells if question == MOVES else 1):
-            copy(board, spare)
-            if question == RESULT:
-                count = result_code(result(spare))
-            elif is_true(is_legal(spare, move)):
-                count += 1
-                answer[count] = move
-        if question == MOVES and count == 0:
-            raise ValueError
-        answer[0] = count
+
+        if question == PLAY and action != end_of_move:
+            chosen[count] = action
+            count += 1
+        # Mark in `answer` each action that can follow the parts chosen so far.
+        can_go_on = False
+        if question == ACTIONS or (has_parts and count < parts and action != end_of_move):
+            answer[:] = 0
+            if has_moves:
+                for move in moves(board, state) if moves_takes_state else moves(board):
+                    if has_parts:
+                        part = next_part(move, chosen, count, end_of_move)
+                    else:
+                        part = move
+                        if not 0 <= part < end_of_move:
+                            raise ValueError
+                    if part >= 0:
+                        answer[1 + part] = 1
+                        can_go_on |= part != end_of_move
+            else:
+                for part in range(end_of_move):
+                    if not has_is_legal:
+                        answer[1 + part] = part >= cells or board[part] == 0
+                    elif is_legal_takes_state:
+                        answer[1 + part] = is_true(is_legal(board, part, state))
+                    else:
+                        answer[1 + part] = is_true(is_legal(board, part))
+                    if has_is_legal:
+                        load(position, has_side, board, numbers)
+
+        if question == ACTIONS:
+            found = 0
+            for part in range(len(answer) - 1):
+                if answer[1 + part]:
+                    found += 1
+                    answer[found] = part
+            if not found:
+                raise ValueError
+            answer[0] = found
+        elif can_go_on:
+            position[chosen_start + action] |= 1 << count - 1
+            answer[0] = True
+        else:
+            load(position, has_side, board, numbers)
+            move_made = to_fixed_tuple(chosen, parts) if has_parts else action
+            if not has_play:
+                again = False
+                if action < cells:
+                    board[action] = 1
+            elif play_takes_state:
+                again = moves_again(play(board, move_made, state))
+            else:
+                again = moves_again(play(board, move_made))
+            store(position, has_side, board, numbers, swap_signs, again)
+            answer[0] = again
 
     return ask
+
+
+def _load(position: Array, has_side: bool, board: Array, state: Array) -> None:
+    """Copy the position to where the file's functions see it."""
+    for cell in range(len(board)):
+        board[cell] = position[cell]
+    state[0] = position[len(board)] if has_side else 1
+    for i in range(1, len(state)):
+        state[i] = position[len(board) + i]
+
+
+def _store(
+    position: Array, has_side: bool, board: Array, state: Array, swap_signs: bool, again: bool
+) -> None:
+    """The inverse of `_load`, after a whole move: for the next side, and with no part chosen."""
+    cells, sign = len(board), -1 if swap_signs and not again else 1
+    if has_side and state[0] != position[cells]:
+        raise ValueError
+    position[cells:] = 0
+    for cell in range(cells):
+        if board[cell] == -128:
+            raise ValueError
+        position[cell] = sign * board[cell]
+    if has_side:
+        position[cells] = state[0] if again else -state[0]
+    for i in range(1, len(state)):
+        if abs(state[i]) > 127:
+            raise ValueError
+        position[cells + i] = state[i]
+
+
+def _read_chosen(bits: Array, chosen: Array) -> int:
+    """Fill `chosen` with the parts so far, padded with -1, and return their number."""
+    chosen[:] = -1
+    count = 0
+    for action in range(len(bits)):
+        for part in range(len(chosen) if bits[action] else 0):
+            if bits[action] >> part & 1:
+                chosen[part] = action
+                count += 1
+    return count
+
+
+def _next_part(move: tuple[int, ...], chosen: Array, count: int, end_of_move: int) -> int:
+    """The action that goes on from the `count` chosen parts toward this move, or else -1."""
+    for part in range(len(move)):
+        is_padding = move[part] == -1 and part > 0
+        if not (
+            is_padding or (0 <= move[part] < end_of_move and (part == 0 or move[part - 1] >= 0))
+        ):
+            raise ValueError
+        if part < count and move[part] != chosen[part]:
+            return -1
+    return move[count] if move[count] >= 0 else end_of_move
 
 
 def _explained(source: RulesSource, error: Exception) -> C3DError:
@@ -170,6 +333,8 @@ def _explained(source: RulesSource, error: Exception) -> C3DError:
     # These are the names that `constants` gives to the type of a list.
     if re.search(r">>> \w+\((.*, )?list\(\w+, \d[ACF]\)|_ListType", reason):
         reason = "lists that are not both constants cannot be joined, repeated or compared here"
+    if re.search(r"append|Cannot unify list", text) and "_c3d_item" in text:
+        reason = "all that a function yields must be of one kind, such as tuples of one length"
     place = re.search(rf'{re.escape(Path(source.name).name)}(?:", line | \()(\d+)', text)
     walruses = [x for x in ast.walk(source.parsed()) if isinstance(x, ast.NamedExpr)]
     if walruses and not place:  # Numba loses track of such a variable, and of its line
@@ -181,33 +346,33 @@ def _explained(source: RulesSource, error: Exception) -> C3DError:
     )
 
 
-def compile_rules(source: RulesSource, cells: int) -> Any:
+def compile_rules(source: RulesSource, layout: Layout) -> Any:
     """The kernel `ask`. It raises an exception for any fault, without saying which."""
-    names = source.run()
-    used = find_dependencies(source, names)
+    file = Definitions(source)
+    names, used = file.names, find_dependencies(file)
     # Constants are compiled in, and the file may have read them from anywhere.
-    types = [getattr(x, "dtype", type(x).__name__) for _, x in sorted(used.constants.items())]
-    identity = f"{source.text} {digest_of(used.constants)} {types} {cells} {np.__version__}"
-    tag = hashlib.sha256(identity.encode()).hexdigest()[:16]
-
-    rewriting.rewrite_for_numba(source, names, used)
+    kinds = [getattr(x, "dtype", type(x).__name__) for _, x in sorted(used.constants.items())]
+    identity = f"{source.text} {source.parameters} {digest_of(used.constants)} {kinds} {layout}"
+    tag = hashlib.sha256(f"{identity} {np.__version__}".encode()).hexdigest()[:16]
+    rewriting.rewrite_for_numba(file, used)
     compiled = {id(function): _jit(function, tag) for function in used.functions}
     read = {
         name for x in used.functions for code in nested_code(x.__code__) for name in code.co_names
     }
-    for name in read.union(RULES) & names.keys():
+    for name in read.union(file.compiled) & names.keys():
         names[name] = compiled.get(id(plain(names[name]))) or as_constant(names[name])
-    ours = {"is_legal": is_empty, "play": put_stone, "any": _any, "all": _all, "_c3d_flat": _flat}
-    checks = rewriting.count_turn, rewriting.check_depth, rewriting.if_set
+    ours = {"any": _any, "all": _all, "_c3d_flat": _flat}
+    checks = rewriting.count_turn, rewriting.check_depth, rewriting.if_set, rewriting.first_or
     for name, function in (ours | {f"_c3d_{x.__name__}": x for x in checks}).items():
         names.setdefault(name, _jit(function, tag))
-    ask = _jit(_new_ask(names["result"], names["is_legal"], names["play"], cells, tag), tag)
+    names["_c3d_widened"] = _widened
+    ask = _jit(_new_ask(file, layout, tag), tag)
     if not used.recursive:  # Numba does not link a recursive call again in cached code
         ask._cache = KernelCache(f"rules-{tag}")
     cpu_target.target_context.refresh()  # starts Numba's allocator, which cached code needs too
     try:
         with warnings.catch_warnings(action="ignore"):
-            ask.compile(_ASK_TYPES)
+            ask.compile((numba.int64, numba.typeof(new_scratch(layout)), numba.int64))
     except Exception as error:  # Numba fails in many ways
         raise _explained(source, error) from None
     return ask

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from c3d.games.rules_file.definitions import Definitions
 from c3d.games.rules_file.source import RulesSource, plain
 
-RULES = ("result", "is_legal", "play")  # the functions that are compiled, with all that they call
 CHANCE_MODULES = ("random", "numpy.random", "secrets")
 _LIBRARIES = ("numpy", "math", "cmath", "operator", "numba")  # whose functions Numba knows
 _MOST_NESTING = 12  # of a constant that is hashed, since one may hold itself
@@ -76,7 +76,7 @@ def _globals_read(
             name, line = step.argval, step.positions and step.positions.lineno
             if step.opname == "STORE_GLOBAL":
                 raise source.error(
-                    f"the rules cannot change the global {name}, as a position is only its board",
+                    f"the rules cannot change the global {name}; make it one of the variables",
                     line,
                 )
             if step.opname == "IMPORT_NAME":
@@ -104,9 +104,9 @@ def _values_used(
         yield f"{function.__qualname__}'s value {index}", plain(value), code.co_firstlineno
 
 
-def find_dependencies(source: RulesSource, names: dict[str, Any]) -> Dependencies:
-    """It refuses what cannot be part of the rules. `names` are the file's globals."""
-    waiting = [plain(names[name]) for name in RULES if name in names]
+def find_dependencies(file: Definitions) -> Dependencies:
+    """It refuses what cannot be part of the rules."""
+    source, names, waiting = file.source, file.names, list(map(file.function, file.compiled))
     callees: dict[FunctionType, set[FunctionType]] = {}
     constants = {}
     while waiting:

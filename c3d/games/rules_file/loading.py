@@ -1,229 +1,149 @@
-"""Loading a rules file, and trying it out in random games before anything relies on it."""
+"""Loading a rules file: running it, compiling it and trying it out."""
 
 import ast
 import functools
+import logging
+import math
 import os
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from c3d.games.base import RulesFault
-from c3d.games.notation import format_view
+from c3d.games.rules_file.definitions import Definitions
 from c3d.games.rules_file.dependencies import CHANCE_MODULES, digest_of, find_dependencies
-from c3d.games.rules_file.engine import RulesKernel
+from c3d.games.rules_file.engine import kernel_of
 from c3d.games.rules_file.game import Outline, RulesGame
-from c3d.games.rules_file.interpreter import Interpreter, place_of
+from c3d.games.rules_file.interpreter import Interpreter
 from c3d.games.rules_file.source import RulesSource
-from c3d.games.symmetry import box_symmetries
-from c3d.utils import limits
-from c3d.utils.arrays import Array
-from c3d.utils.errors import warn_once
+from c3d.games.rules_file.trial import Trial
+from c3d.games.symmetry import box_symmetries, symmetry_name
 from c3d.utils.files import bundled, read_text
+from c3d.utils.options import split_spec
 
-_GAMES = 300
-_TIMEOUT_SECONDS = 60  # for one move of all those games
-_SYMMETRY_POSITIONS = 3000  # with a move, besides every last position
-_PYTHON_WORK = 300_000  # calls and turns of loops, in comparing answers: a fraction of a second
+log = logging.getLogger("c3d")
+
 _RUNS_WITH_CHANCE = 24
-_MOST_SEARCHED_POSITIONS = 20_000  # for an end, if no random game has reached one
-
-
-class _Trial(NamedTuple):
-    boards: Array  # some from the middle of the games...
-    moves: Array  # ...with the move that was made
-    endings: Array
 
 
 def examples() -> dict[str, Path]:
     return {path.name: path for path in sorted(bundled("configs").glob("games/*.py"))}
 
 
-def load_rules_file(name: str) -> RulesGame:
-    """The file at this path, or else the example of this name. This runs it."""
+def load_rules_file(spec: str) -> RulesGame:
+    """`spec` is a path, or else an example's name, and then any parameters. This runs the file."""
+    name, parameters = (spec, "") if spec.lower().endswith(".py") else split_spec(spec)
     path = Path(os.path.expanduser(name))
-    return _load(
-        RulesSource(name, read_text(path if path.exists() else examples().get(name, path)))
-    )
+    text = read_text(path if path.exists() else examples().get(name, path))
+    return _load(RulesSource(name, text).with_parameters(parameters))
 
 
 @functools.cache
 def _load(source: RulesSource) -> RulesGame:
-    python, outline, start = _run_once(source)
-    names = python.names
-    game = RulesGame(source.name, outline, source, start.tobytes())
-    # Python says more of a mistake on the first board than the compiler would.
-    if not np.isnan(python.result(start)):
+    python, outline = _run_without_chance(source)
+    # Python says more about a mistake in the first position than the compiler would.
+    if not np.isnan(python.result(python.start)):
         raise source.error("result says that the game is over before its first move")
-    python.after(start, int(python.legal(start).argmax()))
-    trial = _play_at_random(source, game.kernel, start)
-    _compare_with_python(python, game.kernel, trial)
-    if not len(trial.endings):
-        _check_it_can_end(source, game.kernel, start)
-    if "symmetries" in names:
-        for index, symmetry in enumerate(np.array(outline.symmetries)):
-            if fault := _asymmetry(game.kernel, trial, symmetry):
-                raise source.error(f"symmetries[{index}] is false: {fault}")
-        found = list(np.array(outline.symmetries))
-    else:
-        found = [x for x in box_symmetries(game.shape) if not _asymmetry(game.kernel, trial, x)]
-    with_identity = dict.fromkeys(tuple(map(int, x)) for x in [range(game.cells), *found])
-    return replace(game, outline=outline.model_copy(update={"symmetries": tuple(with_identity)}))
+    position, is_mid_move = python.start, True
+    while is_mid_move:
+        position, _ = python.after(position, int(python.legal(position).argmax()))
+        is_mid_move = bool(python.layout.is_mid_move(position))
+
+    trial = Trial(python, kernel_of(source, python.layout))
+    trial.compare_with_python()
+    trial.check_it_can_end()
+    symmetries, mirror = _find_symmetries(python.file, outline, trial)
+    found = {"kinds": trial.kinds, "variable_ranges": tuple(trial.variable_ranges)}
+    outline = outline.model_copy(update=found | {"symmetries": symmetries, "mirror": mirror})
+    log.info("%s: %s", source.spec, _symmetries_in_words(outline))
+    start, earlier = python.start.tobytes(), _earlier_text(source)
+    load_earlier = functools.partial(_load, RulesSource(source.name, earlier)) if earlier else None
+    return RulesGame(source.spec, outline, source, start, trial.unused_cells, load_earlier)
 
 
-def _run_once(source: RulesSource) -> tuple[Interpreter, Outline, Array]:
-    """The file as it runs, with its outline and its first board. Every run must give the same."""
+def _earlier_text(source: RulesSource) -> str | None:
+    """If the source is an example that has been rewritten, its text in the last release."""
+    for path in bundled("configs").glob("games/earlier/*.py"):
+        if source.digests[0] == RulesSource(path.name, read_text(examples()[path.name])).digests[0]:
+            return read_text(path)
+    return None
 
-    def look() -> tuple[Interpreter, Outline, Array]:
-        python = Interpreter(source)
-        constants = find_dependencies(source, python.names).constants
-        outline = Outline.read(_outline(source, python.names), source.name)
-        start = python.start(int(np.prod(outline.shape)))
-        everything = constants | {"start()": start, "groups": outline.groups}
-        return python, outline.model_copy(update={"constants": digest_of(everything)}), start
 
-    first = look()
+def _run_without_chance(source: RulesSource) -> tuple[Interpreter, Outline]:
+    """Every run of the file must give the same game."""
+    python = Interpreter(source)
+    outline = _outline(python)
     # Outside the rules, a seeded generator is no chance: it fills a table the same way each time.
     words = {module.rpartition(".")[2] for module in CHANCE_MODULES}
     nodes = (x for x in ast.walk(source.parsed()) if isinstance(x, ast.expr | ast.stmt | ast.alias))
     spellings = ((x, getattr(x, key, None)) for x in nodes for key in ("attr", "name", "module"))
     lines = [x.lineno for x, name in spellings if str(name).rpartition(".")[2] in words]
-    if lines and any(look()[1] != first[1] for _ in range(_RUNS_WITH_CHANCE)):
+    if lines and any(_outline(Interpreter(source)) != outline for _ in range(_RUNS_WITH_CHANCE)):
         message = "random makes the game differ from run to run, but the rules may have no chance"
         raise source.error(message, max(lines))
-    return first
+    return python, outline
 
 
-def _outline(source: RulesSource, names: dict[str, Any]) -> dict[str, Any]:
-    def lists(name: str) -> list[list[Any]]:
-        try:
-            return [np.ravel(list(each)).tolist() for each in names[name]]
-        except (TypeError, ValueError):
-            raise source.error(f"{name} must be a list of lists of cells") from None
-
-    shape = np.ravel(np.array(names["shape"], object)).tolist()
-    if not 1 <= len(shape) <= 3:
-        raise source.error("shape must be one, two or three sizes, as in shape = (8, 8)")
-    return {
-        "digest": source.digests[0],
-        "shape": [*shape, 1, 1][:3],
-        "groups": lists("groups") if "groups" in names else None,
-        "symmetries": lists("symmetries") if "symmetries" in names else [],
-        "takes_empty_cells": "is_legal" not in names,
+def _outline(python: Interpreter) -> Outline:
+    """As far as it is known before the trial."""
+    file, layout = python.file, python.layout
+    described = layout._asdict() | {
+        "digest": file.source.digests[0],
+        "shape": file.shape,
+        "groups": file.cell_lists("groups"),
+        "symmetries": file.cell_lists("symmetries") or [],
+        "takes_empty_cells": file.lister not in file.takes_state and not layout.buttons,
+        "variable_ranges": [(first, first) for _, first in layout.variables],
     }
+    del described["cells"]
+    outline = Outline.read(described, file.source.name)
+    constants = find_dependencies(file).constants | {
+        "start()": python.start,
+        "groups": outline.groups,
+    }
+    return outline.model_copy(update={"constants": digest_of(constants)})
 
 
-def _play_at_random(source: RulesSource, kernel: RulesKernel, start: Array) -> _Trial:
-    """The engine checks each answer. A game that reaches the limit of moves is left there."""
-    rng, boards = np.random.default_rng(0), np.tile(start, (_GAMES, 1))
-    played: list[tuple[Array, Array]] = []
-    endings = []
-
-    def move(boards: Array) -> Array:
-        legal, results = kernel.survey(boards)
-        goes_on = np.isnan(results)
-        endings.append(boards[~goes_on])
-        played.append((boards[goes_on], (legal + rng.random(legal.shape)).argmax(axis=1)[goes_on]))
-        return kernel.after(*played[-1])[0]
-
-    move(boards[:0])  # so that our kernels are compiled before the patience begins
-    for _ in range(limits.GAME_MOVES + 1):
-        if not len(boards := _with_timeout(source, functools.partial(move, boards))):
-            break
-    middles, moves = map(np.concatenate, zip(*played, strict=True))
-    some = rng.permutation(len(moves))[:_SYMMETRY_POSITIONS]
-    return _Trial(middles[some], moves[some], np.concatenate(endings))
+Order = tuple[int, ...]  # a rearrangement of the cells
 
 
-def _compare_with_python(python: Interpreter, kernel: RulesKernel, trial: _Trial) -> None:
-    """On as many of the trial's positions as Python is quick enough for."""
+def _find_symmetries(
+    file: Definitions, outline: Outline, trial: Trial
+) -> tuple[tuple[Order, ...], Order | None]:
+    """Those that keep the side to move, the identity first; and one that swaps it, if any does."""
+    identity, is_listed = tuple(range(math.prod(outline.shape))), "symmetries" in file.names
+    # One that moves pieces onto cells where they never stand, as in checkers, would teach nothing.
+    unused = list(trial.unused_cells)
+    boxes = [
+        tuple(x.tolist()) for x in box_symmetries(outline.shape) if set(x[unused]) == set(unused)
+    ]
 
-    def refuse_unless(agrees: Any, name: str, board: Array, cell: int | None = None) -> None:
-        if not agrees:
-            raise python.error_in(
-                name,
-                f"{name} answers otherwise once compiled than as Python{place_of(board, cell)}. "
-                "Numbers from the board are int8 in Python, so try int() on them",
-            )
+    def swaps_sides(order: Order) -> bool:
+        return outline.has_side and not trial.asymmetry(np.array(order), swaps_sides=True)
 
-    endings = np.random.default_rng(0).permutation(np.unique(trial.endings, axis=0))
-    legal, results = kernel.survey(np.concatenate([trial.boards, endings]))
-    afters, agains = kernel.after(trial.boards, trial.moves)
-    most_work = python.work + _PYTHON_WORK
-    for row, board in enumerate(trial.boards):
-        cell = int(trial.moves[row])
-        refuse_unless(np.isnan(python.result(board)), "result", board)
-        refuse_unless((python.legal(board) == legal[row]).all(), "is_legal", board)
-        after, again = python.after(board, cell)
-        refuse_unless(again == agains[row] and (after == afters[row]).all(), "play", board, cell)
-        if row < len(endings):
-            result = results[len(trial.boards) + row]
-            refuse_unless(python.result(endings[row]) == result, "result", endings[row])
-        if python.work > most_work:
-            break
+    kept = [identity]
+    for index, order in enumerate(outline.symmetries if is_listed else boxes):
+        if not (fault := trial.asymmetry(np.array(order))):
+            kept.append(order)
+        elif is_listed and not swaps_sides(order):
+            raise file.source.error(f"symmetries[{index}] is false: {fault}")
+    mirror = next(filter(swaps_sides, [identity, *outline.symmetries, *boxes]), None)
+    return tuple(dict.fromkeys(kept)), mirror
 
 
-def _check_it_can_end(source: RulesSource, kernel: RulesKernel, start: Array) -> None:
-    """Refuse a game of which every position can be listed, if none of them is an end."""
-    seen, boards = {start.tobytes()}, start[None]
-    while len(boards) and len(seen) < _MOST_SEARCHED_POSITIONS:
-        legal, results = kernel.survey(boards)
-        if not np.isnan(results).all():
-            return
-        rows, moves = (x[:_MOST_SEARCHED_POSITIONS] for x in legal.nonzero())
-        if len(moves) == _MOST_SEARCHED_POSITIONS:
-            break
-        new = {board.tobytes(): board for board in kernel.after(boards[rows], moves)[0]}
-        boards = np.array([board for key, board in new.items() if key not in seen])
-        seen.update(new)
-    if not len(boards):
-        raise source.error("the game never ends: result is None in every position that it reaches")
-    warn_once(
-        f"{source.name}: no random game has ended within {limits.GAME_MOVES:,} moves, at which a "
-        "game is a draw. Is result right?"
-    )
-
-
-def _with_timeout(source: RulesSource, work: Callable[[], Array]) -> Array:
-    """A recursion may be finite and yet take for ever, and cannot be interrupted. So the work
-    gets a thread that can be left behind.
-    """
-    answer: Future[Array] = Future()
-
-    def run() -> None:
-        try:
-            answer.set_result(work())
-        except Exception as error:
-            answer.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    try:
-        return answer.result(_TIMEOUT_SECONDS)
-    except TimeoutError:
-        raise source.error("one of its functions does not return within a minute") from None
-
-
-def _asymmetry(kernel: RulesKernel, trial: _Trial, symmetry: Array) -> str | None:
-    """How the rules treat some position unlike its image, if they do."""
-    boards = np.concatenate([trial.boards, trial.endings])
-    try:
-        plain, moved = kernel.survey(boards), kernel.survey(boards[:, symmetry])
-        results_differ = np.nan_to_num(plain.results, nan=2) != np.nan_to_num(moved.results, nan=2)
-        if results_differ.any():
-            return f"it changes the result of {format_view(boards[results_differ.argmax()])}"
-        if (moves_differ := (plain.legal[:, symmetry] != moved.legal).any(axis=1)).any():
-            return f"it changes the legal moves of {format_view(boards[moves_differ.argmax()])}"
-        after, again = kernel.after(trial.boards, trial.moves)
-        image, image_again = kernel.after(
-            trial.boards[:, symmetry], symmetry.argsort()[trial.moves]
+def _symmetries_in_words(outline: Outline) -> str:
+    shape, (identity, *others) = outline.shape, outline.symmetries
+    if not others:
+        words = "no symmetry was found."
+    elif len(others) > 3:
+        is_all = set(outline.symmetries) == {tuple(x.tolist()) for x in box_symmetries(shape)}
+        words = (
+            f"{len(others) + 1} symmetries were found"
+            + ": all the board's mirrors and turns" * is_all
+            + "."
         )
-    except RulesFault as fault:
-        return f"on an image, {fault}"
-    if (differ := (after[:, symmetry] != image).any(axis=1) | (again != image_again)).any():
-        board, cell = trial.boards[differ.argmax()], trial.moves[differ.argmax()]
-        return f"it changes what cell {cell} does in {format_view(board)}"
-    return None
+    else:
+        names = ", ".join(symmetry_name(shape, np.array(x)) for x in others)
+        words = f"{len(others) + 1} symmetries were found: the identity, {names}."
+    if outline.mirror and outline.mirror != identity:
+        words += f" O's game is X's under {symmetry_name(shape, np.array(outline.mirror))}."
+    return words

@@ -1,20 +1,23 @@
-"""Rewriting the syntax tree of the rules, so that compiled code fails where Python would.
+"""Rewriting the syntax tree of the rules, so that Numba compiles them to do what Python does.
 
-Left alone, it would spin for ever in an endless loop, overflow the stack in endless recursion, read
-an unset variable as 0, and index `.flat` with no bounds. The names that are added here begin with
-`_c3d_`, to keep clear of the file's own.
+Left alone, compiled code would spin for ever in an endless loop, overflow the stack in endless
+recursion, read an unset variable as 0, and index `.flat` with no bounds. Numba also supports
+generators only in part. The names that are added here begin with `_c3d_`, to keep clear of the
+file's own.
 """
 
 import ast
 import collections
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
 from c3d.games.rules_file.constants import SEQUENCES
+from c3d.games.rules_file.definitions import Definitions
 from c3d.games.rules_file.dependencies import Dependencies, is_data, nested_code
 from c3d.games.rules_file.source import RulesSource, plain
+from c3d.utils import limits
 
 # A call of one function is given up after this many turns of its loops, or about these seconds.
 _MOST_TURNS, _MOST_SECONDS = 20_000_000, 5
@@ -102,6 +105,78 @@ class _CountingTurns(ast.NodeTransformer):
         return node
 
     visit_For = visit_While
+
+
+class _GeneratorsToLists(ast.NodeTransformer):
+    """A generator function becomes one that returns a list of all that it would yield."""
+
+    def __init__(self) -> None:
+        self._yields = False  # whether the function that is being visited does
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        outer, self._yields = (
+            self._yields,
+            any(isinstance(x, ast.Yield | ast.YieldFrom) for x in _own_nodes(node)),
+        )
+        self.generic_visit(node)
+        if self._yields:
+            node.body = [
+                *_parsed("_c3d_items = []", node),
+                *node.body,
+                *_parsed("return _c3d_items", node),
+            ]
+        self._yields = outer
+        return node
+
+    def visit_Return(self, node: ast.Return) -> Any:
+        return _parsed("return _c3d_items", node) if self._yields else self.generic_visit(node)
+
+    def visit_Expr(self, node: ast.Expr) -> Any:
+        self.generic_visit(node)
+        if not isinstance(given := node.value, ast.Yield | ast.YieldFrom):
+            return node
+        is_one = isinstance(given, ast.Yield)
+        # An int8 and an int64 could not share a list, so `widened` makes all whole numbers alike.
+        head, *rest = _parsed(
+            ("_c3d_item = 0\n" if is_one else "for _c3d_item in 0: pass\n")
+            + "_c3d_items.append(_c3d_widened(_c3d_item))\n"
+            + f"assert len(_c3d_items) <= {limits.LEGAL_MOVES}",
+            node,
+        )
+        if isinstance(head, ast.For):
+            head.iter, head.body = given.value or head.iter, rest
+            return head
+        assert isinstance(head, ast.Assign)
+        head.value = given.value or head.value
+        return [head, *rest]
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        """`next(moves(board), None)` is the first item of such a list."""
+        self.generic_visit(node)
+        if isinstance(node.func, ast.Name) and node.func.id == "next" and node.args:
+            made = node.args[0]
+            is_iter = isinstance(made, ast.Call) and ast.unparse(made.func) == "iter"
+            if isinstance(made, ast.Call | ast.GeneratorExp) and not is_iter:
+                if len(node.args) == 1:
+                    return ast.copy_location(ast.Subscript(made, ast.Constant(0), ast.Load()), node)
+                node.func.id = "_c3d_first_or"
+        return node
+
+
+def first_or(items: list[Any], default: Any) -> Any:
+    return items[0] if len(items) else default
+
+
+def _own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
+    """Not those of the functions within it."""
+    for node in ast.iter_child_nodes(scope):
+        if not isinstance(node, ast.FunctionDef | ast.Lambda):
+            yield node
+            yield from _own_nodes(node)
+
+
+def _parsed(code: str, place: ast.AST) -> list[ast.stmt]:
+    return [_placed(statement, place) for statement in ast.parse(code).body]
 
 
 class _CountingDepth(ast.NodeTransformer):
@@ -316,8 +391,9 @@ def _replace_code(source: RulesSource, tree: ast.Module, functions: Iterable[Fun
             function.__code__ = found[0]
 
 
-def rewrite_for_python(source: RulesSource, names: dict[str, Any]) -> None:
-    """Python has the other checks itself. `names` are the file's globals."""
+def rewrite_for_python(file: Definitions) -> None:
+    """Python has the other checks itself."""
+    source, names = file.source, file.names
     tree = source.parsed()
     for function in _outermost_functions(tree):
         _CountingTurns().visit(function)
@@ -326,10 +402,12 @@ def rewrite_for_python(source: RulesSource, names: dict[str, Any]) -> None:
     names["_c3d_count_turn"] = count_turn
 
 
-def rewrite_for_numba(source: RulesSource, names: dict[str, Any], used: Dependencies) -> None:
-    """It adds the constants that it works out to `names`. The caller must add the checks."""
+def rewrite_for_numba(file: Definitions, used: Dependencies) -> None:
+    """It adds the constants that it works out to the file's names. The caller adds the checks."""
+    source, names = file.source, file.names
     tree = source.parsed()
     for function in list(_outermost_functions(tree)):
+        _GeneratorsToLists().visit(function)
         _ForNumba(function, names).visit(function)
         for inner in [x for x in ast.walk(function) if isinstance(x, ast.FunctionDef)]:
             _CheckingUnset(inner)

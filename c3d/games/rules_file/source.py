@@ -1,24 +1,17 @@
-"""Running a rules file as Python, and reading what it defines."""
+"""A rules file's text with its parameters: running it as Python, and hashing its code."""
 
 import ast
-import difflib
 import hashlib
 import traceback
-from dataclasses import dataclass
-from types import FunctionType
+from dataclasses import dataclass, replace
 from typing import Any
 
-from c3d.utils.errors import C3DError, warn_once
+from c3d.utils.arguments import InvalidValue
+from c3d.utils.errors import C3DError
+from c3d.utils.options import parse_value, read_options
 
-_PARAMETERS = {
-    "result": "board",
-    "start": "",
-    "is_legal": "board, cell",
-    "play": "board, cell",
-}
-_LISTS = ("groups", "symmetries")
+_FOR_DISPLAY = ("grid", "pieces", "score")
 _QUOTES = ("'", '"', '"""', "'''")  # in the order in which `ast.unparse` prefers them
-_LIKENESS = 0.75  # of a misspelt name
 
 
 def plain(value: Any) -> Any:
@@ -52,25 +45,117 @@ class _ForHashing(ast.NodeTransformer):
         return ast.Name(f"f{quote}{inside}{quote}")
 
 
+def names_read(node: ast.AST) -> set[str]:
+    return {x.id for x in ast.walk(node) if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Load)}
+
+
+def _without_display(tree: ast.Module) -> ast.Module:
+    """So that a trained agent still plays after its game has been made to look better."""
+    unused = set(_FOR_DISPLAY) - names_read(tree)
+
+    def is_for_display(statement: ast.stmt) -> bool:
+        if isinstance(statement, ast.Assign):
+            return all(isinstance(x, ast.Name) and x.id in unused for x in statement.targets)
+        return isinstance(statement, ast.FunctionDef) and statement.name in unused
+
+    return ast.Module([x for x in tree.body if not is_for_display(x)], [])
+
+
+def _top_level_numbers(tree: ast.Module) -> dict[str, ast.expr]:
+    """Each name that the top of the file first sets to a plain number, with that number's node."""
+    found: dict[str, ast.expr] = {}
+    for statement in tree.body:
+        if isinstance(statement, ast.Assign):
+            pairs = [(target, statement.value) for target in statement.targets]
+        elif isinstance(statement, ast.AnnAssign) and statement.value:
+            pairs = [(statement.target, statement.value)]
+        else:
+            continue
+        for target, value in pairs:  # it grows, for `WIDTH, HEIGHT = 7, 6`
+            if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
+                pairs += zip(target.elts, value.elts, strict=False)
+            elif isinstance(target, ast.Name) and _is_number(value):
+                found.setdefault(target.id, value)
+    return found
+
+
+def _is_number(node: ast.expr) -> bool:
+    if isinstance(node, ast.UnaryOp):
+        return _is_number(node.operand)
+    if isinstance(node, ast.BinOp):
+        return _is_number(node.left) and _is_number(node.right)
+    return isinstance(node, ast.Constant) and isinstance(node.value, int | float)
+
+
+def _read_number(text: str) -> float:
+    value = parse_value(text.lower())
+    if not (isinstance(value, int | float) and abs(value) < 2**63):
+        raise InvalidValue("a number, or true or false")
+    return value
+
+
+class _Replacing(ast.NodeTransformer):
+    def __init__(self, values: dict[ast.expr, float]) -> None:
+        self._values = values
+
+    def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.expr) and node in self._values:
+            number = ast.parse(repr(self._values[node]), mode="eval").body
+            for part in ast.walk(number):
+                ast.copy_location(part, node)
+            return number
+        return self.generic_visit(node)
+
+
 @dataclass(frozen=True)
 class RulesSource:
     name: str  # as the user gave it
     text: str
+    parameters: tuple[tuple[str, float], ...] = ()  # new values for its top-level numbers
+
+    @property
+    def spec(self) -> str:
+        given = ",".join(f"{name.lower()}={value}".lower() for name, value in self.parameters)
+        return f"{self.name}:{given}".removesuffix(":")
+
+    def with_parameters(self, text: str) -> "RulesSource":
+        """`text` is as in `size=9,komi=5.5`. A name may be in any case."""
+        names = _top_level_numbers(self.parsed())
+        readers = {name.lower(): _read_number for name in names}
+        given = read_options(self.name, text, readers)
+        for key in given:
+            if len(alike := [name for name in names if name.lower() == key]) > 1:
+                raise self.error(
+                    f"{' and '.join(alike)} differ only in case, so neither can be set"
+                )
+        chosen = ((name, given[name.lower()]) for name in names if name.lower() in given)
+        return replace(self, parameters=tuple(chosen))
 
     def parsed(self) -> ast.Module:
         try:
-            return ast.parse(self.text, self.name)
+            tree = ast.parse(self.text, self.name)
         except (SyntaxError, ValueError, RecursionError) as error:
             cause = getattr(error, "msg", error)
             raise self.error(f"it is not Python: {cause}", getattr(error, "lineno", None)) from None
+        numbers, values = _top_level_numbers(tree), dict(self.parameters)
+        _Replacing({numbers[name]: value for name, value in values.items()}).visit(tree)
+        return tree
 
     @property
     def digests(self) -> tuple[str, ...]:
-        """Of its code, in which comments and layout do not count. The first is the one to store,
-        and the other is what an earlier c3d may have stored under another version of Python.
+        """Hashes of its code, in which comments and layout do not count.
+
+        The first is the one to store, and leaves out what only says how to draw the game. The
+        others are what an earlier c3d may have stored, under one version of Python or another.
         """
-        spellings = (ast.unparse(_ForHashing(x).visit(self.parsed())) for x in (True, False))
-        return tuple(hashlib.sha256(code.encode()).hexdigest()[:16] for code in spellings)
+        trees = [
+            (_without_display(self.parsed()), True),
+            (self.parsed(), True),
+            (self.parsed(), False),
+        ]
+        spellings = (ast.unparse(_ForHashing(heeds).visit(tree)) for tree, heeds in trees)
+        hashes = (hashlib.sha256(code.encode()).hexdigest()[:16] for code in spellings)
+        return tuple(dict.fromkeys(hashes))
 
     def run(self) -> dict[str, Any]:
         """Its globals, afresh."""
@@ -80,42 +165,7 @@ class RulesSource:
             exec(compile(tree, self.name, "exec"), names)
         except (Exception, SystemExit) as error:
             raise self.failure(error) from None
-        self._check_spelling(tree, names)
-        self._check_functions(names)
         return names
-
-    def _check_spelling(self, tree: ast.Module, names: dict[str, Any]) -> None:
-        """What the file defines and never uses was probably meant for us."""
-        every_name = [x for x in ast.walk(tree) if isinstance(x, ast.Name)]
-        used = {x.id for x in every_name if isinstance(x.ctx, ast.Load)}
-        lines = {x.id: x.lineno for x in every_name}
-        lines |= {x.name: x.lineno for x in tree.body if isinstance(x, ast.FunctionDef)}
-        for name in sorted(lines.keys() & names.keys() - used - {*_PARAMETERS, *_LISTS}):
-            is_function = isinstance(plain(names[name]), FunctionType)
-            if not (is_function or hasattr(names[name], "__len__")):
-                continue
-            missing = [x for x in (_PARAMETERS if is_function else _LISTS) if x not in names]
-            if is_function:
-                count = plain(names[name]).__code__.co_argcount
-                missing = [x for x in missing if len(_PARAMETERS[x].split()) == count]
-            for meant in difflib.get_close_matches(name.lower(), missing, 1, _LIKENESS):
-                raise self.error(f"nothing uses {name}: did you mean {meant}?", lines[name])
-            if is_function:
-                ours = ", ".join(_PARAMETERS)
-                warn_once(str(self.error(f"nothing calls {name}; c3d calls {ours}.", lines[name])))
-
-    def _check_functions(self, names: dict[str, Any]) -> None:
-        for name in ("shape", "result"):
-            if name not in names:
-                raise self.error(f"a rules file must define {name}")
-        for name in filter(names.__contains__, _PARAMETERS):
-            function, wanted = plain(names[name]), f"def {name}({_PARAMETERS[name]})"
-            if not isinstance(function, FunctionType):
-                raise self.error(f"{name} must be a function, as in {wanted}")
-            if (count := function.__code__.co_argcount) != len(_PARAMETERS[name].split()):
-                message = f"{name} has {count} parameter{'s' * (count != 1)}, but must be {wanted}"
-                message += ", since a move is one cell" * (count > 2 and "cell" in wanted)
-                raise self.error(message, function.__code__.co_firstlineno)
 
     def error(self, message: str, line: int | None = None) -> C3DError:
         return C3DError(f"{self.name}{f', line {line}' if line else ''}: {message}")

@@ -18,7 +18,8 @@ from c3d.nets.kernels.simd import (
 )
 from c3d.utils.arrays import Array
 
-NOISE, POLICY, VALUE, VALUE_BIAS = range(4)  # the rows of a network's `heads`
+# The rows of a network's `heads`. From BUTTONS on there is one for each action that is not a cell.
+NOISE, POLICY, VALUE, VALUE_BIAS, BUTTONS = range(5)
 
 
 @inline

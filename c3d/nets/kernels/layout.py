@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from c3d.games.base import Game
-from c3d.nets.encoding import DEPTHS, OVERLAPS, SUMMARY_SIZE
+from c3d.nets.encoding import DEPTHS, OVERLAPS, SUMMARY_SIZE, encoding_of
 from c3d.nets.kernels import line_backward, line_forward, patternnet
-from c3d.nets.kernels.heads import NOISE, POLICY, VALUE, VALUE_BIAS
+from c3d.nets.kernels.heads import BUTTONS, NOISE, POLICY, VALUE, VALUE_BIAS
 from c3d.nets.kernels.line_weights import (
     CONTEXT_LIMIT,
     KINDS,
@@ -22,7 +22,7 @@ from c3d.nets.kernels.line_weights import (
     cell_input_parts,
     fill_look_ups,
 )
-from c3d.nets.kernels.patternnet import PatternGradients, PatternNetwork, PatternWeights
+from c3d.nets.kernels.patternnet import PatternGradients, PatternNetwork, PatternWeights, new_inputs
 from c3d.nets.kernels.quantise import quantised
 from c3d.nets.kernels.rows import TILE, aligned_zeros
 from c3d.nets.kernels.simd import LANES
@@ -131,7 +131,7 @@ class LineNetLayout(KernelLayout):
             (layers, 1, width),
             (layers + 2, 2, width, width),
             (layers + 2, TILE, width),
-            (4, width),
+            (BUTTONS, width),
             (cell_kinds, width),
             (KINDS + OVERLAPS, width),
             (KINDS, width),
@@ -176,7 +176,9 @@ class PatternNetLayout(KernelLayout):
     kernels = Kernels(patternnet.forward, patternnet.gradient)
 
     def __init__(self, game: Game, spec: PatternNetSpec) -> None:
-        self._windows, self._cells = windows_of(game), game.cells
+        self._game, self._windows, self._cells = game, windows_of(game), game.cells
+        encoding, buttons = encoding_of(game), game.actions - game.cells
+        plane_rows = 0 if encoding.is_plain else encoding.planes + game.cells * encoding.cell_planes
         steps, width = spec.depth + 1, padded(spec.width)
         shapes: list[tuple[int, ...]] = [
             (self._windows.rows, width),
@@ -185,7 +187,8 @@ class PatternNetLayout(KernelLayout):
             (steps, 2, width, width),
             (steps + 1, 1, width, width),
             (steps + 1, TILE, width),
-            (4, width),
+            (BUTTONS + buttons, width),
+            (plane_rows, width),
         ]
         super().__init__(spec.width, shapes)
         at = self.view(np.arange(self.size))
@@ -193,6 +196,10 @@ class PatternNetLayout(KernelLayout):
             "patterns": at.patterns[:, : spec.width],
             "filters": at.filters.reshape(-1, width)[:, : spec.width],
         }
+        if plane_rows:
+            self.places["planes"] = at.planes[:, : spec.width]
+        if buttons:
+            self.places["buttons.weight"] = at.heads[BUTTONS:, : spec.width]
         self.view(self.scales).contexts[:] = 1 / game.cells
 
     def view(self, block: Array) -> PatternWeights:
@@ -204,6 +211,7 @@ class PatternNetLayout(KernelLayout):
         return PatternNetwork(
             self._windows,
             weights,
+            new_inputs(self._game),
             cell_numbers=np.arange(self._cells, dtype=np.uint32),
             start_rows=np.zeros(self._cells, np.uint32),
             pattern_rows=np.zeros_like(self._windows.cells),
@@ -215,7 +223,7 @@ class PatternNetLayout(KernelLayout):
 
     def new_gradients(self, network: PatternNetwork) -> PatternGradients:
         by_cell = aligned_zeros(4, *network.sums.shape[1:])
-        return PatternGradients._make([*by_cell, aligned_zeros(self._cells)])
+        return PatternGradients._make([*by_cell, aligned_zeros(self._game.actions)])
 
     def transposed(self, weights: PatternWeights, out: Any) -> Any:
         out = out or self.view(aligned_zeros(self.size))

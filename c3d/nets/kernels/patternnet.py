@@ -7,9 +7,13 @@ forward pass, the loss and the backward pass before the next begins.
 import math
 from typing import NamedTuple
 
+import numpy as np
+
+from c3d.games.base import Game
 from c3d.jit.compiler import helper, inline, kernel
-from c3d.nets.encoding import SUMMARY_SIZE
+from c3d.nets.encoding import SUMMARY_SIZE, encoding_of
 from c3d.nets.kernels.heads import (
+    BUTTONS,
     POLICY,
     VALUE,
     VALUE_BIAS,
@@ -23,6 +27,7 @@ from c3d.nets.kernels.heads import (
 from c3d.nets.kernels.rows import (
     add_broadcast,
     add_product,
+    add_rows,
     add_sum,
     add_transposed_product,
     broadcast,
@@ -31,6 +36,7 @@ from c3d.nets.kernels.rows import (
     linear_backward,
     residual,
     send,
+    send_copies,
     through_relu,
 )
 from c3d.nets.kernels.simd import LANES, add, multiply, read, write, zeros
@@ -50,7 +56,102 @@ class PatternWeights(NamedTuple):
     cell_steps: Array  # [rounds + 1, OWN and HEARD, width, width]
     contexts: Array  # [rounds + 2, 1, width, width] over the cells, so that it can take their sum
     summaries: Array  # [rounds + 2, SUMMARY_SIZE + 1, width] the last row is the bias
-    heads: Array  # [4, width]
+    heads: Array  # [4 + buttons, width]
+    planes: Array  # [planes + cells * cell planes, width] none if the game has only stones
+
+
+class Inputs(NamedTuple):
+    """One position as the network sees it, and how to read it from the game's array."""
+
+    cell_orders: Array  # [2, cells] for X and for O: the cell of the position that each one shows
+    values: Array  # [1 + variables, 3] the fields of `Values`, for the cells and for each variable
+    has_counts: bool  # these four are as in `Encoding`
+    shows_side: bool
+    parts: int
+    buttons: int
+    has_side: bool  # as in `Layout`
+    board: Array  # [cells] the sign of each cell shown
+    # The entries of the planes that are not 0. Each adds an amount of a row of weights to a cell.
+    rows: Array
+    cells: Array
+    amounts: Array
+    used: Array  # [1] how many there are
+
+
+def new_inputs(game: Game) -> Inputs:
+    encoding, cells = encoding_of(game), np.arange(game.cells, dtype=np.uint32)
+    most = game.cells * (5 + 2 * len(encoding.variables) + encoding.parts) + 2 * encoding.parts
+    return Inputs(
+        np.array([cells, game.observation.mirror or cells], np.uint32),
+        np.array([encoding.kinds, *encoding.variables], np.float64),
+        encoding.has_counts,
+        encoding.shows_side,
+        encoding.parts,
+        encoding.buttons,
+        game.layout.has_side,
+        board=np.zeros(game.cells, np.int8),
+        rows=np.zeros(most, np.uint32),
+        cells=np.zeros(most, np.uint32),
+        amounts=np.zeros(most, np.float32),
+        used=np.zeros(1, np.int64),
+    )
+
+
+@inline
+def _side_index(seen: Inputs, position: Array) -> int:
+    """0 for X, and 1 for O."""
+    return int(seen.has_side and position[len(seen.board)] < 0)
+
+
+@helper
+def _add_entry(seen: Inputs, row: int, cell: int, amount: float) -> None:
+    entry = seen.used[0]
+    seen.rows[entry], seen.cells[entry], seen.amounts[entry] = row, cell, amount
+    seen.used[0] += amount != 0
+
+
+@helper
+def _add_board_plane(seen: Inputs, plane: int, amount: float) -> None:
+    for cell in range(len(seen.board) if amount else 0):
+        _add_entry(seen, plane, cell, amount)
+
+
+@inline
+def _plane_of(values: Array, value: int) -> int:
+    return int(min(max(value - values[0], 0), values[1] - 1))
+
+
+@helper
+def _list_planes(seen: Inputs, position: Array, weight_rows: int) -> None:
+    """`Features.planes`, as a list of the entries that are not 0."""
+    count, order, kinds = (
+        len(seen.board),
+        seen.cell_orders[_side_index(seen, position)],
+        seen.values[0],
+    )
+    first_part = int(kinds[1]) + seen.has_counts
+    cell_planes, chosen = first_part + seen.parts, count + seen.has_side + len(seen.values) - 1
+    for cell in range(count):
+        value, own = position[order[cell]], weight_rows - (count - cell) * cell_planes
+        for first_row in (0, own):  # the vectors that all cells share, and then this cell's own
+            _add_entry(seen, first_row + _plane_of(kinds, value), cell, 1.0)
+            if seen.has_counts:
+                _add_entry(seen, first_row + first_part - 1, cell, value * kinds[2])
+            for part in range(seen.parts):
+                if position[chosen + order[cell]] >> part & 1:
+                    _add_entry(seen, first_row + first_part + part, cell, 1.0)
+    if seen.shows_side:
+        _add_board_plane(seen, cell_planes, float(_side_index(seen, position)))
+    plane = cell_planes + seen.shows_side
+    for variable in range(1, len(seen.values)):
+        values, value = seen.values[variable], position[count + variable]
+        _add_board_plane(seen, plane + _plane_of(values, value), 1.0)
+        _add_board_plane(seen, plane + int(values[1]), value * values[2])
+        plane += int(values[1]) + 1
+    for part in range(seen.parts):
+        for button in range(seen.buttons):
+            _add_board_plane(seen, plane, float(position[chosen + count + button] >> part & 1))
+            plane += 1
 
 
 class PatternNetwork(NamedTuple):
@@ -58,6 +159,7 @@ class PatternNetwork(NamedTuple):
 
     windows: Windows
     weights: PatternWeights
+    seen: Inputs
     cell_numbers: Array  # 0, 1, 2 and so on
     start_rows: Array  # [cells] of `cell_start`
     pattern_rows: Array  # [entries] of `patterns`
@@ -74,7 +176,7 @@ class PatternGradients(NamedTuple):
     sums: Array
     inputs: Array
     context: Array
-    logits: Array  # [cells]
+    logits: Array  # [actions]
 
 
 @helper
@@ -91,6 +193,8 @@ def _look_up(network: PatternNetwork, board: Array, empties: int) -> None:
         network.start_rows[cell] = empties % 2 * len(board) + cell
     gather(weights.cell_start, network.start_rows, len(board), cells)
     send(weights.patterns, network.pattern_rows, len(windows.cells), cells, windows.cells)
+    seen = network.seen
+    send_copies(weights.planes, seen.rows, seen.amounts, seen.used[0], cells, seen.cells)
     through_relu(cells, cells, len(board), cells)
 
 
@@ -139,12 +243,19 @@ def _pass_messages(network: PatternNetwork, board: Array) -> None:
 
 
 @inline
-def _predict(network: PatternNetwork, board: Array, noise: Array, logits: Array) -> float:
-    """Fill in one board's `logits`, and return its value. With no rules, every cell gets one."""
-    heads = network.weights.heads
-    _pass_messages(network, board)
-    for cell in range(len(board)):
-        logits[cell] = head(heads, POLICY, network.sums[-1], cell, clipped(noise[cell]))
+def _predict(network: PatternNetwork, position: Array, noise: Array, logits: Array) -> float:
+    """Fill in one position's `logits`, for illegal actions too, and return its value."""
+    heads, seen = network.weights.heads, network.seen
+    order, seen.used[0] = seen.cell_orders[_side_index(seen, position)], 0
+    for cell, shown in enumerate(order):
+        seen.board[cell] = min(max(position[shown], -1), 1)
+    if len(network.weights.planes):
+        _list_planes(seen, position, len(network.weights.planes))
+    _pass_messages(network, seen.board)
+    for cell, action in enumerate(order):
+        logits[action] = head(heads, POLICY, network.sums[-1], cell, clipped(noise[action]))
+    for button in range(len(heads) - BUTTONS):
+        logits[len(order) + button] = head(heads, BUTTONS + button, network.context, 0, 0.0)
     return math.tanh(head(heads, VALUE, network.context, 0, 0.0) + heads[VALUE_BIAS, 0])
 
 
@@ -223,17 +334,24 @@ def gradient(
     """Set `d_weights`, which is a view of `d_block`, to the sum of the shard's gradients."""
     d_block.fill(0)
     heads, d_heads, entries = network.weights.heads, d_weights.heads, network.windows.cells
-    layers, count = len(network.weights.cell_steps) - 1, shard.boards.shape[1]
+    layers, count = len(network.weights.cell_steps) - 1, len(network.cell_numbers)
+    seen = network.seen
     for b in range(len(shard.boards)):
         shard.values[b] = _predict(network, shard.boards[b], shard.noise[b], shard.logits[b])
         d_value = loss_backward(shard, b, loss, d.logits)
         clear(d.cells, count)
         d_heads[VALUE_BIAS, 0] += d_value
         head_backward(heads, VALUE, network.context, 0, 0.0, d_value, d_heads, d.context)
+        for button in range(len(heads) - BUTTONS):
+            d_logit = d.logits[count + button]
+            head_backward(
+                heads, BUTTONS + button, network.context, 0, 0.0, d_logit, d_heads, d.inputs
+            )
+            add_rows(d.inputs, 1, d.context)
         _context_backward(network.wholes[layers], back, layers + 1, d, d_weights)
-        for cell in range(count):
-            hidden, draw = network.sums[layers], clipped(shard.noise[b, cell])
-            head_backward(heads, POLICY, hidden, cell, draw, d.logits[cell], d_heads, d.sums)
+        for cell, action in enumerate(seen.cell_orders[_side_index(seen, shard.boards[b])]):
+            hidden, draw = network.sums[layers], clipped(shard.noise[b, action])
+            head_backward(heads, POLICY, hidden, cell, draw, d.logits[action], d_heads, d.sums)
         for step in range(layers, -1, -1):
             if step < layers:
                 through_relu(network.sums[step], d.cells, count, d.sums)
@@ -241,3 +359,4 @@ def gradient(
         through_relu(network.inputs[0, OWN], d.cells, count, d.sums)
         send(d.sums, network.cell_numbers, count, d_weights.cell_start, network.start_rows)
         send(d.sums, entries, len(entries), d_weights.patterns, network.pattern_rows)
+        send_copies(d.sums, seen.cells, seen.amounts, seen.used[0], d_weights.planes, seen.rows)

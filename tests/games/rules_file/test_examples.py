@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import c3d
+from benchmarks.open_spiel_games import COUNTERPARTS
 from c3d.analysis.proofs import Proofs
 from c3d.games.state import GameState
-from c3d.utils.files import bundled
 
 
 def test_othellos_published_counts():
@@ -24,27 +24,115 @@ def test_othellos_published_counts():
     assert counts == [4, 12, 56, 244, 1396, 8200, 55092]
 
 
+@pytest.mark.parametrize("name", COUNTERPARTS)
+def test_random_games_follow_open_spiels_rules(name, rng):
+    their_spec, our_move = COUNTERPARTS[name]
+    their_game, game = (
+        pytest.importorskip("pyspiel").load_game(their_spec),
+        c3d.load_game(f"{name}.py"),
+    )
+    results = []
+    for _ in range(20 if game.layout.parts > 1 else 100):
+        theirs, ours = their_game.new_initial_state(), GameState.start(game)
+        while not (theirs.is_terminal() or ours.done):
+            actions = {our_move(theirs, action): action for action in theirs.legal_actions()}
+            if None in actions:
+                theirs.apply_action(actions[None])
+                continue
+            moves = list(ours.legal_moves())
+            assert (sorted(actions), 1 - 2 * theirs.current_player()) == (moves, ours.turn)
+            move = moves[rng.integers(len(moves))]
+            theirs.apply_action(actions[move])
+            ours = ours.after(move)
+        # OpenSpiel calls a game of Go drawn as soon as a board comes again, and we play on.
+        if ours.done or name != "go" or theirs.returns()[0]:
+            assert ours.done
+            assert theirs.is_terminal()
+            results.append((ours.value, theirs.returns()[0]))
+    assert len(results) > 15
+    assert {1, -1} <= {ours for ours, _ in results}
+    assert all(ours == theirs for ours, theirs in results)
+
+
+def test_checkers_published_counts():
+    """Perft again, in which all the jumps of one piece are one move."""
+    batch, counts = c3d.Batch("checkers.py", 1), []
+    for _ in range(7):
+        boards, turn, ended = batch.seen_by_x(), batch.turn[0], []
+        while len(boards):
+            parents, actions = np.nonzero(c3d.Batch.from_boards(batch.game, boards, turn).legal)
+            batch = c3d.Batch.from_boards(batch.game, boards[parents], turn)
+            batch.step(actions)
+            ended.append(batch.seen_by_x()[batch.turn != turn])
+            boards = batch.seen_by_x()[batch.turn == turn]
+        batch = c3d.Batch.from_boards(batch.game, np.concatenate(ended), -turn)
+        counts.append(len(batch))
+    assert counts == [7, 49, 302, 1469, 7361, 36768, 179740]
+
+
+def pylos_outcomes(balls, side):
+    """The pyramids that one move can leave, with each ball at (level, x, y) from the bottom."""
+
+    def beneath(level, x, y):
+        return [(level - 1, x + dx, y + dy) for dx in (0, 1) for dy in (0, 1) if level]
+
+    def free(balls):
+        carrying = {place for above in balls for place in beneath(*above)}
+        return [place for place in balls if balls[place] == side and place not in carrying]
+
+    def without(balls, place):
+        return {other: owner for other, owner in balls.items() if other != place}
+
+    places = [
+        (level, x, y) for level in range(4) for x in range(4 - level) for y in range(4 - level)
+    ]
+    lifted = [(without(balls, place), place[0]) for place in free(balls)]
+    for rest, level in [(balls, -1)] * (list(balls.values()).count(side) < 15) + lifted:
+        for place in places:
+            if place not in rest and place[0] > level and all(x in rest for x in beneath(*place)):
+                placed = rest | {place: side}
+                squares = [beneath(*top) for top in places if place in beneath(*top)]
+                if not any(all(placed.get(x) == side for x in square) for square in squares):
+                    yield placed
+                    continue
+                for one_back in (without(placed, x) for x in free(placed)):
+                    yield from [one_back, *(without(one_back, x) for x in free(one_back))]
+
+
+def test_pylos_follows_a_second_account_of_its_rules(rng):
+    def balls(state):
+        return {(3 - c // 16, c % 4, c // 4 % 4): int(x) for c, x in enumerate(state.board) if x}
+
+    lengths = set()
+    for _ in range(12):
+        state = GameState.start(c3d.load_game("pylos.py"))
+        while not state.done:
+            moves = list(state.legal_moves())
+            ours = {frozenset(balls(state.after(move)).items()) for move in moves}
+            assert ours == {frozenset(x.items()) for x in pylos_outcomes(balls(state), state.turn)}
+            lengths.update(map(len, moves))
+            state = state.after(moves[rng.integers(len(moves))])
+        assert (3, 0, 0) in balls(state) or not list(pylos_outcomes(balls(state), state.turn))
+        assert state.value == -state.turn
+    assert lengths == {1, 2, 3, 4}
+
+
 @pytest.mark.parametrize(
-    ("name", "theirs", "turns"), [("othello.py", "othello", 8), ("hex.py", "hex(board_size=7)", 2)]
+    ("name", "symmetries", "has_mirror"),
+    [
+        ("othello", 8, False),
+        ("hex", 2, True),
+        ("breakthrough", 2, True),
+        ("kalah", 1, True),
+        ("go", 8, False),
+        ("checkers", 1, True),
+        ("pylos", 8, False),
+    ],
 )
-def test_random_games_follow_open_spiels_rules(name, theirs, turns, rng):
-    game, batch = pytest.importorskip("pyspiel").load_game(theirs), c3d.Batch(name, 100)
-    states, passes, cells = [game.new_initial_state() for _ in range(100)], 0, batch.game.cells
-    while not batch.done.all():
-        moves = batch.random_moves(rng)
-        for state, legal, turn, move in zip(states, batch.legal, batch.turn, moves, strict=True):
-            if state.legal_actions() == [cells]:
-                state.apply_action(cells)
-                passes += 1
-            assert state.legal_actions() == np.flatnonzero(legal).tolist()
-            if legal.any():
-                assert turn == 1 - 2 * state.current_player()
-                state.apply_action(move)
-        batch.step(moves)
-    assert all(state.is_terminal() for state in states)
-    assert batch.values().tolist() == [state.returns()[0] for state in states]
-    assert (passes > 0) == (name == "othello.py")
-    assert len(batch.game.symmetries.entries) == turns
+def test_the_symmetries_that_are_found(name, symmetries, has_mirror):
+    game = c3d.load_game(f"{name}.py")
+    assert len(game.symmetries.entries) == symmetries
+    assert (game.observation.mirror is not None) == has_mirror
 
 
 def rows_through(board, side, cell):
@@ -79,11 +167,9 @@ def test_games_of_rows_end_where_they_should(name, order, wins, rng):
     assert longest > wins[0]
 
 
-def test_a_line_that_the_tree_search_has_proved_goes_on_to_the_end(tmp_path):
+def test_a_line_that_the_tree_search_has_proved_goes_on_to_the_end():
     """As on Hex 4x4, where the first player wins from the short diagonal."""
-    text = (bundled("configs") / "games/hex.py").read_text().replace("SIZE = 7", "SIZE = 4")
-    (tmp_path / "small.py").write_text(text)
-    state = GameState.start(game := c3d.load_game(tmp_path / "small.py")).after(6).after(0)
+    state = GameState.start(game := c3d.load_game("hex.py:size=4")).after(6).after(0)
     proofs, deadline = Proofs(game, lambda: None, 600), time.perf_counter() + 600
     (first, *_) = proofs.best_moves(state, 1, deadline)
     line = proofs.line(state, first, 1, deadline, is_shallow=False)

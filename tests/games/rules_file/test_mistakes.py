@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import c3d
-from c3d.games.rules_file import loading, rewriting
+from c3d.games.layout import Layout
+from c3d.games.rules_file import rewriting, trial
 from c3d.games.rules_file.compiling import compile_rules
 from c3d.games.rules_file.source import RulesSource
 
@@ -106,7 +107,7 @@ def load(tmp_path, text):
     ],
 )
 def test_a_mistake_is_named(text, message, tmp_path, monkeypatch):
-    monkeypatch.setattr(loading, "_GAMES", 20)
+    monkeypatch.setattr(trial, "_GAMES", 20)
     monkeypatch.setattr(rewriting, "_MOST_TURNS", 100_000)
     with pytest.raises(c3d.C3DError, match=f"mine.py{message}") as raised:
         load(tmp_path, text)
@@ -142,7 +143,7 @@ def test_a_second_start_compiles_nothing_and_an_edit_is_never_served_stale(tmp_p
 
     def compiled(text, winner):
         monkeypatch.setenv("WINNER", str(winner))
-        return not compile_rules(RulesSource("mine.py", text), 6).stats.cache_hits
+        return not compile_rules(RulesSource("mine.py", text), Layout(6)).stats.cache_hits
 
     edited = text.replace("return WINNER", "return -WINNER")
     assert [compiled(text, 1), compiled(text, 1)] == [True, False]

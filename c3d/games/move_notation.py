@@ -1,0 +1,141 @@
+"""Moves as text."""
+
+import re
+from string import ascii_lowercase
+
+import numpy as np
+
+from c3d.games.base import Game
+from c3d.games.layout import Move, parts_of
+from c3d.games.symmetry import cell_numbers, coordinates
+from c3d.utils.arrays import Array
+from c3d.utils.errors import C3DError
+
+LETTER_MOVE = r"[a-z]\d\d?"
+
+
+def _typed_axes(game: Game) -> list[int]:
+    """The coordinates that a person needs to give."""
+    axes = [axis for axis in range(2 if game.gravity else 3) if game.shape[axis] > 1]
+    return axes if game.gravity or len(axes) > 1 else [0, 1, 2]
+
+
+def has_letters(game: Game) -> bool:
+    """Whether its columns also go by letters, as in `h8`."""
+    return game.shape[2] == 1 and game.shape[1] > 1 and game.shape[0] <= len(ascii_lowercase)
+
+
+def format_cell(game: Game, cell: int) -> str:
+    """Its coordinates from 1: two on a flat board, and otherwise three."""
+    axes = [axis for axis in range(3) if game.shape[axis] > 1]
+    return ",".join(
+        map(str, coordinates(game.shape)[cell, axes if len(axes) == 2 else slice(3)] + 1)
+    )
+
+
+def format_move(game: Game, move: Move) -> str:
+    """Its parts joined by `-`."""
+    return "-".join(format_part(game, part) for part in parts_of(move))
+
+
+def format_part(game: Game, action: int) -> str:
+    """A button's name, or a cell as in `b2` or `2,2`, or on an upright board just its column."""
+    layout, axes = game.layout, _typed_axes(game)
+    if action >= layout.cells:
+        return (*layout.buttons, "end")[action - layout.cells]
+    x, y, _ = point = coordinates(game.shape)[action]
+    if has_letters(game) and layout.parts > 1:
+        return f"{ascii_lowercase[x]}{y + 1}"
+    is_upright = game.gravity and len(axes) == 1
+    return str(point[axes[0]] + 1) if is_upright else format_cell(game, action)
+
+
+def move_format(game: Game) -> str:
+    """How to type a move, for a prompt."""
+    names = ",".join("xyz"[axis] for axis in _typed_axes(game) or [0])
+    if game.layout.parts > 1:
+        cells = "as in a2-a3" if has_letters(game) else f"{names}, or several joined by -"
+    else:
+        cells = (
+            f"a column as {names}" if game.gravity else names + " or as in b2" * has_letters(game)
+        )
+    return ", or ".join([cells, *game.layout.buttons])
+
+
+def mirror_in_words(game: Game, axes: str) -> str:
+    ways = {"x": "left to right", "y": "front to back", "z": "top to bottom"}
+    if game.shape[2] == 1:
+        ways["y"] = ways["z"]
+    return f"{ways.get(axes, 'through its centre')} ({axes})"
+
+
+def parse_move(game: Game, board: Array, text: str) -> Move:
+    """The move that `text` names, legal or not. Under gravity, `board` says where it lands."""
+    if game.layout.parts == 1:
+        return _parse_part(game, board, text)
+    typed = text.strip().lower()
+    if listed := re.fullmatch(r"\[([\d\s,]+?)(,\s*-1)*\s*\]", typed):  # as in JSON
+        typed = listed[1].replace(",", " ")
+    buttons = sorted((re.escape(x.lower()) for x in game.layout.buttons), key=len, reverse=True)
+    part = "|".join([*buttons, r"[a-z]\d+", r"\d+(?:\s*[,.]\s*\d+)*"])
+    # Captures are often written with an x, as in a2xb3.
+    if not re.fullmatch(rf"(?>\(?(?:{part})\)?(?:[\s,>:–—-]|x(?=[a-z]))*)+", typed):
+        raise C3DError(f"{text.strip()[:40]!r} is not a move: type {move_format(game)}")
+    return tuple(_parse_part(game, board, x) for x in re.findall(part, typed))
+
+
+def _parse_part(game: Game, board: Array, text: str) -> int:
+    """A button by its name, or a cell: by coordinates from 1, by column, or by number from 0."""
+    typed, buttons = text.strip().strip("()[]").strip(), [x.lower() for x in game.layout.buttons]
+    if typed.lower() in buttons:
+        return game.cells + buttons.index(typed.lower())
+    if has_letters(game) and (lettered := re.fullmatch(r"([a-z])\s*(\d{1,9})", typed.lower())):
+        typed = f"{ascii_lowercase.index(lettered[1]) + 1},{lettered[2]}"
+    if not re.fullmatch(r"\d{1,9}([\s,.;]+\d{1,9})*[,.]?", typed):
+        raise C3DError(f"{text.strip()[:40]!r} is not a move: type {move_format(game)}")
+    numbers = [int(n) for n in re.findall(r"\d+", typed)]
+    axes = _typed_axes(game) or [0]
+    is_upright = game.gravity and len(axes) == 1
+    # One digit is a column also where there is no such column, or a slip would play elsewhere.
+    is_column = is_upright and numbers[0] <= max(game.shape[axes[0]], 9)
+    if len(numbers) > 1 or is_column:
+        return _locate(game, board, numbers, [0, 1, 2] if _are_xyz(game, numbers) else axes)
+    if numbers[0] >= game.layout.end_of_move:
+        raise C3DError(f"cell numbers run from 0 to {game.cells - 1}, so not {numbers[0]}")
+    return numbers[0]
+
+
+def _are_xyz(game: Game, numbers: list[int]) -> bool:
+    """A flat board takes all three coordinates too, if 1 is given for the axis that it lacks."""
+    sizes = zip(numbers, game.shape, strict=False)
+    return len(numbers) == 3 and all(number == 1 for number, size in sizes if size == 1)
+
+
+def without_move_number(game: Game, text: str) -> str:
+    """`7. 8,8`, `7)8,8` and `7.8,8` less the 7. But on a cube `1.2.3` is a move in itself."""
+    found = re.fullmatch(r"\d{1,9}(?:\)|\.(?=\D))\s*(.+)|\d{1,9}\.(\d.*)", text, re.DOTALL)
+    if not found or found[1]:
+        return found[1] if found else text
+    numbers = [int(number) for number in re.findall(r"\d{1,9}", text)]
+    is_one_move = _are_xyz(game, numbers) and bool(re.fullmatch(r"[\d.]+", text.strip()))
+    rest_is_a_move = len(numbers) - 1 in (len(_typed_axes(game)), 3)
+    return found[2] if rest_is_a_move and not is_one_move else text
+
+
+def _locate(game: Game, board: Array, numbers: list[int], axes: list[int]) -> int:
+    if len(numbers) != len(axes):
+        raise C3DError(f"that is {len(numbers)} numbers: type {move_format(game)}")
+    point = np.zeros(3, np.int64)
+    for axis, number in zip(axes, numbers, strict=True):
+        if not 1 <= number <= game.shape[axis]:
+            name = "the columns run" if len(axes) == 1 else f"{'xyz'[axis]} runs"
+            raise C3DError(f"{name} from 1 to {game.shape[axis]}, so {number} is off the board")
+        point[axis] = number - 1
+    cell = int(cell_numbers(game.shape, point))
+    if game.gravity and 2 not in axes:
+        drop = game.require_lines().drop
+        empties = int((board[cell::drop] == 0).sum())
+        if not empties:
+            raise C3DError("that column is full")
+        cell += (empties - 1) * drop
+    return cell

@@ -1,1 +1,1 @@
-"""Everything that picks moves, and the specs that name them."""
+"""Agents, which choose moves and label positions for training, and the specs that name them."""

@@ -1,4 +1,8 @@
-"""What an agent is, and the two that need nothing else: random play, and sampling."""
+"""The `Agent` interface, and two simple agents: one plays at random, and one adds a temperature.
+
+An agent's one task is to *label* positions with policy logits and, if it can, values. The same
+labels serve to choose its moves and as training targets, so every agent can both play and teach.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -13,7 +17,7 @@ from c3d.utils import arguments
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
 
-LOWEST_LOGIT = np.float32(-1e30)  # in place of -inf, so that a row of those gives equal chances
+LOWEST_LOGIT = np.float32(-1e30)  # replaces -inf, so that a row of all -inf becomes uniform
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Labels:
     def policy(self, legal: Array) -> Array:
         """`[B, actions]` the logits as probabilities."""
         shares: Array = np.maximum(self._legal_logits(legal), LOWEST_LOGIT)
-        shares -= shares.max(axis=1, keepdims=True)  # in place, since a dataset's are large
+        shares -= shares.max(axis=1, keepdims=True)  # in place, since a dataset's array is large
         np.exp(shares, out=shares)
         shares *= np.asarray(legal, bool)
         shares /= shares.sum(axis=1, keepdims=True)
@@ -63,8 +67,8 @@ class Labels:
 class Agent(ABC):
     """A player and a teacher of one game. A subclass defines `label`.
 
-    It is given unfinished positions, int8 `[B, position_size]`, as the side to move sees them, and
-    takes all its randomness from `rng`. Threads may share the built-in agents.
+    An agent is given unfinished positions, int8 `[B, position_size]`, as the side to move sees
+    them. It takes all its randomness from `rng`. Threads may share the built-in agents.
     """
 
     def __init__(self, game: Game | str = "connect3d") -> None:
@@ -80,10 +84,11 @@ class Agent(ABC):
         return self.label_positions(positions, arguments.generator(rng)).pick(positions.legal, rng)
 
     def explain(self, board: Array, move: int) -> str | None:
-        """Why it plays `move` on one board, in a line, if it can say."""
+        """One line that says why the agent plays `move` on this board, or None if it cannot say."""
         return None
 
-    # c3d itself calls the next two, with positions that it has checked and their legal actions.
+    # c3d itself calls these two methods in place of `label` and `moves`. It passes positions that
+    # are already checked and come with their legal actions, so that neither is done twice.
 
     def label_positions(self, positions: Positions, rng: np.random.Generator) -> Labels:
         return self.label(positions.boards, rng)
@@ -110,7 +115,10 @@ def label_and_move(agent: Agent, state: GameState, rng: np.random.Generator) -> 
 
 
 class BuiltInAgent(Agent):
-    """One that works on `Positions`. Plain boards from a user are checked and made into those."""
+    """An agent that defines `label_positions` in place of `label`.
+
+    Its `label` and `moves` check the user's boards and convert them to `Positions`.
+    """
 
     @abstractmethod
     def label_positions(self, positions: Positions, rng: np.random.Generator) -> Labels:
@@ -132,9 +140,9 @@ class RandomAgent(BuiltInAgent):
 
 
 class SamplingAgent(BuiltInAgent):
-    """Another agent, which draws its action from `softmax(logits / temperature)`.
+    """Wraps an agent so that its action is sampled from `softmax(logits / temperature)`.
 
-    Its logits and values are unchanged.
+    The logits and values that it reports are unchanged.
     """
 
     def __init__(self, agent: Agent, temperature: float) -> None:
@@ -143,7 +151,9 @@ class SamplingAgent(BuiltInAgent):
 
     def label_positions(self, positions: Positions, rng: np.random.Generator) -> Labels:
         labels = self._agent.label_positions(positions, rng)
-        # The Gumbel-max trick. Scaling the noise, and not the logits, cannot overflow.
+        # The Gumbel-max trick: the argmax of logits plus Gumbel noise is a sample from their
+        # softmax. The noise is multiplied by the temperature, since dividing the logits by a tiny
+        # one could overflow.
         perturbed = labels.scores + self._temperature * rng.gumbel(size=positions.legal.shape)
         return replace(labels, moves=Labels(perturbed).pick(positions.legal, rng))
 

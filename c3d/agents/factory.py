@@ -1,7 +1,7 @@
 """Making the agent that a spec names.
 
-Each kind of agent is imported only when it is wanted, so that a command starts sooner. Above all,
-torch is imported only for a network that has no kernels.
+Each kind of agent is imported only when it is needed, so that commands start sooner. In particular,
+torch is slow to import, and is imported only for a network that has no kernels.
 """
 
 import os
@@ -36,7 +36,7 @@ _ROLLOUTS = 1000  # simulations, unless `sims` or `ms` says otherwise
 
 
 def load_agent(spec: str | os.PathLike[str], game: Game | str | None = None) -> Agent:
-    """The agent that a spec names. With no game, it is the agent file's, or else connect3d."""
+    """The agent that a spec names. `game` defaults to the agent file's, or else to connect3d."""
     return make_agent(
         AgentSpec.parse(arguments.path("an agent", spec)), None if game is None else load_game(game)
     )
@@ -80,7 +80,11 @@ def common_game(agents: Sequence[AgentOrSpec], game: Game | str | None) -> Game:
 def make_agent(
     spec: AgentSpec, game: Game | None = None, most_ms: float | None = None, teaches: bool = False
 ) -> Agent:
-    """`most_ms` cuts short any search that would take longer over a position."""
+    """The agent that a parsed spec names.
+
+    `most_ms` limits the time that any search takes over one position. `teaches` says that the agent
+    will label training data, so a network gets no noise by default.
+    """
     if spec.is_external:
         return _sampling(spec, _external_agent(spec, game))
     if spec.kind == "strategy":
@@ -96,7 +100,7 @@ def make_agent(
         return network_agent(spec, make_evaluator(spec, game), teaches)
     from c3d.agents.rollouts import Rollouts
 
-    # Its noise is the seed of its playouts.
+    # The noise input seeds the random playouts, so it is on by default even for a teacher.
     return network_agent(spec.with_defaults(noise=1.0), Rollouts(game or DEFAULT_GAME), teaches)
 
 
@@ -152,7 +156,7 @@ def _strategy_agent(spec: AgentSpec, game: Game | None, most_ms: float | None) -
 
 
 def network_file(spec: AgentSpec, game: Game | None = None) -> AgentFile:
-    """The agent file that a spec names, for `game` if its network can play that."""
+    """Read the agent file that a spec names. With `game`, check that its network can play it."""
     file = read_agent_file(spec.path())
     if game is None:
         return file
@@ -187,7 +191,9 @@ def make_evaluator(spec: AgentSpec, game: Game | None = None) -> Evaluator:
     file = network_file(spec, game)
     with error_prefix(spec.path()):
         evaluator = evaluator_from_file(file, spec.options.get("network"))
-    evaluator.game = game or file.game  # a network of an earlier version reads only its own entries
+    # A network that was trained on an earlier version of the rules is given longer positions, and
+    # reads only the entries that it knows.
+    evaluator.game = game or file.game
     return evaluator
 
 
@@ -197,7 +203,7 @@ def evaluator_from_file(file: AgentFile, trusted_class: str | None = None) -> Ev
     if file.spec.uses_kernels_on("cpu"):
         width, layers = file.spec.width, file.spec.depth
         if sum(x.size for x in file.weights.values()) < width * width * layers:
-            raise file.misfit()  # now, before memory is spent on a size that it only claims
+            raise file.misfit()  # checked first, so that a false size cannot use up the memory
         layout = layout_of(file.game, file.spec)
         file.check_shapes({name: places.shape for name, places in layout.places.items()})
         return KernelEvaluator(file.game, layout, layout.pack(file.weights))
@@ -207,7 +213,10 @@ def evaluator_from_file(file: AgentFile, trusted_class: str | None = None) -> Ev
 
 
 def network_agent(spec: AgentSpec, evaluator: Evaluator, teaches: bool = False) -> Agent:
-    """The agent that a spec's options make of a network. A teacher has no noise by default."""
+    """Wrap a network in an agent, with a search if the spec asks for one.
+
+    A teacher has no noise by default, and any other agent has a noise of 1.
+    """
     options = {key: x for key, x in spec.options.items() if key in PLAY_OPTIONS}
     options.setdefault("noise", 0.0 if teaches else 1.0)
     if spec.searches:
@@ -220,7 +229,7 @@ def network_agent(spec: AgentSpec, evaluator: Evaluator, teaches: bool = False) 
 
 
 def self_play_teacher(spec: AgentSpec, evaluator: Evaluator) -> Agent:
-    """The teacher `self:sims=N`. Its variety comes from its search, and not from noise."""
+    """The teacher `self:sims=N`. Its games vary by its search's Gumbel noise, not input noise."""
     from c3d.agents.mcts import SelfPlayTeacher
 
     options = {k: x for k, x in spec.options.items() if k in ("sims", "noise", "c_scale")}
@@ -228,7 +237,7 @@ def self_play_teacher(spec: AgentSpec, evaluator: Evaluator) -> Agent:
 
 
 def guide_for(game: Game, agent: AgentOrSpec | None) -> Evaluator | None:
-    """The network for an analysis: the agent's, or else the shipped one, if there is either."""
+    """The network to guide an analysis: the agent's own, or else a shipped one, or else None."""
     if isinstance(agent, NeuralAgent):
         return agent.evaluator
     is_spec = agent is not None and not isinstance(agent, Agent)
@@ -239,7 +248,7 @@ def guide_for(game: Game, agent: AgentOrSpec | None) -> Evaluator | None:
 
 
 def as_opponent(text: str) -> AgentSpec:
-    """Against people, a network searches unless its spec says otherwise."""
+    """Parse the spec of a person's opponent. A network searches unless the spec says otherwise."""
     spec = AgentSpec.parse(text)
     if spec.is_network and "sims" not in spec.options:
         return spec.with_defaults(ms=THINKING_MS)
@@ -247,7 +256,10 @@ def as_opponent(text: str) -> AgentSpec:
 
 
 def load_opponent(spec: AgentSpec, game: Game, most_ms: float | None = None) -> Agent:
-    """People get every core. A search of so many `sims` keeps to one, and so stays repeatable."""
+    """Make a person's opponent, which by default searches on every core.
+
+    A search with a fixed number of `sims` uses one thread instead, so that it stays repeatable.
+    """
     if spec.searches and "sims" not in spec.options:
         spec = spec.with_defaults(threads=core_count())
     return make_agent(spec, game, most_ms)

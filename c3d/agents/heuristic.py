@@ -1,4 +1,12 @@
-"""The original Connect3D player: a short list of rules, tried in order."""
+"""The original Connect3D player: a short list of rules, tried in order.
+
+1. Complete a line, if that wins the game.
+2. Block a line that the opponent could complete.
+3. Complete a line, in a points game.
+4. Extend a line of its own that lacks two stones.
+5. Block a line of the opponent's that lacks two stones.
+6. Play the cell that lies on the most lines that hold none of the opponent's stones.
+"""
 
 import numpy as np
 
@@ -9,12 +17,14 @@ from c3d.jit.compiler import kernel
 from c3d.utils.arrays import Array
 
 _BLOCK_EARLY, _EXTEND, _COMPLETE, _BLOCK, _WIN = range(1, 6)  # the rules, the weakest first
-_RULE = 1 << 16  # a cell's rank is a multiple of this by its best rule, or else its open lines
+# A cell's rank is this times the strongest rule that applies to it. If none applies, its rank is
+# the number of its lines that the mover could still complete.
+_RULE = 1 << 16
 _PASSED_OVER = np.float32(-8)  # the logit of a move that the rules would not play
 
 
 class Heuristic(BuiltInAgent):
-    """`miss` is the chance that it overlooks each line on each turn."""
+    """Plays by the rules above. `miss` is the chance that it overlooks each line on each turn."""
 
     def __init__(self, game: Game, miss: float = 0.0) -> None:
         super().__init__(game)

@@ -1,4 +1,13 @@
-"""The two agents that search with a network: the teacher of self-play, and the one that plays."""
+"""The two agents that run Monte Carlo tree search with a network.
+
+`SelfPlayTeacher` makes the training data of self-play, with a short Gumbel search on many positions
+at once. `MCTSAgent` plays matches and people, with a PUCT search that can run on a clock. The
+searches themselves are in `c3d.mcts`. Both agents label positions in the same steps:
+
+    1. The network evaluates each position.
+    2. A solver tries briefly to prove each position's result.
+    3. The tree search runs on the positions that were not proved.
+"""
 
 import itertools
 import math
@@ -25,11 +34,12 @@ from c3d.solvers.utility import UNKNOWN, WIN, preferred_moves
 from c3d.utils import limits
 from c3d.utils.arrays import Array, rows_of
 
-# Nodes for the solver to try for a proof in. At a leaf, that is about what one call of the network
-# costs. The root gets more, in proportion to the search that a proof would spare.
+# The solver's budgets, in nodes, for trying to prove a position's result. At a leaf, the budget
+# costs about as much as one evaluation by the network. The root's budget grows with the number of
+# simulations, since a proof there makes them all unnecessary.
 LEAF_PROOF_NODES = 40
 ROOT_PROOF_NODES_PER_SIMULATION = 5
-_LOWEST_PREFERENCE = -12  # logits: the most that the network's dislike counts against a proved move
+_LOWEST_PREFERENCE = -12  # the most that the network's policy can lower a proved move's logit
 
 
 class SearchingAgent(NeuralAgent):
@@ -46,15 +56,16 @@ def proved_or_searched(
     order: Array,
     search: Callable[[Array | slice], SearchResult],
 ) -> SearchResult:
-    """The solver's result where `utilities` has one, and for the other rows `search(rows)`.
+    """The solver's result for each row that `utilities` proves, and `search(rows)` for the rest.
 
-    Of the moves that are provably best, it plays the one that is highest in `order`.
+    Among the moves that are proved best, it plays the one that is highest in `order`.
     """
-    if utilities.max(initial=UNKNOWN) == UNKNOWN:  # as for most of a game
+    if utilities.max(initial=UNKNOWN) == UNKNOWN:  # nothing is proved, as in most positions
         return search(slice(None))
     proved_logits = logits_from_utilities(game, boards, utilities)
-    # Among moves that are provably as good, keep the network's taste. Teaching it that they are
-    # all alike makes it stray to the ones that it cannot tell from mistakes.
+    # Among moves that are proved equally good, keep the network's own preferences. If it were
+    # taught that they are all alike, it would more often play those that it cannot tell from
+    # mistakes.
     favourite = np.where(proved_logits == 0, predicted.logits, MASKED).max(axis=1, keepdims=True)
     preference = np.clip(predicted.logits - favourite, _LOWEST_PREFERENCE, 0)
     result = SearchResult(
@@ -70,13 +81,18 @@ def proved_or_searched(
 
 
 class SelfPlayTeacher(SearchingAgent):
-    """Gumbel noise picks the moves to try. No search builds on an earlier one."""
+    """The teacher of self-play: it labels positions by a Gumbel search with the network.
+
+    The search's improved policy is the network's training target. Gumbel noise at the root samples
+    the moves to try, which makes the games varied. No search reuses an earlier one's tree.
+    """
 
     def __init__(
         self, evaluator: Evaluator, sims: int, noise: float = 0.0, c_scale: float | None = None
     ) -> None:
         super().__init__(evaluator, noise)
-        # Exact endgames win points games, but as labels they teach no more than the search's own.
+        # Proofs are used only where the first line wins. In a points game, exact endgames make play
+        # stronger, but the network learns no more from them than from the search's own labels.
         proves = self.game.first_line_wins
         self._root_nodes = proves * ROOT_PROOF_NODES_PER_SIMULATION * sims
         self._solver = new_solver(self.game, self._root_nodes)
@@ -103,22 +119,25 @@ class SelfPlayTeacher(SearchingAgent):
             )
 
 
-_SIMULATIONS_PER_MS = 200  # more than any network reaches
-_PROOF_SHARE = 1 / 3  # of the time, for a proof at the root
-_REFUTATION_NODES = 200  # for finding how soon each move loses
-_TREE_BYTES_PER_MS = 2**20  # of each thread's thinking: room for a move in each of a match's games
+_SIMULATIONS_PER_MS = 200  # an upper bound, for turning a time limit into a budget of proof nodes
+_PROOF_SHARE = 1 / 3  # the share of the thinking time that a proof at the root may take
+_REFUTATION_NODES = 200  # the solver's budget for finding how soon each move loses
+# The tree's memory for each millisecond that each thread thinks. It is generous, so that the tree
+# can keep one search from each of a match's games.
+_TREE_BYTES_PER_MS = 2**20
 _LEAF_TABLE_NODES = 2**10  # sizes each thread's table of proofs so that it stays in the cache
-# Self-play leaves a network far surer of its moves than a long search should be.
+# The priors are softened by this temperature, since self-play makes a policy much sharper than is
+# best for a long search.
 _TEMPERATURE = 2.7
-_MOST_LATER_PARTS = 20_000
+_MOST_LATER_PARTS = 20_000  # `_later_parts` is emptied once it has more entries than this
 _C_SCALE_FLOOR = 0.004  # keeps the exploration finite
 
 
 class MCTSAgent(SearchingAgent):
     """Searches for `sims` simulations, or `ms` milliseconds a position, or until either is spent.
 
-    That is for a whole move, however many parts it has. With `ms` alone it keeps its tree for the
-    positions that follow.
+    The budget is for a whole move, however many parts it has. With `ms` alone, the agent keeps its
+    tree to reuse in the positions that follow.
     """
 
     def __init__(
@@ -132,12 +151,13 @@ class MCTSAgent(SearchingAgent):
     ) -> None:
         super().__init__(evaluator, noise)
         self.sims, self.ms = sims, ms
-        # One search decides a whole move. This has its later parts, by the position before each.
+        # One search decides all the parts of a move, but the agent is asked for one action at a
+        # time. This keeps the results for the later parts, keyed by the position before each.
         self._later_parts: dict[bytes, SearchResult] = {}
         self._solver = new_solver(self.game, self._root_nodes((ms or 0) / 1000))
         self._leaf_solvers = [new_solver(self.game, _LEAF_TABLE_NODES) for _ in range(threads)]
         rule = Puct()
-        if c_scale is not None:  # as in self-play, more means more trust in the values
+        if c_scale is not None:  # as in self-play, a larger c_scale trusts the values more
             trust = max(c_scale, _C_SCALE_FLOOR) / Sigma().c_scale
             rule = rule._replace(exploration=rule.exploration / trust)
         memory = 0 if sims else int((ms or 0) * threads * _TREE_BYTES_PER_MS)
@@ -148,7 +168,7 @@ class MCTSAgent(SearchingAgent):
             Settings(LEAF_PROOF_NODES, _TEMPERATURE, transposes=True),
             min(memory, limits.TREE_BYTES),
         )
-        if ms is not None:  # a search of no boards compiles every kernel now, off the clock
+        if ms is not None:  # searching an empty batch compiles every kernel before any clock runs
             nothing = self.game.positions(np.zeros((0, self.game.position_size), np.int8))
             no_boards = nothing.boards
             self.think(nothing, np.random.default_rng(0), SearchLimits(1))
@@ -197,14 +217,18 @@ class MCTSAgent(SearchingAgent):
     def think(
         self, positions: Positions, rng: np.random.Generator, search_limits: SearchLimits
     ) -> SearchResult:
-        """`label` on any budget, for one caller at a time. With a deadline, one board at most."""
+        """Search the positions within `search_limits`, which need not be the agent's own budget.
+
+        It takes no lock, so only one thread may call it at a time. With a deadline, it takes at
+        most one position.
+        """
         boards, start = positions.boards, time.perf_counter()
         predicted = self._predict(positions, rng)
         seconds = max(search_limits.deadline - start, 0)
         for solver in (
             (self._solver, *self._leaf_solvers) if search_limits.simulations and len(boards) else ()
         ):
-            solver.forget()  # or what it proves would depend on what it was asked before
+            solver.forget()  # so that its proofs do not depend on the positions it saw before
         nodes = self._root_nodes(seconds if len(boards) else 0)
         utilities = self._solver.prove_moves(boards, nodes, start + _PROOF_SHARE * seconds)
 
@@ -217,12 +241,13 @@ class MCTSAgent(SearchingAgent):
             self.game, boards, utilities, predicted, predicted.logits, search
         )
         if self.game.first_line_wins:
-            # The solver chooses the move that loses latest. The tree search's proofs cannot tell.
+            # In a lost position, play the move that loses latest. The solver's utilities already do
+            # that, but the tree search's proofs do not record how long a loss takes.
             is_lost = result.proved & (result.values < 0) & (utilities.max(axis=1) == UNKNOWN)
             for row in np.flatnonzero(is_lost):
                 legal, deadline = positions.legal[row], search_limits.deadline
                 move = self._latest_loss(boards[row], legal, predicted.logits[row], deadline)
-                if time.perf_counter() < deadline:  # or else its searches were cut short
+                if time.perf_counter() < deadline:  # past the deadline, `move` is unreliable
                     result.actions[row] = move
         return result
 
@@ -234,7 +259,7 @@ class MCTSAgent(SearchingAgent):
         return int(np.where(preferred, logits, -np.inf).argmax())
 
     def _plies_to_win(self, boards: Array, deadline: float) -> Array:
-        """For the side to move; as many as the board has cells, where no win is found."""
+        """`[B]` the plies in which the side to move wins, or `game.cells` if no win is found."""
         assert isinstance(self._solver, Solver)
         utilities = self._solver.prove_positions(boards, _REFUTATION_NODES, deadline)
         plies = (boards == 0).sum(axis=1) - (utilities - WIN)
@@ -247,6 +272,9 @@ class MCTSAgent(SearchingAgent):
         count: int,
         watch: Callable[[Callable[[int], RootSummary]], bool],
     ) -> RootSummary:
-        """As `PuctSearch.analyse`."""
+        """Search one position for `ms` milliseconds, and summarise its `count` best actions.
+
+        `watch` can read the summary during the search, and returns whether to go on.
+        """
         deadline = time.perf_counter() + ms / 1000
         return self.search.analyse(board, self.evaluator(board[None]), deadline, count, watch)

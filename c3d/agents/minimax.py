@@ -1,4 +1,8 @@
-"""Alpha-beta as an agent and a teacher."""
+"""The alpha-beta search of `c3d.solvers` as an agent and a teacher.
+
+The solver gives each move an integer *utility* (see `solvers/utility.py`). This file chooses how
+deep to search, and turns those utilities into logits and values.
+"""
 
 import threading
 
@@ -12,19 +16,21 @@ from c3d.solvers.solver import Solver
 from c3d.solvers.utility import POINT, UNKNOWN, WIN, preferred_moves, utility_value
 from c3d.utils.arrays import Array
 
-_DEPTH = 4  # with neither depth nor ms given, on a board no larger than 4x4x4...
-_SOLVED_CELLS = 12  # ...until this few cells are empty, and it searches to the end
-_MOST_WORK = 64 ** (_DEPTH + 1)  # positions at full width, times the cells of each
+# These three apply when neither `depth` nor `ms` is given.
+_DEPTH = 4  # the depth to search to, unless that is more than _MOST_WORK
+_SOLVED_CELLS = 12  # with at most this many empty cells, it searches to the end of the game
+_MOST_WORK = 64 ** (_DEPTH + 1)  # unpruned positions times cells: that of _DEPTH on 4x4x4
 _NODES_PER_PLY = 10  # about the effective branching factor
 _UTILITY_PER_LOGIT = 16
-_SLACK = 6 * _UTILITY_PER_LOGIT  # a move that is worse by more needs no accurate utility
-_UTILITY_PER_PLY = 2 * _UTILITY_PER_LOGIT  # between a quicker win and a slower one
-_LARGEST_GAP = 4 * POINT
+_SLACK = 6 * _UTILITY_PER_LOGIT  # a move further than this below the best needs no exact utility
+# The utility that a move loses for each ply by which it wins later, or loses sooner.
+_UTILITY_PER_PLY = 2 * _UTILITY_PER_LOGIT
+_LARGEST_GAP = 4 * POINT  # moves further than this below the best all get the same logit
 _PASSED_OVER = -4.0  # the logit of a move that is as good as the best, but not preferred
 
 
 def logits_from_utilities(game: Game, boards: Array, utilities: Array) -> Array:
-    """`[B, cells]` 0 for the moves to play, and less for the others by how much worse they are."""
+    """`[B, cells]` logits: 0 for the moves to play, and lower the worse another move is."""
     best = utilities.max(axis=1, keepdims=True)
     gaps = (best - utilities) * np.where(abs(best) >= WIN, _UTILITY_PER_PLY, 1)
     logits = -np.minimum(gaps, _LARGEST_GAP) / _UTILITY_PER_LOGIT

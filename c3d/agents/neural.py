@@ -1,4 +1,4 @@
-"""A network as an agent: one forward pass, and the best legal cell."""
+"""A network as an agent, with no search: it plays the legal action with the highest logit."""
 
 import numpy as np
 
@@ -6,11 +6,11 @@ from c3d.agents.base import BuiltInAgent, Labels
 from c3d.games.base import Positions
 from c3d.nets.inference import Evaluator, Prediction
 
-LOGITS_PER_NOISE = 0.3  # as networks are trained by default
+LOGITS_PER_NOISE = 0.3  # how far a unit of noise moves a logit, in default training
 
 
 class NeuralAgent(BuiltInAgent):
-    """`noise` scales the noise input, which is its only source of variety."""
+    """`noise` scales the network's noise input, which is this agent's only source of variety."""
 
     def __init__(self, evaluator: Evaluator, noise: float = 1.0) -> None:
         super().__init__(evaluator.game)
@@ -28,8 +28,8 @@ class NeuralAgent(BuiltInAgent):
         predicted = self.evaluator(boards, min(self.noise, 1) * draws)
         if self.noise <= 1:
             return predicted.masked(legal)
-        # Larger draws would pile up at the input's clip, and so vary less. The excess goes
-        # straight to the logits instead.
+        # The network clips its noise input, so larger draws would mostly land on the limits, and
+        # add little variety. Noise above 1 is added directly to the logits instead.
         excess = (self.noise - 1) * rng.standard_normal(legal.shape, np.float32)
         return Prediction(predicted.logits + LOGITS_PER_NOISE * excess, predicted.values).masked(
             legal

@@ -1,4 +1,12 @@
-"""An agent that plays by plans, which vote for moves and for each other, and can say why."""
+"""A rule-based agent that chooses its move by making plans, and can explain its choice.
+
+    1. It lists both sides' plans: to complete a line, to make a fork, or to take over a plane.
+    2. It weighs each plan. The fewer turns a plan needs, the more it weighs.
+    3. A plan that cannot act yet shares its weight among the line plans that it needs.
+    4. Each plan votes for its moves with its *support*: its own weight plus those shares.
+
+A vote by one of the opponent's plans is a vote to take that cell first, and so to block the plan.
+"""
 
 import functools
 from collections import defaultdict
@@ -14,19 +22,19 @@ from c3d.games.symmetry import coordinates
 from c3d.utils import arguments, stopping
 from c3d.utils.arrays import Array
 
-_NEVER = 12  # turns, for a line that a side needs but cannot get
+_NEVER = 12  # the turns that are counted for a line that a side needs but has no plan for
 
 
 @dataclass(eq=False)
 class Plan:
-    """A goal of one side. The other side's goals are there to be spoilt."""
+    """A goal of one side. The agent pursues the mover's goals, and blocks the other side's."""
 
     kind: str  # "line", "fork" or "plane"
     side: int  # 1 for the mover, -1 for the other
     where: tuple[int, ...]  # a line's two ends, a fork's cell, or a plane's axis and layer
-    turns: float  # until it completes a line
-    moves: list[int] = field(default_factory=list)  # where it can act now
-    needs: list["Plan"] = field(default_factory=list)  # the plans that bring it nearer
+    turns: float  # an estimate of the turns until it completes a line
+    moves: list[int] = field(default_factory=list)  # the legal moves that advance it
+    needs: list["Plan"] = field(default_factory=list)  # the line plans that it depends on
 
     def describe(self, game: Game) -> str:
         if self.kind == "plane":
@@ -40,7 +48,7 @@ class Plan:
 
 @functools.cache
 def _planes(rules: LineRules) -> dict[tuple[int, int], list[int]]:
-    """The lines in each layer, along each axis."""
+    """The lines that lie in each plane of the board, keyed by the plane's axis and coordinate."""
     planes = defaultdict(list)
     for line, points in enumerate(coordinates(rules.shape)[line_table(rules).lines]):
         for axis in range(3):
@@ -59,7 +67,7 @@ def make_plans(rules: LineRules, board: Array, side: int) -> list[Plan]:
         cells = line_table(rules).lines[line].tolist()
         empty = [cell for cell in cells if not stones[cell]]
         moves = [cell for cell in empty if legal[cell]]
-        waits = len(moves) < len(empty)  # for support, under gravity
+        waits = len(moves) < len(empty)  # under gravity, a cell beneath must be filled first
         lines[line] = Plan("line", side, (cells[0], cells[-1]), len(empty) + waits, moves)
         for cell in empty if len(empty) > 1 else ():
             crossing[cell].append(lines[line])
@@ -67,6 +75,7 @@ def make_plans(rules: LineRules, board: Array, side: int) -> list[Plan]:
     forks = []
     for cell, through in crossing.items():
         if len(legs := sorted(through, key=lambda plan: plan.turns)[:2]) == 2:
+            # The moves that it takes to bring both lines to within two stones of complete.
             quiet = sum(leg.turns - 2 for leg in legs)
             # The forking move forces an answer, so it costs less than a whole turn.
             fork = Plan("fork", side, (cell,), quiet + 1.5)
@@ -83,9 +92,11 @@ def make_plans(rules: LineRules, board: Array, side: int) -> list[Plan]:
 
 
 def race(rules: LineRules, board: Array, plans: list[Plan]) -> float:
-    """From -1 to 1: how much sooner the mover finishes than the other side, relative to both.
+    """Estimate who is ahead in the race to lead in complete lines, from -1 to 1 for the mover.
 
-    To finish is to go ahead, so a side that trails needs more lines, and one that leads none.
+    Each side's time is the turns that its quickest plans need to put it in the lead. So a side that
+    trails needs several lines, and one that leads needs none. The result is the difference between
+    the two times, divided by their sum.
     """
     lead = margin(rules, board)
 
@@ -105,16 +116,16 @@ def race(rules: LineRules, board: Array, plans: list[Plan]) -> float:
 
 
 _PATIENCE = 0.4  # each turn that a plan needs multiplies its weight by this
-_URGENCY = {1: 40.0, 1.5: 8.0}  # by turns: a line to complete now, and a fork to play now
-_SPOILING = 0.8  # the other side's plan weighs this much, against the same plan of one's own
+_URGENCY = {1: 40.0, 1.5: 8.0}  # factors for a line to complete now, and a fork to play now
+_SPOILING = 0.8  # the weight of the other side's plan, relative to the same plan of the mover's
 _SHARPNESS = 8.0  # logits between moves whose support differs by a factor of e
 
 
 @dataclass(frozen=True)
 class Vote:
-    lead: float  # the race estimate
+    lead: float  # the result of `race`
     support: dict[Plan, float]
-    backer: dict[Plan, Plan]  # a plan's strongest backer, where it gave more than the plan had
+    backer: dict[Plan, Plan]  # the plan that gave each the largest share, if over 1/4 of its weight
 
 
 class Planner(BuiltInAgent):
@@ -142,7 +153,7 @@ class Planner(BuiltInAgent):
         if plan.turns == 1 and plan.side > 0 and self.game.first_line_wins:
             return 1000 * weight  # it ends the game
         if plan.kind == "line" and plan.turns == 2 and plan.side > 0:
-            weight /= 2  # a lone threat is only blocked, and is worth more kept for a fork
+            weight /= 2  # a lone threat just gets blocked, so the line is better kept for a fork
         # Whoever is ahead in the race presses on, and whoever is behind defends.
         return weight * (1 + lead / 4 if plan.side > 0 else _SPOILING * (1 - lead / 4))
 
@@ -160,7 +171,10 @@ class Planner(BuiltInAgent):
         return Labels(_SHARPNESS * np.log(totals).round(6), np.array(values, np.float32))
 
     def _value(self, board: Array, race_lead: float) -> float:
-        """In a points game it expects the margin to stand, and the race to settle a level one."""
+        """The race estimate or, in a points game where one side leads, the value of its margin.
+
+        In a points game that is level, the race estimate is used as the margin.
+        """
         if self.game.first_line_wins:
             return race_lead
         return float(margin_value(margin(self._rules, board) or race_lead))

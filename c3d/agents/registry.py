@@ -1,4 +1,4 @@
-"""The agents that go by a name: those that are built in, the shipped ones, and the levels."""
+"""The agents that have names: the built-in ones, the shipped networks, and the levels."""
 
 from pathlib import Path
 
@@ -11,10 +11,11 @@ from c3d.utils.options import Reader, number
 SHIPPED_STRATEGY = "qubic-strategy"
 LEVEL_NAMES = ("beginner", "casual", "club", "strong", "full strength")
 THINKING_MS = 200  # for a network that plays against a person
-_ROLLOUT_LEVELS = (10, 60, 300, 1500)  # simulations, where a game has no lines
+_ROLLOUT_LEVELS = (10, 60, 300, 1500)  # simulations at levels 1 to 4, in a game without lines
 
-# The flat boards on which these were measured to be no weaker than minimax: their sides, and their
-# most cells. On a much larger one than it was trained on, a network's context runs away.
+# The flat boards on which each of these networks was measured to be no weaker than minimax: the
+# range of the board's sides, and the most cells. A line network's context sums over the board, so
+# it grows out of range on a board much larger than the one that the network was trained on.
 _MEASURED_BOARDS = {"gomoku": (range(5, 23), 22 * 22), "connect4": (range(4, 10), 64)}
 
 MILLISECONDS = number(1, limits.MILLISECONDS)
@@ -45,12 +46,16 @@ def shipped() -> dict[str, Path]:
 
 
 def shipped_for(game: Game) -> str | None:
-    """The shipped network that plays the game well: its own, or one of another flat board."""
+    """The name of a shipped network that plays this game well, or None.
+
+    It was trained either on this game, or on the same rules with a flat board of another size.
+    """
     if not (rules := game.line_rules):
         return None
     if str(game) in shipped():
         return str(game)
-    # The networks of cubes play on other cubes too, but worse than minimax does.
+    # A network that was trained on a cube can play on other cubes, but is weaker there than
+    # minimax.
     if rules.wrap or 1 not in (game.shape[:2] if game.gravity else game.shape):
         return None
     sides = sorted(game.shape)[1:]
@@ -62,7 +67,7 @@ def shipped_for(game: Game) -> str | None:
 
 
 def level_spec(game: Game, level: int) -> str:
-    """The agent for a level from 1 to 5. Where no network ships for the game, minimax steps in."""
+    """The agent for a level from 1 to 5. Minimax plays 4 and 5 if no shipped network suits."""
     specs = ["heuristic:miss=0.6", "heuristic:miss=0.1", "minimax:depth=1"]
     if not game.line_rules:
         specs = [f"rollouts:sims={sims}" for sims in _ROLLOUT_LEVELS] + ["rollouts:ms=1000"]

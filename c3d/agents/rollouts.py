@@ -1,4 +1,8 @@
-"""Random playouts in place of a network, as in the first Monte Carlo tree searches."""
+"""Random playouts in place of a network, as in the first Monte Carlo tree searches.
+
+A playout estimates a position's value by playing random moves to the end of the game. It needs no
+training and no knowledge of the game, so it gives every game an opponent.
+"""
 
 import math
 import threading
@@ -15,7 +19,7 @@ from c3d.solvers.solver import new_solver
 from c3d.utils import limits
 from c3d.utils.arrays import Array
 
-_TIE_BREAK = 1e-3  # logits, so that moves are tried in a random order
+_TIE_BREAK = 1e-3  # the size of the random logits, which make the search try moves in random order
 
 
 class _Playouts(NamedTuple):
@@ -30,7 +34,10 @@ class _Playouts(NamedTuple):
 def _play_out(
     playouts: _Playouts, boards: Array, noise: Array, logits: Array, values: Array
 ) -> None:
-    """A position's draws follow from its hash and the seed, so threads need share no state."""
+    """Play one random game from each board, and write its result as the board's value.
+
+    The random numbers come from the position's hash and the seed, so threads share no generator.
+    """
     rules, board, actions, seed, _ = playouts
     for b in range(len(boards)):
         state, sign = np.uint64(position_key(rules, boards[b]) ^ seed[0]), 1
@@ -50,7 +57,10 @@ def _play_out(
 
 
 class Rollouts(Evaluator):
-    """Even priors, and the result of one random game. Its one noise value seeds those games."""
+    """An evaluator whose policy is nearly uniform, and whose value is one random game's result.
+
+    Its one noise value seeds those games.
+    """
 
     def __init__(self, game: Game) -> None:
         super().__init__(game, noise_size=1)

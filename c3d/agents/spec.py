@@ -22,7 +22,7 @@ from c3d.utils.files import bundled, decode
 from c3d.utils.options import Reader, number, read_options, split_spec
 from c3d.utils.run_layout import RunLayout
 
-_HEAD_BYTES = 2048  # hold a strategy's header
+_HEAD_BYTES = 2048  # enough of a file's start to hold a strategy's header
 
 _ANY_OPTIONS = {"temperature": number(0, 1000)}
 _EXTERNAL_OPTIONS = {"timeout": number(0.1, 10**6)}
@@ -38,14 +38,20 @@ _NETWORK_OPTIONS = PLAY_OPTIONS | {"network": str}
 
 
 def _names_a_class(name: str) -> bool:
-    """Its capital tells it from a missing file, such as `train.pt`. One that exists wins."""
+    """Whether the name looks like `module.Class`, and is not that of an existing file.
+
+    The class's capital letter tells it from the name of a missing file, such as `train.pt`.
+    """
     parts = name.split(".")
     is_dotted = len(parts) > 1 and all(part.isidentifier() for part in parts)
     return is_dotted and parts[-1].lstrip("_")[:1].isupper() and not os.path.exists(name)
 
 
 def strategy_path(name: str) -> Path | None:
-    """That of the shipped strategy, or of a file that is named or begins as one."""
+    """The path of the strategy file that `name` refers to, or None if it is not a strategy.
+
+    Besides the shipped one, a file is a strategy if it ends in `.txt` or has a strategy's header.
+    """
     if name.lower() == SHIPPED_STRATEGY:
         return bundled("models") / f"{SHIPPED_STRATEGY}.txt"
     path = Path(os.path.expanduser(name))
@@ -69,13 +75,14 @@ class AgentSpec:
     def parse(cls, spec: str) -> "AgentSpec":
         protocol, colon, rest = spec.strip().partition(":")
         if colon and (readers := _PROTOCOLS.get(protocol.lower())):
-            # Its path or its arguments may hold colons.
+            # The command may itself hold colons, so split only at one that starts a known option.
             command, *options = re.split(rf":(?=(?:{'|'.join(readers)})=[^:]*$)", rest)
             name = f"{protocol.lower()}:{command.strip()}"
             return cls(name, read_options(name, "".join(options), readers), "program")
-        # A path may hold a colon of its own, and a class's options a path.
+        # An existing path is taken whole, even if it holds a colon. A class's options start at the
+        # first colon, since they may include a path that holds another.
         is_path, (name, _, text) = ":" in spec and os.path.exists(spec), spec.strip().partition(":")
-        if not is_path and _names_a_class(name):  # its own options stay text until it is built
+        if not is_path and _names_a_class(name):  # its options stay text until it is built
             return cls(
                 name, read_options(name, text, _ANY_OPTIONS | _EXTERNAL_OPTIONS, str), "class"
             )
@@ -101,7 +108,7 @@ class AgentSpec:
         return f"{self.name}:{','.join(options)}".removesuffix(":")
 
     def with_defaults(self, **options: Any) -> "AgentSpec":
-        """With those of these options that it does not give itself."""
+        """A copy of the spec with these options added, except those that it already has."""
         missing = {key: x for key, x in options.items() if key not in self.options}
         return replace(self, options=self.options | missing)
 
@@ -120,7 +127,11 @@ class AgentSpec:
 
     @property
     def runs_code(self) -> bool:
-        """Such a spec may be loaded only if the user gave it, and never on a stored file's word."""
+        """Whether loading it runs a class or a program.
+
+        Such a spec may be loaded only if the user gave it, and never because a stored file names
+        it.
+        """
         return self.is_external or "network" in self.options
 
     def check_suits(self, game: Game) -> None:
@@ -142,14 +153,14 @@ class AgentSpec:
 
     @property
     def own_options(self) -> dict[str, Any]:
-        """Those that are for the agent's constructor."""
+        """The options to pass to the agent's constructor: all but `temperature` and `timeout`."""
         return {k: x for k, x in self.options.items() if k not in _ANY_OPTIONS | _EXTERNAL_OPTIONS}
 
 
 def names_a_person(name: str) -> bool:
-    """Whether a player in a record is one, such as `Alice`, by not looking like any agent.
+    """Whether a player's name in a game record, such as `Alice`, is a person's and not an agent's.
 
-    Only a name with no path in it is looked for among the files; see `check_is_local`.
+    The file system is checked only for a name with no path in it; `check_is_local` says why.
     """
     if re.search(r"[:/\\]|\.safetensors$", name):
         return False
@@ -158,6 +169,9 @@ def names_a_person(name: str) -> bool:
 
 
 def check_is_local(name: str) -> None:
-    r"""For a name from a stored file. On Windows, even a look at `\\host\x` contacts that host."""
+    r"""Refuse a name from a stored file if it is a network path.
+
+    On Windows, even checking whether `\\host\x` exists contacts that host.
+    """
     if re.search(r"^\s*[/\\][/\\?]", name):
         raise C3DError("a record may not name a file on another machine")

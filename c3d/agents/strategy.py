@@ -1,4 +1,9 @@
-"""A strategy file as a player."""
+"""An agent that plays a proved winning strategy from a strategy file.
+
+The file leaves out positions in which the move is a forced block, or in which the winner has a VCF
+(victory by continuous fours: a win by threats that each leave one reply; see `c3d.solvers`). The
+agent works those moves out for itself.
+"""
 
 import threading
 from collections.abc import Callable
@@ -14,13 +19,13 @@ from c3d.solvers.shared_table import new_table
 from c3d.solvers.strategy import Strategy
 from c3d.utils.arrays import Array
 
-_VCF_NODES = 20_000_000  # far more than it took to find any run that a strategy leaves out
-_PASSED_OVER = np.float32(-8)  # the logit of the other moves
-_LEAST_TABLE_BYTES = 16  # since it looks only for runs, which do not use it
+_VCF_NODES = 20_000_000  # far more than it took to find any VCF that a strategy leaves out
+_PASSED_OVER = np.float32(-8)  # the logit of every move but the one that it plays
+_LEAST_TABLE_BYTES = 16  # the oracle requires a table, but its VCF search does not use it
 
 
 class StrategyAgent(BuiltInAgent):
-    """Where the strategy has nothing to say, the agent that `searcher` loads plays."""
+    """In a position that the strategy does not cover, the agent that `searcher` loads plays."""
 
     def __init__(self, strategy: Strategy, searcher: Callable[[], Agent]) -> None:
         super().__init__(strategy.game)
@@ -33,6 +38,7 @@ class StrategyAgent(BuiltInAgent):
         return self._load_searcher()
 
     def _known_move(self, board: Array) -> tuple[int, str] | None:
+        """The strategy's move and the reason for it, or None if it does not cover the position."""
         if (cell := self._strategy.move(board)) is not None:
             return cell, "the strategy lists it"
         with self._lock:

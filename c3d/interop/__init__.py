@@ -1,1 +1,1 @@
-"""The games and networks in the forms that other tools take."""
+"""Adapters that let other tools use c3d's games, networks and agents."""

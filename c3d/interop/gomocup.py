@@ -1,7 +1,8 @@
 """An agent as a Gomocup engine: the protocol, and keeping to its limits on time and memory.
 
-A manager sends one command a line. The engine, which the protocol calls a brain, keeps the board.
-See https://plastovicka.github.io/protocl2en.htm
+The *manager*, which is the program that runs the match, sends one command on each line. The engine,
+which the protocol calls a *brain*, keeps track of the board and answers with its moves. See
+https://plastovicka.github.io/protocl2en.htm
 """
 
 import functools
@@ -29,18 +30,24 @@ from c3d.utils.errors import C3DError
 
 MOST_BYTES = 350_000_000  # Gomocup's usual limit
 _SPARE_BYTES = 20_000_000  # for the solver's tables and whatever else grows
-_PRUNING_ROOM = 1.5  # a full tree and its pruned copy, over the tree alone
+# Pruning copies part of the tree, so it needs this many times the tree's memory.
+_PRUNING_ROOM = 1.5
 
 _MOVES_TO_GO = 15  # the match clock is shared as if this many were always left
-# Kept back for the search's last slice, the pipes and the system: a share of a short
-# turn, and a little more than a fixed time of a long one.
+# A safety margin is taken off each turn, for the search overrunning its deadline and for delays in
+# the pipes and the system. It is _MARGIN_SHARE of the turn, up to _MOST_MARGIN_MS, plus
+# _LONG_MARGIN_SHARE of the turn.
 _MARGIN_SHARE, _MOST_MARGIN_MS, _LONG_MARGIN_SHARE = 0.2, 40, 0.02
+# A move that is already late still gets this share of its time, up to this many milliseconds.
 _LATE_SHARE, _MOST_LATE_MS = 0.1, 50
 _WARM_UP_MS = 20
 
 
 class Limits(NamedTuple):
-    """As INFO names them, in milliseconds and bytes. For the last two, 0 means none."""
+    """The limits that the INFO command sets, under its names, in milliseconds and bytes.
+
+    A `timeout_match` or `max_memory` of 0 means that there is no limit.
+    """
 
     timeout_turn: float = 1000
     time_left: float = math.inf
@@ -67,12 +74,15 @@ class Limits(NamedTuple):
         return max(ms - margin, 0)
 
     def after(self, seconds: float) -> "Limits":
-        """With so much taken off the match clock, in case the manager does not say what is left."""
+        """The limits once `seconds` more are used, in case the manager sends no `time_left`."""
         return self._replace(time_left=self._match_ms - 1000 * seconds)
 
 
 class TournamentPlayer:
-    """A network thinks for as long as it is allowed, unless its spec says less."""
+    """An agent that keeps to a tournament's limits on time and memory.
+
+    A network searches for as long as the limits allow, unless its spec sets a smaller budget.
+    """
 
     def __init__(self, spec: AgentSpec, game: Game, rng: np.random.Generator) -> None:
         if spec.is_network and spec.options.get("sims") != 0:
@@ -80,10 +90,10 @@ class TournamentPlayer:
         if spec.searches and spec.options.get("temperature"):
             raise C3DError("a search on a match's clock takes no temperature; vary it by noise")
         self.game, self._spec, self._rng = game, spec, rng
-        # Minimax takes its limit when it is made.
+        # Minimax's time limit is fixed when it is made, so it is made again if the limit changes.
         self._agent_within = functools.lru_cache(1)(functools.partial(make_agent, spec, game))
         self._agent = self._agent_within(limits.MILLISECONDS)
-        # All that is slow the first time is done now, while the turn's clock is not running.
+        # Play a warm-up move, so that kernels are compiled and loaded before the turn's clock runs.
         self._base_bytes = 0
         self.move(
             game.positions(game.start()[None]),
@@ -91,12 +101,13 @@ class TournamentPlayer:
             time.perf_counter(),
         )
         gc.collect()
-        gc.freeze()  # or a full collection, of the compiler's many objects, could take a turn
+        gc.freeze()  # otherwise a full collection of Numba's many objects could take a whole turn
         self._base_bytes = psutil.Process().memory_info().rss + _SPARE_BYTES
 
     def move(self, position: Positions, given: Limits, asked_at: float) -> int:
         ms = min(given.thinking_ms, self._spec.options.get("ms", math.inf))
-        # Starting may have used the turn up. It is then too late to gain by hurrying any more.
+        # Subtract the time since the move was asked for. If starting up has used the whole turn,
+        # the move is late anyway, so it still gets a short search.
         ms = max(ms - 1000 * (time.perf_counter() - asked_at), min(_LATE_SHARE * ms, _MOST_LATE_MS))
         agent: Agent = self._agent
         if isinstance(agent, MCTSAgent):
@@ -113,9 +124,9 @@ class TournamentPlayer:
 
 
 _SIDES = range(5, 23)
-_OWN, _OPPONENTS = 1, 2  # as BOARD says whose a stone is
+_OWN, _OPPONENTS = 1, 2  # the BOARD command's codes for the owner of a stone
 _FREESTYLE = 0
-_LISTINGS = ("BOARD", "SWAP2BOARD", "YXBOARD")  # the commands that go on until DONE
+_LISTINGS = ("BOARD", "SWAP2BOARD", "YXBOARD")  # commands that are followed by lines up to DONE
 _NUMBER = r"\s*(-?\d{1,18})\s*"
 
 
@@ -130,7 +141,10 @@ def _unknown(word: str) -> str:
 
 
 class Brain:
-    """A command that fails gets ERROR or UNKNOWN, and leaves the board as it was."""
+    """The engine's side of the protocol, which answers the manager's commands line by line.
+
+    A command that fails is answered with ERROR or UNKNOWN, and leaves the board as it was.
+    """
 
     def __init__(self, spec: AgentSpec, rng: np.random.Generator) -> None:
         self._spec, self._rng = spec, rng
@@ -141,7 +155,7 @@ class Brain:
         self._listing_for = ""  # the command that they belong to
         self._asked_at = 0.0
         self._moved_at = -math.inf
-        self._spent = 0.0  # seconds in this game, since the manager last said what time is left
+        self._spent = 0.0  # seconds used in this game since the manager last sent `time_left`
         self.has_ended = False
         self._commands: dict[str, Callable[[str], str | None]] = {
             "START": lambda text: self._start(*2 * _numbers(text, "size")),
@@ -155,9 +169,10 @@ class Brain:
         }
 
     def answer(self, line: str, sent_at: float | None = None) -> str | None:
-        """The reply to one line, if it gets one. `sent_at` is as from `time.perf_counter`.
+        """The reply to one line, or None if it needs no reply.
 
-        A judge may ask for a move before START is answered, and its clock then runs from there.
+        `sent_at` is when the line arrived, by `time.perf_counter`. A manager may ask for a move
+        before START has been answered, and the turn's clock then runs from that request.
         """
         word, text = (*line.split(maxsplit=1), "", "")[:2]
         word = word.upper()
@@ -188,13 +203,14 @@ class Brain:
             raise C3DError(f"each side of the board must be from {_SIDES[0]} to {_SIDES[-1]}")
         game = PRESETS["gomoku"].with_shape((width, height, 1))
         if self._player is None or self._player.game != game:
-            self._player = None  # so that its memory is free before the next measures its own
+            # Free the old player's memory before the new one measures what is used.
+            self._player = None
             self._player = TournamentPlayer(self._spec, game, self._rng)
         self._board, self._spent = np.zeros(game.cells, np.int8), 0.0
         return "OK"
 
     def _note(self, text: str) -> None:
-        """INFO is never answered. Another rule is refused when a move is next asked for."""
+        """Handle INFO, which has no reply. So an unsupported rule is refused at the next move."""
         key, value = (*text.lower().split(maxsplit=1), "", "")[:2]
         if key == "rule":
             self._rule = value.strip()
@@ -225,7 +241,7 @@ class Brain:
 
     def _go_on_listing(self, lines: list[str], latest: str) -> str | None:
         if latest.strip().upper() != "DONE":
-            if len(lines) <= _SIDES[-1] ** 2:  # more than that must repeat a cell
+            if len(lines) <= _SIDES[-1] ** 2:  # a longer list repeats a cell, and fails anyway
                 lines.append(latest)
             return None
         self._listed = None

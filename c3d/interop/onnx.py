@@ -1,4 +1,4 @@
-"""A network as ONNX, features and all, so that it plays without this package."""
+"""Exporting a network to ONNX. The graph includes its input features, so it runs without c3d."""
 
 import importlib.util
 import logging
@@ -11,16 +11,16 @@ from c3d.nets.base import Network
 from c3d.utils.errors import C3DError
 from c3d.utils.files import write_bytes
 
-OPSET = 20  # torch's own default changes between its releases
+OPSET = 20  # fixed here, since torch's default changes between its releases
 
 
 def export_onnx(network: Network, path: Path) -> None:
     if not importlib.util.find_spec("onnxscript"):
         raise C3DError("export needs more packages: install c3d with the extra [onnx]")
-    # The example has several boards, since torch takes a size of 1 to be fixed.
+    # The example has several boards, since torch would treat a batch size of 1 as a constant.
     example = torch.zeros(3, network.game.position_size), torch.zeros(3, network.noise_size)
     batch = {0: torch.export.Dim("batch")}
-    # The exporter remarks on its own internals, which a user can do nothing about.
+    # The exporter warns about its own internals, which a user can do nothing about.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
@@ -35,6 +35,6 @@ def export_onnx(network: Network, path: Path) -> None:
     assert program is not None
     model = program.model_proto
     for node in model.graph.node:
-        del node.metadata_props[:]  # stack traces, with paths on this machine
+        del node.metadata_props[:]  # these hold stack traces, which would reveal the user's paths
     model.metadata_props.add(key="game", value=str(network.game))
     write_bytes(path, model.SerializeToString())

@@ -109,4 +109,4 @@ class Environment(AECEnv):  # type: ignore[misc]
         return draw(self._now)
 
     def close(self) -> None:
-        """It holds nothing to release."""
+        """Do nothing, since the environment holds no resources."""

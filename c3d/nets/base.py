@@ -1,4 +1,9 @@
-"""What every network is: boards and noise in, a policy and a value out."""
+"""The base class of every network: positions and noise in, policy logits and a value out.
+
+As in AlphaZero, the logits say how promising each action is, and the value estimates the result for
+the side to move, from -1 to 1. The noise input is what makes a network's play varied. Training adds
+the same noise to the policy target, so that the network learns to use it.
+"""
 
 import inspect
 from contextlib import AbstractContextManager, nullcontext
@@ -26,7 +31,8 @@ class Network(nn.Module):
     # The fewest boards that are worth a thread of their own, when the learner splits a batch.
     _least_shard = 64
 
-    _constructed_with: tuple[tuple[Any, ...], dict[str, Any]]  # for `save_agent`
+    # The constructor's arguments, which `save_agent` stores so that the network can be rebuilt.
+    _constructed_with: tuple[tuple[Any, ...], dict[str, Any]]
 
     def __new__(cls, *positional: Any, **named: Any) -> Self:
         network = super().__new__(cls)
@@ -46,9 +52,9 @@ class Network(nn.Module):
                 self.register_buffer(name, torch.tensor(order).long(), persistent=False)
 
     def heads(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits `[B, actions]` and a value `[B]`, neither yet masked nor squashed.
+        """Return logits `[B, actions]` and a value `[B]`, before the mask and the tanh are applied.
 
-        `board` and `noise` are `[B, cells]`. A subclass that adds the parameter `planes` is also
+        `board` and `noise` are `[B, cells]`. If a subclass adds the parameter `planes`, it is also
         given the whole position, as `[B, plane_count, cells]`.
         """
         raise NotImplementedError(f"{type(self).__name__} must define heads(board, noise)")
@@ -56,10 +62,11 @@ class Network(nn.Module):
     def forward(
         self, board: Tensor, noise: Tensor, legal: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Logits `[B, actions]`, in which illegal actions are masked, and a value `[B]`.
+        """Return logits `[B, actions]`, with illegal actions masked, and a value `[B]`.
 
-        `board` is `[B, position_size]`, as the side to move sees it. c3d itself always passes the
-        mask that came with the positions. A user's own training loop may leave it out.
+        `board` is `[B, position_size]`, as the side to move sees it. `legal` is the mask of legal
+        actions. c3d itself always passes one. A user's own training loop may leave it out, and it
+        is then worked out from the rules.
         """
         position, noise = (
             board[:, : self.game.position_size],
@@ -77,7 +84,7 @@ class Network(nn.Module):
         more = {"planes": self.features.planes(position)} if self._takes_planes else {}
         logits, value = self.heads(position[:, : layout.cells], noise, **more)
         if logits.shape[1] == layout.end_of_move < layout.actions:
-            logits = functional.pad(logits, (0, 1))  # a class may leave out that last action
+            logits = functional.pad(logits, (0, 1))  # a subclass may omit `end_of_move`'s logit
         if logits.shape[1] != layout.actions:
             raise C3DError(
                 f"{type(self).__name__}.heads must give {layout.actions} logits in {self.game}, "
@@ -86,7 +93,11 @@ class Network(nn.Module):
         return logits, value
 
     def _heads_through_mirror(self, position: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """O's positions are shown as the same positions of X's, and the logits are moved back."""
+        """Evaluate a game in which O's side is the mirror image of X's, such as Breakthrough.
+
+        A position with O to move is rearranged into the equivalent one with X to move, so that the
+        network has only one side to learn. Its logits are then put back in the original order.
+        """
         cells, mirror, back = (
             self.game.cells,
             self.get_buffer("_mirror"),
@@ -101,18 +112,23 @@ class Network(nn.Module):
     def _legal(self, board: Tensor) -> Tensor:
         if self.game.takes_empty_cells:
             return self.features.playable_cells(board[:, : self.game.cells])
-        # Neither an exported graph nor a network that was loaded without its rules can run those.
+        # Any other game needs its rules file to find the legal actions. An exported graph cannot
+        # run that file, and nor can a network that was loaded without it.
         if torch.compiler.is_exporting() or not self.game.is_playable:
             return no_mask(board)
         legal = self.game.legal(board.numpy(force=True).astype(np.int8))
         return torch.tensor(legal, device=board.device)
 
     def preference(self, noise: Tensor) -> Tensor:
-        """`[B, actions]` which actions this noise asks for. Training perturbs the labels by it."""
+        """`[B, actions]` how much this noise favours each action.
+
+        Training adds a multiple of this to the target logits, which gives the noise its meaning.
+        """
         noise = noise.clamp(-NOISE_LIMIT, NOISE_LIMIT)
         if self.noise_size == self.game.cells:
             return functional.pad(noise, (0, self.game.actions - self.game.cells))
-        # A single value points at a place in the row of cells, and favours those near it.
+        # With a single noise value, the actions are spread evenly over the range of the noise, and
+        # those nearest to the value are favoured.
         places = torch.linspace(-NOISE_LIMIT, NOISE_LIMIT, self.game.actions, device=noise.device)
         return -(noise - places).abs()
 
@@ -122,7 +138,11 @@ class Network(nn.Module):
 
 
 class KernelNetwork(Network):
-    """One that also exists as kernels, in `kernels/`. Its module is then only the plain form."""
+    """A network that is also implemented as compiled CPU kernels, in `kernels/`.
+
+    On a CPU, play and training use the kernels. The torch module holds the weights, runs on other
+    devices, and is the reference that the kernels are tested against.
+    """
 
     _least_shard = 32
 
@@ -158,12 +178,12 @@ class TorchEvaluator(Evaluator):
             logits, values = self._network(board, draws, no_mask(board))
         if self._device.type == "cpu":
             return Prediction(logits.numpy(), values.numpy())
-        both = torch.cat([logits, values[:, None]], 1).cpu().numpy()  # one transfer
+        both = torch.cat([logits, values[:, None]], 1).cpu().numpy()  # one copy from the device
         return Prediction(both[:, :-1].copy(), both[:, -1].copy())
 
 
 def no_mask(board: Tensor) -> Tensor:
-    """In place of the legal actions, for a caller that reads only the logits that it needs."""
+    """A mask that allows every action, for a caller that ignores illegal ones by itself."""
     return torch.ones_like(board[:, :1], dtype=torch.bool)
 
 
@@ -178,6 +198,7 @@ def weights_of(network: Network) -> dict[str, Array]:
 def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
     """Compute in bfloat16 on a CUDA device that has it, and as usual elsewhere."""
     if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
-        # A CUDA graph must convert the weights anew at each replay, so nothing may be cached.
+        # Autocast would cache its bfloat16 copies of the weights. But the weights change between
+        # replays of a CUDA graph, so each replay must convert them again.
         return torch.autocast("cuda", torch.bfloat16, cache_enabled=False)
     return nullcontext()

@@ -1,4 +1,4 @@
-"""Between torch modules and their descriptions: building one from a spec, loading it, saving it."""
+"""Building a torch network from its spec, loading one from an agent file, and saving one."""
 
 import inspect
 import os
@@ -52,14 +52,14 @@ def _construct(game: Game, spec: NetworkSpec) -> Network:
 
 
 def build_network(game: Game, spec: NetworkSpec, seed: int | None = 0) -> Network:
-    """A network with fresh weights, ready to play. This imports the class that `spec` names."""
+    """A network with random weights, in eval mode. This imports any class that `spec` names."""
     with torch.device("meta"):  # sizes only: nothing is allocated
         weights = sum(x.numel() for x in _construct(game, spec).parameters())
     if weights > limits.NETWORK_WEIGHTS:
         raise C3DError(
             f"a network of {weights:,} weights is over the limit of {limits.NETWORK_WEIGHTS:,}"
         )
-    if seed is None:  # for weights that will be replaced; threads must not reseed torch
+    if seed is None:  # the weights will be replaced, and a thread must not reseed torch
         return _construct(game, spec).eval()
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
@@ -67,7 +67,11 @@ def build_network(game: Game, spec: NetworkSpec, seed: int | None = 0) -> Networ
 
 
 def network_from_file(file: AgentFile, trusted_class: str | None = None) -> Network:
-    """A file never gets code imported: the user names a custom class again."""
+    """The network that an agent file holds.
+
+    Loading a file must not run code that the file chooses. So a custom class is imported only if
+    the user has also named it, as `trusted_class`.
+    """
     spec = file.spec
     if trusted_class and spec.is_named_by(trusted_class):
         spec = spec.model_copy(update={"kind": trusted_class})
@@ -83,7 +87,7 @@ def network_from_file(file: AgentFile, trusted_class: str | None = None) -> Netw
 
 
 def _spec_of(network: Network) -> NetworkSpec:
-    """How to build it again: by the arguments that its constructor was given."""
+    """The spec that builds this network again, from the arguments given to its constructor."""
     own_class, (positional, named) = type(network), network._constructed_with
     if positional and isinstance(positional[-1], NetworkSpec):
         return positional[-1]

@@ -1,4 +1,8 @@
-"""A residual 3D convolutional network."""
+"""A residual 3D convolutional network, the kind that is closest to AlphaZero's.
+
+A linear layer turns each cell's input planes into a vector, and residual blocks refine those. The
+mean of all the vectors then gives the value, and is also an input to each cell's logit.
+"""
 
 from typing import Any, NamedTuple
 
@@ -20,9 +24,9 @@ class Lines(NamedTuple):
 
 
 class LinePooling(nn.Module):
-    """Sums the empty cells of each open line, and hands the result back to those cells.
+    """Sums the vectors of each open line's empty cells, and sends the result back to its cells.
 
-    A kernel of 3 cannot reach from one end of a line to the other, and forks are made there.
+    A convolution 3 cells wide cannot see both ends of a line, which it must in order to find forks.
     """
 
     def __init__(self, width: int) -> None:
@@ -45,7 +49,7 @@ class Block(nn.Module):
         super().__init__()
         self.game, width = game, spec.width
         self.wraps = bool(game.line_rules and game.line_rules.wrap)
-        # Tensors are laid out z, y, x. An axis of one cell needs no kernel.
+        # Tensors are laid out z, y, x. The filter has size 1 along an axis that has only one cell.
         self.reach = [min(size - 1, 1) for size in reversed(game.shape)]
         z, y, x = (2 * reach + 1 for reach in self.reach)
         self.spread = nn.Conv3d(
@@ -55,6 +59,7 @@ class Block(nn.Module):
         self.pooling = LinePooling(width) if spec.line_pooling else None
 
     def _wrap(self, grid: Tensor) -> Tensor:
+        """Pad each axis with the cells of the opposite edge, but not the axis of gravity."""
         for axis, reach in enumerate(self.reach, start=2):
             if reach:
                 last, first = grid.narrow(axis, -1, 1), grid.narrow(axis, 0, 1)
@@ -98,7 +103,8 @@ class Conv3D(Network):
         board = position[:, : self.game.cells]
         kinds, summary = self.features.lines(board)
         is_empty = (board == 0).float()
-        # Only empty cells count their lines, so the mean over cells measures what is left to play.
+        # Line counts are set to 0 on filled cells, so that the mean over the cells measures what
+        # can still be played.
         line_planes = self.features.line_planes(kinds) * is_empty[:, None]
         planes = [self.features.planes(position), line_planes]
         if self.game.gravity:
@@ -117,13 +123,12 @@ class Conv3D(Network):
         return logits, self.value(whole)[:, 0]
 
 
-# A 3D convolution whose gradients are forward convolutions too.
-#
-# With so few channels, torch's own backward pass on a CPU takes five times its forward one.
-
-
 class Convolution(torch.autograd.Function):
-    """`functional.conv3d`, with a stride of 1."""
+    """`functional.conv3d` with a stride of 1, and a faster backward pass.
+
+    With so few channels, torch's own backward pass on a CPU takes five times as long as its forward
+    pass. So both gradients are computed here as forward convolutions.
+    """
 
     @staticmethod
     def forward(

@@ -1,4 +1,7 @@
-"""How positions and noise are put to a network. The torch modules and the kernels share this."""
+"""How positions and noise are encoded as a network's input.
+
+The torch modules and the kernels share these definitions, so this file does not import torch.
+"""
 
 from typing import NamedTuple
 
@@ -6,55 +9,70 @@ from c3d.games.base import Game
 from c3d.games.layout import STONES
 
 NOISE_LIMIT = 2.0  # noise is clipped to plus or minus this, so training covers all of its range
-MASKED = -1e9  # the logit of an illegal cell
+MASKED = -1e9  # the logit of an illegal action
 
-# A line's kind is its owner and the stones it lacks, capped, so it means the same on any board:
-# 0-3 the mover's, lacking 1, 2, 3, or 4 and more; 4-7 the other side's; 8-11 nobody's yet.
+# A line is *open* if it is not complete and holds the stones of at most one side, its owner. An
+# open line's *kind* encodes its owner and how many stones it lacks. That number is capped, so that
+# a kind means the same on any board:
+#
+#     0-3    the mover's lines that lack 1, 2, 3, or at least 4 stones
+#     4-7    the other side's, likewise
+#     8-11   empty lines, likewise
 MOST_LACKING = 4
 LINE_KINDS = 3 * MOST_LACKING
-CLOSED = LINE_KINDS  # complete, or spoilt for both sides
+CLOSED = LINE_KINDS  # the kind of a line that is complete, or holds stones of both sides
 
-# The number of parallel lines through a cell tells an open three from a closed one. An *overlap* is
-# the kind of one side's fullest lines through a cell in one direction, with their number, capped.
+# In Gomoku, three stones in a row with both ends free lie in more open lines than three with one
+# end blocked, and are far more dangerous. *Overlaps* show a network that difference. For one cell,
+# one direction and one side, take the side's open lines through the cell that have the most stones.
+# The overlap encodes the kind of those lines and how many there are, capped at this.
 MOST_OVERLAPPING = 4
 OVERLAPS = 2 * MOST_LACKING * MOST_OVERLAPPING
 
 MOST_DEPTH = 7  # a cell's depth is the number of empty cells beneath it, capped at this
 DEPTHS = MOST_DEPTH + 1
-SUMMARY_SIZE = 3  # half the mover's lead, the share of cells that are empty, and their parity
+# The *summary* describes the whole position in three numbers: the mover's lead (in complete lines,
+# or for a pattern network in stones), the share of cells that are empty, and whether the number of
+# empty cells is odd.
+SUMMARY_SIZE = 3
 
 POOLING_SCALE = 0.5  # keeps a sum along a line, or over a cell's lines, near the size of its terms
 
-# For a sparse line network; see `Features.in_play`.
-IN_PLAY_STONES = 2
+# A sparse line network keeps vectors only for the lines and cells near the stones, which are said
+# to be *in play*; see `Features.in_play`.
+IN_PLAY_STONES = 2  # the fewest stones that put an open line in play
 OUT_OF_PLAY = -10.0  # the logit of a legal cell that is not in play
 
-# A threat is worth many logits, and the optimiser moves a weight by about its rate in a step. So
-# a wide network's linear part is multiplied by this, which lets a short run learn it.
+# The linear term of `features.Wide` is multiplied by this. A threat is worth many logits, but the
+# optimiser moves a weight by only about the learning rate in each step. Without the gain, a short
+# run could not make those weights large enough.
 WIDE_GAIN = 32.0
 
 
-# A position as planes over the cells, which is how a network sees more than plain stones.
+# -- Planes
 #
-# `Observation` says what a game shows. A *cell plane* can differ from cell to cell:
+# A position that holds more than plain stones is shown to a network as *planes*, each of which has
+# one number for each cell. The game's `Observation` decides which planes there are.
 #
-#     one for each kind   1 where a cell holds that value; a value past the range counts as the last
-#     the count           each cell's value itself, scaled, unless the game has only stones
-#     one for each part   1 at the cell that was chosen as that part of the move; none for the last
+# A *cell plane* can differ from cell to cell. They are, in order:
 #
-# A *board plane* is the same on every cell:
+#     kinds of piece     a plane for each value, with 1 where a cell holds it. A value outside
+#                        the range counts as the nearest one inside.
+#     counts             each cell's value itself, scaled. A game of plain stones has none.
+#     chosen cells       a plane for each part of a move but the last, with 1 at the cell that was
+#                        chosen as that part
 #
-#     the side to move    1 for O, unless O is shown X's game through a mirror
-#     for each variable   a plane for each of its values, and then its value itself, scaled
-#     for each part       a plane for each button that may have been chosen as that part
+# A *board plane* has the same number on every cell. They are, in order:
 #
-# This needs no torch, since the pattern network's kernels share it.
+#     the side to move   1 for O. There is none if O's positions are mirrored into X's.
+#     variables          for each one, a plane for each of its values, and then its value, scaled
+#     chosen buttons     for each part of a move but the last, a plane for each button
 
-_MOST_VALUES = 64  # of a cell or a variable that get a plane each
+_MOST_VALUES = 64  # the most values of one cell or variable that get a plane each
 
 
 class Values(NamedTuple):
-    """How one number becomes planes."""
+    """How the value of a cell or of a variable is encoded as planes."""
 
     lowest: int
     planes: int  # one for each value from the lowest up
@@ -67,11 +85,13 @@ def _values(low: int, high: int) -> Values:
 
 
 class Encoding(NamedTuple):
+    """Which planes a game's positions have."""
+
     kinds: Values
     has_counts: bool
     variables: tuple[Values, ...]
     shows_side: bool
-    parts: int  # that can have been chosen
+    parts: int  # the most parts of a move that can already be chosen: all but the last
     buttons: int
 
     @property
@@ -90,7 +110,7 @@ class Encoding(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
-        """Whether the stones are all that there is to see."""
+        """Whether a position is only a board of stones, with nothing else to encode."""
         return not (self.has_counts or self.parts or self.board_planes)
 
 

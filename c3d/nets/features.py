@@ -1,4 +1,8 @@
-"""What networks are told about a board, in plain torch so that it exports with them."""
+"""The input features that networks compute from a position, such as the state of each line.
+
+They are written in plain torch, so that an exported network includes them. `encoding.py` defines
+the terms.
+"""
 
 import numpy as np
 import torch
@@ -28,7 +32,7 @@ class Features(nn.Module):
     def __init__(self, game: Game) -> None:
         super().__init__()
         self.game, self.encoding, rules = game, encoding_of(game), game.line_rules
-        # A game without lines has the same features, over a table of no lines.
+        # A game without lines gets an empty table of lines, so that the same code works for it.
         self.connect, self.drop = (rules.connect, rules.drop) if rules else (0, 0)
         lines = incidence(rules) if rules else np.zeros((0, game.cells), np.float32)
         beneath = np.zeros((game.cells, game.cells), np.float32)
@@ -48,7 +52,7 @@ class Features(nn.Module):
         return torch.cat([*planes, self._chosen(position)[..., : self.game.cells]], 1)
 
     def board_planes(self, position: Tensor) -> Tensor:
-        """`[B, planes]`, with one number for each."""
+        """`[B, board_planes]`: a board plane is the same on every cell, so it is one number."""
         encoding, layout = self.encoding, self.game.layout
         planes = [(position[:, layout.cells : layout.cells + encoding.shows_side] < 0).float()]
         for entry, values in enumerate(encoding.variables, layout.variables_start):
@@ -71,19 +75,20 @@ class Features(nn.Module):
         return ((board == 0).float() @ self.beneath).clamp(max=MOST_DEPTH).long()
 
     def parity(self, board: Tensor) -> Tensor:
-        """`[B, cells]` 1 where the mover gets the cell, if it is played as late as it can be.
+        """`[B, cells]` 1 where the mover would get the cell, if it is played as late as possible.
 
-        That is who wins it by zugzwang: Connect Four's odd and even threats (Allis, 1988).
+        Under gravity, that is when only the cells above it are still empty. This decides who wins
+        by zugzwang, as in Connect Four's odd and even threats (Allis, 1988).
         """
         cells_above = torch.arange(self.game.cells, device=board.device) // self.drop
         return ((board == 0).sum(1, keepdim=True) - cells_above) % 2
 
     def in_play(self, board: Tensor, is_open: Tensor) -> tuple[Tensor, Tensor]:
-        """`[B, cells]` and `[B, lines]`: what a sparse network keeps vectors for.
+        """Masks `[B, cells]` and `[B, lines]` of what a sparse network keeps vectors for.
 
-        Those are the open lines with two stones or more, and their empty cells. So is a cell whose
-        open lines hold as many stones in all as they would beside a lone stone, `connect - 1`.
-        If that leaves no cell, every empty one is in play.
+        A line is in play if it is open and holds at least two stones. An empty cell is in play if
+        it lies on such a line, or on at least `connect - 1` open lines with one stone, as a cell
+        next to a lone stone does. If no cell qualifies, every empty cell is in play.
         """
         stones = (board.abs() @ self.incidence.T) * is_open
         lines = stones >= IN_PLAY_STONES
@@ -92,7 +97,7 @@ class Features(nn.Module):
         return cells | ((board == 0) & ~cells.any(1, keepdim=True)), lines
 
     def playable_cells(self, board: Tensor) -> Tensor:
-        """`[B, cells]` those that are empty and, under gravity, supported."""
+        """`[B, cells]` true where a cell is empty and, under gravity, supported."""
         filled, drop = board.bool(), self.drop
         if not drop:
             return ~filled
@@ -111,25 +116,26 @@ class Features(nn.Module):
         return kinds, torch.stack([lead / 2, empties / self.game.cells, empties % 2], 1)
 
     def line_planes(self, kinds: Tensor) -> Tensor:
-        """`[B, LINE_KINDS, cells]` the open lines of each kind through each cell."""
+        """`[B, LINE_KINDS, cells]` the number of open lines of each kind through each cell."""
         return one_hot(kinds, LINE_KINDS) @ self.incidence
 
 
 def _value_planes(numbers: Tensor, values: Values) -> list[Tensor]:
-    """From `[B, ...]`: which value each is, `[B, values, ...]`, and its size, `[B, 1, ...]`."""
+    """Encode numbers `[B, ...]` as one-hot, `[B, planes, ...]`, and as scaled, `[B, 1, ...]`."""
     kinds = (numbers - values.lowest).clamp(0, values.planes - 1)
     return [one_hot(kinds.long(), values.planes), numbers[:, None] * values.scale]
 
 
 def count_overlaps(kinds: Tensor, lines_of_cells: Tensor) -> Tensor:
-    """`[B, cells, OVERLAPS]` in how many directions each cell has each overlap.
+    """`[B, cells, OVERLAPS]` the number of directions in which each cell has each overlap.
 
-    `lines_of_cells` is as from `parallel_lines`.
+    `lines_of_cells` is the table from `games.lines.parallel_lines`.
     """
     parallel = functional.pad(kinds, (0, 1), value=CLOSED)[:, lines_of_cells]
     overlaps = []
     for owner in range(2):
-        # With no line of this owner's it is CLOSED, which leads past the last overlap.
+        # If this owner has no open line here, `fullest` is CLOSED. The overlap's number is then out
+        # of range, so `one_hot` gives zeros for it.
         fullest = torch.where(parallel // MOST_LACKING == owner, parallel, CLOSED).amin(3)
         number = (parallel == fullest[..., None]).sum(3).clamp(1, MOST_OVERLAPPING)
         overlaps.append(fullest * MOST_OVERLAPPING + number - 1)
@@ -143,9 +149,11 @@ def one_hot(classes: Tensor, count: int) -> Tensor:
 
 
 class Wide(nn.Module):
-    """A logit that is linear in the numbers of lines through a cell, and in their products.
+    """A term of each cell's logit that bypasses the hidden layers.
 
-    The cell's noise comes this way too, since the hidden layers alone would not outweigh it.
+    It is linear in the number of open lines of each kind through the cell, and in the products of
+    pairs of those numbers. It also has a term for the cell's noise, since noise that passed only
+    through the hidden layers would be too weak to compete with the lines.
     """
 
     def __init__(self) -> None:
@@ -155,7 +163,7 @@ class Wide(nn.Module):
         self.noise = nn.Parameter(torch.zeros(1))
 
     def forward(self, planes: Tensor, noise: Tensor) -> Tensor:
-        """`[B, cells]` from `Features.planes` and the noise."""
+        """`[B, cells]` from `Features.line_planes` and the noise."""
         counts = planes.mT
         cell_scores = functional.linear(counts, self.weight, WIDE_GAIN * self.bias)
         return (cell_scores * counts).sum(2) + self.noise * noise

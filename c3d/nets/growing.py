@@ -1,8 +1,9 @@
-"""Starting a larger network, or one for a larger board, from a trained one's weights.
+"""Initialising a larger network, or one for another board, from a trained network's weights.
 
-A wider or deeper network computes what the smaller one did, as in Net2Net (Chen et al., 2016). A
-new channel has random weights in and zero weights out, and a new round adds nothing, until they
-have learnt.
+A wider or deeper network starts by computing the same function as the smaller one, as in Net2Net
+(Chen et al., 2016). A new channel has random incoming weights, and its weights into the old
+channels are zero. A new residual layer has zero weights. So neither has any effect until it is
+trained.
 """
 
 import itertools
@@ -20,7 +21,8 @@ from c3d.nets.spec import LineNetSpec, NetworkSpec, PatternNetSpec
 from c3d.nets.windows import neighbour_offsets, table_rows
 from c3d.utils.arrays import Array
 
-# A new round's bias. A relu passes no gradient at exactly 0, so the round would never learn.
+# The bias of a new layer. A relu passes no gradient at exactly 0, so with a bias of 0 the layer
+# would never learn.
 _LEAST_BIAS = 1e-7
 
 
@@ -33,7 +35,7 @@ def can_grow(old: NetworkSpec, new: NetworkSpec) -> bool:
 
 
 def can_carry(file: AgentFile, game: Game) -> bool:
-    """Whether its weights mean the same in this game."""
+    """Whether the file's weights keep their meaning in `game`, so that training can use them."""
     old = file.game
     sees_alike = encoding_of(old) == encoding_of(game) and old.layout.buttons == game.layout.buttons
     if isinstance(file.spec, PatternNetSpec):
@@ -46,7 +48,7 @@ def can_carry(file: AgentFile, game: Game) -> bool:
 
 
 def grown_weights(file: AgentFile, game: Game, spec: NetworkSpec, seed: int) -> dict[str, Array]:
-    """For a network of this spec in this game, which `can_grow` and `can_carry` must allow."""
+    """The file's weights, adapted to `spec` and `game`. Check `can_grow` and `can_carry` first."""
     if isinstance(spec, PatternNetSpec):
         file.check_shapes(_shapes(file.game, file.spec))
         file = replace(file, weights=_on_board_of(game, file))
@@ -67,12 +69,12 @@ def _shapes(game: Game, spec: NetworkSpec) -> dict[str, tuple[int, ...]]:
 
 
 def _deepened(old: dict[str, Array], fresh: dict[str, Array], layers: int) -> dict[str, Array]:
-    """The new rounds go after the old `layers`, and before the policy's hidden layer."""
+    """Insert the new layers after the old `layers`, and before the policy head's hidden layer."""
     steps, deeper = sum(name.startswith("cell_steps.") for name in fresh), {}
     for name, random in fresh.items():
         layer, _, rest = name.partition(".")
         step, _, part = rest.partition(".")
-        if name == "filters":  # a new round's may be random, since its step multiplies them by 0
+        if name == "filters":  # a new layer's filters can be random: its weights of 0 cancel them
             before, head = np.split(old[name], [len(random) // steps * layers])
             deeper[name] = np.concatenate(
                 [before, random[len(before) : len(random) - len(head)], head]
@@ -87,10 +89,12 @@ def _deepened(old: dict[str, Array], fresh: dict[str, Array], layers: int) -> di
 
 
 def _widened(name: str, old: Array, fresh: Array, old_width: int, width: int) -> Array:
+    """Copy one of the narrower network's arrays into `fresh`, the wider one's random array."""
     if not name.endswith(".weight"):  # a bias or a table, with the channels along its last axis
         fresh[..., : old.shape[-1]] = old
         return fresh
-    # A layer, `[outputs, inputs]`. Its inputs are whole vectors, and then perhaps the summary.
+    # A linear layer's matrix is `[outputs, inputs]`. Its inputs are one or more vectors of `width`
+    # channels, and then in some layers the summary. The old outputs must ignore the new inputs.
     summary = SUMMARY_SIZE if name.startswith(("contexts.", "value_hidden.")) else 0
     vectors = (old.shape[1] - summary) // old_width
     channels = (width * np.arange(vectors)[:, None] + np.arange(old_width)).ravel()
@@ -100,13 +104,14 @@ def _widened(name: str, old: Array, fresh: Array, old_width: int, width: int) ->
 
 
 def _on_board_of(game: Game, file: AgentFile) -> dict[str, Array]:
-    """A pattern network's weights, with those that follow the board laid out for this one."""
+    """A pattern network's weights, with the tables that depend on the board rebuilt for `game`."""
     old, weights, width = file.game, dict(file.weights), file.spec.width
     known_rows = table_rows(old)
     rows = itertools.chain.from_iterable(known_rows[shape] for shape in table_rows(game))
     weights["patterns"] = weights["patterns"][list(rows)]
 
-    # A cell starts as the old one that is as far from the nearer edges, or else as the middle one.
+    # Each cell copies the vectors of the old cell that is equally far from the nearest edge along
+    # each axis. Where the old board is too small for that, it copies the middle cell's.
     points, sizes, old_sizes = coordinates(game.shape), np.array(game.shape), np.array(old.shape)
     from_edge = np.minimum(np.minimum(points, sizes - 1 - points), (old_sizes - 1) // 2)
     alike = cell_numbers(
@@ -117,7 +122,8 @@ def _on_board_of(game: Game, file: AgentFile) -> dict[str, Array]:
         shared, own = np.split(weights["planes"], [encoding_of(old).planes])
         weights["planes"] = np.vstack([shared, *own.reshape(old.cells, -1, width)[alike]])
 
-    # The parity of the empty cells tells the sides apart, and an odd number of new cells flips it.
+    # The network tells whose turn it is by the parity of the number of empty cells. If the board's
+    # size changes by an odd number, that input means the opposite, so replace it by 1 - parity.
     if (game.cells - old.cells) % 2:
         starts = starts[::-1]
         for layer in ["value_hidden", *(f"contexts.{x}" for x in range(file.spec.depth + 1))]:
@@ -126,10 +132,10 @@ def _on_board_of(game: Game, file: AgentFile) -> dict[str, Array]:
             weights[f"{layer}.bias"] = weights[f"{layer}.bias"] + parity[:, 0]
     weights["cell_start"] = starts.reshape(-1, width)
 
-    # Two cells that lie in a way that the old board never had get a filter of 0.
-    known = {way: index for index, way in enumerate(neighbour_offsets(old))}
+    # An offset between neighbours that never occurred on the old board gets a filter of 0.
+    known = {offset: index for index, offset in enumerate(neighbour_offsets(old))}
     filters = weights["filters"].reshape(file.spec.depth + 1, len(known), width)
     filters = np.pad(filters, ((0, 0), (0, 1), (0, 0)))
-    places = [known.get(way, len(known)) for way in neighbour_offsets(game)]
+    places = [known.get(offset, len(known)) for offset in neighbour_offsets(game)]
     weights["filters"] = filters[:, places].reshape(-1, width)
     return weights

@@ -1,4 +1,8 @@
-"""A network as agents and searches use it: a function on NumPy arrays."""
+"""Evaluators: networks as agents and searches use them, as functions on NumPy arrays.
+
+This file does not import torch, so a network that has kernels can play without it. The evaluator
+for any other network is `base.TorchEvaluator`.
+"""
 
 import functools
 import threading
@@ -20,9 +24,7 @@ _MOST_BOARDS = 2048  # in one forward pass, to bound memory
 
 
 class Prediction(NamedTuple):
-    logits: (
-        Array  # [B, actions] float32; those of illegal actions mean nothing until they are masked
-    )
+    logits: Array  # [B, actions] float32; meaningless for illegal actions until they are masked
     values: Array  # [B] float32
 
     def take(self, rows: Array | slice) -> "Prediction":
@@ -33,23 +35,31 @@ class Prediction(NamedTuple):
 
 
 def bind_network(kernel: Callable[..., None], record: Any) -> Bound:
-    """So that kernels can call `kernel(record, boards, noise, logits, values)`."""
+    """Bind `kernel(record, boards, noise, logits, values)` so that other kernels can call it.
+
+    `record` holds the network's weights and working memory.
+    """
     boards, floats = np.empty((1, 1), np.int8), np.empty((1, 1), np.float32)
     return bind(kernel, record, boards, floats, floats, floats[0])
 
 
 class Evaluator(ABC):
+    """Gives policy logits and a value for each position of a batch."""
+
     def __init__(self, game: Game, noise_size: int) -> None:
         self.game, self.noise_size = game, noise_size
 
     @property
     def for_search(self) -> "Evaluator":
-        """A form that gives up a little precision for speed, if it has one."""
+        """A faster and slightly less precise version of this evaluator, or else itself."""
         return self
 
     @property
     def compiled(self) -> Bound | None:
-        """For this thread, the form in which a kernel can call it, if it has one."""
+        """A handle by which this thread's compiled search can call the evaluator directly.
+
+        If it is None, the search has to return to Python for each batch of leaves.
+        """
         return None
 
     def __call__(self, boards: Array, noise: Array | None = None) -> Prediction:
@@ -63,7 +73,7 @@ class Evaluator(ABC):
         return Prediction(*map(np.concatenate, zip(*parts, strict=True)))
 
     def blank_prediction(self, count: int) -> Prediction:
-        """For a kernel to fill in."""
+        """Uninitialised arrays for `count` positions, for a kernel to fill in."""
         logits = np.empty((count, self.game.actions), np.float32)
         return Prediction(logits, np.empty(count, np.float32))
 
@@ -73,6 +83,8 @@ class Evaluator(ABC):
 
 
 class KernelEvaluator(Evaluator):
+    """Runs a network's kernels. Threads share the weights, and each has its own working memory."""
+
     def __init__(self, game: Game, layout: KernelLayout, weights: Any) -> None:
         super().__init__(game, game.cells)
         self._layout, self._weights = layout, weights
@@ -109,9 +121,12 @@ class KernelEvaluator(Evaluator):
 
 
 class _QuantisedEvaluator(KernelEvaluator):
+    """Runs a line network in 16-bit integers, and in floats where those are too imprecise."""
+
     def __init__(self, floats: KernelEvaluator, integers: Any) -> None:
         super().__init__(floats.game, floats._layout, integers)
-        # Not `floats` itself, which keeps this one: the cycle would wait for the collector.
+        # `floats` caches this evaluator, so referring back to it would make a cycle, which only the
+        # garbage collector frees. A second evaluator of the same weights avoids that.
         self._floats = KernelEvaluator(floats.game, floats._layout, floats._weights)
 
     @property

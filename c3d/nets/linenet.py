@@ -1,7 +1,18 @@
-"""The line network: a vector for each empty cell and each open line, which inform each other.
+"""The line network: a graph network whose nodes are the empty cells and the open lines.
 
-It sees only which cells lie on which lines. So it is exactly equivariant under every symmetry
-of the game, and its weights fit a board of any size.
+Each node has a vector, which starts as a learned embedding of its kind (see `encoding.py`). Each
+layer then passes messages in two steps:
+
+    1. Each cell is updated from the lines through it, and from the *context*, which is a linear
+       function of all the vectors, pooled over the board, and of the position's summary. Under
+       gravity a cell also receives the vector of the cell above it, and optionally the one beneath.
+    2. Each line is updated from its empty cells.
+
+The policy head is one more cell step, with the noise added, and gives a logit for each cell. The
+value head reads the vectors pooled over the board.
+
+The network sees only which cells lie on which lines. So it is exactly equivariant under every
+symmetry of the game, and its weights fit a board of any size.
 """
 
 import torch
@@ -22,7 +33,7 @@ from c3d.nets.kernels.line_weights import (
 )
 from c3d.nets.spec import LineNetSpec
 
-_STABLE_LAYERS = 4
+_STABLE_LAYERS = 4  # a deeper network than this starts with smaller weights
 
 
 class LineNet(KernelNetwork):
@@ -40,7 +51,7 @@ class LineNet(KernelNetwork):
         whole = 2 * width + SUMMARY_SIZE
         self.cell_start = nn.Parameter(torch.rand(2 * DEPTHS if spec.parity else DEPTHS, width) / 2)
         self.line_start = nn.Parameter(torch.randn(CLOSED + 1, width) / 2)
-        # One more cell step than rounds: the last is the hidden layer of the policy head.
+        # There is one more cell step than layers: the last is the hidden layer of the policy head.
         self.cell_steps = nn.ModuleList(
             nn.Linear(cell_inputs, width, False) for _ in range(layers + 1)
         )
@@ -59,15 +70,19 @@ class LineNet(KernelNetwork):
             "is_maximum": torch.tensor(is_maximum(spec, width)),
         }.items():
             self.register_buffer(name, table, persistent=False)
-        # Each round adds a multiple of what came before, so the vectors grow exponentially with
-        # the depth. Unchecked, ten rounds start with the value's tanh saturated, and it is stuck.
+        # Each layer adds a multiple of its input, so the vectors grow exponentially with the depth.
+        # Without this scaling, a network of ten layers would start with the value's tanh saturated,
+        # and the value would get no gradient to learn from.
         with torch.no_grad():
             for layer in (*self.cell_steps[:-1], *self.contexts[:-1], *self.line_steps):
                 for weights in layer.parameters():
                     weights *= min(1, _STABLE_LAYERS / layers)
 
     def heads(self, board: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """The plain form, with a vector for every cell and line, masked if not in play."""
+        """Compute a vector for every cell and line, and mask those that are not in play.
+
+        The kernels compute the same function, but skip the masked cells and lines.
+        """
         line_kinds, summary = self.features.lines(board)
         incidence, drop = self.features.incidence, self.features.drop
         is_open = line_kinds != CLOSED
@@ -89,7 +104,7 @@ class LineNet(KernelNetwork):
             if step:
                 members = self.lines_of_cells.flatten(1)
                 sums = sums + self._pool(messages * line_in_play, incidence.T, members)
-            else:  # a cell hears each open line, in play or not
+            else:  # in the first layer, every open line sends a message, in play or not
                 sums = sums + incidence.T @ (messages * is_open[..., None])
                 if self.spec.version == 2:
                     sums = sums + count_overlaps(line_kinds, self.lines_of_cells) @ self.overlaps
@@ -117,11 +132,15 @@ class LineNet(KernelNetwork):
         return logits[..., 0], self.value(value_hidden.relu())[:, 0]
 
     def _update(self, vectors: Tensor, sums: Tensor) -> Tensor:
-        """Version 1 only ever adds to a vector, so a later round cannot take anything back."""
+        """The residual update. Version 1 can only add to a vector, and version 2 can subtract."""
         return (vectors + sums).relu() if self.spec.version == 2 else vectors + sums.relu()
 
     def _pool(self, vectors: Tensor, incidence: Tensor, members: Tensor) -> Tensor:
-        """For each row of `incidence`, the pool of its vectors, which `members` lists."""
+        """For each row of `incidence`, pool the vectors that it selects.
+
+        Version 1 sums every channel. Version 2 takes the maximum in every second channel, for which
+        it needs `members`: the same selection as lists of indices.
+        """
         sums = incidence @ vectors
         if self.spec.version == 1:
             return sums
@@ -135,5 +154,5 @@ class LineNet(KernelNetwork):
 
 
 def _look_up(table: Tensor, rows: Tensor) -> Tensor:
-    """`table[rows]` as a product, whose gradient is much faster to compute."""
+    """`table[rows]` as a matrix product, whose gradient is much faster than that of indexing."""
     return (rows[..., None] == torch.arange(len(table), device=rows.device)).float() @ table

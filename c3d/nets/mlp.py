@@ -1,4 +1,4 @@
-"""A feed-forward network."""
+"""A multilayer perceptron: fully connected layers over the position, the noise and the lines."""
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,7 @@ from c3d.nets.features import Wide, one_hot
 from c3d.nets.spec import MLPSpec
 
 _ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid}
-_OWNED_KINDS = LINE_KINDS - MOST_LACKING
+_OWNED_KINDS = LINE_KINDS - MOST_LACKING  # the kinds of open line that hold stones
 
 
 class MLP(Network):

@@ -1,11 +1,16 @@
 """The pattern network, for a game without lines.
 
-Each cell starts from the patterns of stones in the windows that hold it, which are looked up as in
-an n-tuple network (Lucas, 2008). In each round it then hears its neighbours, with a weight for each
-channel and each way that they lie: a depthwise separable convolution, on the game's own windows.
+The board is covered by small overlapping windows of cells (see `windows.py`). The pattern of stones
+in each window selects learned vectors from a table, as in an n-tuple network (Lucas, 2008), and
+each cell starts with the sum of the vectors from the windows that hold it.
 
-A pattern has only the sign of each cell. Where a game has more to show, such as kinds of piece,
-every plane of the position adds a vector to each cell's start as well.
+In each layer, a cell then aggregates the vectors of its neighbours, which are the cells that share
+a window with it. There is a weight for each channel and each offset to a neighbour, so this is a
+depthwise separable convolution whose shape comes from the game. The cell also receives the
+*context*, a linear function of the mean of all the cells' vectors and of the position's summary.
+
+A pattern records only the sign of each cell. If a position holds more, such as kinds of piece, each
+of its planes also adds a vector to each cell's starting vector.
 """
 
 import numpy as np
@@ -20,10 +25,12 @@ from c3d.nets.windows import windows_of
 
 
 class PatternNet(KernelNetwork):
-    place_values: Tensor  # [cells, entries] what each stone adds to the row that an entry reads
-    first_rows: Tensor  # [entries] the row that it reads when all its window is the other side's
+    # `Windows` as dense matrices. An entry is one cell of one window, and reads a row of
+    # `patterns`.
+    place_values: Tensor  # [cells, entries] what each cell's base-3 digit adds to that row's index
+    first_rows: Tensor  # [entries] the row when the other side holds the whole window
     holders: Tensor  # [cells, entries] 1 at each entry's own cell
-    offsets: Tensor  # [cells, cells] each link's offset; one past the last where there is no link
+    offsets: Tensor  # [cells, cells] the offset's number, or `offset_count` if not neighbours
 
     def __init__(self, game: Game, spec: PatternNetSpec) -> None:
         super().__init__(game, spec)
@@ -32,11 +39,12 @@ class PatternNet(KernelNetwork):
             self.register_buffer(name, torch.tensor(table), persistent=False)
         entries, links = len(windows.cells) / game.cells, len(windows.senders) / game.cells
         self.patterns = nn.Parameter(torch.randn(windows.rows, width) / (2 * entries**0.5))
-        # By the parity of the empty cells, which in most games tells the two sides apart.
+        # Each cell has two starting vectors, and the parity of the number of empty cells chooses
+        # between them. In most games that parity says whose turn it is.
         self.cell_start = nn.Parameter(torch.randn(2 * game.cells, width) / 8)
         filters = torch.randn(steps * windows.offset_count, width) / max(links, 1) ** 0.5
         self.filters = nn.Parameter(filters)
-        # One more step than rounds: the last is the hidden layer of the policy head.
+        # There is one more step than layers: the last is the hidden layer of the policy head.
         self.cell_steps = nn.ModuleList(nn.Linear(2 * width, width, False) for _ in range(steps))
         self.contexts = nn.ModuleList(nn.Linear(width + SUMMARY_SIZE, width) for _ in range(steps))
         self.noise = nn.Parameter(torch.randn(width) / 4)
@@ -44,7 +52,8 @@ class PatternNet(KernelNetwork):
         self.value_hidden = nn.Linear(width + SUMMARY_SIZE, width)
         self.value = nn.Linear(width, 1)
         if not (encoding := self.features.encoding).is_plain:
-            # A vector for each plane, and then for each cell plane one more at each cell.
+            # First a vector for each plane, which all cells share. Then each cell's own vector for
+            # each cell plane.
             own_vectors = torch.zeros(game.cells * encoding.cell_planes, width)
             self.planes = nn.Parameter(
                 torch.cat([torch.randn(encoding.planes, width) / 4, own_vectors])
@@ -70,7 +79,7 @@ class PatternNet(KernelNetwork):
             )
             return sums
 
-        with torch.autocast(board.device.type, enabled=False):  # these are whole numbers
+        with torch.autocast(board.device.type, enabled=False):  # bfloat16 would round indices
             rows = ((board + 1) @ self.place_values).long() + self.first_rows
         starts = self.cell_start.unflatten(0, (2, count))[(empties % 2).long()]
         if not self.features.encoding.is_plain:
@@ -86,7 +95,7 @@ class PatternNet(KernelNetwork):
         return logits, self.value(value_hidden)[:, 0]
 
     def _from_planes(self, position: Tensor) -> Tensor:
-        """`[B, cells, width]`"""
+        """`[B, cells, width]` what the position's planes add to each cell's starting vector."""
         encoding, planes = self.features.encoding, self.features.planes(position)
         shared, own = self.planes[: encoding.planes], self.planes[encoding.planes :]
         own = own.unflatten(0, (self.game.cells, encoding.cell_planes))

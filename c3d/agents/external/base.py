@@ -1,6 +1,7 @@
-"""A guest is a player that is not ours: the user's own class, or an outside program.
+"""The base class of external agents: the user's own classes, and other programs.
 
-It may fail or never answer. So it is called in a thread of its own, which the caller watches.
+Such an agent may fail, or never answer. So it is called in a thread of its own, while the calling
+thread waits, enforces the timeout, and stays able to stop.
 """
 
 import queue
@@ -23,32 +24,34 @@ _Requests = queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
 
 
 def _serve(requests: _Requests) -> None:
+    """Run each request's function and put the outcome in its future, until None arrives."""
     threads.keep_to_torchs_thread_count()
     while request := requests.get():
         try:
             request[1].set_result(request[0]())
         except BaseException as error:
             request[1].set_exception(error)
-        del request  # it refers to the guest, which must be free to go
+        del request  # it refers to the agent, which could otherwise never be garbage collected
 
 
 class ExternalAgent(BuiltInAgent):
-    """`timeout` is the seconds that it may take over one answer."""
+    """An agent whose code is not c3d's. `timeout` is the seconds that one answer may take."""
 
-    plays_one_game = False  # whether it does best to finish one game before it sees another
+    plays_one_game = False  # whether a match should give it one game at a time, and not a batch
 
     def __init__(self, name: str, game: Game, timeout: float) -> None:
         super().__init__(game)
         self.name, self._timeout = name, timeout
-        self._awaited: tuple[float, Array] | None = None  # since when, and for which board
-        self._failure: ExternalAgentError | None = None  # one after which it is asked no more
+        self._awaited: tuple[float, Array] | None = None  # when the wait began, and for which board
+        self._failure: ExternalAgentError | None = None  # once set, every request raises it
         self._requests: _Requests = queue.SimpleQueue()
-        # Not a ThreadPoolExecutor, whose threads Python waits for at exit, stalled or not.
+        # A daemon thread, since Python waits at exit for a ThreadPoolExecutor's threads, even if
+        # they are stuck.
         threading.Thread(target=_serve, args=(self._requests,), daemon=True).start()
         weakref.finalize(self, self._requests.put, None)
 
     def close(self) -> None:
-        """End whatever it has started."""
+        """End any process that the agent has started."""
 
     def _fault(self, what: str, board: Array) -> ExternalAgentError:
         return ExternalAgentError(
@@ -61,10 +64,12 @@ class ExternalAgent(BuiltInAgent):
         raise self._failure
 
     def _awaiting(self, board: Array) -> None:
-        """Work that is given to `_watch` calls this before each wait for an answer."""
+        """Restart the timeout. The `work` given to `_watch` calls this before each answer."""
         self._awaited = time.monotonic(), board
 
     def _watch(self, work: Callable[[], Result]) -> Result:
+        """Run `work` in the agent's thread and return its result, unless an answer times out."""
+
         def timed_work() -> Result:
             if self._failure:
                 raise self._failure

@@ -1,4 +1,4 @@
-"""Another program as a player: starting it, exchanging lines with it, and ending it with us."""
+"""Running another program as an agent: starting it, exchanging lines of text, and ending it."""
 
 import contextlib
 import itertools
@@ -23,9 +23,10 @@ from c3d.utils.errors import C3DError, ExternalAgentError
 from c3d.utils.files import arriving_lines
 
 _IS_WINDOWS = os.name == "nt"
-_GRACE_SECONDS = 0.5  # to end by itself
+_GRACE_SECONDS = 0.5  # how long a program gets to exit by itself before it is killed
 _LONGEST_FIRST_LINE = 1024  # bytes
-# Its input ends when we close it, or when we are killed. It then kills the program's whole group.
+# A small process that keeps the program from outliving c3d. Its input ends when c3d closes it, or
+# when c3d is killed. It then kills the program's whole process group.
 _WATCHDOG = "import os, sys; sys.stdin.read(); os.killpg(int(sys.argv[1]), 9)"
 
 
@@ -34,7 +35,7 @@ def _words(text: str) -> list[str]:
         return shlex.split(text)
     lexer = shlex.shlex(text, posix=True)
     lexer.whitespace_split, lexer.commenters = True, ""
-    lexer.escape, lexer.quotes = "", '"'  # there, a backslash and an apostrophe belong to a path
+    lexer.escape, lexer.quotes = "", '"'  # on Windows, \ and ' can be part of a path
     return list(lexer)
 
 
@@ -50,7 +51,10 @@ def _names_its_interpreter(path: str) -> bool:
 
 
 def find_command(name: str) -> list[str]:
-    """`name` is a prefix, a colon, and a path or a program with arguments. No shell reads it."""
+    """The command line to run for an agent's name. No shell is involved.
+
+    `name` is a prefix, a colon, and then either a path or a program with its arguments.
+    """
     prefix, _, typed = name.partition(":")
     text = os.path.expanduser(typed)
     try:
@@ -68,7 +72,7 @@ def find_command(name: str) -> list[str]:
 
 
 def why_not_started(path: str, error: OSError) -> str:
-    """The system's own words for a faulty script point at the wrong thing."""
+    """Explain why a program did not start. For a faulty script, the system's message misleads."""
     first = _first_line(path)
     if first.startswith(b"#!") and first.endswith(b"\r\n"):
         return "its lines end in CRLF, so its #! line names no program; save it with LF"
@@ -85,7 +89,7 @@ class Launched:
     """A running program, with pipes for its input and its output."""
 
     def __init__(self, command: list[str], variables: dict[str, str]) -> None:
-        # In a session of its own, since Ctrl-C is for us, and we then end it.
+        # The program gets its own session so that Ctrl-C reaches only c3d, which then ends it.
         self.process = subprocess.Popen(
             command,
             bufsize=0,
@@ -107,11 +111,11 @@ class Launched:
 
     def write(self, data: bytes) -> None:
         assert self.process.stdin is not None
-        with contextlib.suppress(OSError, ValueError):  # if it has ended, reading says so
+        with contextlib.suppress(OSError, ValueError):  # if it has exited, the next read reports it
             self.process.stdin.write(data)
 
     def end(self, farewell: bytes) -> None:
-        """End its input, which lets it finish. Then kill whatever is left, its children too."""
+        """Send `farewell` and close the program's input. Then kill it and its children."""
         assert self.process.stdin is not None
         children = []
         with contextlib.suppress(psutil.Error):
@@ -124,19 +128,21 @@ class Launched:
         for child in children:
             with contextlib.suppress(psutil.Error):
                 child.kill()
-        if self._watchdog:  # the group also has those whose parent has already ended
+        if self._watchdog:  # killing the group also reaches processes whose parent has exited
             self._watchdog.communicate()
         self.process.kill()
         self.process.wait()
 
 
 class ExternalProgram(ExternalAgent):
-    """It is started at its first move. It has no values, and its policy is the move it plays.
+    """An agent that asks another program for its moves. A subclass implements the protocol.
 
-    `name` is the protocol's prefix, a colon and the command.
+    The program is started when its first move is needed. Its labels have no values, and their
+    policy is all on the move that it plays. `name` is the protocol's prefix, a colon and the
+    command.
     """
 
-    _farewell = b""  # the last that it is sent
+    _farewell = b""  # what the program is sent just before it is ended
 
     def __init__(self, name: str, game: Game, timeout: float) -> None:
         super().__init__(name, game, timeout)
@@ -146,7 +152,7 @@ class ExternalProgram(ExternalAgent):
 
     @abstractmethod
     def _ask(self, positions: Positions) -> list[int]:
-        """Its move on each board."""
+        """The program's action in each position."""
 
     def label_positions(self, positions: Positions, rng: np.random.Generator) -> Labels:
         def ask() -> list[int]:
@@ -175,7 +181,11 @@ class ExternalProgram(ExternalAgent):
         return self._process
 
     def _send(self, lines: list[str], board: Array) -> Launched:
-        """From another thread, since it may read no more until we have read its first answers."""
+        """Send lines to the program, starting it if necessary.
+
+        A separate thread writes them, to avoid a deadlock: the program may stop reading until its
+        first answers have been read.
+        """
         launched = self._started()
         self._awaiting(board)
         if self._writer:

@@ -17,24 +17,32 @@ from c3d.utils import threads
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
 
-_BATCH_CELLS = 2**14  # that it is sent at a time, since it may answer none until it has done all
-_MOST_LATER_PARTS = 100_000
+# Positions are sent in batches of at most this many cells in all. A program may answer only once it
+# has finished a batch, and must still do so within the timeout.
+_BATCH_CELLS = 2**14
+_MOST_LATER_PARTS = 100_000  # `_later_parts` is emptied once it has more entries than this
 _LONGEST_ANSWER = 200  # characters
 
 
 class Program(ExternalProgram):
-    """It is sent positions at the start of a move, and answers each with a whole move."""
+    """A program that speaks the protocol of `c3d move`: a line with a position in, a move out.
+
+    It is sent only positions at the start of a move, and answers each with a whole move.
+    """
 
     def __init__(self, name: str, game: Game, timeout: float) -> None:
         super().__init__(name, game, timeout)
-        self._later_parts: dict[bytes, int] = {}  # of its latest moves, by the position before each
+        # The agent is asked for one action at a time. This keeps the later parts of the program's
+        # recent moves, keyed by the position before each part.
+        self._later_parts: dict[bytes, int] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Program, (self.name, self.game, self._timeout)
 
     def _ask(self, positions: Positions) -> list[int]:
         boards, is_mid_move = positions.boards, self.game.layout.is_mid_move(positions.boards)
-        # Part of a move may have been made for it, at random. It then takes the first legal action.
+        # A move may have been started for the program at random, and the protocol cannot ask it to
+        # finish one. The first legal action is then taken.
         actions = positions.legal.argmax(axis=1)
         for row in np.flatnonzero(is_mid_move):
             actions[row] = self._later_parts.get(boards[row].tobytes(), actions[row])
@@ -69,12 +77,15 @@ class Program(ExternalProgram):
 
 
 _MOVE = re.compile(r"(SUGGEST\s+)?(-?\d{1,9})\s*,\s*(-?\d{1,9})", re.IGNORECASE)
-_NO_LIMIT = 2**31 - 1  # milliseconds, as the protocol says it
-_PAUSE_SECONDS = 0.01  # some engines drop a command that follows their move at once
+_NO_LIMIT = 2**31 - 1  # the protocol's value for unlimited time, in milliseconds
+_PAUSE_SECONDS = 0.01  # some engines miss a command that is sent right after their move
 
 
 class GomocupEngine(ExternalProgram):
-    """It is given `ms` for each move, and `timeout` seconds beyond that before we give it up."""
+    """A Gomoku engine that speaks the Gomocup protocol.
+
+    It is told that it has `ms` for each move, and fails if it takes `timeout` seconds more.
+    """
 
     _farewell = b"END\r\n"
     plays_one_game = True
@@ -93,6 +104,8 @@ class GomocupEngine(ExternalProgram):
         return list(map(self._move, positions.boards, positions.legal))
 
     def _move(self, board: Array, legal: Array) -> int:
+        # If the only change since the engine's last move is one new stone of its opponent's, send
+        # that move. Otherwise start a new game from the whole board.
         changed = [] if self._known is None else np.flatnonzero(board != self._known).tolist()
         if (
             self._known is not None
@@ -108,7 +121,7 @@ class GomocupEngine(ExternalProgram):
             raise self._fault(f"answered {answer[:200]!r} in place of a move", board)
         (width, _, _), x, y = self.game.shape, int(found[2]), int(found[3])
         cell = self._legal(x + width * y if 0 <= x < width else -1, answer, board, legal)
-        if found[1]:  # a suggestion waits for the manager's word
+        if found[1]:  # the engine only suggested the move, and waits to be told to play it
             self._exchange([f"PLAY {self._point(cell)}"], board)
         self._known = np.where(np.arange(len(board)) == cell, 1, board)
         time.sleep(_PAUSE_SECONDS)
@@ -116,7 +129,7 @@ class GomocupEngine(ExternalProgram):
 
     def _begin_game(self, board: Array) -> None:
         if self._process and self._exchange(["RESTART"], board).upper() != "OK":
-            self.close()  # it need not know that command
+            self.close()  # RESTART is optional in the protocol, so start a new process
         if not self._process:
             width, height, _ = self.game.shape
             start = f"START {width}" if width == height else f"RECTSTART {width},{height}"
@@ -130,7 +143,11 @@ class GomocupEngine(ExternalProgram):
         return f"{x},{y}"
 
     def _stones(self, board: Array) -> list[str]:
-        """By turns, ending with the opponent's, as some engines take them for the game's moves."""
+        """The stones as lines of a BOARD command.
+
+        They alternate between the sides and end with the opponent's, since some engines replay them
+        as the moves of the game.
+        """
         theirs, own = (
             [f"{self._point(cell)},{field}" for cell in np.flatnonzero(board == stone).tolist()]
             for stone, field in ((-1, 2), (1, 1))
@@ -139,7 +156,7 @@ class GomocupEngine(ExternalProgram):
         return [stone for stone in last_first if stone][::-1]
 
     def _exchange(self, lines: list[str], board: Array) -> str:
-        """Send the lines, and return the answer. Engines say much else, which is passed over."""
+        """Send the lines, and return the answer. Other output, such as messages, is skipped."""
         process = self._send([f"{line}\r\n" for line in lines], board)
         while True:
             answer = self._read_line(process, board)

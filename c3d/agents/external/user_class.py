@@ -1,4 +1,4 @@
-"""The user's own `Agent`, with its answers checked and its failures reported by name."""
+"""Running the user's own `Agent` subclass: checking its answers, and reporting its failures."""
 
 import inspect
 import traceback
@@ -22,7 +22,11 @@ def _described(error: BaseException) -> str:
 
 
 def construct(name: str, game: Game | None, options: Mapping[str, Any]) -> Agent:
-    """The class is given the game, unless it takes none or has a default and none is asked for."""
+    """Import the class that `name` names, and make an instance with these options.
+
+    The game is passed as the first argument if that parameter has no default, or if it is called
+    `game` and the caller gave one.
+    """
     own_class = import_class(name, Agent)  # type: ignore[type-abstract]
     positional = []
     for first in list(inspect.signature(own_class).parameters.values())[:1]:
@@ -72,7 +76,7 @@ class UserAgent(ExternalAgent):
     def pick_actions(self, positions: Positions, rng: np.random.Generator) -> Array:
         boards = positions.boards
         if type(self._agent).moves is Agent.moves or not len(boards):
-            return super().pick_actions(positions, rng)  # by way of the checks on its labels
+            return super().pick_actions(positions, rng)  # uses its labels, which are checked
         return self._legal(self._ask(lambda some: self._agent.moves(some, rng), boards), positions)
 
     def explain(self, board: Array, move: int) -> str | None:
@@ -85,7 +89,7 @@ class UserAgent(ExternalAgent):
             try:
                 return method(some.copy())
             except (Exception, SystemExit) as error:
-                for board in some if len(some) > 1 else ():  # find the one that it fails on
+                for board in some if len(some) > 1 else ():  # find which board makes it fail
                     attempt(board[None])
                 raise self._fault(f"raised {_described(error)}", some[0]) from error
 

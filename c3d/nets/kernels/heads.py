@@ -1,4 +1,4 @@
-"""What both networks end in: the policy and value heads, and the derivative of the loss."""
+"""The policy and value heads, which both networks' kernels share, and the gradient of the loss."""
 
 import math
 from typing import NamedTuple
@@ -18,7 +18,9 @@ from c3d.nets.kernels.simd import (
 )
 from c3d.utils.arrays import Array
 
-# The rows of a network's `heads`. From BUTTONS on there is one for each action that is not a cell.
+# The rows of a network's `heads` array. NOISE is the vector that a cell's noise multiplies, and the
+# others are the weights of the output layers. From BUTTONS on there is a row for each action that
+# is not a cell.
 NOISE, POLICY, VALUE, VALUE_BIAS, BUTTONS = range(5)
 
 
@@ -49,6 +51,7 @@ def head_backward(
     d_heads: Array,
     d_hidden: Array,
 ) -> None:
+    """The backward pass of `head`. It adds to `d_heads`, and sets `d_hidden[row]`."""
     for j in range(0, hidden.shape[1], LANES):
         sums = add_scaled(read(hidden, row, j), noise, read(heads, NOISE, j))
         d_sums = where_positive(sums, add_scaled(zeros(heads), d_output, read(heads, which, j)))
@@ -57,19 +60,21 @@ def head_backward(
         write(d_hidden, row, j, d_sums)
 
 
-# The derivative of the trainer's loss for one board, so that a kernel can go on into its backward
-# pass without returning to Python. `training/loss.py` defines the loss, in torch.
+# -- The gradient of the loss
+#
+# `training/loss.py` defines the loss in torch. Its gradient for one board is repeated here, so that
+# a kernel can go from the forward pass to the backward pass without returning to Python.
 
 
 class Shard(NamedTuple):
     """Some rows of a minibatch, with room for the network's outputs."""
 
-    boards: Array  # [B, cells] int8
-    legal: Array  # [B, cells]
+    boards: Array  # [B, position_size] int8
+    legal: Array  # [B, actions]
     noise: Array  # [B, cells]
-    target_policy: Array  # [B, cells]
+    target_policy: Array  # [B, actions]
     target_values: Array  # [B]
-    logits: Array  # [B, cells]
+    logits: Array  # [B, actions]
     values: Array  # [B]
 
 
@@ -83,7 +88,10 @@ class LossWeights(NamedTuple):
 
 @helper
 def loss_backward(shard: Shard, row: int, weights: LossWeights, d_logits: Array) -> float:
-    """Mask the row's logits and fill in `d_logits`. Return the gradient before the value's tanh."""
+    """Mask the row's logits, and fill in their gradient, `d_logits`.
+
+    Return the gradient with respect to the value before its tanh.
+    """
     logits, legal, highest = shard.logits[row], shard.legal[row], MASKED
     for cell in range(len(logits)):
         logits[cell] = logits[cell] if legal[cell] else MASKED
@@ -92,7 +100,8 @@ def loss_backward(shard: Shard, row: int, weights: LossWeights, d_logits: Array)
     for cell in range(len(logits)):
         d_logits[cell] = math.exp(logits[cell] - highest) if legal[cell] else 0.0
         total += d_logits[cell]
-    # The cross-entropy and the z-loss both reach a logit in proportion to its probability.
+    # For both the cross-entropy and the z-loss, a logit's gradient has a term that is proportional
+    # to its probability, so one factor serves both.
     scale = (weights.policy + 2 * weights.z_loss * (highest + math.log(total))) / total
     for cell in range(len(logits)):
         d_logits[cell] = scale * d_logits[cell] - weights.policy * shard.target_policy[row, cell]

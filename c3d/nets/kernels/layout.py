@@ -1,4 +1,10 @@
-"""How each network's weights are laid out for its kernels: padded, in one block of floats."""
+"""How each network's weights are laid out for its kernels.
+
+A torch module keeps its weights in many named tensors. The kernels take one flat *block* of floats,
+in which each row is padded to a whole number of SIMD vectors, and constant factors are already
+multiplied in. A `KernelLayout` records where each weight goes in the block, and allocates the
+kernels' working memory.
+"""
 
 import functools
 import math
@@ -43,21 +49,24 @@ def padded(width: int) -> int:
 
 class KernelLayout(ABC):
     kernels: Kernels
-    places: dict[str, Array]  # for each of the module's weights, by name and in its shape
+    places: dict[str, Array]  # for each of the module's tensors, its weights' indices in the block
 
     def __init__(self, width: int, shapes: list[tuple[int, ...]]) -> None:
         self._width, self._shapes = width, shapes
         self._ends = np.cumsum([math.prod(shape) for shape in shapes]).tolist()
         self.size = self._ends[-1]
-        self.scales = np.ones(self.size, np.float32)  # what each weight is multiplied by
+        self.scales = np.ones(self.size, np.float32)  # the constant factor of each entry
 
     @abstractmethod
     def view(self, block: Array) -> Any:
-        """The weights as the kernels take them."""
+        """The block as the named tuple of arrays that the kernels take. Nothing is copied."""
 
     @abstractmethod
     def new_network(self, weights: Any, keeps_layers: bool = False) -> Any:
-        """The weights with working memory, for one thread. A backward pass needs every round's."""
+        """The weights together with working memory, for use by one thread.
+
+        `keeps_layers` keeps the activations of every layer, which a backward pass needs.
+        """
 
     @abstractmethod
     def new_gradients(self, network: Any) -> Any:
@@ -65,21 +74,21 @@ class KernelLayout(ABC):
 
     @abstractmethod
     def transposed(self, weights: Any, out: Any) -> Any:
-        """The matrices that carry gradients back. `out` is None, or an earlier result to reuse."""
+        """The transposed matrices, for the backward pass. `out` is None, or a result to reuse."""
 
     def precompute(self, weights: Any) -> Any:
-        """Work out the parts of the block that follow from the others."""
+        """Fill in the parts of the block that are computed from the other weights."""
         return weights
 
-    def precompute_backward(self, weights: Any, d_weights: Any) -> None:  # noqa: B027 - it may have none
-        """Pass the gradients of those parts on to the weights that they are made of."""
+    def precompute_backward(self, weights: Any, d_weights: Any) -> None:  # noqa: B027 - optional
+        """Pass the precomputed parts' gradients back to the weights that they are computed from."""
 
     def quantised(self, weights: Any) -> Any:
-        """The weights in 16 bits, or None if there is no such form of them."""
+        """The weights as 16-bit integers, or None if this network cannot be quantised."""
         return None
 
     def pack(self, named: Mapping[str, Array]) -> Any:
-        """From the module's weights. Padding stays 0."""
+        """Copy the module's weights into a new block, and return its view. Padding stays 0."""
         block = aligned_zeros(self.size)
         for name, places in self.places.items():
             block[places] = named[name]
@@ -91,11 +100,14 @@ class KernelLayout(ABC):
         return [block[start:end].reshape(shape) for start, end, shape in spans]
 
     def _linear(self, squares: Array) -> Array:
-        """As torch holds a layer: `[outputs, inputs]`."""
+        """Join a layer's padded square matrices into one, `[outputs, inputs]`, as torch has it."""
         return squares[:, : self._width, : self._width].reshape(-1, self._width).T
 
     def _shared_places(self, at: Any) -> dict[str, Array]:
-        """Those of what both kinds have: the cells' steps, the contexts and the heads."""
+        """The `places` of the weights that both networks have: cell steps, contexts and heads.
+
+        `at` is a view of a block in which each entry holds its own index.
+        """
         width, steps = self._width, len(at.cell_steps)
         places = {
             "cell_start": at.cell_start[:, :width],
@@ -114,7 +126,7 @@ class KernelLayout(ABC):
         return places
 
 
-assert SUMMARY_SIZE + 1 == TILE  # with the bias, the summary is one tile of a product
+assert SUMMARY_SIZE + 1 == TILE  # `add_product` needs the summary and its bias to fill a tile
 
 
 class LineNetLayout(KernelLayout):

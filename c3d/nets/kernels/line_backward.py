@@ -1,4 +1,7 @@
-"""The backward pass: `forward.py` in reverse. `d_x` is the gradient of the loss by `x`.
+"""The line network's backward pass, which follows `line_forward.py` in reverse.
+
+`d_x` is the gradient of the loss with respect to `x`. A function here that has the same name as one
+in `line_forward.py` is its backward pass.
 
 Each board goes through the forward pass, the loss and the backward pass before the next begins, so
 that its activations are still in the cache.
@@ -48,7 +51,7 @@ from c3d.utils.arrays import Array
 
 
 class Transposed(NamedTuple):
-    """The matrices of the same names in `Weights`, to carry gradients back through them."""
+    """The transposes of the matrices of the same names in `Weights`."""
 
     cell_steps: Array
     line_steps: Array
@@ -56,7 +59,7 @@ class Transposed(NamedTuple):
 
 
 class Gradients(NamedTuple):
-    """Those of one board's activations, each `[rows, width]`, at the layer reached."""
+    """The gradients of one board's activations at the current layer, each `[rows, width]`."""
 
     cells: Array
     lines: Array
@@ -82,7 +85,7 @@ def new_gradients(network: CompiledNetwork) -> Gradients:
 
 
 def undo_look_ups(weights: Weights, d_weights: Weights) -> None:
-    """Pass the gradients of the first round's look-ups on to the weights that they are made of."""
+    """The backward pass of `fill_look_ups`: pass each table's gradient on to its two factors."""
     w, d = weights, d_weights
     for start, d_start, matrix, d_matrix, d_product in (
         (w.cell_start, d.cell_start, w.cell_steps[0, OWN], d.cell_steps[0, OWN], d.first_cells),
@@ -108,9 +111,9 @@ def _context(
     d: Gradients,
     d_weights: Weights,
 ) -> None:
-    """From `d.context`, back through the view of the whole board to every cell and line."""
+    """Pass `d.context` back through the pooling over the board, to every cell and line."""
     graph, kept, with_maxima = network.graph, network.activations, network.weights.is_version_2
-    slot = slot_of(kept, step)  # the value head shares the last round's view
+    slot = slot_of(kept, step)  # the value head reads the same pooled vectors as the last step
     whole, matrices, d_matrices = kept.wholes[slot], back.contexts[step], d_weights.contexts[step]
     add_transposed_product(whole[SUMMARY], 1, d.context, d_weights.summaries[step])
     for part, vectors, count, d_vectors in (  # the casts give both entries one type
@@ -128,7 +131,7 @@ def _context(
 def _update(
     weights: Weights, sums: Array, after: Array, count: int, d: Array, d_sums: Array
 ) -> None:
-    """`d` is the gradient of the updated vectors, and becomes that of those before."""
+    """Turn `d` from the gradient after the update into the one before it, and fill in `d_sums`."""
     if weights.is_version_2:
         through_relu(after, d, count, d)
     through_relu(after if weights.is_version_2 else sums, d, count, d_sums)
@@ -143,7 +146,10 @@ def _cell_layer(
     d: Gradients,
     d_weights: Weights,
 ) -> None:
-    """The messages come last, since going back through their pooling uses up `d.sums`."""
+    """Pass `d.sums` back through a cell step, to its weights and to its inputs.
+
+    The messages from lines come last, since `pool_backward` overwrites `d.sums`.
+    """
     graph, inputs, count = network.graph, network.activations.cells[step], sizes.cells
     matrices, d_matrices = back.cell_steps[step], d_weights.cell_steps[step]
     if len(matrices) > ABOVE:

@@ -1,4 +1,9 @@
-"""The forward pass, in floats or in integers, as its weights are."""
+"""The line network's forward pass, which computes the same function as `LineNet.heads`.
+
+For each board it builds the graph of the cells and lines in play (`line_graph.py`), passes messages
+along it layer by layer, and applies the two heads. The same source is compiled for floats and for
+16-bit integers (`quantise.py`), according to the type of the weights.
+"""
 
 import math
 from typing import NamedTuple
@@ -43,25 +48,25 @@ from c3d.utils.arrays import Array
 
 
 class Activations(NamedTuple):
-    """All that a pass works out for one board.
+    """The intermediate results of a forward pass over one board.
 
-    The backward pass reads every round's. Without one, each round writes over the last, and so
-    they all stay in the processor's first cache.
+    The backward pass needs those of every layer. For inference the layer axis has length 1, and
+    each layer overwrites the one before, so that everything stays in the processor's L1 cache.
     """
 
-    cells: Array  # [round, parts, rows, width] the inputs of each layer, by part
-    lines: Array  # [round, OWN and MESSAGES, rows, width]
-    cell_sums: Array  # [round, rows, width] its outputs, before the relu
-    line_sums: Array  # [round, rows, width]
-    from_lines: Array  # [round, rows, width] each line's message to its cells
-    # The rest are floats in any case.
-    unit: Array  # [1] what stands for 1 in the latest round; 0 if integers were not precise
-    wholes: Array  # [round, CELLS to CONTEXT, 1, width] the view of the whole board
+    cells: Array  # [layers, parts, rows, width] the inputs of each layer, by part
+    lines: Array  # [layers, OWN and MESSAGES, rows, width]
+    cell_sums: Array  # [layers, rows, width] the outputs of each layer, before the relu
+    line_sums: Array  # [layers, rows, width]
+    from_lines: Array  # [layers, rows, width] each line's message to its cells
+    # The remaining arrays hold floats even in a quantised network.
+    unit: Array  # [1] the current scale (see `quantise.py`), or 0 if integers were too imprecise
+    wholes: Array  # [layers, 4, 1, width] pooled CELLS and LINES, the SUMMARY and the CONTEXT
     value_hidden: Array  # [1, width] the value head's hidden layer
 
 
 class CompiledNetwork(NamedTuple):
-    """A network as kernels take it. One thread at a time, since it includes working memory."""
+    """A network as the kernels take it. It includes working memory, so each thread needs one."""
 
     table: LineTable
     weights: Weights
@@ -71,7 +76,7 @@ class CompiledNetwork(NamedTuple):
 
 class QuantisedNetwork(NamedTuple):
     integers: CompiledNetwork
-    floats: linking.Closure  # the kernel `forward`, with the same network in floats
+    floats: linking.Closure  # the fallback: `forward`, bound to the same network in floats
 
 
 def new_compiled_network(
@@ -104,7 +109,7 @@ def _context(weights: Weights, step: int, whole: Array, out: Array) -> None:
 
 @inline
 def slot_of(kept: Activations, step: int) -> int:
-    """Where this round's activations are."""
+    """The index of this step's activations, which is always 0 unless every layer's are kept."""
     return min(step, len(kept.cells) - 1)
 
 
@@ -112,6 +117,7 @@ def slot_of(kept: Activations, step: int) -> int:
 def _view_whole_board(
     weights: Weights, kept: Activations, sizes: Sizes, step: int, board_cells: int
 ) -> None:
+    """Pool all the cells and all the lines, and write the summary: the inputs of the context."""
     slot = slot_of(kept, step)
     whole = kept.wholes[slot]
     pool_all(weights.is_version_2, kept.cells[slot, OWN], sizes.cells, whole[CELLS])
@@ -126,6 +132,7 @@ def _view_whole_board(
 def _cell_layer(
     weights: Weights, graph: BoardGraph, kept: Activations, sizes: Sizes, step: int
 ) -> None:
+    """Compute each cell's sums from itself, its lines, its column neighbours and the context."""
     slot = slot_of(kept, step)
     inputs, matrices, sums = kept.cells[slot], weights.cell_steps[step], kept.cell_sums[slot]
     context, limit = kept.wholes[slot, CONTEXT], kept.unit[0] * weights.context_limit
@@ -140,7 +147,7 @@ def _cell_layer(
     else:
         broadcast(context, sizes.cells, 1.0, sums)
         add_product(inputs[OWN], sizes.cells, matrices[OWN], sums)
-        # The product comes first, since there are seldom more lines in play than cells.
+        # Multiply before pooling, since there are seldom more lines in play than cells.
         messages, aggregated = kept.from_lines[slot], inputs[MESSAGES]
         clear(messages, sizes.lines)
         add_product(kept.lines[slot, OWN], sizes.lines, matrices[MESSAGES], messages)
@@ -149,7 +156,7 @@ def _cell_layer(
             to_cells = graph.link_lines, sizes.links, aggregated, graph.link_cells
             pool(weights.is_version_2, messages, *to_cells)
             add_rows(aggregated, sizes.cells, sums)
-        else:  # with no maxima to take, they can go straight into the sums
+        else:  # version 1 only sums, so the messages can be added straight to `sums`
             send(messages, graph.link_lines, sizes.links, sums, graph.link_cells)
     if len(matrices) > ABOVE:
         clear(inputs[ABOVE], sizes.cells)
@@ -165,6 +172,7 @@ def _cell_layer(
 def _line_layer(
     weights: Weights, graph: BoardGraph, kept: Activations, sizes: Sizes, step: int
 ) -> None:
+    """Compute each line's sums from itself and its cells, which have already been updated."""
     slot = slot_of(kept, step)
     inputs, matrices, sums = kept.lines[slot], weights.line_steps[step], kept.line_sums[slot]
     if step == 0:
@@ -200,7 +208,8 @@ def pass_messages(network: CompiledNetwork, board: Array) -> Sizes:
         _view_whole_board(weights, kept, sizes, step, len(board))
         _cell_layer(weights, graph, kept, sizes, step)
         now, then = slot_of(kept, step), slot_of(kept, step + 1)
-        # An overflow in any sums but the last shows in the vectors that they are added to.
+        # `make_room` finds an overflow in a layer's sums once they are added to the vectors. The
+        # last step's sums are not added to anything, so they have to be checked here.
         unchecked = sizes.cells if step == layers else 0
         if not is_precise(weights, kept.unit[0], kept.wholes[now], kept.cell_sums[now], unchecked):
             kept.unit[0] = 0
@@ -224,7 +233,7 @@ def apply_heads(network: CompiledNetwork, sizes: Sizes, noise: Array, logits: Ar
         logits[cell] = OUT_OF_PLAY
     for row in range(sizes.cells):
         cell = graph.row_cells[row]
-        if graph.cell_kinds[row] % DEPTHS == 0:  # a cell above an empty one needs no logit
+        if graph.cell_kinds[row] % DEPTHS == 0:  # a cell above an empty one is not playable
             logits[cell] = head(heads, POLICY, hidden, row, unit * clipped(noise[cell])) / unit
     return math.tanh(head(heads, VALUE, kept.value_hidden, 0, 0.0) / unit + heads[VALUE_BIAS, 0])
 
@@ -242,6 +251,7 @@ def forward(
 def forward_quantised(
     network: QuantisedNetwork, boards: Array, noise: Array, logits: Array, values: Array
 ) -> None:
+    """Evaluate each board in integers, and again in floats if those were not precise enough."""
     for b in range(len(boards)):
         sizes = pass_messages(network.integers, boards[b])
         if network.integers.activations.unit[0]:

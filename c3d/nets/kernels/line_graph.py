@@ -1,6 +1,11 @@
-"""One board as a graph: the cells and lines in play as rows, and the links between them.
+"""Turning one board into the graph on which the line network's kernels pass messages.
 
-To spare branches, each entry is written first, and then counted only if it is wanted.
+Each cell and each line that is in play gets a *row* in the arrays of activations. Those are the
+empty cells and the open lines or, for a sparse network, only the ones near the stones. A *link*
+joins a cell's row to the row of a line through that cell.
+
+Unpredictable branches are slow. So the lists here are built by always writing the next entry, and
+then advancing the count only if that entry is wanted.
 """
 
 from typing import NamedTuple
@@ -15,10 +20,10 @@ from c3d.nets.spec import LineNetSpec
 from c3d.utils.arrays import Array
 
 _MOVER, _OTHER, _NOBODY = range(3)  # who owns a line
-# A line with stones is *idle* if it is open but has too few to be in play. The first two rows of
-# the tallies count those, by owner.
-_IN_PLAY, _SHUT = 2, 3
-# A line's count of stones has the mover's in its low bits, and the other's above.
+# In a sparse graph, an open line is *idle* if it has stones, but too few to be in play. The rows of
+# `tallies` count the mover's idle lines, the other side's, the lines in play, and the closed lines.
+_IN_PLAY, _CLOSED = 2, 3
+# An entry of `stones` counts the mover's stones in its low bits, and the other side's above them.
 _OTHERS_SHIFT = 16
 _OWN_MASK = (1 << _OTHERS_SHIFT) - 1
 # An entry of `fullest` has the number of lines in its low bits. Above those is how full they
@@ -28,43 +33,47 @@ _NUMBER_MASK = (1 << _FULLNESS_SHIFT) - 1
 
 
 class BoardGraph(NamedTuple):
-    parity: bool  # the network's options of these names
+    """One board's graph, in arrays that are reused. `Sizes` says how much of each is in use."""
+
+    parity: bool  # this and `sparse` are as in `LineNetSpec`
     sparse: bool
-    has_overlaps: bool  # from version 2
+    has_overlaps: bool  # true for version 2 of the network
     directions: Array  # [lines]
     fullest: Array  # [cells, 2 * directions] each side's fullest lines; see `encoding.OVERLAPS`
-    tallies: Array  # [4, cells] of the lines with stones through each cell
+    tallies: Array  # [4, cells] counts of the lines with stones through each cell
     rows: Array  # 0, 1, 2 and so on
-    zeros: Array  # to send every row to the first
-    in_play: Array  # [cells] 1 for each cell that has a row...
-    row_of: Array  # [cells] ...and that row
-    row_cells: Array  # by row: each cell in play...
-    cell_kinds: Array  # ...and its kind
-    stones: Array  # [lines]
-    row_lines: Array  # by row: each line in play...
-    line_kinds: Array  # ...and its kind
-    link_cells: Array  # for each link, the row of a cell...
-    link_lines: Array  # ...the row of a line that holds it...
-    link_kinds: Array  # ...that line's kind, or KINDS plus an overlap...
-    link_copies: Array  # ...and how many such lines the link stands for
-    uppers: Array  # under gravity, the rows of each empty cell...
-    lowers: Array  # ...and of the empty cell beneath it
+    zeros: Array  # all 0: as a list of receivers, it pools every row into row 0
+    in_play: Array  # [cells] 1 for each cell that has a row
+    row_of: Array  # [cells] each such cell's row
+    row_cells: Array  # the cell in each row
+    cell_kinds: Array  # the kind of the cell in each row: its depth and perhaps its parity
+    stones: Array  # [lines] both sides' numbers of stones in each line
+    row_lines: Array  # the line in each row
+    line_kinds: Array  # the kind of the line in each row
+    link_cells: Array  # each link's cell, as a row
+    link_lines: Array  # each link's line, as a row
+    link_kinds: Array  # each link's kind of line, or KINDS plus the number of an overlap
+    link_copies: Array  # how many lines of that kind each link stands for
+    uppers: Array  # under gravity, the row of each empty cell that is above another empty cell
+    lowers: Array  # the row of the cell beneath each of `uppers`
 
 
 class Sizes(NamedTuple):
     cells: int
     lines: int
     links: int
-    first_links: int  # those of the first round, when a cell also hears overlaps and idle lines
+    # The first layer's links, which also include overlaps and idle and empty lines.
+    first_links: int
     stacked: int  # pairs of `uppers` and `lowers`
     empties: int
-    lead: int  # the mover's, in points
+    lead: int  # the mover's complete lines, less the other side's
 
 
 def new_graph(rules: LineRules, spec: LineNetSpec) -> BoardGraph:
     directions = line_directions(rules)
     fullest = np.zeros((rules.cells, 2 * (int(directions.max()) + 1)), np.int16)
-    # One length suits them all. It has room for the entry that is written past the last link.
+    # All the lists get one length, which is enough for the longest. The 1 leaves room for the
+    # unwanted entry that may be written after the last link.
     length = line_table(rules).lines.size + 3 * rules.cells + fullest.size + 1
     tallies, rows = np.zeros((4, rules.cells), np.uint32), np.arange(length, dtype=np.uint32)
     options = spec.parity, spec.sparse, spec.version == 2
@@ -82,9 +91,9 @@ def _line_kind(owner: int, lacking: int) -> int:
 def _count_stones(table: LineTable, board: Array, graph: BoardGraph) -> tuple[int, int]:
     """List the lines with stones in `row_lines`. Return their number, and that of empty cells.
 
-    It goes by the stones, so that the empty parts of a large board cost little.
+    It loops over the stones and not the lines, so the empty parts of a large board cost little.
     """
-    filled_cells, filled, listed = graph.row_cells, 0, 0  # not yet in use
+    filled_cells, filled, listed = graph.row_cells, 0, 0  # `row_cells` is free to use as scratch
     for cell in range(len(board)):
         filled_cells[filled] = cell
         filled += board[cell] != 0
@@ -116,7 +125,10 @@ def _note_overlaps(
 
 @inline
 def _list_lines(table: LineTable, graph: BoardGraph, with_stones: int) -> tuple[int, int]:
-    """Those in play. Return their number and the mover's lead. A sparse graph tallies the rest."""
+    """Give each line in play a row. Return their number, and the mover's lead.
+
+    This also fills in `fullest` and, for a sparse graph, `tallies`.
+    """
     connect, count, lead = table.lines.shape[1], 0, 0
     for i in range(with_stones if graph.sparse else len(table.lines)):
         line = graph.row_lines[i] if graph.sparse else graph.rows[i]
@@ -132,7 +144,7 @@ def _list_lines(table: LineTable, graph: BoardGraph, with_stones: int) -> tuple[
         if graph.has_overlaps and is_open and stones:
             _note_overlaps(table, graph, line, owner, connect - stones)
         if graph.sparse:
-            tally = np.uint64(_IN_PLAY if is_in_play else owner if is_open else _SHUT)
+            tally = np.uint64(_IN_PLAY if is_in_play else owner if is_open else _CLOSED)
             for k in range(connect):
                 graph.tallies[tally, table.lines[line, k]] += 1
     return count, lead
@@ -140,7 +152,7 @@ def _list_lines(table: LineTable, graph: BoardGraph, with_stones: int) -> tuple[
 
 @inline
 def _mark_cells_in_play(table: LineTable, board: Array, graph: BoardGraph) -> None:
-    """As `Features.in_play` does."""
+    """Fill in `in_play`: the empty cells or, if sparse, those that `Features.in_play` picks."""
     connect, tallies, near_cells = table.lines.shape[1], graph.tallies, 0
     for cell in range(len(board) if graph.sparse else 0):
         idle = tallies[_MOVER, cell] + tallies[_OTHER, cell]
@@ -153,7 +165,10 @@ def _mark_cells_in_play(table: LineTable, board: Array, graph: BoardGraph) -> No
 
 @inline
 def _list_cells(table: LineTable, board: Array, graph: BoardGraph, empties: int) -> tuple[int, int]:
-    """Return the number of rows, and of stacked pairs."""
+    """Give each cell in play a row and a kind. Return the number of rows, and of stacked pairs.
+
+    Rows are numbered from the bottom up, so a cell's depth follows from that of the cell beneath.
+    """
     cells = stacked = 0
     for from_bottom in range(len(board)):
         cell = np.uint64(len(board) - 1 - from_bottom)
@@ -175,7 +190,7 @@ def _list_cells(table: LineTable, board: Array, graph: BoardGraph, empties: int)
 
 @inline
 def _list_links(table: LineTable, graph: BoardGraph, lines: int) -> int:
-    """Those of the lines in play. Return their number."""
+    """Link each line in play to its cells that are in play. Return the number of links."""
     links = 0
     for row in range(lines):
         line, kind = graph.row_lines[row], graph.line_kinds[row]
@@ -190,7 +205,11 @@ def _list_links(table: LineTable, graph: BoardGraph, lines: int) -> int:
 
 @inline
 def _add_idle_links(table: LineTable, graph: BoardGraph, cells: int, links: int) -> int:
-    """Give each cell one link for all its idle or empty lines of a kind. Return the new number."""
+    """Add links for the open lines that are not in play. Return the new number of links.
+
+    Such a line has one stone or none, so there are three kinds. Each cell gets one link for each
+    kind, with the number of its lines of that kind in `link_copies`.
+    """
     connect, tallies = table.lines.shape[1], graph.tallies
     for owner in (_MOVER, _OTHER, _NOBODY):
         kind = _line_kind(owner, connect - (owner != _NOBODY))
@@ -199,7 +218,7 @@ def _add_idle_links(table: LineTable, graph: BoardGraph, cells: int, links: int)
             copies = np.int64(tallies[owner, cell])
             if owner == _NOBODY:
                 idle = tallies[_MOVER, cell] + tallies[_OTHER, cell]
-                with_stones = idle + tallies[_IN_PLAY, cell] + tallies[_SHUT, cell]
+                with_stones = idle + tallies[_IN_PLAY, cell] + tallies[_CLOSED, cell]
                 copies = np.int64(table.degree[cell] - with_stones)
             graph.link_cells[link], graph.link_kinds[link] = row, kind
             graph.link_copies[link] = copies

@@ -1,4 +1,4 @@
-"""A `LineNet`'s weights as the kernels want them: square matrices, padded, in one block."""
+"""A `LineNet`'s weights as the kernels take them, and the constants shared with its module."""
 
 from typing import NamedTuple
 
@@ -13,14 +13,15 @@ from c3d.utils.arrays import Array
 MESSAGE_SCALE = 0.25
 BOARD_SCALE = 1 / 32
 BOARD_MAXIMUM_SCALE = 0.5
-# The context is added to every cell, and the cells' sum makes the next context. On a board with
-# unusually many cells in play, that loop multiplies the vectors by 30 or so in each round. A few
-# such boards then swamp a deep network's gradient. A `clipped` network cuts the loop at this.
+# The context is added to every cell, and the next layer's context is computed from the sum of the
+# cells. On a board with unusually many cells in play, this feedback multiplies the vectors by about
+# 30 in each layer, and a few such boards then dominate a deep network's gradient. To prevent that,
+# a `clipped` network clamps each channel of the context to plus or minus this.
 CONTEXT_LIMIT = 8.0
 
 KINDS = CLOSED + 1
 OWN, MESSAGES, ABOVE, BENEATH = range(4)  # the parts of a cell's or a line's input
-CELLS, LINES, SUMMARY, CONTEXT = range(4)  # the parts of the whole board's view, and its outcome
+CELLS, LINES, SUMMARY, CONTEXT = range(4)  # the three inputs of the context, and the context itself
 
 
 class Weights(NamedTuple):
@@ -31,18 +32,19 @@ class Weights(NamedTuple):
 
     cell_start: Array  # [kinds of cell, width]
     line_start: Array  # [KINDS, width]
-    cell_steps: Array  # [rounds + 1, parts, width, width]
-    line_steps: Array  # [rounds, parts, width, width]
-    line_biases: Array  # [rounds, 1, width]
+    cell_steps: Array  # [layers + 1, parts, width, width]
+    line_steps: Array  # [layers, parts, width, width]
+    line_biases: Array  # [layers, 1, width]
     # The last of the contexts is the value head's hidden layer.
-    contexts: Array  # [rounds + 2, CELLS and LINES, width, width]
-    summaries: Array  # [rounds + 2, SUMMARY_SIZE + 1, width] the last row is the bias
+    contexts: Array  # [layers + 2, CELLS and LINES, width, width]
+    summaries: Array  # [layers + 2, SUMMARY_SIZE + 1, width] the last row is the bias
     heads: Array  # [4, width]
-    # In the first round there are only a few different vectors, so their products are looked up.
+    # The first layer's inputs depend only on each cell's or line's kind. So their products with its
+    # matrices are precomputed for every kind, and the kernels look them up.
     first_cells: Array  # cell_start @ cell_steps[0, OWN]
     first_messages: Array  # line_start @ cell_steps[0, MESSAGES], and then a row for each overlap
     first_lines: Array  # line_start @ line_steps[0, OWN]
-    first_unit: float  # what stands for 1 in the starts and the look-ups; see `quantise.py`
+    first_unit: float  # the scale of the starting vectors and the look-ups; see `quantise.py`
     context_limit: float  # infinite unless the network is clipped
     is_version_2: bool
 
@@ -56,7 +58,7 @@ def fill_look_ups(weights: Weights) -> Weights:
 
 
 def is_maximum(spec: LineNetSpec, width: int) -> Array:
-    """`[width]` which channels are pooled by their maximum; see `pooling.py`."""
+    """`[width]` which channels are pooled by their maximum and not their sum; see `rows.pool`."""
     return np.asarray((np.arange(width) % 2 == 1) & (spec.version == 2))
 
 
@@ -66,5 +68,9 @@ def board_scales(spec: LineNetSpec, width: int) -> Array:
 
 
 def cell_input_parts(game: Game, spec: LineNetSpec) -> int:
-    """A cell hears itself and its lines, and under gravity its neighbours in the column."""
+    """The number of vectors in the input of a cell step.
+
+    They are the cell's own and the pooled messages of its lines. Under gravity there is also the
+    vector of the cell above and, with `spec.beneath`, that of the cell beneath.
+    """
     return 2 + game.gravity + spec.beneath

@@ -1,7 +1,7 @@
-"""The pattern network's kernels. Read `../patternnet.py` first.
+"""The pattern network's forward and backward passes. Read `../patternnet.py` first.
 
-`d_x` is the gradient of the loss by `x`. As for the line network, each board goes through the
-forward pass, the loss and the backward pass before the next begins.
+`d_x` is the gradient of the loss with respect to `x`. As for the line network, each board goes
+through the forward pass, the loss and the backward pass before the next begins.
 """
 
 import math
@@ -44,7 +44,7 @@ from c3d.nets.windows import Windows
 from c3d.utils.arrays import Array
 
 OWN, AGGREGATED = range(2)  # the parts of a cell's input
-CELLS, SUMMARY = range(2)  # the parts of the view of the whole board
+CELLS, SUMMARY = range(2)  # the inputs of the context: the sum of all cells, and the summary
 
 
 class PatternWeights(NamedTuple):
@@ -52,18 +52,18 @@ class PatternWeights(NamedTuple):
 
     patterns: Array  # [rows, width]
     cell_start: Array  # [2 * cells, width]
-    filters: Array  # [rounds + 1, offsets, width]
-    cell_steps: Array  # [rounds + 1, OWN and HEARD, width, width]
-    contexts: Array  # [rounds + 2, 1, width, width] over the cells, so that it can take their sum
-    summaries: Array  # [rounds + 2, SUMMARY_SIZE + 1, width] the last row is the bias
+    filters: Array  # [layers + 1, offsets, width]
+    cell_steps: Array  # [layers + 1, OWN and AGGREGATED, width, width]
+    contexts: Array  # [layers + 2, 1, width, width] divided by `cells`, to turn a sum into a mean
+    summaries: Array  # [layers + 2, SUMMARY_SIZE + 1, width] the last row is the bias
     heads: Array  # [4 + buttons, width]
-    planes: Array  # [planes + cells * cell planes, width] none if the game has only stones
+    planes: Array  # [planes + cells * cell planes, width] empty for a game of plain stones
 
 
 class Inputs(NamedTuple):
     """One position as the network sees it, and how to read it from the game's array."""
 
-    cell_orders: Array  # [2, cells] for X and for O: the cell of the position that each one shows
+    cell_orders: Array  # [2, cells] for X and for O, the position's cell that is shown at each cell
     values: Array  # [1 + variables, 3] the fields of `Values`, for the cells and for each variable
     has_counts: bool  # these four are as in `Encoding`
     shows_side: bool
@@ -71,11 +71,12 @@ class Inputs(NamedTuple):
     buttons: int
     has_side: bool  # as in `Layout`
     board: Array  # [cells] the sign of each cell shown
-    # The entries of the planes that are not 0. Each adds an amount of a row of weights to a cell.
+    # The nonzero entries of the planes. Entry i adds `amounts[i] * weights.planes[rows[i]]` to the
+    # starting vector of `cells[i]`.
     rows: Array
     cells: Array
     amounts: Array
-    used: Array  # [1] how many there are
+    used: Array  # [1] the number of those entries
 
 
 def new_inputs(game: Game) -> Inputs:
@@ -155,22 +156,25 @@ def _list_planes(seen: Inputs, position: Array, weight_rows: int) -> None:
 
 
 class PatternNetwork(NamedTuple):
-    """With all that a pass works out for one board. Unless kept, a round writes over the last."""
+    """A network's weights, with the working memory of a forward pass over one board.
+
+    For inference the layer axis has length 1, and each layer overwrites the one before.
+    """
 
     windows: Windows
     weights: PatternWeights
     seen: Inputs
     cell_numbers: Array  # 0, 1, 2 and so on
-    start_rows: Array  # [cells] of `cell_start`
-    pattern_rows: Array  # [entries] of `patterns`
-    inputs: Array  # [round, OWN and HEARD, cells, width]
-    sums: Array  # [round, cells, width] before the relu
-    wholes: Array  # [round, CELLS and SUMMARY, 1, width]
-    context: Array  # [1, width] in the end, the value head's hidden layer
+    start_rows: Array  # [cells] the row of `cell_start` that each cell reads
+    pattern_rows: Array  # [entries] the row of `patterns` that each entry of a window reads
+    inputs: Array  # [layers, OWN and AGGREGATED, cells, width]
+    sums: Array  # [layers, cells, width] before the relu
+    wholes: Array  # [layers, CELLS and SUMMARY, 1, width]
+    context: Array  # [1, width] the current context, and finally the value head's hidden layer
 
 
 class PatternGradients(NamedTuple):
-    """Each is `[cells, width]`, at the layer reached."""
+    """The gradients of one board's activations at the current layer, each `[cells, width]`."""
 
     cells: Array
     sums: Array
@@ -181,6 +185,7 @@ class PatternGradients(NamedTuple):
 
 @helper
 def _look_up(network: PatternNetwork, board: Array, empties: int) -> None:
+    """Compute each cell's starting vector from its own embedding, its patterns and the planes."""
     windows, weights, cells = network.windows, network.weights, network.inputs[0, OWN]
     for window in range(len(windows.tables)):
         start, end, pattern = windows.starts[window], windows.starts[window + 1], 0
@@ -200,6 +205,7 @@ def _look_up(network: PatternNetwork, board: Array, empties: int) -> None:
 
 @helper
 def _aggregate(windows: Windows, filters: Array, cells: Array, aggregated: Array) -> None:
+    """The depthwise convolution: sum each cell's neighbours, each times its offset's filter."""
     for j in range(0, cells.shape[1], LANES):
         for cell in range(len(cells)):
             total = zeros(cells)

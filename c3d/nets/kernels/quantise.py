@@ -1,13 +1,16 @@
 """The line network in 16-bit integers, for searches.
 
-They take half the memory, and most processors multiply twice as many at once. A network of relus
-can be scaled as a whole: with every starting vector and bias multiplied by a *unit*, so is every
-activation. Activations grow with each round, and on some boards far more than on others. So the
-unit is halved as often as each board needs, which is called block floating point.
+Such integers take half the memory of floats, and most processors multiply twice as many at once.
 
-On a few boards that is not precise enough: a sum overflows, the unit gets too coarse, or the
-vectors that are pooled over the whole board are so large that the contexts magnify their rounding.
-Those boards are evaluated again in floats.
+A network of relus can be scaled as a whole: if every starting vector and bias is multiplied by the
+same number, so is every activation. That number is the *unit*, since it is what stands for 1.
+Activations grow with each layer, and on some boards far more than on others. So between layers the
+activations and the unit are halved together, as often as the board needs. This is known as block
+floating point.
+
+On a few boards that is not precise enough: a sum overflows, the unit gets too small, or the vectors
+pooled over the whole board are so large that the contexts magnify their rounding errors. Those
+boards are evaluated again in floats.
 """
 
 from typing import Any
@@ -21,21 +24,23 @@ from c3d.nets.kernels.rows import aligned_zeros, halve, peak
 from c3d.nets.kernels.simd import SHORT_LIMIT, WEIGHT_BITS
 from c3d.utils.arrays import Array
 
-# The largest activation that a round starts with. The rest of the range is room for its sums, of
-# which a clipped network needs less.
+# The largest activation that a layer may start with. The rest of the 16-bit range is headroom for
+# the layer's sums, of which a clipped network needs less.
 _LAYER_PEAK, _LAYER_PEAK_IF_CLIPPED = SHORT_LIMIT // 6, SHORT_LIMIT // 4
-_START_SHARE = 3 / 8  # of that, for the first round, which grows most
-_HEAD_SCALE = 0.25  # of the policy's hidden layer, which can be far larger than its inputs
+# The first layer grows the most, so it starts with only this share of the peak.
+_START_SHARE = 3 / 8
+_HEAD_SCALE = 0.25  # shrinks the policy's hidden layer, which can be far larger than its inputs
 # A sum this large may have saturated on the way, before its negative terms were added.
 _OVERFLOW = SHORT_LIMIT * 3 // 4
-# The largest channel of the whole board's pooled vectors that leaves the value precise. A clipped
-# network's contexts have a much higher gain, since clipping keeps them in range as it learns.
+# The value stays precise while each channel of the vectors pooled over the board is below this many
+# units. A clipped network's limit is lower, because the clip lets it learn much larger context
+# weights, which magnify rounding errors more.
 _MOST_POOLED, _MOST_POOLED_IF_CLIPPED = 900, 200
 _LEAST_UNIT = 12  # below this, the rounding of a single activation shows in the value
 
 
 class QuantisedWeights(Weights):
-    """Those of the cells and lines are integers. The heads and the contexts stay floats."""
+    """Weights whose cell and line steps are integers. The heads and the contexts stay floats."""
 
 
 @inline
@@ -55,7 +60,10 @@ def _shorts(values: Array) -> Array:
 
 
 def _paired(matrices: Array) -> Array:
-    """`[..., inputs / 2, width]` words, each of which holds the weights of two inputs."""
+    """Quantise matrices to int32 `[..., inputs / 2, width]`, as `simd.add_term` takes them.
+
+    Each entry holds the 16-bit weights of two consecutive inputs.
+    """
     *layers, inputs, width = matrices.shape
     pairs = matrices.reshape(*layers, inputs // 2, 2, width).swapaxes(-1, -2)
     return _shorts(pairs * 2**WEIGHT_BITS).view(np.int32).reshape(*layers, inputs // 2, width)
@@ -64,7 +72,8 @@ def _paired(matrices: Array) -> Array:
 def _with_smaller_head(weights: Weights) -> Weights:
     """The same function, with the policy's hidden layer scaled down and its output scaled up."""
     head = len(weights.line_steps)
-    # Small weights need no more room, and would lose precision. A clip would have to be scaled too.
+    # Small weights are unlikely to overflow, and would lose precision if they were scaled down. A
+    # clipped network is left alone, since its context limit would have to be scaled too.
     if abs(weights.cell_steps[head]).max() < 1 or _is_clipped(weights):
         return weights
     copies = {}
@@ -79,7 +88,7 @@ def _with_smaller_head(weights: Weights) -> Weights:
 
 
 def quantised(weights: Weights) -> QuantisedWeights | None:
-    """None if some weights are too large for 16 bits."""
+    """The weights in 16-bit integers, or None if some of them are too large for that."""
     w = _with_smaller_head(weights)
     start_peak = _START_SHARE * _layer_peak(weights)
     unit = start_peak / max(abs(w.cell_start).max(), abs(w.line_start).max(), 1)
@@ -103,9 +112,9 @@ def quantised(weights: Weights) -> QuantisedWeights | None:
 def make_room(
     weights: Weights, cells: Array, cell_rows: int, lines: Array, line_rows: int
 ) -> float:
-    """Halve the activations until the next round has room for its sums.
+    """Halve the activations until the next layer's sums have room not to overflow.
 
-    Return what they were multiplied by, or 0 if some may have overflowed already.
+    Return the factor that they were multiplied by, or 0 if some may have overflowed already.
     """
     raise NotImplementedError
 
@@ -134,7 +143,10 @@ def _halve_to_fit(
 
 @interface
 def is_precise(weights: Weights, unit: float, whole: Array, sums: Array, rows: int) -> bool:
-    """Whether to go on from a round's view of the `whole` board, and these `rows` of its sums."""
+    """Whether the forward pass is still precise enough to go on.
+
+    It checks the `unit`, the layer's pooled vectors in `whole`, and the first `rows` of its `sums`.
+    """
     raise NotImplementedError
 
 

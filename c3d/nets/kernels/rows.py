@@ -1,4 +1,8 @@
-"""Arithmetic on the first `count` rows of matrices, whose width is a multiple of LANES."""
+"""The matrix operations that the networks' kernels are made of.
+
+A matrix holds one vector in each row, and its width is a multiple of LANES. Matrices are allocated
+once, for the largest case, so most functions take the `count` of rows or links that are in use.
+"""
 
 import math
 
@@ -27,12 +31,12 @@ from c3d.nets.kernels.simd import (
 )
 from c3d.utils.arrays import Array
 
-TILE = 4  # rows that a product works on at once; a matrix that it multiplies by has a multiple
+TILE = 4  # the rows that a product handles at once; `len(matrix)` must be a multiple of it
 _CACHE_LINE = 64  # bytes
 
 
 def aligned_zeros(*shape: int, dtype: DTypeLike = np.float32) -> Array:
-    """They start on a cache line, as vectors that straddle two are slow to load."""
+    """An array of zeros that starts on a cache line, since a load that spans two lines is slow."""
     size = math.prod(shape)
     spare = np.zeros(size + _CACHE_LINE, dtype)
     start = -spare.__array_interface__["data"][0] % _CACHE_LINE // spare.itemsize
@@ -61,7 +65,7 @@ def add_product(left: Array, count: int, matrix: Array, out: Array) -> None:
             write(out, i + 1, j, add(read(out, i + 1, j), as_activations(b)))
             write(out, i + 2, j, add(read(out, i + 2, j), as_activations(c)))
             write(out, i + 3, j, add(read(out, i + 3, j), as_activations(d)))
-        for i in range(whole_tiles, count):  # four partial sums, so that none waits for the last
+        for i in range(whole_tiles, count):  # four partial sums, which can run in parallel
             a = b = c = d = zeros(matrix)
             for tile in range(len(matrix) // TILE):
                 k = tile * TILE
@@ -189,7 +193,7 @@ def halve(shorts: Array, count: int, times: int) -> None:
 
 @helper
 def through_relu(sums: Array, gradient: Array, count: int, out: Array) -> None:
-    """The gradient of `sums`, from that of `relu(sums)`."""
+    """The backward pass of a relu: `out = gradient * (sums > 0)`."""
     for j in range(0, out.shape[1], LANES):
         for i in range(count):
             write(out, i, j, where_positive(read(sums, i, j), read(gradient, i, j)))
@@ -199,23 +203,24 @@ def through_relu(sums: Array, gradient: Array, count: int, out: Array) -> None:
 def linear_backward(
     inputs: Array, count: int, transposed: Array, d_sums: Array, d_matrix: Array, d_inputs: Array
 ) -> None:
-    """Back through `sums += inputs @ matrix`."""
+    """The backward pass of `sums += inputs @ matrix`. It adds to `d_matrix` and `d_inputs`."""
     add_transposed_product(inputs, count, d_sums, d_matrix)
     add_product(d_sums, count, transposed, d_inputs)
 
 
-# Pooling: many vectors become one, as when a cell hears all its lines.
+# -- Pooling
 #
-# Each channel is summed or, `with_maxima`, only the even ones are. The odd ones then take the
-# largest value, or 0 if that is more. A sum can count threats, but only a maximum tells one strong
-# threat from many weak ones.
+# Pooling combines many vectors into one, as when a cell aggregates the messages of all its lines.
+# Without `with_maxima`, every channel is summed. With it, the even channels are summed, and each
+# odd channel takes the largest value, or 0 if all are negative. A sum can count threats, but only a
+# maximum tells one strong threat from many weak ones.
 
 
 @helper
 def pool(
     with_maxima: bool, source: Array, senders: Array, links: int, out: Array, receivers: Array
 ) -> None:
-    """Take each `source[senders[i]]` into `out[receivers[i]]`, which starts at 0."""
+    """Pool each `source[senders[i]]` into `out[receivers[i]]`. The caller clears `out` first."""
     if not with_maxima:
         send(source, senders, links, out, receivers)
         return
@@ -252,7 +257,11 @@ def pool_backward(
     d_pooled: Array,
     d_source: Array,
 ) -> None:
-    """Back through `pool`. It uses up `d_pooled`: of equal maxima, the first takes the gradient."""
+    """The backward pass of `pool`. It adds to `d_source`, and overwrites `d_pooled`.
+
+    If several senders tie for a maximum, only the first gets its gradient. To ensure that, the
+    gradient is set to 0 in `d_pooled` once a sender has taken it.
+    """
     if not with_maxima:
         send(d_pooled, receivers, links, d_source, senders)
         return

@@ -1,10 +1,12 @@
-"""Vectors of numbers for kernels, which stay in the processor's registers.
+"""SIMD vectors for Numba kernels: LANES numbers that stay in the processor's registers.
 
-Numba does not keep a loop's sums in registers by itself, and small matrix products are five
-times slower without that. LLVM splits these vectors into whatever the processor has.
+Numba does not keep a loop's sums in registers by itself, and small matrix products are five times
+slower without that. So each operation here is a Numba intrinsic, which emits LLVM vector
+instructions. LLVM splits the vectors into whatever size of register the processor has.
 
-Each operation takes floats, or the integers of a quantised network (see `quantise.py`): 16-bit
-*shorts* for activations, which saturate where they would overflow, and 32-bit *words* for sums.
+Most operations take either floats or the integers of a quantised network (see `quantise.py`). Those
+are 16-bit *shorts* for activations, whose sums saturate where they would overflow, and 32-bit
+*words* for longer sums.
 """
 
 import functools
@@ -19,14 +21,15 @@ from numba.extending import intrinsic, models, register_model
 
 @functools.cache
 def features() -> frozenset[str]:
-    """By LLVM's names, such as `avx2`. They follow NUMBA_CPU_FEATURES, where that is set."""
+    """The CPU features that Numba compiles for, such as `avx2`. NUMBA_CPU_FEATURES can set them."""
     *_, listed = cpu_target.target_context.codegen().magic_tuple()
     return frozenset(name[1:] for name in listed.split(",") if name.startswith("+"))
 
 
-# Kernels keep four vectors of sums, and without AVX-512 four of 32 floats leave no register free.
+# A matrix product keeps four vectors of sums in registers. Without AVX-512, four vectors of 32
+# floats would leave no register free.
 LANES = 32 if "avx512f" in features() else 16
-WEIGHT_BITS = 12  # those after the binary point, in a quantised matrix
+WEIGHT_BITS = 12  # the bits after the binary point in a quantised weight
 SHORT_LIMIT = 2**15 - 1
 _INDEX = ir.IntType(32)
 
@@ -72,7 +75,7 @@ def _in_every_lane(builder: Any, number: Any) -> Any:
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any, **flags: Any) -> Any:
-    """One of LLVM's own functions. Its full name ends with the type of its last argument."""
+    """Call an LLVM intrinsic, whose full name ends with the type of its last argument."""
     element = arguments[-1].type.element
     shape = ir.FunctionType(result, [x.type for x in arguments])
     full_name = f"llvm.{name}.v{LANES}{element.intrinsic_name}"
@@ -125,7 +128,7 @@ def write(typing: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
 
 @intrinsic
 def zeros(typing: Any, matrix: Any) -> Any:
-    """Of the matrix's type."""
+    """A vector of zeros, of the same type as the matrix's elements."""
     vector = VectorType(matrix.dtype)
     return vector(matrix), lambda *_: _constant(vector, 0)
 
@@ -182,7 +185,10 @@ def add_term(typing: Any, sums: Any, left: Any, row: Any, k: Any, weights: Any) 
 
 @intrinsic
 def as_activations(typing: Any, sums: Any) -> Any:
-    """The sums of a matrix product, on the scale of its inputs again."""
+    """Convert a matrix product's sums into activations.
+
+    Integer sums are divided by the weights' scale, rounded, and saturated to shorts.
+    """
 
     def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         if sums == _FLOATS:
@@ -195,7 +201,7 @@ def as_activations(typing: Any, sums: Any) -> Any:
 
 @intrinsic
 def widened(typing: Any, value: Any) -> Any:
-    """In a type that has room for the sum of many."""
+    """Convert shorts to words, so that many can be summed without overflow. Floats stay floats."""
     if value == _FLOATS:
         return value(value), lambda _, __, ___, arguments: arguments[0]
     return _WORDS(value), lambda _, builder, __, shorts: builder.sext(shorts[0], _WORDS.in_llvm)
@@ -203,7 +209,7 @@ def widened(typing: Any, value: Any) -> Any:
 
 @intrinsic
 def converted(typing: Any, value: Any, matrix: Any) -> Any:
-    """The nearest numbers of the matrix's type."""
+    """Convert a vector to the type of the matrix's elements, rounding and saturating if need be."""
     wanted = VectorType(matrix.dtype)
 
     def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
@@ -258,7 +264,7 @@ def largest(typing: Any, shorts: Any) -> Any:
 
 @intrinsic
 def halved(typing: Any, shorts: Any, times: Any) -> Any:
-    """To the nearest whole numbers. `times` is at least 1."""
+    """`shorts / 2**times`, rounded to the nearest whole numbers. `times` must be at least 1."""
 
     def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         bits, one = _in_every_lane(builder, arguments[1]), _constant(_SHORTS, 1)

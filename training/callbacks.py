@@ -1,4 +1,8 @@
-"""What the loop reports to: the run's folder, the terminal and the user's own function."""
+"""Callbacks, through which the loop reports its progress.
+
+The ones here call the user's function, save the run's folder and draw the progress bar. Two more
+are in `curves.py` and `summary.py`.
+"""
 
 import sys
 import time
@@ -13,18 +17,19 @@ from c3d.training.runs.state import RunState
 
 
 class StopEarly(Exception):
-    """A callback raises this to end the run where it stands."""
+    """A callback raises this to end the run before its budget is spent."""
 
 
 class Callback:
-    # Whether it may raise StopEarly. The learner then waits for each evaluation.
+    # Whether this callback may raise StopEarly. If any may, the loop waits for each evaluation, so
+    # that the run stops at the checkpoint that was evaluated.
     can_stop = False
 
     def on_progress(self, state: RunState) -> None:
-        """Before the learner takes the next job, or its next steps."""
+        """Called at each iteration of the loop, before it stores a job or takes more steps."""
 
     def on_round(self, state: RunState, metrics: Row) -> None:
-        """At the end of a round, which began at `state.progress.reported_at`."""
+        """Called at the end of a round, which began at `state.progress.reported_at` games."""
 
     def on_evaluation(self, state: RunState, result: EvaluationResult) -> None: ...
 
@@ -34,7 +39,7 @@ class Callback:
 
 
 class OnEvaluation(Callback):
-    """The user's function of that name."""
+    """Calls the function that the user passed to `train` as `on_evaluation`."""
 
     can_stop = True
 
@@ -43,7 +48,7 @@ class OnEvaluation(Callback):
 
     def on_evaluation(self, state: RunState, result: EvaluationResult) -> None:
         answer = self._function(dict(state.metrics[-1]))
-        if answer is not None and not answer:  # NumPy's False too
+        if answer is not None and not answer:  # not `is False`, which misses NumPy's False
             raise StopEarly
 
 
@@ -51,37 +56,38 @@ SAVE_SECONDS = 15.0
 
 
 class Recorder(Callback):
-    """It keeps the run's folder up to date: its metrics, its checkpoints and its state."""
+    """Keeps the run's folder up to date: its metrics, its checkpoints and its saved state."""
 
     def __init__(self, folder: RunFolder) -> None:
         self._folder, self._saved_at = folder, time.monotonic()
-        self._has_news = False  # since the last save
+        self._has_changed = False  # whether the state has changed since the last save
 
     def on_progress(self, state: RunState) -> None:
         self._folder.check_still_ours()
-        if self._has_news and time.monotonic() - self._saved_at > SAVE_SECONDS:
+        if self._has_changed and time.monotonic() - self._saved_at > SAVE_SECONDS:
             self._save(state)
-        self._has_news = True
+        self._has_changed = True
 
     def on_evaluation(self, state: RunState, result: EvaluationResult) -> None:
-        if result.checkpoint.record["games"]:  # the start has a file of its own
+        if result.checkpoint.record["games"]:  # the initial network has a file of its own
             file, spared = result.checkpoint.agent_file(state.config), state.progress.finished_at
             self._folder.add_checkpoint(file, state.config.evaluation.keep, spared)
         self._save(state)
 
     def _save(self, state: RunState) -> None:
         self._folder.save(state)
-        self._saved_at, self._has_news = time.monotonic(), False
+        self._saved_at, self._has_changed = time.monotonic(), False
 
     on_interrupt = on_end = _save
 
 
 _LAYOUT = "{l_bar}{bar}| {n:,.0f}/{total:,.0f} {unit} [{elapsed}<{remaining}{postfix}]"
-_TERMINAL_SECONDS, _FILE_SECONDS = 0.1, 30  # between updates; a file keeps every one
+# Seconds between updates of the bar. Output to a file is rarer, since a file keeps every update.
+_TERMINAL_SECONDS, _FILE_SECONDS = 0.1, 30
 
 
 class ProgressBar(Callback):
-    """In the unit of the run's budget."""
+    """Shows how much of the run's budget is spent, in games or in seconds."""
 
     def __init__(self, state: RunState, shown: bool) -> None:
         self._stage: int | None = None

@@ -1,4 +1,4 @@
-"""The network as it was at some step, and what is known of it."""
+"""A checkpoint: the network's weights at some step, with the metrics measured for them."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,18 +7,20 @@ from c3d.nets.agent_file import AgentFile
 from c3d.training.config.keys import Config
 from c3d.utils.arrays import Array
 
-Row = dict[str, float]  # of metrics.csv: `step`, `games`, `seconds`, and figures by their tags
+# A row of metrics.csv: `step`, `games`, `seconds`, and metrics by their TensorBoard tags.
+Row = dict[str, float]
 
 
 def is_headline(tag: str) -> bool:
+    """Whether a metric measures playing strength, and so is one of a run's final results."""
     return tag.startswith(("score/", "strength/"))
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     weights: dict[str, Array]
-    record: dict[str, Any]  # its step, games and scores
-    row: Row = field(default_factory=dict)  # what is known of it before its evaluation
+    record: dict[str, Any]  # its step, games and scores, which its agent file keeps
+    row: Row = field(default_factory=dict)  # the metrics that are known before its evaluation
 
     @classmethod
     def at(cls, row: Row, weights: dict[str, Array]) -> "Checkpoint":

@@ -26,26 +26,29 @@ from c3d.utils.run_layout import RunLayout
 
 
 class Curves(Callback):
-    """Each point is `at` a row's `step` or its `games`, whichever is the run's axis.
+    """Writes the run's TensorBoard event file.
 
-    It does without SummaryWriter, whose background thread meets a full disk with a traceback.
+    The horizontal axis is `state.axis`: the games played or, in a run of an old format, the steps.
+    Torch's SummaryWriter is not used, since its thread prints a traceback when the disk is full.
     """
 
     def __init__(self, run: RunLayout, state: RunState) -> None:
         self._run, self._axis, done = run, state.axis, state.progress
+        # `_first_new` is the first place on the axis that the saved state has not yet reported.
         if state.axis == "step":
             self._first_new = state.learner.steps + 1
-        else:  # the last games that were played have no point until they are learnt from
+        else:  # the last job's games get their point only once all its steps are taken
             self._first_new = done.games + (done.games > 0 and not done.steps_left)
         run.events.mkdir(exist_ok=True)
         path = run.events / f"events.out.tfevents.{time.time_ns()}"
         self._writer = RecordWriter(path.open("wb"))
         self._write(0, file_version="brain.Event:2")
-        # TensorBoard drops what an earlier, killed trainer wrote from here on.
+        # This makes TensorBoard drop any points that a killed trainer wrote from here on.
         self._write(self._first_new, session_log=SessionLog(status=SessionLog.START))
         config_text = summary.text("config", f"```\n{to_toml(state.config)}```")
         self._write(self._first_new, summary=config_text)
-        # The folder alone would merge this run with any that was once there, and has been moved.
+        # The random suffix keeps TensorBoard from merging this run with an earlier one that was
+        # trained in the same folder and then moved.
         trial = f"{run.folder} {secrets.token_hex(4)}"
         settings = {
             key: value if isinstance(value, int | float) else str(value)
@@ -60,7 +63,10 @@ class Curves(Callback):
         self._writer.flush()
 
     def _add(self, at: Row, figures: Mapping[str, float]) -> None:
-        """An evaluation that a kill kept out of the saved state may be here already."""
+        """Write `figures` at the place of the row `at`, unless they are there already.
+
+        They can be, if the trainer was killed after it wrote an evaluation but before it saved.
+        """
         place = at[self._axis]
         for tag, figure in figures.items():
             if place >= self._first_new or place not in self._shown.get(tag, ()):
@@ -80,7 +86,7 @@ class Curves(Callback):
         self._write(at[self._axis], summary=summary.image("policy", picture, dataformats="HWC"))
 
     def on_end(self, state: RunState) -> None:
-        """The figures of the run's agent. Their tags sort first among the HParams tab's columns."""
+        """Write the best checkpoint's results as `final/` tags, which sort first in HParams."""
         row = state.agents_row
         if state.is_complete:
             final = {f"final/{tag}": row[tag] for tag in filter(is_headline, row)}
@@ -95,12 +101,12 @@ class Curves(Callback):
 
 
 _PIXELS = 24
-_PAPER, _LIKELY = np.array([235, 235, 235]), np.array([0, 140, 70])
+_UNLIKELY, _LIKELY = np.array([235, 235, 235]), np.array([0, 140, 70])
 _OWN, _OTHER = (215, 70, 40), (40, 100, 210)
 
 
 def policy_picture(network: Evaluator) -> Array:
-    """`[height, width, 3]` a row for the empty board, and one for each of two later positions."""
+    """`[height, width, 3]` an image of the policy in the first position and two later ones."""
     game, rows = network.game, []
     for plies in (0, game.cells // 8, game.cells // 4):
         batch = random_openings(game, 1, plies, np.random.default_rng(0))
@@ -113,9 +119,9 @@ def policy_picture(network: Evaluator) -> Array:
 
 
 def _picture(game: Game, board: Array, likelihood: Array) -> Array:
-    """The layers side by side: squares shaded by the policy, and stones as discs."""
+    """The board's layers side by side, with cells shaded by the policy and stones as discs."""
     tiles = np.full((game.cells, _PIXELS, _PIXELS, 3), 255, np.uint8)
-    tiles[:, 1:-1, 1:-1] = (_PAPER + likelihood[:, None] * (_LIKELY - _PAPER))[:, None, None]
+    tiles[:, 1:-1, 1:-1] = (_UNLIKELY + likelihood[:, None] * (_LIKELY - _UNLIKELY))[:, None, None]
     disc = np.hypot(*np.indices((_PIXELS, _PIXELS)) - (_PIXELS - 1) / 2) < _PIXELS * 0.35
     for cell in np.flatnonzero(board):
         tiles[cell, disc] = _OWN if board[cell] > 0 else _OTHER

@@ -29,8 +29,8 @@ from c3d.utils.errors import C3DError, error_prefix, warn_once
 from c3d.utils.files import replacing
 
 FORMAT = 1
-_CHUNK_CELLS = 2**18  # converted at a time, so that memory stays near the data's size
-_ROUNDING = 1e-6  # a smaller share of a policy may lie on illegal cells
+_CHUNK_CELLS = 2**18  # a file is converted this many cells at a time, to limit temporary memory
+_ROUNDING = 1e-6  # the rounding error that is tolerated in a dataset's policies and values
 _LONGEST_NAME = 1000  # bytes, for `game` and `format`
 
 
@@ -52,7 +52,7 @@ class _Header(NamedTuple):
 
 
 def write_dataset(path: Path, game: Game, parts: Sequence[Part]) -> None:
-    """It writes what `numpy.savez` would, but a part at a time."""
+    """Write what `numpy.savez` would, but part by part, so that the data is never copied."""
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
 
         def add(name: str, shape: tuple[int, ...], pieces: Sequence[Array]) -> None:
@@ -69,7 +69,7 @@ def write_dataset(path: Path, game: Game, parts: Sequence[Part]) -> None:
 
 
 def read_dataset(path: Path, game: Game) -> tuple[Examples, bool]:
-    """Its examples, and whether they have values. If not, those are all 0."""
+    """Return a dataset's examples, and whether it has values. If not, their values are all 0."""
     with error_prefix(path):
         try:
             with path.open("rb") as file:
@@ -87,7 +87,8 @@ def _read(path: Path, arrays: Any, game: Game) -> tuple[Examples, bool]:
     _check_description(arrays, headers, game)
     count = _check_shapes(headers, game)
     needed = sum(headers[name].bytes for name in headers.keys() & {"boards", "policy", "value"})
-    needed += 2 * count * Examples.bytes_each(game)  # converted, and then split
+    # The examples are held twice: as converted, and as split into training and validation.
+    needed += 2 * count * Examples.bytes_each(game)
     if needed > (free := machine.free_memory()):
         raise C3DError(
             f"its {count:,} positions need {needed / 2**30:,.1f} GB, "
@@ -100,13 +101,13 @@ def _read(path: Path, arrays: Any, game: Game) -> tuple[Examples, bool]:
         converted = _convert(game, rows.start, boards[rows], policy[rows], values[rows])
         for whole, part in zip(examples, converted, strict=True):
             whole[rows] = part
-    for doubt in _doubts(game, headers, examples):
-        warn_once(f"{path} {doubt}.")
+    for warning in _warnings(game, headers, examples):
+        warn_once(f"{path} {warning}.")
     return examples, has_values
 
 
-def _doubts(game: Game, headers: dict[str, _Header], examples: Examples) -> Iterator[str]:
-    """What is allowed, but is more often a mistake."""
+def _warnings(game: Game, headers: dict[str, _Header], examples: Examples) -> Iterator[str]:
+    """Messages about things in a dataset that are allowed, but are usually mistakes."""
     if "value" not in headers:
         alike = [name for name, x in headers.items() if x.shape[:1] == (examples.size,)]
         spare = ", ".join(repr(name) for name in alike if name not in ("boards", "policy"))
@@ -120,7 +121,7 @@ def _doubts(game: Game, headers: dict[str, _Header], examples: Examples) -> Iter
 
 
 def _read_headers(archive: zipfile.ZipFile) -> dict[str, _Header]:
-    """They give each array's size and type, before any memory is spent on it."""
+    """Read each array's shape and type, so that it can be checked before it is loaded."""
     headers = {}
     for member in archive.namelist():
         with archive.open(member) as file:
@@ -147,7 +148,7 @@ def _check_description(arrays: Any, headers: dict[str, _Header], game: Game) -> 
 
 
 def _check_shapes(headers: dict[str, _Header], game: Game) -> int:
-    """Return the number of positions."""
+    """Check the arrays' names, types and shapes, and return the number of positions."""
     for name in ("boards", "policy", "value"):
         if name not in headers:
             for misspelt in difflib.get_close_matches(name, headers, n=1, cutoff=0.75):
@@ -163,7 +164,8 @@ def _check_shapes(headers: dict[str, _Header], game: Game) -> int:
         "value": [(count,), (count, 1)],
     }
     if game.position_size == game.cells + 1 and game.takes_empty_cells:
-        allowed["boards"].append((count, game.cells))  # the stones then tell the side to move
+        # The side to move may be left out, since it can be inferred from the stones.
+        allowed["boards"].append((count, game.cells))
     for name, shapes in allowed.items():
         if name in headers and headers[name].shape not in shapes:
             found = list(headers[name].shape)
@@ -174,6 +176,8 @@ def _check_shapes(headers: dict[str, _Header], game: Game) -> int:
 
 
 def _convert(game: Game, first_row: int, boards: Array, policy: Array, values: Array) -> Examples:
+    """Check some rows of a dataset, and turn them into examples."""
+
     def refuse(is_faulty: Any, fault: str) -> None:
         if is_faulty.any():
             raise C3DError(f"row {first_row + is_faulty.argmax()} (counting from 0) has {fault}")
@@ -205,7 +209,7 @@ def _check_size(game: Game) -> None:
 
 
 def positions_by_ply(game: Game) -> Iterator[tuple[Batch, Array]]:
-    """The distinct positions after each number of moves, and how many games reach each."""
+    """For each ply, the distinct positions, and how many sequences of moves lead to each."""
     _check_size(game)
     batch, ways = Batch(game, 1), np.ones(1, np.int64)
     while True:

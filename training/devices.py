@@ -1,4 +1,4 @@
-"""Choosing by short trials where the learner works, and where the actors' network does."""
+"""Choosing the CPU or the GPU, for the learner and for the actors' network, by timing both."""
 
 import logging
 import time
@@ -22,9 +22,12 @@ from c3d.utils.arrays import Array
 log = logging.getLogger("c3d")
 _TRIAL_GAMES, _TRIAL_PLIES = 8, 64
 _TRIAL_STEPS = 4
-_TRAINED_STEPS = 101  # in its first steps the optimiser refreshes far more often than later
-_LEAVES_A_GAME = 4  # that one step of a search sends to the network, roughly
-# The GPU must beat the actors' cores by this much, since the leaves also have to travel there.
+# Steps are timed as if this many had been taken already, because SOAP updates its eigenbases far
+# more often in its first steps than later.
+_TRAINED_STEPS = 101
+_LEAVES_A_GAME = 4  # roughly how many leaves a search sends to the network at once, for each game
+# The GPU must be this many times as fast as the actors' cores, to make up for the time that it
+# takes to send the leaves to it.
 _INFERENCE_ADVANTAGE = 2
 
 
@@ -40,7 +43,7 @@ def trial_examples(game: Game) -> Examples:
 
 
 def _seconds(work: Callable[[], object]) -> float:
-    """The shorter of two tries, since the first may have to prepare."""
+    """The shorter time of two calls, since the first may include compiling or allocating."""
     times = []
     for _ in range(2):
         start = time.perf_counter()
@@ -67,7 +70,10 @@ def _step_seconds(config: Config, learner: Learner) -> float:
 
 
 def make_learner(config: Config, state: LearnerState, games: int) -> Learner:
-    """On the config's device, with its kernels compiled or its CUDA graph captured and checked."""
+    """A learner in this `state`, with its kernels compiled or its CUDA graph captured and checked.
+
+    It is on the config's device. For "auto", that is whichever takes a trial step faster.
+    """
     network = AgentFile(config.rules, config.network_spec, state.weights, {})
     learner = _new_learner(
         config, network, games, "cpu" if config.device == "auto" else config.device
@@ -85,9 +91,10 @@ def make_learner(config: Config, state: LearnerState, games: int) -> Learner:
 def shared_evaluator(
     config: Config, network: AgentFile, device: torch.device
 ) -> BatchedEvaluator | None:
-    """One on the learner's GPU, if the actors would get their leaves evaluated faster there.
+    """An evaluator on the learner's GPU for all the actors, if that is faster than their cores.
 
-    MPS is not safe across threads, and Ray's actors may be on other machines.
+    Only CUDA is tried, since MPS is not thread-safe. Ray's actors never get one, since they may be
+    on other machines.
     """
     if device.type != "cuda" or config.ray_address:
         return None
@@ -100,6 +107,7 @@ def shared_evaluator(
 
 
 def _beats_the_cores(config: Config, network: AgentFile, on_gpu: BatchedEvaluator) -> bool:
+    """Compare the GPU's time for all the actors' leaves with one core's time for one actor's."""
     actors, on_cpu = (
         config.cores,
         evaluator_from_file(network, network.spec.kind),

@@ -1,6 +1,10 @@
-"""Measuring checkpoints as a run goes on: against fixed agents, solved positions and its own best.
+"""Measuring the strength of a checkpoint during a run.
 
-If time runs out, the figures rest on the games played until then, and may be missing.
+A checkpoint plays matches against fixed opponents, which give its scores and its Elo rating. Its
+mistake rate is measured on solved positions that are held out from training. It also plays the
+*gate match* against the best checkpoint so far, from which `gatekeeper.py` decides which to keep.
+
+If time runs out, the metrics are based on the games played until then, and some may be missing.
 """
 
 import contextlib
@@ -25,12 +29,14 @@ from c3d.training.examples import HeldOutFilter
 from c3d.utils import limits, stopping, threads
 from c3d.utils.errors import warn_once
 
-SEED = 2**32 - 1  # the same positions and openings in every run, so that curves compare
+SEED = 2**32 - 1  # every run uses the same positions and openings, so curves can be compared
 _SOLVE_NODES = 20_000
 _PART_POSITIONS = 25
 
 
 class HeldOut:
+    """The positions on which the mistake rate is measured, which training must not see."""
+
     def __init__(self, game: Game, count: int) -> None:
         self._game, self._count = game, count
         self.boards = np.zeros((0, game.position_size), np.int8)
@@ -43,7 +49,10 @@ class HeldOut:
                 self.boards = sample_positions(self._game, self._count, SEED)
 
     def solve(self) -> None:
-        """Those that there is time for. Every evaluation then uses just those, so rates compare."""
+        """Solve as many of the positions as there is time for.
+
+        Every evaluation then uses just those, so that the mistake rates can be compared.
+        """
         with contextlib.suppress(stopping.OutOfTime):
             for rows in threads.shards(len(self.boards), _PART_POSITIONS):
                 self.solved.append(solve_positions(self._game, self.boards[rows], _SOLVE_NODES))
@@ -55,7 +64,10 @@ class HeldOut:
 
     @functools.cached_property
     def filter(self) -> HeldOutFilter | None:
-        """A very small game has too few positions to spare any."""
+        """The filter that keeps these positions out of training.
+
+        None if there are no positions, or if the game is too small for training to do without them.
+        """
         if self._game.cells <= limits.EXHAUSTIVE_CELLS or not len(self.boards):
             return None
         stones = np.unique(np.count_nonzero(self.boards, axis=1))
@@ -63,12 +75,14 @@ class HeldOut:
 
 
 _VARIETY_GAMES = 50
-# While the gate's match is too close to call it goes on, to this many times `evaluation.games`.
-# The last checkpoint gets more, since no later one can put a wrong decision right.
+# While the gate match is too close to call, it is extended, up to this many times
+# `evaluation.games`. The last checkpoint gets more, since no later one can correct a wrong
+# decision.
 _GATE_MATCHES, _LAST_GATE_MATCHES = 3, 16
-# Under a deadline a match is played in parts, of this many openings over the square of the cells.
+# Under a deadline a match is played in parts, so that the finished parts count if time runs out. A
+# part has `_PART_WORK / cells**2` openings, each of which is played from both sides.
 _PART_WORK = 2**18
-_RULES_FILE_SLOWNESS = 32  # its opponents play out whole games for each move
+_RULES_FILE_SLOWNESS = 32  # parts are this much smaller for a rules file, as rollouts are slow
 
 
 def play_in_parts(
@@ -86,7 +100,7 @@ def play_in_parts(
     return Match.joined(parts) if parts else None
 
 
-MatchesByPair = dict[tuple[int, int], Match | None]  # by the opponents' places in the config
+MatchesByPair = dict[tuple[int, int], Match | None]  # by the opponents' indices in the config
 
 
 class Measurement(NamedTuple):
@@ -95,7 +109,11 @@ class Measurement(NamedTuple):
 
 
 class EvaluationMatches:
-    """`between_opponents` has the matches of earlier evaluations, and gets any that it lacks."""
+    """The matches and measurements of one evaluation.
+
+    The Elo rating also needs matches between the fixed opponents. `between_opponents` caches those
+    from one evaluation to the next, and any that are missing are played and added to it.
+    """
 
     def __init__(
         self,
@@ -113,7 +131,7 @@ class EvaluationMatches:
     def measure(self, network: Evaluator) -> Measurement:
         agent, names = NeuralAgent(network), self._config.evaluation.opponents
         mistake_rate = self._mistake_rate(agent)  # first, since the matches can use up the time
-        # All at once, so that a slow opponent does not take the time of the others.
+        # The matches run in parallel, so that a slow opponent does not use up the others' time.
         with threads.sharing_among(len(names)):
             played = threads.share(lambda opponent: self._match(agent, opponent), self._opponents)
         matches = {name: match for name, match in zip(names, played, strict=True) if match}
@@ -128,11 +146,13 @@ class EvaluationMatches:
         return Measurement(figures, matches)
 
     def _variety(self, network: Evaluator) -> float:
+        """The share of distinct final positions when the network plays itself, X with noise."""
         games, rng = Batch(network.game, _VARIETY_GAMES), np.random.default_rng(SEED)
         play_out(games, NeuralAgent(network), NeuralAgent(network, noise=0), rng)
         return len(np.unique(games.boards, axis=0)) / len(games)
 
     def _elo(self, played: list[Match | None]) -> float | None:
+        """The network's rating, with the first opponent at 0. None if any match is missing."""
         opponents = self._opponents
         for (i, a), (j, b) in itertools.combinations(enumerate(opponents), 2):
             self._between_opponents[i, j] = self._between_opponents.get((i, j)) or self._match(a, b)
@@ -151,7 +171,7 @@ class EvaluationMatches:
         return float(np.mean(wrong)) if wrong and is_whole else None
 
     def gate_match(self, network: Evaluator, best: Evaluator, is_last: bool) -> Match | None:
-        """Against the best checkpoint so far."""
+        """Play the best checkpoint so far, until the result is significant or a limit is met."""
         agents, games = (NeuralAgent(network), NeuralAgent(best)), self._config.evaluation.games
         match: Match | None = None
         for number in range(_LAST_GATE_MATCHES if is_last else _GATE_MATCHES):

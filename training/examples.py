@@ -1,4 +1,9 @@
-"""Labelled positions, and their value targets."""
+"""Training examples, and how the positions of played games become examples.
+
+A `History` holds the positions of some games with the teacher's labels. `with_value_targets`
+replaces the teacher's values by TD(λ) returns, which blend in how each game went on. `Examples`
+then keeps only what the learner needs.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -10,9 +15,9 @@ from c3d.games.base import Game, Positions
 from c3d.utils import threads
 from c3d.utils.arrays import Array, rows_of
 
-VALIDATE_ONE_IN = 20  # games
-VALIDATION_SIZE = 2000  # positions
-NEVER_PLAYED = -30.0  # the lowest logit, where the best is 0; it keeps float16 accurate
+VALIDATE_ONE_IN = 20  # one game in this many is used for validation instead of training
+VALIDATION_SIZE = 2000  # how many positions the validation buffer holds
+NEVER_PLAYED = -30.0  # logits are clipped to this, with the best at 0, so that float16 suffices
 _FINGERPRINTS_AT_ONCE = 4096
 
 
@@ -54,18 +59,18 @@ class Examples(NamedTuple):
 
 
 class HeldOutFilter(NamedTuple):
-    """It takes out the positions that evaluations use, and their mirror images."""
+    """Removes from examples the held-out positions that evaluations use, under any symmetry."""
 
     game: Game
-    stones: Array  # the numbers of stones that those positions have
+    stones: Array  # the held-out positions' numbers of stones, to rule out most examples cheaply
     fingerprints: Array
 
     def __call__(self, examples: Examples) -> Examples:
-        suspects = np.flatnonzero(np.isin(np.count_nonzero(examples.boards, axis=1), self.stones))
+        candidates = np.flatnonzero(np.isin(np.count_nonzero(examples.boards, axis=1), self.stones))
         is_kept = np.ones(examples.size, bool)
-        for some in threads.shards(len(suspects), _FINGERPRINTS_AT_ONCE):
-            found = self.game.fingerprints(examples.boards[suspects[some]])
-            is_kept[suspects[some]] = ~np.isin(found, self.fingerprints)
+        for some in threads.shards(len(candidates), _FINGERPRINTS_AT_ONCE):
+            found = self.game.fingerprints(examples.boards[candidates[some]])
+            is_kept[candidates[some]] = ~np.isin(found, self.fingerprints)
         return examples.take(is_kept)
 
 
@@ -74,7 +79,7 @@ class History(NamedTuple):
 
     games: Array  # the number of its game
     validates: Array  # whether that game is for validation
-    plies: Array  # the moves that the game had had
+    plies: Array  # how many actions had been played in that game
     turns: Array  # 1 if X is to move, -1 if O is
     boards: Array  # [N, position_size] as the side to move sees them
     legal: Array  # [N, actions]
@@ -111,10 +116,14 @@ class History(NamedTuple):
 def with_value_targets(
     history: History, results: Mapping[int, float], td_lambda: float, discount: float
 ) -> History:
-    """Its values become TD(λ) returns (Sutton, 1988), so that what followed corrects the teacher.
+    """Replace the teacher's values by TD(λ) returns (Sutton, 1988).
 
-    `results` are for X, by the game's number. A game that was cut short has none, or NaN, and ends
-    on the teacher's last value. Positions that are then left with no target are dropped.
+    The rest of a game thereby corrects the teacher's estimate: with λ = 0 the target is the
+    teacher's value, and with λ = 1 it is the game's result, as in AlphaZero.
+
+    `results` are for X, by the game's number. A game that was resigned or cut short has NaN or no
+    entry, and the teacher's last value stands in for its result. Positions that are left with no
+    target, because the teacher gives no values either, are dropped.
     """
     numbers, columns = np.unique(history.games, return_inverse=True)
     shape, places = (history.plies.max(initial=0) + 1, len(numbers)), (history.plies, columns)
@@ -130,12 +139,13 @@ def with_value_targets(
 
 
 def lambda_returns(values: Array, traces: Array, discounts: Array, results: Array) -> Array:
-    """A target is `trace` times the next position's target, and the rest the position's own value.
+    """Compute the targets backwards from the games' results:
 
-    That blend is then multiplied by the position's discount.
-    `results` is `[games]`, and the others are `[plies, games]`. All values are for X.
-    A position with a value of NaN gets the next target whole, and one that is followed by a target
-    of NaN, as at the end of a game that was cut short, keeps its own value.
+        target[ply] = discount * ((1 - trace) * value + trace * target[ply + 1])
+
+    `results` is `[games]`, and the others are `[plies, games]`. All values are for X. Where the
+    value is NaN, only the next target is used. Where the next target is NaN, as at the end of a
+    game that was cut short, only the value is used.
     """
     traces = np.where(np.isnan(values), 1, traces)
     own_parts = (1 - traces) * np.nan_to_num(values)

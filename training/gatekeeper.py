@@ -1,4 +1,8 @@
-"""The gatekeeper: it has checkpoints evaluated in the background, in order, and keeps the best."""
+"""The gatekeeper, which evaluates checkpoints in the background and keeps the best one.
+
+The best checkpoint is the run's agent. Unlike in AlphaGo Zero, it is not the one that plays the
+training games: the actors get the learner's recent weights, whether or not they passed the gate.
+"""
 
 import math
 import time
@@ -22,18 +26,18 @@ from c3d.training.examples import HeldOutFilter
 from c3d.training.schedule import Clock, Schedule
 from c3d.utils import stopping, threads
 
-# In a timed run, each task may take its share of the budget, or these seconds if that is more.
-# The last evaluation takes no more than these seconds.
+# In a timed run, an evaluation and the solving of the held-out positions may each take its share of
+# the budget, or `_SECONDS` if that is more. The last evaluation gets just `_SECONDS`.
 _EVALUATION_SHARE, _SOLVING_SHARE, _SECONDS = 1 / 25, 1 / 10, 3.0
-_MOST_SHARE = 0.05  # of the time so far; beyond it, a timed run skips evaluations
+_MOST_SHARE = 0.05  # a timed run skips evaluations while they exceed this share of its time so far
 
 
 def passes_gate(match: Match | None, best_is_init: bool) -> bool:
     """Whether a checkpoint with this result replaces the best: gating, as in AlphaGo Zero.
 
-    It must not lose, however narrowly, or the best could get a little worse each time. The agent
-    that a run started from is known to be good, and has to be beaten by more than the interval.
-    With no time for a match, the newer one is likelier to be the better.
+    It must score at least 0.5, or the best could get a little worse with each replacement. An agent
+    given as `init` is known to be good, so it has to be beaten by more than the 95% interval. If
+    there was no time for a match, the newer checkpoint is taken to be better than any but `init`.
     """
     if best_is_init:
         return match is not None and match.score - match.ci95 > 0.5
@@ -82,14 +86,20 @@ def _evaluator(file: AgentFile) -> Evaluator:
 
 
 class EvaluationResult(NamedTuple):
-    checkpoint: Checkpoint  # now with its scores
+    checkpoint: Checkpoint  # the one that was evaluated, with its scores added
     figures: Row
     network: Evaluator
-    best: Checkpoint | None  # so far
+    best: Checkpoint | None  # the best so far, which may be this one
     is_setback: bool  # whether it lost to the best by more than the 95% interval
 
 
 class Gatekeeper:
+    """Evaluates the submitted checkpoints one at a time, in order.
+
+    Its thread first finds and solves the held-out positions. It then sends each checkpoint's
+    matches to `actors`, and applies `passes_gate` to the result.
+    """
+
     def __init__(
         self, schedule: Schedule, clock: Clock, best: Checkpoint | None, actors: Actors
     ) -> None:
@@ -99,18 +109,21 @@ class Gatekeeper:
         self._between_opponents: MatchesByPair = {}
         self._thread = StoppableThreads(1)
         self._waiting: deque[Future[EvaluationResult]] = deque()
-        self._seconds = 0.0  # spent on evaluations, but for that of the start
+        self._seconds = 0.0  # spent on evaluations, not counting that of the initial network
         self._found = self._thread.start(self._prepare, self._held_out.find, _EVALUATION_SHARE)
         self._solved = self._thread.start(self._prepare, self._held_out.solve, _SOLVING_SHARE)
 
     def held_out_filter(self, wait: bool = True) -> HeldOutFilter | None:
-        """None if no position is held out or, without `wait`, while they are being found."""
+        """The filter that keeps the held-out positions out of training.
+
+        None if no position is held out or, without `wait`, while they are still being found.
+        """
         if wait:
             stopping.wait_for([self._found])
         return self._held_out.filter if self._found.done() else None
 
     def has_time(self) -> bool:
-        """For another evaluation. Only a timed run can lack it."""
+        """Whether another evaluation may be submitted. Only a timed run ever skips one."""
         spent = math.inf if self._waiting else self._seconds
         return spent <= self._schedule.limit(_MOST_SHARE * self._clock())
 
@@ -118,7 +131,7 @@ class Gatekeeper:
         self._waiting.append(self._thread.start(self._evaluate, checkpoint, is_last))
 
     def results(self, wait: bool) -> Iterator[EvaluationResult]:
-        """Those that are ready, or with `wait` all of them."""
+        """Yield the results that are ready, in order. With `wait`, wait for all of them."""
         while self._waiting and (wait or self._waiting[0].done()):
             stopping.wait_for([self._solved, self._waiting[0]])
             yield self._waiting.popleft().result()
@@ -147,7 +160,8 @@ class Gatekeeper:
         (figures, matches), gate, self._between_opponents, seconds = running.result()
         self._seconds += 0 if is_start else seconds
 
-        if best is None:  # an untrained start is measured only to be compared with
+        # An untrained network is measured as a baseline, but never becomes the best.
+        if best is None:
             passes = not is_start or config.init is not None
         else:
             passes = passes_gate(gate, best_is_init=not best.record["games"])

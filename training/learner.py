@@ -1,4 +1,9 @@
-"""The learner: gradient steps on examples from the replay buffer."""
+"""The learner: gradient steps on examples from the replay buffer.
+
+Each step samples a minibatch, applies a random symmetry to each example, computes the gradient of
+the loss (`loss.py`), and has the optimiser update the weights (`soap.py`). On a CPU, threads
+compute the gradient in parts, called shards. On a GPU, the step is replayed as a CUDA graph.
+"""
 
 import logging
 import math
@@ -23,11 +28,14 @@ from c3d.utils.errors import C3DError
 
 log = logging.getLogger("c3d")
 _WARM_UP_STEPS = 30  # over which the learning rate rises from 0
-_PIECE_CELLS = 2**15  # minibatches are sampled in pieces of about this many cells...
-_PIECES = 8  # ...and this many pieces at a time
-_REPORTED_SAMPLES = 1024  # the training metrics are means over the last samples
+# Minibatches are sampled several at a time, in *pieces* of about this many board cells.
+_PIECE_CELLS = 2**15
+_PIECES = 8  # how many pieces are sampled in parallel
+_REPORTED_SAMPLES = 1024  # the training metrics are means over about this many of the last samples
 _CHECK_RATE = 1e-3
-_CHECK_TOLERANCE = 0.05  # of the update's length, since a GPU's sums may come in any order
+# A CUDA graph is checked by taking one step with it and one without, at `_CHECK_RATE`. The updates
+# may differ by this share of their norm, since a GPU may add numbers in any order.
+_CHECK_TOLERANCE = 0.05
 
 Step = Callable[..., Sequence[Tensor]]  # from a minibatch's tensors to the logits and the values
 
@@ -39,9 +47,9 @@ class LearnerState(NamedTuple):
 
 
 class Learner:
-    """`settings` may be replaced between calls of `train_steps`, as when a run's batch grows.
+    """Trains a network. `settings` may be replaced between calls, as when a run's batch grows.
 
-    On a CPU each batch is cut into as many shards as there are `workers`, if it is large enough.
+    On a CPU each minibatch is split into a shard for each of the `workers`, if it is large enough.
     """
 
     def __init__(
@@ -59,9 +67,10 @@ class Learner:
         self._symmetries = [
             torch.tensor(x, dtype=torch.long, device=device) for x in network.game.symmetries
         ]
-        self._graph: tuple[Learning, Step] | None = None  # with the settings that it has captured
+        # The CUDA graph, and the settings with which it was captured.
+        self._graph: tuple[Learning, Step] | None = None
         self.uses_graph = cuda_graph.has_graphs(device)
-        self._latest: deque[tuple[Tensor, ...]] = deque()  # steps' outputs, and their batches
+        self._latest: deque[tuple[Tensor, ...]] = deque()  # the last steps' outputs and minibatches
         self.steps = 0
 
     def train_steps(self, buffer: ReplayBuffer, steps: int, rate: float, seed: int) -> None:
@@ -90,7 +99,10 @@ class Learner:
         return metrics(logits, values, Minibatch(*batch))
 
     def _step(self, *batch: Tensor) -> Sequence[Tensor]:
-        """Its shapes are fixed and it reads nothing back, so a CUDA graph can replay it."""
+        """One gradient step. Return the network's logits and values.
+
+        Its shapes are fixed and it reads nothing back to the CPU, so a CUDA graph can replay it.
+        """
         settings = self.settings
         shards = max(min(self._most_shards, settings.batch // self.network._least_shard), 1)
         logits, values, gradient = self._gradient(
@@ -100,7 +112,10 @@ class Learner:
         return logits, values
 
     def _minibatches(self, buffer: ReplayBuffer, steps: int, seed: int) -> Iterator[Minibatch]:
-        """Each example comes under a random symmetry of the game: data augmentation."""
+        """Sample a minibatch for each step, uniformly from the buffer.
+
+        For data augmentation, each example is transformed by a random symmetry of the game.
+        """
         size, device, first_step = self.settings.batch, self.device, self.steps
         buffer.move_to(device)
 
@@ -131,12 +146,15 @@ class Learner:
                 yield from batches
 
     def _generator(self, *key: int) -> torch.Generator:
-        """Randomness follows from the seed and the step's number, so a resume needs no more."""
+        """A generator seeded by the run's seed and a step's number, so no state need be saved."""
         (state,) = np.random.SeedSequence(key).generate_state(1, np.uint64)
         return torch.Generator(self.device).manual_seed(int(state))
 
     def _graph_for(self, batch: Minibatch) -> Step | None:
-        """`_step` as a CUDA graph, if there can be one and it does what a plain step does."""
+        """`_step` as a CUDA graph, or None if graphs are unavailable or this one fails its check.
+
+        The graph is captured again whenever the settings have changed.
+        """
         if self.uses_graph and not (self._graph and self._graph[0] == self.settings):
             before, self._graph = self.snapshot(), None
             try:
@@ -148,7 +166,9 @@ class Learner:
         return self._graph[1] if self._graph else None
 
     def _checked_graph(self, batch: Minibatch, before: LearnerState) -> Step:
-        # Captured with other examples and another rate, to show that a replay reads its own.
+        """Capture `_step`, and raise RuntimeError unless a replay matches a plain step."""
+        # The capture uses other examples and another learning rate than the check, so the check
+        # fails if either was frozen into the graph.
         self._optimiser.prepare(1, rate=0)
         graph = cuda_graph.CudaGraph(self._step, [x[:1].expand_as(x).contiguous() for x in batch])
 
@@ -165,7 +185,7 @@ class Learner:
         return graph
 
     def validate(self, examples: Examples, seed: int) -> dict[str, float]:
-        """The `metrics` on these examples, which it does not learn from."""
+        """The `metrics` on these examples, without learning from them."""
         tensors = ExampleTensors(*(torch.tensor(x, device=self.device) for x in examples))
         generator = self._generator(seed, self.steps, 1)
         batch = make_minibatch(self.network, tensors, self.settings.noise, generator)
@@ -176,7 +196,10 @@ class Learner:
         return metrics(logits, values, batch)
 
     def trial_steps(self, examples: Examples, steps: int) -> None:
-        """Take steps and undo them. The first compiles the kernels, or captures the graph."""
+        """Take steps and undo them, in order to time them or to warm up.
+
+        The first step that a learner takes compiles the kernels, or captures the CUDA graph.
+        """
         before = self.snapshot()
         self.train_steps(ReplayBuffer.of(examples, self.network.game), steps, rate=0, seed=0)
         self.restore(before)

@@ -1,7 +1,13 @@
-"""The algorithm: actors play, the learner stores and learns, and the gatekeeper evaluates.
+"""The training algorithm: play, store, learn, evaluate.
 
-Imitation and self-play differ only in the teacher. The actors and the gatekeeper work in the
-background, so this thread is the learner's.
+    1. Play      Actors play jobs, and the stage's teacher labels every position.
+    2. Store     The oldest job's examples go into the replay buffer, and a new job is started.
+    3. Learn     The learner takes gradient steps on samples of the buffer, in proportion to the
+                 number of new examples.
+    4. Evaluate  From time to time the gatekeeper measures a checkpoint, and keeps the best one.
+
+Imitation and self-play differ only in the teacher: a fixed agent, or the network with tree search.
+The actors and the gatekeeper work in the background, while the learner runs in the loop's thread.
 """
 
 import time
@@ -28,7 +34,8 @@ from c3d.utils.errors import ExternalAgentError
 
 @dataclass
 class Loop:
-    # Replaced only once a piece of work is whole, so one that is cut short leaves no trace.
+    # `state` is replaced only when a piece of work is complete, so that an interrupted run is saved
+    # in a state from which it can resume.
     state: RunState
     clock: Clock
     actors: Actors
@@ -37,7 +44,8 @@ class Loop:
     gatekeeper: Gatekeeper
     callbacks: Sequence[Callback]
     shared_evaluator: BatchedEvaluator | None = None  # if the actors' network is on the GPU
-    _results: deque[Future[Played] | None] = field(default_factory=deque)  # of `state.pending`
+    # The future result of each job in `state.pending`, or None for a job that plays no games.
+    _results: deque[Future[Played] | None] = field(default_factory=deque)
 
     def run(self) -> None:
         try:
@@ -63,7 +71,10 @@ class Loop:
         self._record_evaluations(wait=True)
 
     def _start_jobs(self, unfinished: Unfinished | None = None) -> None:
-        """Play: keep enough jobs pending that no actor waits. The first takes over these games."""
+        """Play: start jobs until enough are pending that no actor has to wait.
+
+        The first new job continues the `unfinished` games of the job that was just stored.
+        """
         state, schedule = self.state, self.state.schedule
         weights = state.learner.weights
         while job := schedule.next_job(state.progress, state.pending, weights, unfinished):
@@ -72,12 +83,14 @@ class Loop:
             self.state = state = replace(state, progress=progress, pending=(*state.pending, job))
 
     def _submit(self, job: PendingJob) -> Future[Played] | None:
+        """Send a job to the actors. A job of a stage that plays no games needs no actor."""
         config = self.state.config
         if not config.stages[job.stage].plays_games:
             return None
         if self.shared_evaluator:
             self.shared_evaluator.load(job.weights)
         start_by, end_by, most_seconds = self.state.schedule.deadlines(job.stage)
+        # Actors do not have the run's clock, so the deadlines are converted to `time.time()`.
         to_time_of_day = time.time() - self.clock()
         return self.actors.submit(
             Job(
@@ -97,7 +110,7 @@ class Loop:
         )
 
     def _store_oldest_job(self) -> None:
-        """Store: its labelled positions go into the replay buffer, and push the oldest out."""
+        """Store: wait for the oldest pending job, and add its examples to the replay buffer."""
         state, job, played = self.state, self.state.pending[0], None
         if result := self._results.popleft():
             stopping.wait_for([result])
@@ -110,7 +123,10 @@ class Loop:
         self._start_jobs(played.unfinished if played else None)
 
     def _learn(self) -> None:
-        """Learn: take the steps that the new positions have made due, on samples of the buffer."""
+        """Learn: take the gradient steps that are due for the last job, on samples of the buffer.
+
+        If very many are due, it takes only some of them, and the loop calls it again.
+        """
         state, schedule, learner = self.state, self.state.schedule, self.learner
         progress, source, started = state.progress, self.sources[state.progress.stage], self.clock()
         rate, learner.settings = (
@@ -140,7 +156,10 @@ class Loop:
         self.state = state
 
     def _end_round(self, state: RunState, pace: Row, evaluates: bool) -> RunState:
-        """Report the learner's metrics. `pace` is empty if it has just taken no step."""
+        """Report the learner's metrics and, if `evaluates`, send a checkpoint to the gatekeeper.
+
+        `pace` has the learning rate and the throughput. It is empty if no step was just taken.
+        """
         source, learner = self.sources[state.progress.stage], self.learner
         metrics = source.tagged("training", learner.training_metrics()) if pace else {}
         if evaluates:  # the network plays fixed opponents, and the best checkpoint so far

@@ -1,4 +1,9 @@
-"""What the network is asked to predict, the loss that measures it, and that loss's gradient."""
+"""The training targets, the loss, and the loss's gradient.
+
+The loss is AlphaZero's, with a small z-loss added: see `summed_loss`. Its gradient is computed in
+one of two ways: by compiled kernels, for a network that has them on its device (`_by_kernels`), or
+by torch's autograd (`_by_module`). Both split a minibatch into *shards*, which threads work on.
+"""
 
 import copy
 import functools
@@ -21,9 +26,9 @@ from c3d.training.replay import ExampleTensors
 from c3d.utils import threads
 from c3d.utils.arrays import Array
 
-# The cross-entropy ignores what all the logits have in common, so in a long run they drift off
+# Adding a constant to all the logits does not change the cross-entropy, so in a long run they drift
 # together, and the weights grow with them. The z-loss (Chowdhery et al., 2022, PaLM) is the square
-# of their log-sum-exp, which holds them near 0.
+# of their log-sum-exp, which keeps them near 0.
 Z_LOSS_WEIGHT = 1e-4
 
 
@@ -33,7 +38,7 @@ class Minibatch(NamedTuple):
     noise: Tensor  # [B, noise_size]
     target_policy: Tensor  # [B, actions]
     target_values: Tensor  # [B]
-    taught_logits: Tensor  # [B, actions] as the teacher gave them
+    taught_logits: Tensor  # [B, actions] the teacher's logits without noise; the best is 0
 
     def split(self, size: int) -> list["Minibatch"]:
         return [Minibatch(*parts) for parts in zip(*(x.split(size) for x in self), strict=True)]
@@ -45,7 +50,11 @@ def make_minibatch(
     noise_logits: float,
     generator: torch.Generator,
 ) -> Minibatch:
-    """Fresh noise is added to each target, so that the network learns to use its noise input."""
+    """Draw noise for each example, and turn the teacher's logits into a target policy.
+
+    The noise is an input of the network, which varies its play. It is also added to the teacher's
+    logits, scaled by `noise_logits`, so that the network learns to use it.
+    """
     boards, legal, logits, values = examples
     noise = torch.randn(len(boards), network.noise_size, generator=generator, device=boards.device)
     logits = logits.float()
@@ -55,7 +64,7 @@ def make_minibatch(
 
 
 def summed_loss(logits: Tensor, values: Tensor, batch: Minibatch, value_weight: float) -> Tensor:
-    """AlphaZero's: the policy's cross-entropy, plus the value's squared error. And the z-loss."""
+    """The policy's cross-entropy, the value's squared error and the z-loss, as one sum."""
     policy_loss = functional.cross_entropy(logits, batch.target_policy, reduction="sum")
     value_loss = functional.mse_loss(values, batch.target_values, reduction="sum")
     z_loss = logits.logsumexp(1).square().sum()
@@ -63,7 +72,7 @@ def summed_loss(logits: Tensor, values: Tensor, batch: Minibatch, value_weight: 
 
 
 def metrics(logits: Tensor, values: Tensor, batch: Minibatch) -> dict[str, float]:
-    """Means over the batch, by the first part of their TensorBoard tags."""
+    """Metrics averaged over the batch. A name and "_training" or "_validation" make a tag."""
     log_policy, target = logits.log_softmax(1), batch.target_policy
     played = logits.argmax(1, keepdim=True)
     found = {
@@ -79,19 +88,22 @@ def metrics(logits: Tensor, values: Tensor, batch: Minibatch) -> dict[str, float
 class Backward(NamedTuple):
     logits: Tensor
     values: Tensor
-    gradient: Tensor  # of the mean loss, by all the weights as one vector
+    gradient: Tensor  # of the mean loss with respect to all the weights, as one vector
 
 
-# It takes a minibatch, the weight of the value loss, and the size of a shard. Threads share the
-# shards, whose gradients are added in order, so the number of threads does not change the result.
+# A function of a minibatch, the weight of the value loss, and the size of a shard. Threads work on
+# the shards in parallel, but their gradients are added in a fixed order, so the number of threads
+# does not change the result.
 GradientFunction = Callable[[Minibatch, float, int], Backward]
 
 
 class KernelGradient:
-    """It takes all the weights as one vector, end to end in the order of `names`.
+    """Computes the gradient with a network's compiled kernels.
 
-    Python's part of a step cannot be shared among cores. To keep it short, a shard takes one call
-    of one kernel, and all memory is kept from step to step.
+    The weights and the gradient are flat vectors, with the parameters in the order of `names`.
+
+    Python code holds the GIL, so it cannot run on several cores. To keep that part of a step short,
+    each shard needs only one call of one kernel, and memory is reused from step to step.
     """
 
     def __init__(self, layout: KernelLayout, names: Iterable[str]) -> None:
@@ -106,7 +118,7 @@ class KernelGradient:
         self._of_thread = threading.local()
 
     def __call__(self, weights: Array, shards: Sequence[Shard], loss: LossWeights) -> Array:
-        """It also fills in the shards' logits and values."""
+        """Return the gradient, and write the network's logits and values into the shards."""
         layout = self._layout
         self._block[self._places] = weights * self._scales
         layout.precompute(self._weights)
@@ -136,7 +148,10 @@ class KernelGradient:
 def gradient_function(
     network: Network, parameters: Mapping[str, Tensor], weights: Tensor, most_shards: int
 ) -> GradientFunction:
-    """`parameters` are views of `weights`, in the order in which they lie there."""
+    """Choose how to compute the network's gradient.
+
+    `parameters` must be views of the vector `weights`, in the order in which they are stored there.
+    """
     if isinstance(network, KernelNetwork) and network.uses_kernels:
         return functools.partial(_by_kernels, KernelGradient(network.layout, parameters), weights)
     replicas = [network, *(_replica(network).train() for _ in range(most_shards - 1))]
@@ -163,7 +178,10 @@ def _by_module(
     value_weight: float,
     shard_size: int,
 ) -> Backward:
-    """Each shard has a replica of the module, in case a forward pass keeps something in it."""
+    """The gradient by autograd.
+
+    Each shard has its own replica of the module, in case a forward pass stores something in it.
+    """
     size, shards = len(batch.boards), batch.split(shard_size)
 
     def of_shard(number: int) -> Backward:
@@ -181,13 +199,16 @@ def _by_module(
 
 
 def _replica(network: Network) -> Network:
-    """A copy that has the very same weights."""
+    """A copy of the module that shares its parameters and buffers with the original."""
     shared = itertools.chain(network.parameters(), network.buffers(), [network.game])
     return copy.deepcopy(network, {id(x): x for x in shared})
 
 
 def can_be_sharded(network: Network) -> bool:
-    """Not if it has running statistics, as batch normalisation has, or cannot be replicated."""
+    """Whether replicas of the network can work on shards in parallel.
+
+    They cannot if it has running statistics, as batch normalisation has, or if it cannot be copied.
+    """
     if network.state_dict().keys() != dict(network.named_parameters(remove_duplicate=False)).keys():
         return False
     try:

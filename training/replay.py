@@ -1,8 +1,9 @@
 """The replay buffer, which keeps the latest examples on the learner's device.
 
-Examples are packed with nothing lost. A position takes as few bits for each entry as the game's
-pieces need, and the mask of legal actions one bit for each. On a large board most legal actions are
-far from the stones and have the same logit, so that logit is stored once, as the *background*.
+Examples are compressed without loss. Each entry of a position takes only as many bits as the game's
+pieces need, and the mask of legal actions takes one bit for each action. On a large board most
+legal actions are far from the stones and have the same logit. That logit is stored once, as the
+example's *background*, and only the logits that differ from it are *listed*.
 """
 
 from typing import NamedTuple
@@ -15,7 +16,9 @@ from c3d.games.base import Game
 from c3d.training.examples import NEVER_PLAYED, Examples
 from c3d.utils.arrays import Array
 
-_SPARE_ROOM = 1.25  # so that an item is moved about four times before it is dropped
+# A queue allocates this many times the room that it needs. An item is then copied about four times
+# before it is dropped.
+_SPARE_ROOM = 1.25
 
 
 class ExampleTensors(NamedTuple):
@@ -32,15 +35,16 @@ class Packed(NamedTuple):
     masks: Array  # [N, 2, actions / 8] the legal actions, and those whose logits are listed
     backgrounds: Array  # [N] the logit of each legal action that is not listed
     values: Array  # [N]
-    counts: Array  # [N] of the listed logits
-    logits: Array  # the listed ones, of one example after another
+    counts: Array  # [N] how many logits are listed
+    logits: Array  # the listed logits of all the examples, concatenated
 
     @classmethod
     def of(cls, examples: Examples, game: Game) -> "Packed":
         boards, legal, logits, values = examples
         places = np.arange(game.entry_bits, dtype=np.int8)[:, None]
         bits = np.packbits(boards[:, None] >> places & 1, axis=2)
-        # The first legal action is in a corner of the board, which is seldom near the stones.
+        # The first legal action is usually in a corner, far from the stones, so its logit is likely
+        # to be the most common one.
         backgrounds = logits[np.arange(examples.size), legal.argmax(axis=1)]
         is_listed = legal & (logits != backgrounds[:, None])
         masks = np.packbits(np.stack([legal, is_listed], axis=1), axis=2)
@@ -55,25 +59,25 @@ def _unpacked(bitmaps: Tensor, size: int) -> Tensor:
 
 
 class _Queue:
-    """First in, first out, with the items side by side in memory."""
+    """A first-in, first-out queue whose items are contiguous, so they can be used as a tensor."""
 
     def __init__(self, items: Array) -> None:
-        self._room, self._start, self._end = torch.as_tensor(items), 0, len(items)
+        self._storage, self._start, self._end = torch.as_tensor(items), 0, len(items)
 
     @property
     def items(self) -> Tensor:
-        return self._room[self._start : self._end]
+        return self._storage[self._start : self._end]
 
     def move_to(self, device: torch.device) -> None:
-        self._room = self._room.to(device)
+        self._storage = self._storage.to(device)
 
     def push(self, new: Array) -> None:
-        if self._end + len(new) > len(self._room):
+        if self._end + len(new) > len(self._storage):
             kept = self.items
             length = int(_SPARE_ROOM * (len(kept) + len(new)))
-            self._room = kept.new_empty((length, *kept.shape[1:]))
-            self._room[: len(kept)], self._start, self._end = kept, 0, len(kept)
-        self._room[self._end : self._end + len(new)] = torch.as_tensor(new)
+            self._storage = kept.new_empty((length, *kept.shape[1:]))
+            self._storage[: len(kept)], self._start, self._end = kept, 0, len(kept)
+        self._storage[self._end : self._end + len(new)] = torch.as_tensor(new)
         self._end += len(new)
 
     def drop(self, count: int) -> None:
@@ -81,13 +85,14 @@ class _Queue:
 
 
 class ReplayBuffer:
-    """A change of `capacity` takes effect when examples are next added."""
+    """Holds the latest `capacity` examples. A new capacity takes effect at the next `add`."""
 
     def __init__(self, packed: Packed, game: Game, capacity: int) -> None:
         self.capacity, self._game = capacity, game
         self._by_example = list(map(_Queue, packed[:4]))
         self._logits = _Queue(packed.logits)
-        # Where each example's logits start, among all that were ever added, and then their end.
+        # Where each example's listed logits start, counted from the first that was ever added. One
+        # more entry marks the end of the last example's.
         self._offsets = _Queue(np.concatenate([[0], packed.counts.cumsum(dtype=np.int64)]))
 
     @classmethod
@@ -96,7 +101,7 @@ class ReplayBuffer:
 
     @classmethod
     def of(cls, examples: Examples, game: Game) -> "ReplayBuffer":
-        """One that is full with these."""
+        """A buffer that holds exactly these examples."""
         return cls(Packed.of(examples, game), game, examples.size)
 
     def move_to(self, device: torch.device) -> None:
@@ -109,7 +114,7 @@ class ReplayBuffer:
 
     @property
     def packed(self) -> Packed:
-        """Everything, oldest first. On a CPU it is no copy."""
+        """All the examples, oldest first. On a CPU the large arrays are views, not copies."""
         queues = *self._by_example, self._offsets, self._logits
         *by_example, offsets, logits = (x.items.numpy(force=True) for x in queues)
         return Packed._make([*by_example, np.diff(offsets).astype(np.uint16), logits])
@@ -131,7 +136,7 @@ class ReplayBuffer:
             queue.drop(excess)
 
     def take(self, rows: Tensor) -> ExampleTensors:
-        """These examples. It reads nothing back from a GPU."""
+        """Unpack the examples at these indices. Nothing is read back from a GPU."""
         bits, masks, backgrounds, values = (x.items.index_select(0, rows) for x in self._by_example)
         *low_bits, boards = _unpacked(bits, self._game.position_size).unbind(1)
         boards = -boards  # the highest bit of a two's complement counts negatively

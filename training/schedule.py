@@ -1,9 +1,13 @@
-"""Where a run stands, and what it does next, under a budget of games or of minutes.
+"""The schedule: which job to start next, how many steps to take, and at what learning rate.
 
-The actors play *jobs*, and the learner takes their results in the order in which the jobs began.
-A fixed number of jobs is always pending, so each is played with the weights from a fixed number of
-jobs before it. Under a budget of games nothing then depends on time or on the number of cores, and
-a run can be repeated bit for bit.
+`Progress` records how far a run has come. A `Schedule` never changes: it makes each decision from a
+`Progress`, and its `after_*` methods return the next one. `GamesSchedule` is for a budget in games,
+and `TimeSchedule` for a budget in minutes.
+
+The learner takes the results of jobs in the order in which the jobs were started, and a fixed
+number of jobs is kept pending. So the weights that a job is given do not depend on how fast any
+actor is. Under a budget in games, a run on the CPU therefore depends neither on timing nor on the
+number of cores, and can be repeated bit for bit.
 """
 
 import itertools
@@ -19,32 +23,40 @@ from c3d.training.self_play import Unfinished
 from c3d.utils.arrays import Array
 
 LONG_RUN_GAMES, _LONG_RUN_MINUTES = 5000, 2
-RATE_GROWTH = 2  # the most in one round, when a larger budget takes the rate back up its cosine
+# Raising a run's budget moves it back along its cosine decay, to a higher learning rate. To avoid a
+# jump, the rate then grows by at most this factor in each round.
+RATE_GROWTH = 2
 _FINAL_RATE = 0.02  # as a share of the peak
-# With two jobs for each worker, one job that takes twice as long as the rest holds nobody up.
+# With two jobs for each worker, no actor waits even if one job takes twice as long as the others.
 _JOBS_PER_WORKER = 2
-_MOST_PENDING_SHARE = 1 / 16  # of a budget in games, or a short run would be over before it learnt
-_DATASET_JOBS = 50  # the passes of a stage are shared among about this many
-_MOST_SAMPLES = 2**15  # to learn from at a time, between chances to save and to report
-_LONGEST_LEARNING = 1 / 25  # the same, as a share of a budget in minutes
+# The largest share of a budget in games that may be pending at once. Without this limit, a short
+# run would start most of its games before the network had learnt anything.
+_MOST_PENDING_SHARE = 1 / 16
+_DATASET_JOBS = 50  # a dataset stage's passes are divided into about this many jobs
+# The learner returns to the loop after this many samples, so that the run can save and report.
+_MOST_SAMPLES = 2**15
+_LONGEST_LEARNING = 1 / 25  # in a timed run, it also returns after this share of the budget
 
 
 @dataclass(frozen=True)
 class Progress:
-    started: tuple[int, ...] = ()  # games that jobs have been given, by stage...
-    played: tuple[int, ...] = ()  # ...and those that have been stored
-    last_games: int = 0  # of the job that was stored last
-    steps_due: int = 0  # for learning from those...
-    steps_done: int = 0  # ...and how many of them have been taken
-    samples_ahead: float = 0.0  # of what `reuse` asks for, since steps come whole
-    reported_at: int = 0  # games, at the end of the last round...
-    reported_at_seconds: float = 0.0  # ...and the clock then
+    """How far a run has come. For a stage that plays no games, "games" count its passes."""
+
+    started: tuple[int, ...] = ()  # for each stage, the games that have been given to jobs
+    played: tuple[int, ...] = ()  # for each stage, the games whose examples have been stored
+    last_games: int = 0  # the games of the job that was stored last
+    steps_due: int = 0  # the gradient steps that are to be taken for that job
+    steps_done: int = 0  # how many of those steps have been taken
+    samples_ahead: float = 0.0  # samples beyond what `reuse` asks for, from rounding steps up
+    reported_at: int = 0  # the games played at the end of the last round
+    reported_at_seconds: float = 0.0  # the run's clock at the end of the last round
+    # The games played, and the run's clock, when a checkpoint was last sent for evaluation.
     evaluated_at: int = 0
     evaluated_at_seconds: float = 0.0
     seconds: float = 0.0
     finished_at: tuple[int, ...] = ()  # the steps at which earlier budgets were finished
-    skipped: int = 0  # the first stages, whose teachers `init` had already passed
-    rate_limit: float | None = None  # on the learning rate, since the budget was last raised
+    skipped: int = 0  # how many stages were skipped, because `init` already beat their teachers
+    rate_limit: float | None = None  # a cap on the learning rate, after the budget was raised
 
     @property
     def games(self) -> int:
@@ -52,7 +64,7 @@ class Progress:
 
     @property
     def stage(self) -> int:
-        """That of the job that was stored last."""
+        """The stage of the job that was stored last."""
         return max(len(self.played) - 1, 0)
 
     @property
@@ -61,6 +73,7 @@ class Progress:
 
 
 def _added(counts: tuple[int, ...], stage: int, games: int) -> tuple[int, ...]:
+    """The counts for each stage, with `games` added to `stage`, which becomes the last entry."""
     return (*(counts + (0,) * stage)[:stage], sum(counts[stage:]) + games)
 
 
@@ -70,12 +83,16 @@ class PendingJob(NamedTuple):
     stage: int
     games: range  # their numbers in the run; for a stage that plays none, they are passes
     weights: dict[str, Array]
-    unfinished: Unfinished | None  # the games that it goes on with
-    hands_over: bool  # whether a later job will go on with its own unfinished games
+    unfinished: Unfinished | None  # games of an earlier job, which this one continues
+    hands_over: bool  # whether it may leave games unfinished, for a later job to continue
 
 
 class Deadlines(NamedTuple):
-    """For a job, in seconds. The first two are on the run's clock."""
+    """A job's time limits in seconds, which are infinite unless the run is timed.
+
+    A job that begins after `start_by` starts no new games. Its games are cut short at `end_by`, or
+    once it has run for `most_seconds`. The first two are times on the run's clock.
+    """
 
     start_by: float = math.inf
     end_by: float = math.inf
@@ -83,7 +100,7 @@ class Deadlines(NamedTuple):
 
 
 class Clock:
-    """Seconds of training, over all of a run's starts."""
+    """The seconds that a run has trained for, including those before it was resumed."""
 
     def __init__(self, seconds: float) -> None:
         self._origin = time.monotonic() - seconds
@@ -95,8 +112,8 @@ class Clock:
 class Schedule(ABC):
     total: float
     unit: str
-    name: str  # of what to raise, to train for longer
-    is_long: bool  # enough to pay for starting worker processes
+    name: str  # what the user must raise to train for longer, as messages call it
+    is_long: bool  # whether the run is long enough to repay the time of starting actor processes
 
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -104,36 +121,39 @@ class Schedule(ABC):
 
     @abstractmethod
     def next_stage(self, progress: Progress) -> int | None:
-        """That of the next job, or None if there are to be no more."""
+        """The stage of the next job, or None if there are to be no more jobs."""
 
     @abstractmethod
     def spent(self, progress: Progress) -> float:
-        """Of the total."""
+        """How much of the budget is spent, in the same unit as `total`."""
 
     @abstractmethod
     def evaluation_is_due(self, progress: Progress) -> bool: ...
 
     @abstractmethod
     def _through_stage(self, progress: Progress) -> float:
-        """From 0 to 1: where in its stage the next steps lie."""
+        """How far through their stage the next steps are, from 0 to 1."""
 
     @abstractmethod
     def _passes(self, stage: int) -> int:
-        """Over a dataset, in one job."""
+        """How many passes over the stage's dataset make one job."""
 
     @abstractmethod
     def _games_expected(self, progress: Progress, stage: int) -> float:
-        """How many more the stage can be counted on to start."""
+        """A cautious estimate of how many more games the stage will start."""
 
     def games_left(self, stage: int, counts: tuple[int, ...]) -> float:
-        """`counts` is `Progress.started` or `Progress.played`."""
+        """The stage's budget less its count in `counts`. It is infinite in a timed run.
+
+        `counts` is `Progress.started` or `Progress.played`.
+        """
         return math.inf
 
     def deadlines(self, stage: int) -> Deadlines:
         return Deadlines()
 
     def seconds_to_learn(self, progress: Progress, now: float) -> float:
-        """The most for the next steps, after which the learning rate is to be worked out anew."""
+        """The time limit for the next steps, after which the learning rate is computed again."""
         return min(self.allowance(_LONGEST_LEARNING, 1, now), self._learn_by(progress) - now)
 
     def _learn_by(self, progress: Progress) -> float:
@@ -144,14 +164,21 @@ class Schedule(ABC):
         return False
 
     def limit(self, seconds: float) -> float:
-        """The time for a task beside the training, which has no limit unless the run has."""
+        """A time limit for a task such as an evaluation: `seconds` in a timed run, else none.
+
+        Under a budget in games, a time limit would make results depend on the machine's speed.
+        """
         return math.inf
 
     def allowance(self, share: float, least: float, now: float) -> float:
-        """`limit`, for a share of the whole budget. It does not reach past the end."""
+        """Like `limit`, but for a `share` of the whole budget, or `least` seconds if that is more.
+
+        It is never more than the time that the run has left.
+        """
         return math.inf
 
     def exceeds(self, old: Config) -> bool:
+        """Whether this budget is larger than that of the config `old`."""
         new = self.config
         return new.total_games > old.total_games or (new.minutes or 0) > (old.minutes or 0)
 
@@ -162,11 +189,12 @@ class Schedule(ABC):
         weights: dict[str, Array],
         unfinished: Unfinished | None = None,
     ) -> PendingJob | None:
-        """The job to add to those `pending`, given the learner's weights. None if none is due."""
+        """The next job to start, given the learner's current `weights`, or None if none is due."""
         stages, stage = self.config.stages, self.next_stage(progress)
         if stage is None or len(pending) >= self.most_pending:
             return None
-        # Passes take the actors no time, so no later job is to run ahead of learning from them.
+        # A job of passes has its result at once. Later jobs wait until the learner has learnt from
+        # it, since they would otherwise be given the weights from before it.
         if (pending and not stages[pending[-1].stage].plays_games) or (
             progress.steps_left and not stages[progress.stage].plays_games
         ):
@@ -178,7 +206,8 @@ class Schedule(ABC):
             size = min(size, self._passes(stage))
         first, left = sum(progress.started), self.games_left(stage, progress.started)
         if pending and first // round_games == pending[-1].games.start // round_games:
-            weights = pending[-1].weights  # a round's jobs share them, so a saved state holds few
+            # The jobs of a round share their weights, so that a saved state needs few copies.
+            weights = pending[-1].weights
         return PendingJob(
             stage,
             range(first, first + int(min(size, left))),
@@ -193,24 +222,30 @@ class Schedule(ABC):
     def after_storing(
         self, progress: Progress, stage: int, games: int, positions: int, seconds: float
     ) -> Progress:
-        """The learner is held to the stage's `reuse`: so many samples for each new position."""
+        """Count a stored job, and work out how many gradient steps are due for it.
+
+        The learner takes `reuse` samples for each new position, rounded up to whole steps. The
+        excess is subtracted from the next job's samples.
+        """
         played = _added(progress.played, stage, games)
         samples = positions * self.config.stages[stage].reuse - progress.samples_ahead
         batch = self.config.learning_at(sum(played)).batch
         progress = replace(progress, played=played, last_games=games, seconds=seconds)
-        # Metrics come from steps, so there must be one, however large the batch.
+        # Training metrics come from steps, so take at least one step if a report is due.
         is_reported = self.round_is_over(progress) or self.evaluation_is_due(progress)
         steps = max(math.ceil(samples / batch), int(positions > 0 and is_reported))
         return replace(progress, steps_due=steps, samples_ahead=steps * batch - samples)
 
     def next_steps(self, progress: Progress) -> int:
+        """How many of the steps that are due to take before returning to the loop."""
         most = math.ceil(_MOST_SAMPLES / self.config.learning_at(progress.games).batch)
         return min(progress.steps_left, most)
 
     def learning_rate(self, progress: Progress) -> float:
-        """For the next steps: cosine decay over each stage."""
+        """The rate for the next steps. Within each stage it follows a cosine decay."""
         config, fall = self.config, (1 + math.cos(math.pi * self._through_stage(progress))) / 2
-        # A larger batch has a less noisy gradient, and takes fewer steps, so each can be longer.
+        # A larger batch gives fewer steps with less noisy gradients, so the rate is scaled by the
+        # square root of the batch's growth.
         peak = config.stages[progress.stage].learning_rate * math.sqrt(
             config.growth(progress.games)
         )
@@ -218,13 +253,17 @@ class Schedule(ABC):
         return min(rate, progress.rate_limit or rate)
 
     def after_learning(self, progress: Progress, steps: int, seconds: float) -> Progress:
+        """Count the steps that were taken. Any that remain are dropped if their time is up."""
         progress = replace(progress, steps_done=progress.steps_done + steps, seconds=seconds)
         if progress.steps_left and seconds < self._learn_by(progress):
             return progress
         return replace(progress, steps_due=0, steps_done=0)
 
     def round_is_over(self, progress: Progress) -> bool:
-        """Curves get a point for each round. So they do in a long pass, each time it pauses."""
+        """Whether a round has ended, so that the curves get a point.
+
+        In a stage that plays no games, a round ends each time the learner returns to the loop.
+        """
         if not self.config.stages[progress.stage].plays_games:
             return True
         size = self.config.learning_at(progress.games).round_games
@@ -276,14 +315,20 @@ class GamesSchedule(Schedule):
         return self.games_left(stage, progress.started)
 
     def _unlearnt(self, progress: Progress, steps: float) -> float:
-        """How much of the last job's games remains, once so many of the steps due are taken."""
+        """The last job's games, times the share of its steps that remains after `steps` steps.
+
+        With this, progress advances smoothly during a job that has many steps.
+        """
         return progress.last_games * (1 - steps / progress.steps_due) if progress.steps_due else 0
 
 
 class TimeSchedule(Schedule):
     unit, name = "s", "--minutes"
-    _LONGEST_JOB = 1 / 5  # as a share of the budget, so that a slow game is still learnt from
-    # Games stop this long before the end, so that the last ones can be learnt from.
+    # A job is cut short after this share of the budget, so that the learner gets examples even if
+    # the games are very slow.
+    _LONGEST_JOB = 1 / 5
+    # Games stop before the end of the budget, by this share of it or these seconds, whichever is
+    # less. That leaves time to learn from the last ones.
     _END_SHARE, _END_SECONDS = 0.02, 1.0
 
     def __init__(self, config: Config, minutes: float) -> None:
@@ -304,8 +349,8 @@ class TimeSchedule(Schedule):
 
     def _learn_by(self, progress: Progress) -> float:
         stages, stage = self.config.stages, progress.stage
-        gives_way = stages[stage].has_dataset and stage + 1 < len(stages)
-        return self._stage_ends[stage] if gives_way else self.total
+        ends_with_stage = stages[stage].has_dataset and stage + 1 < len(stages)
+        return self._stage_ends[stage] if ends_with_stage else self.total
 
     def is_out_of_time(self, progress: Progress) -> bool:
         return progress.seconds >= self.total
@@ -331,7 +376,7 @@ class TimeSchedule(Schedule):
         return 1
 
     def _games_expected(self, progress: Progress, stage: int) -> float:
-        """At half of the pace so far, since games grow longer and later stages are slower."""
+        """Assume half the speed so far, since games grow longer and later stages are slower."""
         pace = progress.games / progress.seconds if progress.seconds else 0
         return (self._stage_ends[stage] - progress.seconds) * pace / 2
 

@@ -1,5 +1,10 @@
 """An actor's work: playing games, and having the teacher label every position in them.
 
+A `Job` plays a `GameBatch`, whose games advance together so that their positions can be evaluated
+in batches. At each ply the teacher labels every game's position with a policy and a value. The move
+that is then played is the teacher's, an opponent's or a random one. When a game has ended, its
+values are turned into value targets (`examples.py`), and its positions are returned as examples.
+
 In self-play the teacher is the network with tree search. In imitation the network may take one
 side, so that it is taught in the positions that its own mistakes lead to. That is DAgger (Ross,
 Gordon and Bagnell, 2011).
@@ -34,13 +39,13 @@ from c3d.training.starts import level_openings, mispredicted
 from c3d.utils import limits, stopping
 from c3d.utils.arrays import Array, joined, rows_of
 
-# The share of games in which nobody resigns. They correct a value that is wrongly sure, and show
-# the network how a won game is finished.
+# The share of games in which resigning is turned off. These games correct a value that is confident
+# but wrong, and show the network how to finish a won game.
 _PLAYED_OUT = 0.2
 
 
 class PlayOptions(NamedTuple):
-    """As the config's keys of these names."""
+    """The settings for playing and labelling games. `config/keys.py` describes each of them."""
 
     random_moves: float
     td_lambda: float
@@ -49,17 +54,17 @@ class PlayOptions(NamedTuple):
 
 
 class Games(NamedTuple):
-    """Games in play, with a row for each."""
+    """Games in progress. Each array has a row for each game."""
 
-    numbers: Array  # in the run
-    validates: Array  # whether its positions are for validation, and not to be learnt from
+    numbers: Array  # each game's number in the run
+    validates: Array  # whether the game's positions are for validation instead of training
     boards: Array  # [N, position_size] as X sees them
     turns: Array
-    plies: Array  # played so far
+    plies: Array  # how many actions have been played
     openings: Array  # how many of the first plies are random
-    opponents: Array  # which of the teacher's opponents takes part; past the last, none does...
-    opponents_sides: Array  # ...and the side that it takes
-    resigns_at: Array  # the size of the teacher's value that ends the game
+    opponents: Array  # the index of the teacher's opponent; one past the last means no opponent
+    opponents_sides: Array  # the side that the opponent plays: 1 for X, -1 for O
+    resigns_at: Array  # the game ends once the teacher's value is this far from 0
 
 
 class Unfinished(NamedTuple):
@@ -70,7 +75,10 @@ class Unfinished(NamedTuple):
 
 
 class GameBatch:
-    """Games that are played side by side. Each leaves as it ends, and new ones can join."""
+    """Games that advance together, one ply at a time.
+
+    A game leaves the batch when it ends, and new games can be added between plies.
+    """
 
     def __init__(
         self,
@@ -84,15 +92,18 @@ class GameBatch:
         self._game = teacher.game
         self._games = unfinished.games if unfinished else self.new_games(np.zeros(0, int))
         self._history = [unfinished.history if unfinished else History.empty(self._game)]
-        self._engine: Batch | None = None  # made anew whenever the games in play have changed
-        self.results: dict[int, float] = {}  # for X, by the game's number; NaN if it was resigned
+        self._engine: Batch | None = None  # rebuilt whenever a game has joined or left
+        # Each finished game's result for X, by the game's number; NaN if it was resigned.
+        self.results: dict[int, float] = {}
 
     def __len__(self) -> int:
         return len(self._games.numbers)
 
     def new_games(self, numbers: Array, opening: int = 0, boards: Array | None = None) -> Games:
-        """From `boards`, as their movers see them, or else from the start. The first actions, up
-        to `opening` of them, will be random.
+        """Set up games with these numbers, ready for `add`.
+
+        They start from `boards`, given as the side to move sees them, or else from the game's first
+        position. Each begins with a random number of random actions, from 0 to `opening`.
         """
         count, rng, resign = len(numbers), self._rng, self._options.resign or math.inf
         layout = self._game.layout
@@ -125,8 +136,8 @@ class GameBatch:
         teachers_moves = labels.pick(positions.legal, rng)
         moves = teachers_moves.copy()
         for index, opponent in enumerate(self._opponents):
-            if (is_its := (games.opponents == index) & (games.opponents_sides == turns)).any():
-                moves[is_its] = opponent.pick_actions(positions[is_its], rng)
+            if (its_turn := (games.opponents == index) & (games.opponents_sides == turns)).any():
+                moves[its_turn] = opponent.pick_actions(positions[its_turn], rng)
         in_opening = games.plies < games.openings
         if (is_random := in_opening | (rng.random(len(self)) < self._options.random_moves)).any():
             moves[is_random] = engine.random_moves(rng)[is_random]
@@ -148,7 +159,10 @@ class GameBatch:
             self._games, self._engine = rows_of(self._games, ~is_over), None
 
     def positions(self, with_unfinished: bool = False) -> History:
-        """Those of the games that have ended, with their value targets as `values`."""
+        """The positions of the games that have ended, with their value targets as `values`.
+
+        `with_unfinished` includes the games in progress, as if they were cut short here.
+        """
         history, (_, td_lambda, _, discount) = joined(self._history), self._options
         if not with_unfinished:
             history = rows_of(history, ~np.isin(history.games, self._games.numbers))
@@ -159,26 +173,31 @@ class GameBatch:
             return None
         history = joined(self._history)
         history = rows_of(history, np.isin(history.games, self._games.numbers))
-        # In the form of examples, the logits take far less room in a saved state.
+        # Converted to float16, as in `Examples`, the logits take far less room in a saved state.
         history = history._replace(logits=history.examples().logits)
         return Unfinished(self._games, history)
 
 
 class Played(NamedTuple):
-    games: int  # that were finished, or cut short
+    """The result of a job."""
+
+    games: int  # how many games were finished or cut short
     training: Examples
     validation: Examples
     unfinished: Unfinished | None = None
-    is_filtered: bool = False  # a run's first jobs begin before the held-out positions are known
+    # Whether the held-out positions have been removed from `training`. A run's first jobs begin
+    # before those positions are known, so the loop filters their examples instead.
+    is_filtered: bool = False
 
 
 @dataclass(frozen=True)
 class Job:
-    """Some games to start. With no deadline, the result depends on nothing but these fields.
+    """A batch of games for one actor. With no deadline, its result depends only on these fields.
 
-    Games differ in length, so a batch that is played to its end is nearly empty for long. A job
-    that `hands_over` keeps its batch full instead: it starts a game whenever one ends, and stops
-    when it has none left to start. A later job goes on with the games that are then unfinished.
+    Games differ in length, so a batch that is played to its end is nearly empty for a long time,
+    which is inefficient. A job that `hands_over` keeps its batch full instead: whenever a game ends
+    it starts another, and it stops when it has none left to start. A later job continues the games
+    that are then unfinished.
     """
 
     network: AgentFile | Evaluator  # the learner's weights, or an evaluator that the actors share
@@ -189,7 +208,9 @@ class Job:
     unfinished: Unfinished | None = None  # from an earlier job
     hands_over: bool = False
     without_held_out: HeldOutFilter | None = None
-    start_by: float = math.inf  # as from time.time(), which the machines of a cluster share
+    # The limits of `schedule.Deadlines`. The first two are values of `time.time()`, so that they
+    # mean the same on every machine of a cluster.
+    start_by: float = math.inf
     end_by: float = math.inf
     most_seconds: float = math.inf
 
@@ -211,7 +232,7 @@ class Job:
         with contextlib.suppress(stopping.OutOfTime), stopping.within(seconds):
             if time.time() <= self.start_by:
                 self._play(batch, network, rng)
-            else:  # too late for new games, but not for those that it has taken over
+            else:  # it is too late to start games, so only finish those that were handed over
                 while len(batch):
                     batch.step()
             unfinished = batch.unfinished()
@@ -227,6 +248,11 @@ class Job:
     def _play(
         self, batch: GameBatch, network: Callable[[], Evaluator], rng: np.random.Generator
     ) -> None:
+        """Start the job's games, and play until they have ended or can be handed over.
+
+        The stage's share of `restarts` starts last, since those games begin from positions of games
+        that have already ended.
+        """
         stage, size = self.stage, len(self.games)
         fresh, restarts = np.split(np.array(self.games), [size - int(stage.restarts * size)])
         if stage.openings_tried > 1:
@@ -253,15 +279,18 @@ class Job:
 def _restarts(
     batch: GameBatch, numbers: Array, network: Evaluator, rng: np.random.Generator
 ) -> Games:
-    """Games from positions of the batch's finished games, where the network's value was wrong."""
+    """New games that start from finished games' positions where the network's value was wrong."""
     seen = batch.positions()
     starts = rows_of(seen, mispredicted(network, seen.boards, seen.values, len(numbers), rng))
-    # A restart is held out with the game that it came from, so that validation stays apart.
+    # A restart of a validation game is a validation game too, so that training never sees it.
     return batch.new_games(numbers, boards=starts.boards)._replace(validates=starts.validates)
 
 
 def lazy_evaluator(network: AgentFile | Evaluator) -> Callable[[], Evaluator]:
-    """A stage in which the network does not play then never loads it, nor torch."""
+    """A function that returns the network, and loads it at the first call.
+
+    An actor whose stage does not use the network then never loads it, nor imports torch.
+    """
     if isinstance(network, Evaluator):
         return lambda: network
     return functools.cache(lambda: evaluator_from_file(network, network.spec.kind))
@@ -274,6 +303,7 @@ def load_player(
     network: Callable[[], Evaluator],
     external_agents: Mapping[str, Agent],
 ) -> Agent:
+    """The agent for the spec `text`, in which the name "self" means the network being trained."""
     spec = AgentSpec.parse(text)
     if spec.name == "self":
         return self_play_teacher(spec, network()) if teaches else network_agent(spec, network())

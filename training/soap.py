@@ -1,11 +1,19 @@
-"""SOAP (Vyas et al., 2024): AdamW, run in the eigenbasis of Shampoo's preconditioner.
+"""The optimiser, SOAP (Vyas et al., 2024): AdamW in the eigenbasis of Shampoo's preconditioner.
 
-For each weight matrix it keeps running averages of `G @ G.T` and `G.T @ G`, where `G` is the
-gradient. In their eigenbases the gradient's entries are nearly uncorrelated, so Adam's scaling of
-each entry by itself comes close to a second-order step. With no rotation, it is AdamW exactly.
+For each weight matrix it keeps running averages of `G @ G.T` and `G.T @ G`, the *covariances*,
+where `G` is the gradient. In their eigenbases the gradient's entries are nearly uncorrelated, so
+Adam's scaling of each entry separately comes close to a second-order step. Each step:
 
-The libraries' versions loop over the matrices. Ours are so small that the calls would cost more
-than the network does, so here all weights form one vector, and matrices of one shape one batch.
+    1. clips the gradient, and updates the covariances
+    2. rotates the gradient into the eigenbases
+    3. computes Adam's update there
+    4. rotates the update back, and applies it with weight decay
+
+Every few steps the eigenbases are updated. With no rotation, it is exactly AdamW.
+
+Library implementations loop over the matrices. Ours are so small that those calls would cost more
+than the network does. So here all the weights form one vector, and matrices of the same shape are
+processed as one batch.
 """
 
 import functools
@@ -22,14 +30,19 @@ from c3d.utils.arrays import Array
 
 _BETAS = {"soap": (0.95, 0.99), "adamw": (0.9, 0.999)}
 _EPSILON = 1e-8
-_REFRESH_STEPS = 20  # between updates of the eigenbases, once that many steps have been taken
-_LONGEST_SIDE = 256  # a longer side of a matrix is not rotated, since the cost is its square
-_WORTH_A_THREAD = 50_000  # weights
-_NEGLIGIBLE = 1e-30  # smaller numbers are on their way to being denormal, and slow
+# The eigenbases are updated after each of this many first steps, and from then on at this interval.
+_REFRESH_STEPS = 20
+# A side of a matrix that is longer than this is not rotated, since the cost grows with its square.
+_LONGEST_SIDE = 256
+_WORTH_A_THREAD = 50_000  # the fewest weights that are worth giving to a thread
+_NEGLIGIBLE = 1e-30  # smaller numbers are set to 0, before they become denormal and slow
 
 
 class _Matrices:
-    """Matrices of one shape, `[count, rows, columns]`, with an eigenbasis for each short side."""
+    """The optimiser's state for weight matrices of one shape, as `[count, rows, columns]`.
+
+    Each side that is no longer than `_LONGEST_SIDE` has a covariance and an eigenbasis.
+    """
 
     def __init__(
         self,
@@ -40,8 +53,8 @@ class _Matrices:
         covariances: dict[int, Tensor],
     ) -> None:
         self.gradient, self.momentum, self.variance = gradient, momentum, variance
-        self.bases, self.covariances = bases, covariances  # by the axis of their side
-        # Views, made once, since even that is a call.
+        self.bases, self.covariances = bases, covariances  # by axis: 1 for rows, 2 for columns
+        # These views are made once, since even making a view costs a call into torch.
         self._inverse_bases = {axis: x.mT for axis, x in self.bases.items()}
         self._transposed_gradient = self.gradient.mT
 
@@ -57,7 +70,7 @@ class _Matrices:
         return cls(gradient, momentum, variance, bases, covariances)
 
     def parts(self) -> Iterator["_Matrices"]:
-        """Views of as few matrices each as are worth a thread."""
+        """Split these matrices into views that are each just large enough to be worth a thread."""
         count = math.ceil(_WORTH_A_THREAD / self.gradient[0].numel())
         for some in threads.shards(len(self.gradient), count):
             yield _Matrices(
@@ -69,6 +82,7 @@ class _Matrices:
             )
 
     def rotate(self, matrices: Tensor, back: bool = False) -> None:
+        """Rotate `matrices` into the eigenbases, or with `back` out of them, in place."""
         left = (self.bases if back else self._inverse_bases).get(1)
         right = (self._inverse_bases if back else self.bases).get(2)
         rotated = matrices.clone() if left is None else torch.bmm(left, matrices)
@@ -78,7 +92,7 @@ class _Matrices:
             torch.bmm(rotated, right, out=matrices)
 
     def observe(self, beta: float) -> None:
-        """Take the gradient into the covariances, and then rotate it."""
+        """Update the covariances with the gradient, and then rotate it into the eigenbases."""
         gradient, transposed = self.gradient, self._transposed_gradient
         for axis, covariance in self.covariances.items():
             factors = (gradient, transposed) if axis == 1 else (transposed, gradient)
@@ -86,7 +100,11 @@ class _Matrices:
         self.rotate(gradient)
 
     def refresh(self) -> None:
-        """One step of power iteration. Adam's averages follow the bases as they change."""
+        """Update the eigenbases, by one step of power iteration and a QR decomposition.
+
+        Adam's averages are held in the eigenbases, so they must change too: the momentum is rotated
+        into the new bases, and the variance is reordered as the eigenvectors are.
+        """
         self.rotate(self.momentum, back=True)
         for axis, covariance in self.covariances.items():
             covariance.masked_fill_(covariance.abs() < _NEGLIGIBLE, 0)
@@ -102,18 +120,25 @@ class _Matrices:
 
 
 class Optimiser:
-    """It makes each parameter a view of one vector, `weights`, in which they lie in `order`."""
+    """SOAP or AdamW, as `kind` says. A step calls `prepare`, `update` and then `refresh`.
+
+    Each parameter becomes a view of one vector, `weights`. `order` lists the parameters' indices as
+    they are stored there, which puts matrices of the same shape next to each other.
+    """
 
     def __init__(self, parameters: Iterable[Tensor], kind: str, weight_decay: float) -> None:
         self._parameters = list(parameters)
         self._betas, self._weight_decay = _BETAS[kind], weight_decay
         size, device = sum(x.numel() for x in self._parameters), self._parameters[0].device
         self.weights = torch.zeros(size, device=device)
-        # `gradient` is worked on in place, and ends each step as the update.
+        # `gradient` is overwritten during a step, at the end of which it holds the update.
         self.gradient, self.momentum, self.variance = torch.zeros(3, size, device=device)
 
         def matrix_shape(index: int) -> tuple[int, ...]:
-            """A convolution's weights count as `[outputs, inputs]`. A vector is not rotated."""
+            """The shape in which a parameter is rotated, or `()` if it is not, as for a vector.
+
+            A convolution's weights are flattened to `[outputs, inputs]`.
+            """
             weights = self._parameters[index]
             is_matrix = weights.ndim > 1 and 1 < len(weights) < weights.numel()
             return tuple(weights.flatten(1).shape) if is_matrix and kind == "soap" else ()
@@ -132,14 +157,15 @@ class Optimiser:
         for span, parameter in zip(self._spans, self._parameters, strict=True):
             parameter.data = self.weights[span].view(parameter.shape).copy_(parameter.data)
 
-        # What changes from step to step is held on the device, where a CUDA graph can read it.
+        # Numbers that change at each step are tensors on the device, so a CUDA graph can read them.
         self._epsilon, self._decay, self._step_size = torch.zeros(3, device=device)
-        # On a CPU the update is cut into parts, which threads share.
+        # On a CPU the update is split into parts, which threads work on in parallel.
         self._is_shared = device.type == "cpu"
         self._parts = (
             [x for y in self._groups for x in y.parts()] if self._is_shared else self._groups
         )
-        unrotated = size - sum(group.gradient.numel() for group in self._groups)  # they come first
+        # The weights that are not rotated come first in the vector.
+        unrotated = size - sum(group.gradient.numel() for group in self._groups)
         length = _WORTH_A_THREAD if self._is_shared else size
         pieces = (
             x[:unrotated].split(length) for x in (self.gradient, self.momentum, self.variance)
@@ -148,7 +174,7 @@ class Optimiser:
         self._updates += [functools.partial(self._adam, *x) for x in zip(*pieces, strict=True)]
 
     def prepare(self, number: int, rate: float) -> None:
-        """Before the `update` of step `number`, which counts from 1."""
+        """Set the learning rate and Adam's bias correction for step `number`, counted from 1."""
         beta1, beta2 = self._betas
         unbiasing = math.sqrt(1 - beta2**number)
         self._epsilon.fill_(_EPSILON * unbiasing)
@@ -156,7 +182,7 @@ class Optimiser:
         self._step_size.fill_(rate * unbiasing / (1 - beta1**number))
 
     def update(self, raw_gradient: Tensor, max_norm: float) -> None:
-        """Change the weights, given the gradient by them. It reads nothing back from a GPU."""
+        """Clip the gradient to `max_norm`, and update the weights. Nothing is read from a GPU."""
         excess = torch.linalg.vector_norm(raw_gradient).div_(max_norm).clamp_(min=1)
         torch.div(raw_gradient, excess, out=self.gradient)
         (threads.share if self._is_shared else threads.in_turn)(operator.call, self._updates)
@@ -175,13 +201,13 @@ class Optimiser:
         torch.div(momentum, deviation, out=gradient)
 
     def refresh(self, number: int) -> None:
-        """After the `update` of step `number`. Now and then it brings the eigenbases up to date."""
+        """Update the eigenbases, if that is due after step `number`."""
         if number < _REFRESH_STEPS or number % _REFRESH_STEPS == 0:
             threads.share(_Matrices.refresh, self._parts)
 
     @functools.cached_property
     def _tensors(self) -> dict[str, Tensor]:
-        """Adam's averages have the names that torch gives them."""
+        """The state to save, by name. Adam's averages have the names that torch gives them."""
         named = {}
         for index, span in enumerate(self._spans):
             named[f"{index}.exp_avg"] = self.momentum[span]

@@ -15,7 +15,9 @@ from c3d.training.self_play import Played
 from c3d.utils.arrays import joined
 from c3d.utils.errors import error_prefix
 
-_VALIDATION_LINES = 500_000  # over all the positions, so that a large board takes no longer
+# Validation uses only as many positions as have this many lines in all, so that it takes no longer
+# on a large board.
+_VALIDATION_LINES = 500_000
 
 
 class Stored(NamedTuple):
@@ -24,7 +26,10 @@ class Stored(NamedTuple):
 
 
 class ExampleSource(ABC):
-    """The learner draws on `training`, which by default is the run's replay buffer."""
+    """Supplies a stage's examples.
+
+    The learner samples from `training`, which by default is the run's replay buffer.
+    """
 
     has_values = True
 
@@ -37,19 +42,22 @@ class ExampleSource(ABC):
         validation: ReplayBuffer,
         held_out_filter: Callable[[], HeldOutFilter | None],
     ) -> None:
-        """Give it the run's buffers, before the first job."""
+        """Give the source the run's buffers. This must be called before the first job is stored."""
         self.training, self.validation = training, validation
 
     @abstractmethod
     def store(self, size: int, played: Played | None, games_before: int) -> Stored:
-        """Take in a job of so many games or passes, with its result if it had games to play."""
+        """Store the examples of a job of `size` games or passes.
+
+        `played` is the job's result, or None if the stage plays no games.
+        """
 
     def learning_at(self, games: int) -> Learning:
         settings = self._config.learning_at(games)
         return settings if self.has_values else settings.model_copy(update={"value_weight": 0})
 
     def tagged(self, split: str, means: Mapping[str, float]) -> Row:
-        """The learner's metrics, by their TensorBoard tags."""
+        """The learner's metrics by their TensorBoard tags, for "training" or "validation"."""
         shown = [name for name in means if self.has_values or name != "loss/value"]
         return {f"{name}_{split}": means[name] for name in shown}
 
@@ -59,7 +67,8 @@ class ExampleSource(ABC):
         return self.validation.contents().take(slice(-most, None))
 
     def _add(self, games: int, games_before: int, fresh: Examples, validation: Examples) -> Stored:
-        # On a large board a job can outnumber the buffer, which would keep only endgames.
+        # On a large board one job can have more positions than the buffer holds. The buffer then
+        # grows to fit, since it would otherwise keep only the ends of the games.
         capacity = self._config.learning_at(games_before + games).buffer
         self.training.capacity = max(capacity, fresh.size)
         if fresh.size:
@@ -76,13 +85,15 @@ class PlayedGames(ExampleSource):
 
 
 class EveryPosition(ExampleSource):
+    """Every position of a small game, solved exactly. Validation uses the same positions."""
+
     def store(self, size: int, played: Played | None, games_before: int) -> Stored:
         examples = label_all_positions(self._config.rules)
         return self._add(size, games_before, joined([examples] * size), examples)
 
 
 class Dataset(ExampleSource):
-    """It has buffers of its own, and leaves the run's alone."""
+    """Examples from a file. They have buffers of their own, so the run's are left unchanged."""
 
     def __init__(self, config: Config, stage: int) -> None:
         super().__init__(config)
@@ -90,7 +101,8 @@ class Dataset(ExampleSource):
             examples, self.has_values = read_dataset(
                 config.stages[stage].dataset_path, config.rules
             )
-        # Rows are held out in blocks about as long as a game, since those of one game are alike.
+        # Validation rows are chosen in blocks about as long as a game, since neighbouring rows are
+        # likely to be similar positions from the same game.
         block = max(min(config.rules.cells, examples.size // (2 * VALIDATE_ONE_IN)), 1)
         validates = np.arange(examples.size) // block % VALIDATE_ONE_IN == 1
         rows = np.random.default_rng(0).permutation(np.flatnonzero(validates))[:VALIDATION_SIZE]
@@ -106,14 +118,14 @@ class Dataset(ExampleSource):
         rows, without_held_out = self._unfiltered, held_out_filter()
         kept = without_held_out(rows) if without_held_out else rows
         self.training = ReplayBuffer.of(kept, self._config.rules)
-        del self._unfiltered  # it is larger than the buffer
+        del self._unfiltered  # to free memory, since the buffer now has a packed copy
 
     def store(self, size: int, played: Played | None, games_before: int) -> Stored:
         return Stored(size, size * self.training.size)
 
 
 def open_sources(config: Config, first_stage: int) -> dict[int, ExampleSource]:
-    """Those of this stage and the later ones. Stages that name one dataset share it."""
+    """The sources for `first_stage` and later stages. Stages that name one dataset share it."""
     sources: dict[int, ExampleSource] = {}
     datasets: dict[str, ExampleSource] = {}
     for index, stage in list(enumerate(config.stages))[first_stage:]:

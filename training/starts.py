@@ -1,7 +1,8 @@
-"""Positions to start games from, which teach more than the first board does.
+"""Choosing positions to start games from, which teach more than the game's first position does.
 
-Where X wins by force, games from the empty board soon all end alike. So a game may start from a
-position that the network calls level, or from one that it misjudged in an earlier game.
+Where X wins by force, games from the empty board soon all have the same result. So a game may start
+from an opening that the network rates as level, or from a position of an earlier game where the
+network's value was wrong.
 """
 
 import numpy as np
@@ -12,21 +13,26 @@ from c3d.games.symmetry import coordinates
 from c3d.nets.inference import Evaluator
 from c3d.utils.arrays import Array
 
-# On a flat board this much longer than a line, stones strewn all over would have no bearing on
-# each other. There an opening's stones keep within this many cells of its first.
-_ROOMY, _REACH = 4, 3
+# A board without gravity is large if a side is at least `_LARGE_MARGIN` cells longer than a winning
+# line. Stones scattered all over it would not interact, so there an opening's stones are placed
+# within `_OPENING_RADIUS` cells of its first stone.
+_LARGE_MARGIN, _OPENING_RADIUS = 4, 3
 
 
 def _random_openings(game: Game, lengths: Array, rng: np.random.Generator) -> Array:
-    """`[B, cells]` unfinished boards. An opening that ends the game gives way to the first."""
+    """`[B, position_size]` the positions after `lengths` random actions.
+
+    An opening that ends the game is replaced by the game's first position.
+    """
     batch, rules = Batch(game, len(lengths)), game.line_rules
     boards, is_near = batch.observe().copy(), np.ones(batch.legal.shape, bool)
-    is_roomy = rules and not rules.gravity and max(game.shape) >= rules.connect + _ROOMY
+    is_large = rules and not rules.gravity and max(game.shape) >= rules.connect + _LARGE_MARGIN
     for ply in range(lengths.max(initial=0)):
+        # A random legal action, which is near the first stone if any is.
         moves = (batch.legal * (1 + is_near + rng.random(is_near.shape))).argmax(axis=1)
-        if is_roomy and not ply:
+        if is_large and not ply:
             points = coordinates(game.shape)
-            is_near = abs(points - points[moves, None]).max(axis=2) <= _REACH
+            is_near = abs(points - points[moves, None]).max(axis=2) <= _OPENING_RADIUS
         batch.step(moves)
         is_whole = (lengths == ply + 1) & ~batch.done
         boards[is_whole] = batch.observe()[is_whole]
@@ -36,7 +42,10 @@ def _random_openings(game: Game, lengths: Array, rng: np.random.Generator) -> Ar
 def level_openings(
     network: Evaluator, count: int, most_moves: int, tries: int, rng: np.random.Generator
 ) -> Array:
-    """`[count, cells]`: each is the most level of `tries` random openings of one length."""
+    """`[count, position_size]` openings that the network rates as level.
+
+    Each is the one whose value is nearest to 0, among `tries` random openings of the same length.
+    """
     lengths = rng.integers(most_moves + 1, size=count).repeat(tries)
     boards = _random_openings(network.game, lengths, rng)
     most_level = abs(network(boards).values).reshape(count, tries).argmin(axis=1)
@@ -46,6 +55,6 @@ def level_openings(
 def mispredicted(
     network: Evaluator, boards: Array, targets: Array, count: int, rng: np.random.Generator
 ) -> Array:
-    """`[count]` rows of `boards`, drawn in proportion to the square of the network's error."""
+    """`[count]` indices of `boards`, drawn in proportion to the network's squared value error."""
     errors = np.nan_to_num(network(boards).values - targets) ** 2 + np.finfo(np.float32).eps
     return rng.choice(len(boards), count, p=errors / errors.sum())

@@ -1,4 +1,4 @@
-"""What a finished run came to, and a word on the way if it is getting worse."""
+"""The summary of a finished run, and warnings about a run that is not improving."""
 
 import logging
 import os
@@ -17,13 +17,16 @@ from c3d.utils import stopping
 from c3d.utils.run_layout import RunLayout
 
 log = logging.getLogger("c3d")
-_SETBACKS = 2  # evaluations in a row that clearly lose to the best; one alone may be chance
+# Warn when this many checkpoints in a row clearly lose to the best. One alone may be chance.
+_SETBACKS = 2
+# The games that the final agent plays against the agent from before the run was extended, and
+# against the untrained network.
 _PREVIOUS_GAMES, _START_GAMES = 1000, 100
-_FEWEST_START_GAMES = 20  # to judge by, if time runs out
+_FEWEST_START_GAMES = 20  # if time runs out after fewer games than this, no conclusion is drawn
 _MATCH_SECONDS = 1.5  # for each of those matches, after a timed run
 _FEW_STEPS = 200
-_SOUND_RATES = (1e-4, 0.1)
-_LOUD_NOISE = 2.0  # logits
+_USUAL_RATES = (1e-4, 0.1)
+_HIGH_NOISE = 2.0  # logits
 
 
 @dataclass(frozen=True)
@@ -33,18 +36,20 @@ class Run:
     folder: Path
     agent: str  # the spec of its best checkpoint
     games: int
-    seconds: float  # spent in training, over all its starts
+    seconds: float  # spent in training, including before any resume
     scores: dict[str, float]  # of the best checkpoint, against each of evaluation.opponents
     # If the run was extended: the spec of its agent before that, and the new agent's match with it.
     previous: str | None = None
     against_previous: Match | None = None
     ci95: dict[str, float] = field(default_factory=dict)  # half the width of each score's interval
-    warning: str | None = None  # if it has not beaten the network that it started as, and why
+    warning: str | None = None  # set if the run seems to have failed, with the likeliest cause
     is_finished: bool = True  # False if `on_evaluation` stopped it before its budget was spent
     game: str = ""  # its spec
 
 
 class Summary(Callback):
+    """Warns while checkpoints are getting worse, and sets `result` when the run ends."""
+
     result: Run
 
     def __init__(self, run: RunLayout) -> None:
@@ -52,7 +57,8 @@ class Summary(Callback):
 
     def on_evaluation(self, state: RunState, result: EvaluationResult) -> None:
         self._setbacks = self._setbacks + 1 if result.is_setback else 0
-        best = state.agent.record  # with no games it is `init`, which the summary speaks of
+        # A best checkpoint with no games is `init`. The final summary warns about that case.
+        best = state.agent.record
         if best["games"] and self._setbacks == _SETBACKS:
             log.warning(
                 "The last %d checkpoints have lost to that of %s games, which stays the agent. "
@@ -67,7 +73,7 @@ class Summary(Callback):
 def _summarise(state: RunState, run: RunLayout) -> Run:
     config, done, record = state.config, state.progress, state.agent.record
     trust = f":network={config.network_spec.kind}" if config.network_spec.is_custom else ""
-    # A bare name could be taken for a shipped agent's.
+    # "./" is added to a bare folder name, which could be mistaken for a built-in agent's.
     agent = str(run.folder) if len(run.folder.parts) > 1 else os.path.join(".", run.folder)
 
     def match_with(path: Path, games: int) -> Match | None:
@@ -106,7 +112,7 @@ def _summarise(state: RunState, run: RunLayout) -> Run:
 
 
 def _idle_stage(state: RunState) -> str | None:
-    """Only a timed run can have a stage that played no game, and its players are then the cause."""
+    """A warning if a stage finished no game, as when its players are too slow for a timed run."""
     stages = zip(state.config.stages, state.progress.played, strict=False)
     for index, (stage, games) in enumerate(stages):
         if not games and stage.players and index >= state.progress.skipped:
@@ -119,14 +125,15 @@ def _idle_stage(state: RunState) -> str | None:
 
 
 def _likeliest_cause(state: RunState) -> str:
+    """A guess, mostly from the config, at why a run did not improve on its initial network."""
     config, last = state.config, state.config.stages[-1]
     rate = max(stage.learning_rate for stage in config.stages)
     if last.title == "random":
         return "its teacher plays at random, so there is nothing to learn"
-    if not _SOUND_RATES[0] <= rate <= _SOUND_RATES[1]:
-        verdict = "too low" if rate < _SOUND_RATES[0] else "too high"
-        return f"a learning_rate of {rate:g} is {verdict}; try 0.005"
-    if config.learning.noise > _LOUD_NOISE:
+    if not _USUAL_RATES[0] <= rate <= _USUAL_RATES[1]:
+        problem = "too low" if rate < _USUAL_RATES[0] else "too high"
+        return f"a learning_rate of {rate:g} is {problem}; try 0.005"
+    if config.learning.noise > _HIGH_NOISE:
         return f"learning.noise = {config.learning.noise:g} drowns the labels; try 0.3"
     if config.init and AgentSpec.parse(last.teacher).name == "self":
         return "too few games to improve on a good agent; raise games or minutes"

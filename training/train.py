@@ -1,4 +1,8 @@
-"""Starting, resuming and stopping a run."""
+"""`train`, which starts or resumes a run.
+
+It reads the config, locks the run's folder and loads any saved state. It then creates the learner,
+the actors, the gatekeeper and the callbacks, and runs the `Loop` of `loop.py` with them.
+"""
 
 import logging
 import os
@@ -60,7 +64,7 @@ def train(
     try:
         with ExitStack() as stack:
             stack.enter_context(_one_torch_thread())
-            # A new run is checked before any folder is made.
+            # A new run's inputs are checked first, so that a mistake leaves no folder behind.
             new = None if run.has_state else gather_inputs(given, Progress(), (), agents)
             stack.enter_context(run.locked())
             stored = run.load(given.rules)
@@ -95,6 +99,7 @@ def train(
 
 
 def _folder(config: Path, out: object) -> Path:
+    """The run's folder: `out`, else the run whose config.toml was given, else `runs/NAME`."""
     if out is not None and arguments.path("out", out):
         return arguments.file("out", out)
     beside = RunLayout(config.parent)
@@ -105,7 +110,11 @@ def _folder(config: Path, out: object) -> Path:
 def _with_workers(
     stack: ExitStack, state: RunState, inputs: RunInputs
 ) -> tuple[RunState, Actors | None]:
-    """Settle the run's `workers`, which with Ray takes joining the cluster. Return its actors."""
+    """Replace `workers = 0` in the config by the number of cores.
+
+    With Ray that is the cluster's number, so this also connects to the cluster. Return the new
+    state, and the Ray actors or None.
+    """
     config, on_ray = state.config, None
     if config.ray_address is not None:
         try:
@@ -127,7 +136,10 @@ def _assemble(
     shows_bar: bool,
     callbacks: list[Callback],
 ) -> Loop:
-    """Open all that the loop works with, and start its clock. The stack closes it all."""
+    """Create everything that the loop needs, and start the run's clock.
+
+    Whatever has to be closed afterwards is registered with `stack`.
+    """
     config, schedule, (roles, external_agents, sources) = state.config, state.schedule, inputs
     stack.enter_context(_stop_on_signals())  # after Ray, which sets handlers of its own
     learner = devices.make_learner(config, state.learner, state.progress.games)
@@ -139,7 +151,8 @@ def _assemble(
     ours = [role for role in roles if role.spec not in external_agents]
     in_stages = frozenset((x.spec, x.teaches) for x in ours if x.key.startswith("stages"))
     evaluating = {x.spec for x in ours if x.key.startswith("evaluation")} | {"self"}
-    if config.evaluation.positions and config.rules.line_rules:  # these two find the positions
+    # The held-out positions are sampled from games that one of these agents plays.
+    if config.evaluation.positions and config.rules.line_rules:
         evaluating |= {"minimax", "heuristic"}
     WarmUp(network, frozenset((text, False) for text in evaluating)).run(external_agents)
     actors = on_ray or stack.enter_context(
@@ -149,8 +162,9 @@ def _assemble(
     curves = stack.enter_context(closing(Curves(run, state)))
     bar = stack.enter_context(closing(ProgressBar(state, shows_bar)))
     clock = Clock(state.progress.seconds)
-    # With many workers, matches in this process would keep the GIL from the learner too often.
-    # A user's class stays here, since its warm-up may not have shown that it works in another.
+    # With many workers, evaluation matches go to the actors' processes, because in this process
+    # they would too often hold the GIL that the learner needs. With a user's network class they
+    # stay here, since the warm-up may not have shown that the class works in another process.
     has_many = config.workers > MOST_THREADS
     if isinstance(actors, ProcessActors) and has_many and not config.network_classes:
         match_actors: Actors = actors
@@ -169,7 +183,10 @@ def _assemble(
 
 @contextmanager
 def _one_torch_thread() -> Iterator[None]:
-    """We share the work out ourselves, since torch's way depends on the number of threads."""
+    """Limit torch to one thread, since its results depend on how many threads it uses.
+
+    The trainer divides the work among threads itself, in a way that does not change the results.
+    """
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -180,7 +197,7 @@ def _one_torch_thread() -> Iterator[None]:
 
 @contextmanager
 def _stop_on_signals() -> Iterator[None]:
-    """Turn signals to stop into a request, so that they never land in the middle of a change."""
+    """Make Ctrl-C and similar signals set a flag, so that the run stops only at a safe point."""
     request = threading.Event()
     with stopping.handling_end_signals(lambda *_: request.set()), stopping.stop_on(request):
         yield

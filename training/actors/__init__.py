@@ -1,1 +1,1 @@
-"""The actors, which play games beside the learner: in threads, in processes or on Ray."""
+"""The actors, which play games while the learner trains: in threads, in processes or on Ray."""

@@ -1,4 +1,4 @@
-"""Batched inference: one copy of the network on the GPU, which evaluates all the actors' leaves."""
+"""Batched inference: one copy of the network on the GPU evaluates the leaves of all searches."""
 
 import threading
 from collections import deque
@@ -18,7 +18,8 @@ from c3d.training.actors.serving import RemoteEvaluator
 from c3d.utils import threads
 from c3d.utils.arrays import Array
 
-# A batch is padded to a power of two, so that a few CUDA graphs serve for all.
+# A batch is padded to a power of two, so that only a few CUDA graphs are needed. The smallest has
+# `_LEAST_BOARDS` boards, and the largest at most `_MOST_CELLS` cells in all.
 _LEAST_BOARDS, _MOST_CELLS = 32, 2**18
 
 
@@ -29,9 +30,11 @@ class _Request(NamedTuple):
 
 
 class BatchedEvaluator(Evaluator):
-    """Requests gather while one batch is on the device, and the next batch takes them all.
+    """An evaluator that combines the requests of many threads into batches.
 
-    It always has the newest weights that it was given, even in the middle of a job.
+    Requests queue up while one batch is on the device. The next thread to get the lock evaluates
+    all of them as one batch. It always uses the weights that were loaded last, so these can change
+    in the middle of a job.
     """
 
     def __init__(self, network: Network, device: torch.device) -> None:
@@ -40,7 +43,7 @@ class BatchedEvaluator(Evaluator):
         self._weights: dict[str, Array] | None = None
         self._waiting: deque[_Request] = deque()
         self._lock = threading.Lock()
-        # On a stream of its own it does not wait behind the steps that the learner has queued.
+        # With its own CUDA stream, inference does not wait for the learner's queued steps.
         self._stream = torch.cuda.Stream() if device.type == "cuda" else None
         self._forward_by_size: dict[int, Callable[..., Sequence[Tensor]]] = {}
         size = _LEAST_BOARDS
@@ -50,6 +53,7 @@ class BatchedEvaluator(Evaluator):
             self._stream.wait_stream(torch.cuda.current_stream())
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as a proxy, which sends an actor process's requests back to this evaluator."""
         return RemoteEvaluator, (self.game, self.noise_size)
 
     def load(self, weights: dict[str, Array]) -> None:
@@ -62,7 +66,7 @@ class BatchedEvaluator(Evaluator):
         return torch.cuda.stream(self._stream) if self._stream else nullcontext()
 
     def _forward(self, boards: Tensor, noise: Tensor) -> Sequence[Tensor]:
-        """Logits and values as one tensor, for one transfer."""
+        """The logits and values, joined so that they reach the CPU in one transfer."""
         with torch.no_grad(), mixed_precision(self._device):
             logits, values = self._network(boards.float(), noise, no_mask(boards))
         return [torch.cat([logits, values[:, None]], 1)]
@@ -83,7 +87,7 @@ class BatchedEvaluator(Evaluator):
     def _predict(self, boards: Array, noise: Array) -> Prediction:
         self._waiting.append(request := _Request(boards, noise, Future()))
         with self._lock:
-            if not request.answer.done():  # else the thread before this one has seen to it
+            if not request.answer.done():  # otherwise another thread's batch included this request
                 self._answer([self._waiting.popleft() for _ in range(len(self._waiting))])
         both = request.answer.result()
         return Prediction(both[:, :-1].copy(), both[:, -1].copy())

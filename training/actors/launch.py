@@ -24,25 +24,28 @@ from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
 
 log = logging.getLogger("c3d")
-# With more threads than this, they wait for the GIL so often that the learner is held back.
-# Fewer lose only a few percent, which only a long run wins back from starting processes.
+# More actor threads than this compete for the GIL so often that they slow the learner down, so
+# processes are used. Up to this many, threads lose only a few percent, which repays the time of
+# starting processes only in a long run.
 MOST_THREADS = 3
-_PROCESS_BYTES = 2**29  # with torch loaded, and a search's tree
+_PROCESS_BYTES = 2**29  # the memory of one actor process, with torch loaded and a search tree
 
 
 class WarmUp(NamedTuple):
-    """A task that has the players' kernels compiled or loaded, before the run's clock starts."""
+    """A task that compiles or loads the players' kernels, before the run's clock starts."""
 
     network: AgentFile | Evaluator
-    roles: frozenset[tuple[str, bool]]  # each player, and whether it teaches
-    classes_of_script: bytes = pickle.dumps({})  # which a process cannot import, by their names
+    roles: frozenset[tuple[str, bool]]  # each player's spec, and whether it is a teacher
+    # The network classes that the user's main script defines, by name. They are sent pickled, since
+    # an actor's process cannot import them.
+    classes_of_script: bytes = pickle.dumps({})
 
     @property
     def players(self) -> tuple[str, ...]:
         return tuple(text for text, _ in self.roles)
 
     def run(self, external_agents: Mapping[str, Agent]) -> Array:
-        """Return what the network makes of the first board, if it is among the players."""
+        """Return the network's outputs for the first position, or nothing if it does not play."""
         vars(sys.modules["__main__"]).update(pickle.loads(self.classes_of_script))
         game, network = self.network.game, lazy_evaluator(self.network)
         no_games, rng = Batch(game, 0), np.random.default_rng(0)
@@ -59,7 +62,10 @@ class WarmUp(NamedTuple):
 def start_actors(
     schedule: Schedule, warm_up: WarmUp, external_agents: Mapping[str, Agent]
 ) -> Actors:
-    """`warm_up` is for the stages' players, but for the guests."""
+    """Start actors as processes if that is worthwhile and works, and otherwise as threads.
+
+    `warm_up` names the stages' players, except for the external agents.
+    """
     config, expected = schedule.config, warm_up.run(external_agents)
     count = min(config.cores, schedule.most_pending)
     if schedule.most_pending < config.workers:
@@ -85,7 +91,11 @@ def start_actors(
 def _warm_up_processes(
     actors: ProcessActors, warm_up: WarmUp, classes: set[str], expected: Array
 ) -> None:
-    """A process imports the user's classes afresh, so what the script has set there is lost."""
+    """Warm up each process, and check that a user's network gives the `expected` outputs there.
+
+    It may not, since a process imports the user's classes afresh, and so misses any change that the
+    user's script has made to their modules.
+    """
     script = sys.modules["__main__"]
     names = [name.removeprefix("__main__.") for name in classes if name.startswith("__main__.")]
     pickled = cloudpickle.dumps({name: getattr(script, name) for name in names})

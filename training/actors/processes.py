@@ -1,8 +1,9 @@
 """Actors in other processes of this machine, so that the learner has the GIL to itself.
 
-Each worker is a plain subprocess, with a thread here that hands it pickled jobs. The libraries'
-pools will not do: theirs run the user's script again or import from the current folder, and their
-helper processes answer a signal, or a kill of ours, with tracebacks.
+Each actor is a plain subprocess that runs `serving.py`. A thread of the trainer sends it pickled
+tasks and waits for the results. Library process pools are not used, because they run the user's
+script again or import from the current folder, and their helper processes print tracebacks when
+they get a signal or the trainer is killed.
 """
 
 import os
@@ -36,7 +37,8 @@ class _Worker:
             stdout=subprocess.PIPE,
             stderr=self._errors,
             env=os.environ | _ONE_THREAD,
-            process_group=None if os.name == "nt" else 0,  # signals are for us, who then end it
+            # In its own process group it does not get Ctrl-C. The trainer does, and then ends it.
+            process_group=None if os.name == "nt" else 0,
         )
 
     def ask(self, message: Any) -> Any:
@@ -47,9 +49,9 @@ class _Worker:
             answer = pickle.load(self.process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
             self._errors.seek(0)
-            last_words = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+            last_line = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]
             raise C3DError(
-                f"a worker process died ({last_words or 'perhaps for lack of memory'}). The last "
+                f"a worker process died ({last_line or 'perhaps for lack of memory'}). The last "
                 "saved state is intact; resume with fewer workers"
             ) from None
         if isinstance(answer, BaseException):
@@ -62,7 +64,10 @@ class _Worker:
 
 
 class ProcessActors(ThreadActors):
-    """`evaluator` answers for the actors whose jobs have it as their network."""
+    """A pool of actor processes.
+
+    If the jobs' network is a shared `evaluator`, the processes send their leaves back to it.
+    """
 
     def __init__(
         self, count: int, external_agents: Mapping[str, Agent], evaluator: Evaluator | None = None
@@ -80,7 +85,7 @@ class ProcessActors(ThreadActors):
             raise
 
     def run_on_each(self, task: Task) -> list[Any]:
-        """Before any task is submitted."""
+        """Run the task once in every process. Call this only before any task is submitted."""
         answers = [self._threads.start(self._run_on, worker, task) for worker in self._all]
         stopping.wait_for(answers)
         return [answer.result() for answer in answers]
@@ -88,7 +93,7 @@ class ProcessActors(ThreadActors):
     def _run(self, task: Task) -> Any:
         if (
             self._external_agents.keys() & task.players
-        ):  # the user's own players stay in this process
+        ):  # external agents exist only in this process
             return super()._run(task)
         worker = self._idle.get()
         try:

@@ -1,4 +1,4 @@
-"""Actors as Ray tasks. Each job carries its weights, so any node can play it, or play it again."""
+"""Actors as Ray tasks. A job carries its weights, so any node can play it or retry it."""
 
 import logging
 import math
@@ -14,28 +14,31 @@ from c3d.utils import machine, stopping
 from c3d.utils.errors import C3DError, ExternalAgentError
 
 log = logging.getLogger("c3d")
-_RETRIES = 5  # of a task whose worker or node has died
+_RETRIES = 5  # how often a task is retried after its worker or node has died
 
 
 def run_task(task: Task, external_agents: Mapping[str, Agent]) -> tuple[str, Any]:
-    """Ray sets OMP_NUM_THREADS to the task's one core, so torch uses one thread here too."""
+    """Run a task on a Ray worker, and return the node's name and the result.
+
+    Ray sets OMP_NUM_THREADS to the task's one core, so torch uses one thread, as in the trainer.
+    """
     node = f"{ray.util.get_node_ip_address()} ({ray.get_runtime_context().get_node_id()[:8]})"
     return node, task.run(external_agents)
 
 
 class RayActors(ThreadActors):
     def __init__(self, address: str, workers: int, external_agents: Mapping[str, Agent]) -> None:
-        """With 0 `workers` there is one for each core that the cluster has at the time."""
+        """If `workers` is 0, there is an actor for each core that the cluster has now."""
         self._owns_ray = not ray.is_initialized()
         if self._owns_ray:
             _connect(address, workers)
         self.count = workers or max(int(ray.cluster_resources().get("CPU", 0)), 1)
         super().__init__(self.count, external_agents)
-        # Spread, or Ray would fill the learner's own machine first.
+        # Without SPREAD, Ray would fill the learner's own machine first.
         options = {"num_cpus": 1, "max_retries": _RETRIES, "scheduling_strategy": "SPREAD"}
         self._remote: Any = ray.remote(**options)(run_task)  # type: ignore[call-overload]
         self._shared_agents = ray.put(external_agents)
-        self._first_tasks: dict[str, Task] = {}  # by node
+        self._first_tasks: dict[str, Task] = {}  # each node's first task, to log the node only once
 
     def _run(self, task: Task) -> Any:
         running = self._remote.remote(task, self._shared_agents)
@@ -44,7 +47,8 @@ class RayActors(ThreadActors):
                 stopping.check()
             node, result = ray.get(running)
         except stopping.Stopped:
-            # Shutting Ray down ends its tasks too, and cancelling one as it starts can crash Ray.
+            # Cancelling a task as it starts can crash Ray. So it is done only if Ray was started by
+            # someone else; otherwise `close` shuts Ray down, which ends the tasks.
             if not self._owns_ray:
                 ray.cancel(running, force=True)
             raise

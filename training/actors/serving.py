@@ -1,4 +1,8 @@
-"""An actor process's whole life: tasks in, results out, until its input ends."""
+"""The main program of an actor process, which `processes.py` starts.
+
+It reads pickled tasks from standard input and writes their results to standard output, until the
+input is closed.
+"""
 
 import logging
 import os
@@ -12,7 +16,7 @@ from typing import Any, NamedTuple
 from c3d.nets.inference import Evaluator, Prediction
 from c3d.utils.arrays import Array
 
-_NICENESS = 10  # the learner's threads get a core whenever they want one, and the actors the rest
+_NICENESS = 10  # actors run at a lower priority, so that the learner never waits for a core
 _messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
 
@@ -24,10 +28,11 @@ class Leaves(NamedTuple):
 
 
 class RemoteEvaluator(Evaluator):
-    """What the trainer's `BatchedEvaluator` becomes when a job takes it to an actor's process."""
+    """A proxy in an actor's process, which sends requests to the trainer's `BatchedEvaluator`."""
 
     def __call__(self, boards: Array, noise: Array | None = None) -> Prediction:
-        return self._predict(boards, noise)  # so that no zeros are sent in place of the noise
+        # The base class would replace None by an array of zeros, which is wasteful to send.
+        return self._predict(boards, noise)
 
     def _predict(self, boards: Array, noise: Array | None) -> Prediction:
         _send(Leaves(boards, noise))
@@ -42,7 +47,10 @@ def _send(message: Any) -> None:
 
 
 def _receive() -> None:
-    """The input ends with the trainer, however that ends. We then go, even in mid-task."""
+    """Queue the trainer's messages, and exit as soon as the input is closed, even in mid-task.
+
+    The input is closed however the trainer ends, so no actor process outlives it.
+    """
     try:
         while True:
             _messages.put(pickle.load(sys.stdin.buffer))
@@ -51,11 +59,11 @@ def _receive() -> None:
 
 
 def serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Windows it reaches the whole console
-    logging.disable()  # the trainer has said it all
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Windows, Ctrl-C reaches child processes too
+    logging.disable()  # the trainer has already logged the same messages
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
-    sys.stdout = sys.stderr  # so that nothing printed gets among the results
+    sys.stdout = sys.stderr  # so that printed text cannot corrupt the pickled results
     threading.Thread(target=_receive, daemon=True).start()
     while True:
         task = _messages.get()

@@ -1,4 +1,4 @@
-"""What a pool of actors is, and the simplest: threads of this process."""
+"""The interface of a pool of actors, and its simplest implementation: threads of this process."""
 
 import threading
 from collections.abc import Callable, Mapping
@@ -10,11 +10,14 @@ from c3d.utils import stopping, threads
 
 
 class Task(Protocol):
-    """It can be pickled. `external_agents` are the user's own players, by their names."""
+    """Work for an actor, such as a job or an evaluation. It must be picklable.
+
+    `run` is given the external agents, which are the user's own players, by their names.
+    """
 
     @property
     def players(self) -> tuple[str, ...]:
-        """The names of all who play in it."""
+        """The specs of all the agents that play in this task."""
 
     def run(self, external_agents: Mapping[str, Agent]) -> Any: ...
 
@@ -24,11 +27,11 @@ class Actors(Protocol):
         """Tasks begin in the order in which they are submitted, each on the next free actor."""
 
     def close(self) -> None:
-        """Give up any work in hand."""
+        """Stop the actors, and abandon any tasks that are running or waiting."""
 
 
 class StoppableThreads:
-    """A pool whose work is asked to stop when it is closed."""
+    """A thread pool. Closing it makes `stopping.check` raise in the work that is running."""
 
     def __init__(self, count: int) -> None:
         self._pool, self._closing = threads.pool(count), threading.Event()
@@ -46,7 +49,10 @@ class StoppableThreads:
 
 
 class ThreadActors:
-    """A subclass has each thread hand its tasks to an actor elsewhere, and wait for the result."""
+    """Actors that run tasks in threads of this process.
+
+    Subclasses override `_run`, so that each thread sends its task elsewhere and waits for it.
+    """
 
     def __init__(self, count: int, external_agents: Mapping[str, Agent]) -> None:
         self._external_agents, self._threads = external_agents, StoppableThreads(count)

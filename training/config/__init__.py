@@ -1,1 +1,1 @@
-"""What a config may say, its file, and the checks before a run."""
+"""A run's config: its keys and their validation (`keys.py`), and its TOML file (`file.py`)."""

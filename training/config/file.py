@@ -1,4 +1,4 @@
-"""Configs as TOML: presets, files, `--set` overrides, and writing one back."""
+"""Reading and writing configs as TOML: presets, files, `[[when]]` tables and `--set` overrides."""
 
 import hashlib
 import os
@@ -23,14 +23,17 @@ def presets() -> dict[str, Path]:
 
 
 def preset_version(path: Path) -> str:
-    """For a preset, its name and a hash of its text, which tells if it was retuned. Else empty."""
+    """A preset's name and a hash of its text, or "" if the file is not a preset.
+
+    A run stores this, so that on resuming it can tell whether the preset has changed.
+    """
     if path not in presets().values():
         return ""
     return f"{path.stem} {hashlib.sha256(read_text(path).encode()).hexdigest()[:12]}"
 
 
 def find_config(name: str) -> Path:
-    """A preset's file, or the path given. A preset wins; `./name` forces the path."""
+    """The file of the preset with this name, or else the path. `./name` always means a path."""
     if preset := presets().get(name.strip().lower()):
         return preset
     path = Path(os.path.expanduser(name))
@@ -57,7 +60,7 @@ def _override(table: Any, path: list[str], value: Any, name: str) -> Any:
         return value
     key, rest = plain_key(path[0]), path[1:]
     if isinstance(table, list):
-        # One past the end adds an entry.
+        # The index after the last entry appends a new one.
         if key not in map(str, range(len(table) + 1)):
             raise C3DError(f"cannot set {name}: {key!r} is not a number from 0 to {len(table)}")
         index = int(key)
@@ -87,7 +90,7 @@ def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
     game = settings.get("game", Config.model_fields["game"].default)
     table = for_game(table, game, str(path))
     if settings.get("init") and preset_version(path) and "network" in table:
-        # A preset suggests these, but the weights that are to be trained further have their own.
+        # The network must fit the weights of `init`, so ignore the preset's version and size.
         rest = {k: x for k, x in table["network"].items() if k not in ("version", "width", "depth")}
         table |= {"network": rest}
     config = with_overrides(table, overrides, str(path))
@@ -97,7 +100,10 @@ def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
 def with_overrides(
     table: dict[str, Any], overrides: Mapping[str, Any] | None, source: str
 ) -> Config:
-    """An error names the source, unless it is the overrides that cause it."""
+    """Apply the overrides to `table`, and validate the result.
+
+    An error message names `source`, unless it is the overrides that cause the error.
+    """
     changed = table
     for name, value in (overrides or {}).items():
         value = os.fspath(value) if isinstance(value, os.PathLike) else value
@@ -121,9 +127,9 @@ ANY_RULES_FILE = "*.py"
 
 
 def for_game(table: dict[str, Any], game: Any, source: str) -> dict[str, Any]:
-    """The config without its `when`, and with the settings of the first case that names `game`.
+    """Merge into the config the first `[[when]]` table that names `game`, and remove them all.
 
-    Every case is checked, so that a mistake shows whichever game is trained.
+    Every such table is validated, so that a mistake is reported whichever game is trained.
     """
     general = dict(table)
     if (cases := general.pop("when", None)) is None:
@@ -138,7 +144,7 @@ def for_game(table: dict[str, Any], game: Any, source: str) -> dict[str, Any]:
             games, merged = _games(settings.pop("game", None)), _merged(general, settings)
             Config.read(merged, source="")
         by_game = dict.fromkeys(games, merged) | by_game
-    asked = load_game(game)  # a fault here is in an override
+    asked = load_game(game)  # the file's own game is valid, so an error here is an override's
     return by_game.get(asked, by_game.get(ANY_RULES_FILE, general) if asked.runs_code else general)
 
 
@@ -150,7 +156,7 @@ def _games(named: Any) -> list[Game | str]:
 
 
 def _merged(general: Any, special: Any) -> Any:
-    """Tables merge key by key. Anything else is replaced whole, the list of stages too."""
+    """Merge tables key by key. Any other value, even the list of stages, is replaced whole."""
     if not (isinstance(general, dict) and isinstance(special, dict)):
         return special
     general, special = plain_keys(general), plain_keys(special)

@@ -1,4 +1,4 @@
-"""What a config may say. Each key is described where it is declared."""
+"""The keys of a config, with their defaults and limits. Each is described where it is declared."""
 
 import math
 import os
@@ -24,6 +24,7 @@ _MOST_DOUBLINGS = 4
 
 
 def _untimed(text: str) -> str:
+    """Normalise an agent spec, and refuse options that would make a run unrepeatable."""
     spec = AgentSpec.parse(text)
     if "ms" in spec.options and not spec.is_external:
         raise C3DError("ms= would make the run depend on the machine's speed; use depth or sims")
@@ -33,7 +34,7 @@ def _untimed(text: str) -> str:
 
 
 def _plain_game(spec: str) -> str:
-    """A config may come from a stored run, so checking one runs no rules file."""
+    """Normalise a game spec. A rules file is not loaded, since a stored config must run no code."""
     return spec.strip() if is_rules_file(spec) else str(line_game(spec))
 
 
@@ -52,7 +53,7 @@ def _known_source(text: str) -> str:
 
 
 def _doublings(count: int, first: int | None, every: int) -> int:
-    """One once `count` reaches `first`, and another at each further multiple of `every`."""
+    """How many of the thresholds `first * every**k`, for k = 0, 1..., `count` has reached."""
     return sum(count >= (first or math.inf) * every**times for times in range(_MOST_DOUBLINGS))
 
 
@@ -70,28 +71,32 @@ Player = Annotated[str, AfterValidator(_untimed)]
 class Stage(Schema):
     # who labels the positions: an agent spec, or "self:sims=N" for the learner with search
     teacher: Player = "minimax"
-    # "games" that are played, every position of a small game ("exhaustive"), or a dataset's path
+    # where positions come from: played "games", all those of a small game ("exhaustive"), or the
+    # path of a dataset
     source: Annotated[str, AfterValidator(_known_source)] = "games"
     # the budget: games to play or, for the other sources, passes over all the positions
     games: Annotated[int, whole(1, 10**12)]
-    # who else the teacher plays, besides itself; by default the learner ("self"), unless it teaches
+    # who the teacher plays besides itself; by default the network being trained ("self"), or nobody
+    # if that network is the teacher
     opponents: tuple[Player, ...] | None = None
     # each game begins with up to this many random moves
     opening: Annotated[int, whole(0, limits.CELLS)] = OPENING
-    # above 1, a game starts from the most level of this many such openings, as the network sees it
+    # if above 1, this many random openings are drawn for each game, and it starts from the one that
+    # the network rates as most level
     openings_tried: Annotated[int, whole(1, 256)] = 1
-    # the share of games that start from a position of another, where the network's value was wrong
+    # the share of games that start from an earlier game's position where the network's value was
+    # wrong
     restarts: Annotated[float, real(0, 0.9)] = 0.0
     # the chance that any later move is random
     random_moves: Annotated[float, real(0, 1)] = RANDOM_MOVES
     # most games end as soon as the teacher's value is this far from 0; left out, all are played out
     resign: Annotated[float, positive(1)] | None = None
-    # multiplies the value target at each ply until the result is proved, so that a nearer win is
-    # worth more. Where one side nearly always wins, it is all that tells the other how to resist.
+    # multiplies the value target at each ply until the result is proved, so that a faster win is
+    # worth more. Where one side nearly always wins, only this teaches the other side to resist.
     discount: Annotated[float, positive(1)] = 1.0
     # how many times each position is learnt from, on average
     reuse: Annotated[float, positive(1000)] = 1.0
-    # the peak; it falls along a cosine to a fiftieth of this by the end of the stage
+    # the peak rate, which decays along a cosine to 2% of this by the end of the stage
     learning_rate: Annotated[float, positive(10**6)] = 0.005
 
     @property
@@ -108,7 +113,7 @@ class Stage(Schema):
 
     @property
     def title(self) -> str:
-        """Where its labels come from."""
+        """The stage's name in the progress bar: its dataset, or else its teacher."""
         return self.source if self.has_dataset else self.teacher
 
     @property
@@ -117,6 +122,7 @@ class Stage(Schema):
 
     @property
     def others(self) -> tuple[str, ...]:
+        """The teacher's opponents, with the default filled in."""
         if self.opponents is not None:
             return self.opponents
         return () if AgentSpec.parse(self.teacher).name == "self" else ("self",)
@@ -137,20 +143,22 @@ class Learning(Schema):
     optimiser: Annotated[Literal["soap", "adamw"], Lowered] = "soap"
     # positions in one step of the optimiser
     batch: Annotated[int, whole(1, 2**16)] = 64
-    # positions that the replay buffer holds, or the last job's if more; the oldest give way
+    # how many of the latest positions the replay buffer holds; it grows to hold a larger job
     buffer: Annotated[int, whole(1, 10**12)] = 100_000
-    # logits that one unit of noise adds to a move's label: more gives more varied, weaker play
+    # how much one unit of the noise input adds to a move's target logit; more gives more varied but
+    # weaker play
     noise: Annotated[float, real(0, 10)] = 0.3
     # the value loss is multiplied by this before it is added to the policy loss
     value_weight: Annotated[float, real(0, 1000)] = 4.0
-    # TD(lambda): a value target is this much the next position's target, and the rest the teacher's
+    # TD(lambda): a value target is lambda times the next position's target, plus 1 - lambda times
+    # the teacher's value
     td_lambda: Annotated[float, real(0, 1)] = 0.7
-    # a step's gradient is scaled down to this length, if it is longer
+    # gradient clipping: a gradient with a larger norm is scaled down to this one
     max_grad_norm: Annotated[float, positive(10**6)] = 1.0
     weight_decay: Annotated[float, real(0, 1)] = 0.01
     # games in a round; the actors get the learner's newest weights once a round
     round_games: Annotated[int, whole(1, 2**20)] = 128
-    # games that one actor plays side by side, as one batch; left out, it suits the network
+    # games that one actor plays as one batch; the default depends on the network
     job_games: Annotated[int, whole(1, 2**14)] | None = None
     # after this many games, batch, buffer and round_games double; again at 4, 16 and 64 times it
     grow_after: Annotated[int, whole(1, 10**12)] | None = None
@@ -178,18 +186,18 @@ class Config(Schema):
     format: Annotated[int, whole(0, 10**6), AfterValidator(_known_format)] = FORMAT
     # a game spec, or a rules file
     game: Annotated[str, AfterValidator(_plain_game)] = "connect3d"
-    # a budget in time, in place of the stages' games, which then give only their shares of it
+    # a budget in time; the stages' `games` then only set each stage's share of that time
     minutes: Annotated[float, positive(10**6)] | None = None
     seed: Annotated[int, whole(0, 2**63 - 1)] = 0
     # "auto" takes cuda if a short trial shows that the learner is faster there
     device: Annotated[Literal["auto", "cpu", "cuda", "mps"], Lowered] = "auto"
     # an agent whose weights to start from
     init: str | None = None
-    # the cores that the run's schedule is made for; 0 is all that it finds when it first starts
+    # how many cores the run's schedule is made for; 0 means all that it finds when it first starts
     workers: Annotated[int, whole(0, 4096)] = 0
     # "local" to start Ray here, or a cluster's address; left out, this machine plays the games
     ray_address: str | None = None
-    # left out, it is that of `init`, or else a linenet, or for a rules file a patternnet
+    # by default the network of `init`, or else a linenet, or for a rules file a patternnet
     network: AnySpec | None = None
     learning: Learning = Learning()
     evaluation: Evaluation = Evaluation()
@@ -204,7 +212,10 @@ class Config(Schema):
         return self._rules_file or line_game(self.game)
 
     def with_rules(self, game: Game) -> "Config":
-        """If its game is a rules file, this says what is in that. It needs other opponents too."""
+        """A copy with the loaded `game` attached, if the config names a rules file.
+
+        The default evaluation opponents need a game of lines, so they are replaced too.
+        """
         if not game.runs_code or not is_rules_file(self.game):
             return self
         evaluation = self.evaluation
@@ -220,15 +231,16 @@ class Config(Schema):
 
     @property
     def cores(self) -> int:
-        """Those that the run uses on this machine."""
+        """How many cores the run uses on this machine."""
         return min(self.workers, machine.core_count())
 
     def growth(self, games: int) -> int:
-        """What batch and buffer are multiplied by, once so many games are played.
+        """The factor by which `batch` and `buffer` have grown, once this many games are played.
 
-        Late in training a larger batch learns as well (McCandlish et al., 2018). Many workers need
-        one from the start, since the learner cannot share a small batch among them. Theirs still
-        doubles at `grow_after`, and then waits until that of a few workers has caught up.
+        Late in training a larger batch learns as well as a small one (McCandlish et al., 2018). A
+        run with many workers needs a large batch from the start, since a small one cannot be split
+        among them. Its batch still doubles at `grow_after`, but after that it grows only when a run
+        with few workers would have a larger one.
         """
         by_games = _doublings(games, self.learning.grow_after, every=4)
         by_workers = _doublings(self.workers, self.learning.grow_from_workers, every=2)
@@ -237,14 +249,14 @@ class Config(Schema):
     def learning_at(self, games: int) -> Learning:
         """The settings in force once this many games are played."""
         learning, growth = self.learning, self.growth(games)
-        # Rounds follow the games alone, since many workers already play with older weights.
+        # Rounds do not grow with the workers, since many workers already play with older weights.
         round_games = learning.round_games << _doublings(games, learning.grow_after, every=4)
         sizes = {"batch": growth * learning.batch, "buffer": growth * learning.buffer}
         return learning.model_copy(update=sizes | {"round_games": round_games})
 
     @property
     def job_games(self) -> int:
-        """Small jobs reach the learner sooner, but large ones spend less time in Python."""
+        """Games in a job. Small jobs reach the learner sooner; large ones have less overhead."""
         usual = 16 if self.network_spec.uses_kernels_on("cpu") else 32
         return min(self.learning.job_games or usual, self.learning.round_games)
 
@@ -258,13 +270,13 @@ class Config(Schema):
 
     @property
     def code(self) -> set[str]:
-        """The classes and programs that it names."""
+        """The user's classes and programs that training with this config would run."""
         own_network = {self.network_spec.kind} if self.network_spec.is_custom else set()
         return own_network | {text for text in self._players if AgentSpec.parse(text).runs_code}
 
     @property
     def network_classes(self) -> set[str]:
-        """The user's own, of the learner and of any other player."""
+        """The user's own network classes, whether they are trained or used by another player."""
         specs = list(map(AgentSpec.parse, self._players))
         named = {x.options["network"] for x in specs if x.is_network and "network" in x.options}
         return named | ({self.network_spec.kind} if self.network_spec.is_custom else set())

@@ -25,7 +25,7 @@ class RunFolder(RunLayout):
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Hold the folder. The system frees the lock however this process ends."""
+        """Lock the folder against other trainers. The system frees the lock if the process dies."""
         lock = filelock.FileLock(self.lock, blocking=False)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -41,14 +41,21 @@ class RunFolder(RunLayout):
             lock.release()
 
     def check_still_ours(self) -> None:
-        """A lock does not stop its folder being deleted, and another run starting in its place."""
+        """Raise an error if the folder has been deleted or moved since it was locked.
+
+        The lock does not prevent that, and another run may since have started at the same path.
+        """
         with suppress(OSError):
             if not self._locked_file or os.path.samestat(self._locked_file, self.lock.stat()):
                 return
         raise C3DError(f"{self.folder} was deleted or moved during training, so this trainer stops")
 
     def load(self, named: Game | None = None) -> RunState | None:
-        """The newest sound state, or None in a new folder. Only the trainer changes anything."""
+        """The newest saved state that is not damaged, or None in a new folder.
+
+        A damaged state is deleted only if the folder is locked, so a mere reader changes nothing.
+        `named` is as for `RunState.load`.
+        """
         damaged = []
         for path in filter(Path.exists, self.states):
             try:
@@ -59,7 +66,7 @@ class RunFolder(RunLayout):
             for bad in damaged:
                 log.warning("%s is damaged; going back to the state before it", bad)
                 if self._locked_file:
-                    bad.unlink()  # or the next save would keep it in place of the sound one
+                    bad.unlink()  # or the next save would keep it as the backup, over the good one
             return state
         if damaged:
             raise C3DError(
@@ -93,23 +100,23 @@ class RunFolder(RunLayout):
         if not state.is_trained or not self.states[0].exists():
             self.save(state)
         else:
-            self._write_results(state)  # a kill may have come between saving the state and this
+            self._write_results(state)  # the trainer may have been killed before it wrote these
         if not state.progress.games:
             state.agent.agent_file(state.config).save(self.start)
         note = "# The config of this run, with every default filled in. Each start rewrites it.\n"
         write_bytes(self.config, (note + to_toml(state.config)).encode())
 
     def add_checkpoint(self, file: AgentFile, keep: int, spared: Collection[int] = ()) -> None:
-        """Then prune to `keep` checkpoints, besides those at the `spared` steps."""
+        """Save a checkpoint, and delete others until `keep` remain, besides the `spared` steps."""
         self.check_still_ours()
         self.checkpoint_folder.mkdir(exist_ok=True)
         file.save(self.checkpoint(file.training["step"]))
         steps = [at for at in self._own_checkpoints() if at not in spared]
         while len(steps) > keep:
-            # Drop the one whose loss leaves the smallest gap; the first and last always stay.
+            # Delete the one whose removal leaves the smallest gap. The first and last always stay.
             _, step = min((after - before, at) for before, at, after in _triples(steps))
             steps.remove(step)
-            # Windows refuses while the file is being read. The next pruning gets it.
+            # Windows cannot delete a file that is being read. The next call tries again.
             with suppress(PermissionError):
                 self.checkpoint(step).unlink()
 
@@ -120,7 +127,10 @@ class RunFolder(RunLayout):
             path.unlink()
 
     def _own_checkpoints(self) -> list[int]:
-        """Those that say they are from the step that they are named for. Others are a user's."""
+        """The steps of the checkpoints that the trainer wrote, which it may therefore delete.
+
+        A file whose recorded step differs from its name is taken to be the user's.
+        """
         steps = []
         for step in self.checkpoints():
             with suppress(C3DError):

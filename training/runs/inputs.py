@@ -1,4 +1,8 @@
-"""What a run takes from outside. It is checked and loaded first, so that it cannot fail later."""
+"""A run's inputs: the agents that play in it, and the sources of its examples.
+
+They are loaded and checked before training, as are the device and the free memory, so that a
+mistake is reported at once and not in the middle of a run.
+"""
 
 import hashlib
 import logging
@@ -20,11 +24,13 @@ from c3d.training.sources import ExampleSource, open_sources
 from c3d.utils import machine
 from c3d.utils.errors import C3DError, error_prefix
 
-_COPIES = 4  # of the buffer, while it is being saved
+_COPIES = 4  # how many copies of the buffer are in memory while it is being saved
 
 
 class Role(NamedTuple):
-    key: str  # in the config
+    """One use of an agent in the config: as a teacher, or as an opponent."""
+
+    key: str  # where the config names it
     spec: str
     teaches: bool = False
 
@@ -44,7 +50,7 @@ def check_memory(positions: int, bytes_each: int) -> None:
 
 
 def list_roles(config: Config, first_stage: int) -> list[Role]:
-    """All who play in this stage and the later ones, or in evaluations."""
+    """The roles in evaluations, and in `first_stage` and the later stages."""
     found = [
         Role(f"evaluation.opponents.{i}", x) for i, x in enumerate(config.evaluation.opponents)
     ]
@@ -58,7 +64,10 @@ def list_roles(config: Config, first_stage: int) -> list[Role]:
 def load_external_agents(
     config: Config, players: list[Role], own: Mapping[str, Agent]
 ) -> dict[str, Agent]:
-    """Check every player, and keep those that are the user's. `own` were given from Python."""
+    """Check every player, and return the external agents by their names.
+
+    Those are the user's classes and programs, and `own`, the agents that were passed to `train`.
+    """
     game = config.rules
     external_agents: dict[str, Agent] = {}
     for name, agent in own.items():
@@ -93,7 +102,7 @@ class RunInputs(NamedTuple):
 def gather_inputs(
     config: Config, progress: Progress, pending: Sequence[PendingJob], own: Mapping[str, Agent]
 ) -> RunInputs:
-    """Check all that the run has still to use. `own` are the agents given from Python."""
+    """Load and check what the rest of the run needs. `own` are the agents passed to `train`."""
     check_device(config.device)
     config.network_spec.check_suits(config.rules)
     check_memory(_most_positions(config), Examples.bytes_each(config.rules))
@@ -107,7 +116,7 @@ def gather_inputs(
 
 
 def _most_positions(config: Config) -> int:
-    """Those of the buffer, and of one round."""
+    """An estimate of the most positions held at once: the final buffer's, plus one round's."""
     config = config.model_copy(update={"workers": config.workers or machine.core_count()})
     game, learning = config.rules, config.learning_at(config.total_games)
     return learning.buffer + max(
@@ -118,12 +127,15 @@ def _most_positions(config: Config) -> int:
 
 
 def checked_digests(config: Config, known: dict[str, str], inputs: RunInputs) -> dict[str, str]:
-    """Each dataset's SHA-256. One that the run still needs must be what it was."""
+    """Each dataset's SHA-256, checked against those that are `known` from the saved state.
+
+    A dataset that has changed is an error if the run still needs it, and otherwise a warning.
+    """
     digests, in_use = dict(known), {config.stages[index].source for index in inputs.sources}
     paths = {stage.source: stage.dataset_path for stage in config.stages if stage.has_dataset}
     for name, path in paths.items():
         if not path.is_file():
-            continue  # its stage is over
+            continue  # its stage is over, or `open_sources` would have failed
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         if digests.setdefault(name, digest) == digest:

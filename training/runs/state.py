@@ -1,6 +1,8 @@
-"""Everything that a run needs to go on, as one file with a checksum.
+"""`RunState`: everything that a run needs to resume, saved as one file with a checksum.
 
-No random state is among it: it all derives from the seed, and the numbers of the games and steps.
+The file is in the safetensors format, with a JSON header, and is followed by its SHA-256. It holds
+no state of any random generator, since each is seeded from the config's seed and the number of a
+game or a step.
 """
 
 import hashlib
@@ -33,12 +35,12 @@ _DIGEST_BYTES = 32
 
 
 class Damaged(Exception):
-    pass
+    """A saved state does not match its checksum."""
 
 
 @dataclass(frozen=True)
 class RunState:
-    """A run at a point from which it can go on."""
+    """A run at a point from which it can be resumed."""
 
     config: Config
     progress: Progress
@@ -51,8 +53,8 @@ class RunState:
     # None if that is not known.
     preset: str | None = ""
     metrics: tuple[Row, ...] = ()  # a row for each evaluation
-    axis: Literal["games", "step"] = "games"  # of its curves
-    digests: dict[str, str] = field(default_factory=dict)  # of its datasets
+    axis: Literal["games", "step"] = "games"  # the horizontal axis of its curves
+    digests: dict[str, str] = field(default_factory=dict)  # the SHA-256 of each dataset
     pending: tuple[PendingJob, ...] = ()  # oldest first
 
     @classmethod
@@ -72,7 +74,7 @@ class RunState:
 
     @property
     def is_trained(self) -> bool:
-        """Whether it has no game left to play, and no step to take."""
+        """Whether no game is left to play and no step to take. Evaluations may still be waiting."""
         has_work = self.pending or self.progress.steps_left
         return not has_work and self.schedule.next_stage(self.progress) is None
 
@@ -82,19 +84,23 @@ class RunState:
 
     @property
     def place(self) -> Row:
-        """Where it stands, as a row of metrics.csv begins."""
+        """The step, games and seconds so far, which are the first columns of metrics.csv."""
         games, seconds = self.progress.games, round(self.progress.seconds, 3)
         return {"step": self.learner.steps, "games": games, "seconds": seconds}
 
     def with_config(self, config: Config) -> "RunState":
-        """Jobs that were planned under other settings are dropped, with their unfinished games."""
+        """This state under an edited config.
+
+        If a setting that affects training has changed, the pending jobs are dropped with their
+        unfinished games, since they were planned under the old settings.
+        """
         unchanged = {key: getattr(self.config, key) for key in ("game", "device", "ray_address")}
         if config.model_copy(update=unchanged).flat() == self.config.flat():
             return replace(self, config=config)
         progress = replace(self.progress, started=self.progress.played)
         state = replace(self, config=config, progress=progress, pending=())
         if state.is_trained and self.progress.games > self.progress.evaluated_at:
-            # It was the last of those jobs that would have led to the last evaluation.
+            # The last dropped job would have triggered the final evaluation, so queue that here.
             last = Checkpoint.at(self.place, self.learner.weights)
             progress = state.schedule.after_round(progress, is_evaluated=True)
             return replace(state, progress=progress, unevaluated=(*self.unevaluated, last))
@@ -112,11 +118,12 @@ class RunState:
         return next((row for row in reversed(self.metrics) if row["step"] == step), {})
 
     def after(self, result: EvaluationResult) -> "RunState":
+        """The state once the oldest unevaluated checkpoint has got this result."""
         metrics = (*self.metrics, result.checkpoint.row | result.figures)
         return replace(self, best=result.best, metrics=metrics, unevaluated=self.unevaluated[1:])
 
     def save(self, path: Path, previous: Path) -> None:
-        """Write to `path`. What was there becomes `previous`, once the new file is whole."""
+        """Write to `path`. Once the new file is complete, the old one is renamed to `previous`."""
         groups = {
             "weights": self.learner.weights,
             "optimiser": self.learner.optimiser,
@@ -150,7 +157,11 @@ class RunState:
 
     @classmethod
     def load(cls, path: Path, named: Game | None = None) -> "RunState":
-        """`named` is the game that the user has named, which an older state needs to resume."""
+        """Read a saved state, and migrate it if it has an older format.
+
+        `named` is the game that the user has named. Older formats did not store the examples' legal
+        actions, so resuming from one needs the game's rules.
+        """
         try:
             data = path.read_bytes()
         except OSError as error:
@@ -195,7 +206,7 @@ class RunState:
 
 
 def _tensors_of(pending: Sequence[PendingJob]) -> dict[str, dict[str, Array]]:
-    """A job's weights are left out if they are those of the job before it."""
+    """The pending jobs' arrays. A job's weights are left out if the job before has the same."""
     groups = {}
     for index, job in enumerate(pending):
         if not index or job.weights is not pending[index - 1].weights:

@@ -1,1 +1,1 @@
-"""Work over many runs or outside one: sweeps, comparison and labelling."""
+"""Tools for experiments: sweeping settings, comparing runs, and making datasets."""

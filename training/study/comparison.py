@@ -1,4 +1,8 @@
-"""Comparing runs: in groups that differ only in their seeds."""
+"""Comparing runs.
+
+Runs that differ only in their seeds form a group. Each group's metrics are averaged over its runs,
+and the groups get Elo ratings from matches between their agents.
+"""
 
 import itertools
 import json
@@ -27,7 +31,9 @@ from c3d.utils.files import check_writable, write_csv
 from c3d.utils.run_layout import RunLayout
 
 log = logging.getLogger("c3d")
-NAMED_SETTINGS = 3  # a group is named by its settings if it has no more, and else by its folder
+# Groups are named by the settings in which they differ, if at most this many do, and else by
+# folder.
+NAMED_SETTINGS = 3
 _Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
@@ -49,8 +55,11 @@ def compare(
     game: Game | str | None = None,
     seed: int | None = 0,
 ) -> list[dict[str, Any]]:
-    """What `c3d compare --json` prints. `networks` names the custom classes that it may import,
-    and `game` the rules file that it may run."""
+    """Compare the runs in or below `folders`, and return what `c3d compare --json` prints.
+
+    `networks` names the custom classes that may be imported, and `game` the rules file that may be
+    run.
+    """
     games, match_seed = (
         arguments.whole("games", games, 2, limits.MATCH_GAMES),
         int(arguments.seeded(seed).integers(2**32)),
@@ -119,7 +128,10 @@ def _settings(run: _Found) -> dict[str, Any]:
 
 
 def _differing_settings(groups: list[list[_Found]]) -> list[dict[str, Any]]:
-    """A network's option counts only if it differs among the networks that take it."""
+    """For each group, its values of the settings that are not the same in all groups.
+
+    A network's option counts only if it differs among the networks that have that option.
+    """
     each = [_settings(group[0]) for group in groups]
 
     def differs(key: str) -> bool:
@@ -169,7 +181,7 @@ def _flat(report: dict[str, Any]) -> dict[str, Any]:
     row = {"name": report["name"], "runs": len(report["runs"])}
     row |= {"unfinished": len(report["unfinished"])}
     for key, value in report["settings"].items():
-        # The setting `minutes` is a budget, and the figure of that name is what was spent.
+        # A setting and a metric may share a name: `minutes` is both the budget and the time spent.
         row[f"{key} (setting)" if key in report else key] = value
     for tag, figure in report.items():
         if isinstance(figure, dict) and tag != "settings":
@@ -178,7 +190,7 @@ def _flat(report: dict[str, Any]) -> dict[str, Any]:
 
 
 def _agents(group: list[_Found], trusted: list[str], rules: Game | None) -> list[Agent]:
-    """None of them, if any cannot be loaded."""
+    """The agent of each run in the group, or an empty list if any of them cannot be loaded."""
     network, trust = group[0].config.network_spec, ""
     if network.is_custom:
         if not (names := [name for name in trusted if network.is_named_by(name)]):
@@ -198,7 +210,7 @@ def _agents(group: list[_Found], trusted: list[str], rules: Game | None) -> list
 
 
 def _ratings(teams: list[list[Agent]], games: int, seed: int) -> list[dict[str, float] | None]:
-    """From a round robin among the groups of each game, with the first of them at 0."""
+    """Elo ratings from a round robin among the groups of each game, with the first group at 0."""
     ratings: list[dict[str, float] | None] = [None] * len(teams)
     for game in dict.fromkeys(team[0].game for team in teams if team):
         members = [index for index, team in enumerate(teams) if team and team[0].game == game]
@@ -214,7 +226,7 @@ def _ratings(teams: list[list[Agent]], games: int, seed: int) -> list[dict[str, 
 
 
 def _team_match(first: list[Agent], second: list[Agent], games: int, seed: int) -> Match:
-    """The games are shared among the seeds of both."""
+    """A match between two groups, whose games are divided among the agents of their runs."""
     pairings = max(len(first), len(second))
     each = 2 * math.ceil(games / (2 * pairings))
     return Match.joined(

@@ -1,4 +1,4 @@
-"""Strength against time and against games, with a band for each group's seeds."""
+"""Plotting each group's score against time and against games, with a band for its seeds."""
 
 import importlib.util
 from collections.abc import Mapping, Sequence
@@ -23,7 +23,10 @@ def check_can_plot(path: Path) -> None:
 
 
 def _commonest_score(groups: Mapping[str, _Runs]) -> str:
-    """The tag that most runs have. Among equals the last, since opponents come weakest first."""
+    """The score tag that most runs have.
+
+    A tie goes to the last, which is the strongest opponent's, since configs list the weakest first.
+    """
     runs = [run for group in groups.values() for run in group]
     tags = [tag for run in runs for tag in dict.fromkeys(key for row in run for key in row)]
     if not (scores := [tag for tag in tags if tag.startswith("score/")]):
@@ -32,7 +35,7 @@ def _commonest_score(groups: Mapping[str, _Runs]) -> str:
 
 
 def _on_one_grid(runs: _Runs, axis: str, tag: str) -> tuple[Array, Array]:
-    """Places along the axis, and `[runs, places]` each run's figure there."""
+    """Interpolate the runs' curves onto common points. Return those and `[runs, points]` values."""
     curves = [[(row[axis], row[tag]) for row in run if tag in row] for run in runs]
     points = [np.array(curve).T for curve in curves if curve]
     grid = np.unique([place for places, _ in points for place in places])

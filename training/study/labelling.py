@@ -1,4 +1,7 @@
-"""Making a dataset: a teacher's games, labelled as the trainer would have them."""
+"""Making a dataset: a teacher labels the positions of its own games, or of recorded ones.
+
+The labels and value targets are computed as they are in training.
+"""
 
 import itertools
 import math
@@ -31,8 +34,8 @@ from c3d.utils.arrays import joined, rows_of
 from c3d.utils.errors import C3DError
 from c3d.utils.files import check_writable
 
-_JOBS = 16  # or more, if a job would otherwise have over...
-_MOST_JOB_CELLS = 2**19  # ...this many cells in all its positions
+_JOBS = 16  # the games are divided into this many jobs, or more if those would be too large
+_MOST_JOB_CELLS = 2**19  # the most cells that all of a job's positions may have together
 _BYTES_A_CELL, _BYTES_A_VALUE = 5, 4  # in a `Part`
 _Path = str | os.PathLike[str]
 
@@ -42,7 +45,7 @@ class _Job(NamedTuple):
     teacher: str
     opening: int
     options: PlayOptions
-    games: int | list[GameRecord]  # to play, or to go through
+    games: int | list[GameRecord]  # how many games to play, or the records to label
     rng: np.random.Generator
 
     @property
@@ -68,7 +71,7 @@ class _Job(NamedTuple):
 
 
 def _actions_taken(record: GameRecord) -> Iterator[tuple[GameState, int]]:
-    """Each with the state in which it was taken."""
+    """Each action of a recorded game, with the state in which it was taken."""
     for state, (move, _) in zip(record.states, record.moves, strict=False):
         actions = state.actions_of(move)
         yield from zip(
@@ -79,7 +82,7 @@ def _actions_taken(record: GameRecord) -> Iterator[tuple[GameState, int]]:
 def _label_records(
     records: Sequence[GameRecord], teacher: Agent, td_lambda: float, rng: np.random.Generator
 ) -> History:
-    """As `GameBatch.positions`, for games that others have played."""
+    """Label the positions of recorded games. The result is like that of `GameBatch.positions`."""
     game, by_ply = teacher.game, [History.empty(teacher.game)]
     steps = [list(_actions_taken(record)) for record in records]
     for ply in range(max(map(len, steps))):

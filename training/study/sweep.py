@@ -26,7 +26,7 @@ _LONGEST_NAME = 120
 
 
 def parse_sweep(setting: str) -> tuple[str, list[Any]]:
-    """`KEY=A,B`. A comma inside quotes, brackets or a spec's options does not end a value."""
+    """Parse `KEY=A,B`. A comma in quotes, brackets or a spec's options does not end a value."""
     key, _, text = setting.partition("=")
     try:
         values: list[Any] = tomllib.loads(f"values = [{text}]")["values"]
@@ -52,13 +52,13 @@ def _check_no_path_is_split(key: str, texts: list[str]) -> None:
 
 
 def _folder_name(settings: Mapping[str, Any]) -> str:
-    """Its settings, in characters that every file system and every agent spec takes."""
+    """A run's folder name: its settings, in characters that file systems and agent specs allow."""
     exact = ",".join(f"{key}={value}" for key, value in settings.items())
     name = re.sub(r"[^\w.,=+-]+", "-", exact.replace(":", "-")).rstrip(".")
     if name == exact.replace(":", "-") and len(name) <= _LONGEST_NAME:
         return name
     digest = hashlib.sha256(exact.encode(errors="replace")).hexdigest()[:6]
-    return f"{name[:_LONGEST_NAME].rstrip('-')}-{digest}"  # so that no two become alike
+    return f"{name[:_LONGEST_NAME].rstrip('-')}-{digest}"  # the hash keeps altered names distinct
 
 
 def _combinations(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
@@ -85,7 +85,7 @@ def sweep(
 ) -> dict[str, Run | Exception]:
     """Train or resume each combination, in a subfolder of `out` (default `runs/NAME-sweep`).
 
-    The result has, by each subfolder's name, its run or else the error that stopped it.
+    Return a dict from each subfolder's name to its `Run`, or to the error that stopped it.
     """
     path, fixed = (
         find_config(arguments.path("config", config)),
@@ -106,14 +106,14 @@ def sweep(
             results[name] = train(
                 config, folder / name, {**fixed, **settings}, agents=agents, progress=progress
             )
-        except Exception as error:  # also from the user's own network
+        except Exception as error:  # a user's network class may raise anything
             log.warning("%s failed: %s", name, error)
-            results[name] = error.with_traceback(None)  # which would keep the run's memory
+            results[name] = error.with_traceback(None)  # a traceback would keep the run in memory
     return results
 
 
 def _check_any_can_be_read(path: Path, all_overrides: list[dict[str, Any]]) -> None:
-    """A mistyped key is one error, and not a failure of every run."""
+    """Raise if no combination is a valid config, so that a mistyped key is reported only once."""
     errors = []
     for overrides in all_overrides:
         try:

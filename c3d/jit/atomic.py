@@ -1,6 +1,7 @@
-"""Atomic operations on a field of a record, for kernels whose threads share it.
+"""Atomic operations on one field of a record, for kernels whose threads share that record.
 
-Each also orders memory: what a thread wrote before one is seen by any thread that sees its effect.
+They have acquire and release ordering: a thread that sees the effect of another thread's atomic
+write also sees everything that the other thread wrote before it.
 """
 
 from typing import Any
@@ -40,7 +41,7 @@ def store(typing: Any, record: Any, field: Any, value: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def add(typing: Any, record: Any, field: Any, amount: Any) -> Any:
-    """Return what the field held before."""
+    """Add `amount` to the field, and return the field's previous value."""
     number = record.typeof(field.literal_value)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -1,7 +1,7 @@
-"""Where compiled kernels are kept between starts.
+"""The cache on disk that keeps compiled kernels from one start of the program to the next.
 
-Numba's own cache will not do. It misses a change to a callee in another file, it runs a damaged
-file without checking it, and it fails on a full disk.
+It replaces Numba's own cache, which misses a change to a callee in another file, runs a damaged
+file without checking it, and fails on a full disk.
 """
 
 import contextlib
@@ -26,7 +26,11 @@ _CHECKSUM_BYTES = 32
 
 @functools.cache
 def cache_folder() -> Path:
-    """It is named after the sources and versions. Each file in it is named after the processor."""
+    """The folder for this version of the code.
+
+    Its name is a hash of the source files and of the versions of Python and Numba, so any change to
+    those starts a new cache. The processor type is hashed into the name of each file instead.
+    """
     digest = hashlib.sha256(
         f"{sys.version} {numba.__version__} {numba.config.BOUNDSCHECK}".encode()
     )
@@ -59,7 +63,7 @@ class KernelCache(NullCache):
         return CompileResult._rebuild(context, *pickle.loads(code))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        if compiled.library.has_dynamic_globals:  # it holds the address of a large array
+        if compiled.library.has_dynamic_globals:  # it embeds an address valid only in this process
             return
         path, code = (
             self._path(signature, compiled.target_context),

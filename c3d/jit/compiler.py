@@ -43,20 +43,21 @@ def helper(function: F) -> F:
 
 
 def inline(function: F) -> F:
-    """A helper so small or so hot that it is copied into each caller."""
+    """A helper that is inlined into each caller, because it is tiny or is called very often."""
     return cast(F, Helper(function, _HELPER_OPTIONS | {"forceinline": True}))
 
 
 def interface(function: F) -> F:
-    """A helper that is one of several, by the class of the record that is its first argument.
+    """Declare a helper that has several implementations, each registered with `implements`.
 
-    The choice is made while compiling, so the others are not compiled at all.
+    The class of its first argument, a named tuple, selects the implementation. That happens at
+    compile time, so the other implementations are not compiled at all.
     """
     return cast(F, Choice(function, _HELPER_OPTIONS))
 
 
 def implements(choice: Callable[..., Any], *classes: type) -> Callable[[F], F]:
-    """Make a helper the one that an `interface` chooses for records of these classes."""
+    """Register a helper as the implementation of an `interface` for these named tuple classes."""
 
     def register(function: F) -> F:
         cast(Choice, choice).helpers.update(dict.fromkeys(classes, function))
@@ -66,7 +67,7 @@ def implements(choice: Callable[..., Any], *classes: type) -> Callable[[F], F]:
 
 
 class _Progress(event.Listener):
-    """Explains the wait for the compiler, and at a terminal names each function in turn."""
+    """Tells the user that kernels are being compiled, and on a terminal shows which function."""
 
     def __init__(self) -> None:
         self._depth = self._compiled = 0

@@ -1,7 +1,8 @@
-"""Calling one kernel from another by its address.
+"""Calling one kernel from another through a function pointer.
 
-A helper is compiled again into each kernel that calls it. A large one that is a kernel itself,
-such as a network, is compiled only once this way, and its callers once for all networks.
+A helper is compiled again into each kernel that calls it, which is slow for a large function such
+as a network. Called through a pointer, each network is compiled only once, and the search that
+calls it is compiled once for all networks.
 """
 
 from collections.abc import Callable
@@ -19,7 +20,10 @@ _RECORD_BYTES = 2**13
 
 
 def address_of(kernel: Callable[..., None], *kinds: Any) -> int:
-    """Of the machine code for these types of arguments. With none, of all that it has."""
+    """The address of the kernel's machine code for these argument types, compiled if necessary.
+
+    With no types, it is the address of the first version that has already been compiled.
+    """
     dispatcher: Any = kernel
     if kinds:
         dispatcher.compile(kinds)
@@ -29,9 +33,9 @@ def address_of(kernel: Callable[..., None], *kinds: Any) -> int:
 
 @intrinsic
 def call(typing: Any, address: Any, arguments: Any) -> Any:
-    """Call a kernel that returns nothing, and return False if it raised an exception.
+    """Call the kernel at `address`, which must return nothing. Return False if it raised.
 
-    Nothing checks that the tuple has the types that it takes.
+    Nothing checks that the tuple of arguments has the types that the kernel was compiled for.
     """
     kinds = tuple(arguments)
 
@@ -46,15 +50,21 @@ def call(typing: Any, address: Any, arguments: Any) -> Any:
 
 
 class Closure(NamedTuple):
-    """A kernel with its first argument filled in. Its own type says nothing of that argument's."""
+    """A kernel with its first argument filled in.
+
+    It holds only addresses, so all closures have the same Numba type, and a caller is compiled once
+    whatever the type of that argument.
+    """
 
     address: int
     record: int  # the address of the argument
 
 
 class Bound(NamedTuple):
+    """A closure, with references that keep the memory that it points to from being freed."""
+
     closure: Closure
-    record: Any  # these keep what it points to alive
+    record: Any
     memory: Array
 
 
@@ -71,7 +81,7 @@ def _write(typing: Any, memory: Any, value: Any) -> Any:
 
 @intrinsic
 def _read(typing: Any, pointer: Any) -> Any:
-    """Unlike `pointer[0]`, this turns the bytes that `_write` made of booleans back into bits."""
+    """Read what `_write` stored. Unlike `pointer[0]`, it converts booleans back from bytes."""
 
     def build(context: Any, builder: Any, _: Any, given: Any) -> Any:
         return context.unpack_value(builder, pointer.dtype, given[0])
@@ -92,7 +102,10 @@ def _relay(stored: Any, arguments: Any) -> None:
 
 
 def bind(kernel: Callable[..., None], record: Any, *examples: Any) -> Bound:
-    """For `call_closure` with arguments of the same types as these."""
+    """Fill in `record` as the kernel's first argument.
+
+    `call_closure` must then pass the other arguments with the same types as `examples`.
+    """
     address = address_of(kernel, *map(numba.typeof, (record, *examples)))
     memory = np.zeros(_RECORD_BYTES // 8, np.int64)
     _store(memory, address, record)

@@ -1,8 +1,10 @@
-"""Kernels and helpers that cost little to compile. Nothing here changes what they compute.
+"""Changes to Numba's compiler that make it faster. They do not change what a function computes.
 
-Left to itself, Numba makes a copy of a function for each integer type and each constant that it is
-called with. It optimises each copy, with all its callees, and turns it into machine code that is
-never run, since the caller takes in a copy of its own. That is most of the wait at a first start.
+By default, Numba compiles a separate copy of a function for each integer type and each constant
+that it is called with. It optimises each copy, with all its callees, and turns it into machine
+code. For a helper that code never runs, because each caller links in a copy of its own. This was
+most of the wait at a first start. So here a helper is compiled for as few types as possible, and
+only as far as LLVM code, and each kernel is optimised once as a whole.
 """
 
 from typing import Any
@@ -24,7 +26,7 @@ class _Library(JITCodeLibrary):
         return binding.create_pass_builder(self._codegen._tm, options)
 
     def _optimize_functions(self, module: Any) -> None:
-        """Just enough to shrink Numba's code before it is copied into its callers."""
+        """Run a few cheap passes, to shrink each function before it is copied into its callers."""
         module.data_layout = self._codegen._data_layout
         for function in module.functions:
             if not function.is_declaration:
@@ -47,10 +49,10 @@ class KernelCompiler(Compiler):
 
 
 class _Unoptimised(_Library):
-    """LLVM code that is only linked. The kernel that takes it in is optimised as a whole."""
+    """A helper's LLVM code, which is optimised only as part of each kernel that links it in."""
 
     def _optimize_final_module(self) -> None:
-        """Left to the kernel."""
+        """Do nothing, since the kernel that calls this helper will optimise it."""
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
@@ -71,18 +73,20 @@ class Helper(CPUDispatcher):
         return self.py_func(*arguments)
 
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
-        # One copy also makes recursion safe: copies that call each other crash when cached.
+        # Widening the argument types leaves one compiled copy. That also makes recursion safe,
+        # since several copies that call each other crash when they are loaded from the cache.
         return super().get_call_template(tuple(map(_widened, arguments)), keywords)
 
     def add_overload(self, compiled: Any) -> None:
-        # Callers find a function by its entry point, and with no machine code there is none.
+        # Numba looks a function up by its entry point. A helper has no machine code and so no entry
+        # point, and its descriptor serves as the key instead.
         compiled = compiled._replace(entry_point=compiled.fndesc)
         self.targetctx.insert_user_function(compiled.fndesc, compiled.fndesc, [compiled.library])
         self.overloads[tuple(compiled.signature.args)] = compiled
 
 
 class Choice(Helper):
-    """Compiles one of several helpers in its place, by the class of the first argument."""
+    """An `interface`: a call compiles the helper registered for its first argument's class."""
 
     def __init__(self, function: Any, options: dict[str, Any]) -> None:
         super().__init__(function, options)
@@ -96,5 +100,6 @@ class Choice(Helper):
 
 
 def _widened(kind: Any) -> Any:
+    """Turn a constant's type into its plain type, and any narrow integer type into int64."""
     kind = types.unliteral(kind)
     return types.int64 if isinstance(kind, types.Integer) and kind.bitwidth < 64 else kind

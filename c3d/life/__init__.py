@@ -1,1 +1,1 @@
-"""Conway's Game of Life: another grid, and the same question of what lies past its edges."""
+"""Conway's Game of Life, on a grid whose edges wrap around, are dead, or do not exist."""

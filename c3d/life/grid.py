@@ -36,7 +36,11 @@ def _to_grid(cells: Cells, left: int, top: int, width: int, height: int) -> Arra
 def frames(
     pattern: Pattern, steps: int, edges: str, size: tuple[int, int], every: bool
 ) -> Iterator[Array]:
-    """The pattern starts in the middle. The last frame of an unbounded grid shows all of it."""
+    """Yield the grid after `steps` generations or, with `every`, each generation from the start.
+
+    The pattern starts in the middle of a grid of this `size`. With no edges, that grid is only a
+    window, and without `every` the one frame is instead fitted to the live cells.
+    """
     cells, (width, height) = pattern.cells, pattern.size
     window = (-((size[0] - width) // 2), -((size[1] - height) // 2), *size)
     if edges == "none":

@@ -27,7 +27,7 @@ class Grid(NamedTuple):
 class Pattern(NamedTuple):
     cells: Cells
     size: tuple[int, int]  # as its file gives it, empty margins included
-    grid: Grid | None = None  # if its rule names one
+    grid: Grid | None = None  # if the file's rule specifies one, as in B3/S23:T8,8
 
 
 def parse_pattern(text: str) -> Pattern:
@@ -66,7 +66,7 @@ def _read_rule(rows: list[str]) -> Grid | None:
     grid = None
     for row in rows:
         found = re.match(r"\s*(?:#r\s|(?:x\s*=.*)?rule\s*=)(.*)", row)
-        # `#R` and two numbers is the place of the pattern's corner.
+        # `#R` followed by two numbers gives the position of the pattern's corner, not a rule.
         if not found or re.fullmatch(_POINT, found[1].strip()):
             continue
         rule, bounded, topology = re.sub(r"\s", "", found[1]).partition(":")
@@ -89,7 +89,7 @@ def _drawn_cells(rows: list[str], left: int, top: int) -> Cells:
 
 
 def _parse_blocks(rows: list[str]) -> Cells:
-    """Life 1.05: each `#P` line places the corner of the rows after it."""
+    """Life 1.05: each `#P` line gives the top left corner of the rows that follow it."""
     cells: Cells = set()
     x = y = 0
     for row in rows:
@@ -139,7 +139,7 @@ def _parse_rle(rows: list[str], grid: Grid | None) -> Pattern:
 
 
 def bounds(cells: Cells) -> tuple[int, int, int, int]:
-    """Left, top, width and height."""
+    """The bounding box of the cells: its left, top, width and height."""
     xs, ys = zip(*(cells or {(0, 0)}), strict=True)
     return min(xs), min(ys), max(xs) - min(xs) + 1, max(ys) - min(ys) + 1
 
@@ -152,7 +152,7 @@ def check_size(width: int, height: int) -> None:
 
 
 def load_pattern(name: str, size: tuple[int, int], seed: int | None) -> Pattern:
-    """A file's pattern or, for `random`, a soup of this size."""
+    """Read the pattern in a file or, for the name `random`, fill a grid of this size at random."""
     if name.lower() == "random":
         check_size(*size)
         soup = np.random.default_rng(seed).random(size[::-1]) < _SOUP_DENSITY

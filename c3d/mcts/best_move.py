@@ -1,4 +1,9 @@
-"""Reading a PUCT search: which move to play, and the lines that it expects."""
+"""Reading the result of a PUCT search: the move to play, and the principal variations.
+
+AlphaZero plays the most visited action. Here every action with enough visits competes with it,
+and the one whose value has the highest lower confidence bound is played. A principal variation is
+the sequence of actions that results from making that choice again at each node.
+"""
 
 import math
 from collections.abc import Iterator
@@ -12,17 +17,20 @@ from c3d.mcts.runner import PROOF_LOGITS, SearchResult
 from c3d.mcts.tree import Tree, has_value, is_proved, newest_edge, proving_edge, q_value
 from c3d.utils.arrays import Array
 
-_CONTENDING_SHARE = 0.15  # of the most visits; an action with fewer has too uncertain a value
-_STANDARD_ERRORS = 2.0  # below its mean is an action's lower confidence bound
-_LEAST_SQUARES = 0.1  # added to an action's sum of squared deviations, since one visit shows none
+# An action competes only if it has this share of the visits of the most visited one. With fewer,
+# its value is too uncertain.
+_CONTENDING_SHARE = 0.15
+_STANDARD_ERRORS = 2.0  # how far the lower confidence bound lies below an action's mean value
+# Added to an action's sum of squared deviations, or a single visit would seem to have no variance.
+_LEAST_SQUARES = 0.1
 
 _ACTION = np.dtype(
     [
         ("child", "u4"),  # 0 if it has not been tried
         ("visits", "f4"),
-        ("prior", "f4"),  # 0 if it is illegal, or not worth searching
-        ("q", "f4"),  # the node's own value, until it has one
-        ("variance", "f4"),  # of the values that were averaged into that
+        ("prior", "f4"),  # 0 if the action is illegal, or the search left it out
+        ("q", "f4"),  # the action's Q-value, or the node's value if the action has none yet
+        ("variance", "f4"),  # of the values that were averaged into `q`
         ("is_exact", "?"),
         ("is_proof", "?"),  # the node is proved, and this is the move to play
     ],
@@ -33,11 +41,11 @@ _ACTION = np.dtype(
 class Variation(NamedTuple):
     value: float
     exact: bool
-    line: list[int]  # of actions; it starts with those of a whole move
+    line: list[int]  # a sequence of actions, which starts with all the parts of one move
 
 
 class RootSummary(NamedTuple):
-    variations: list[Variation]  # the leading actions, best first
+    variations: list[Variation]  # one for each of the best moves, best first
     is_proved: bool
 
 
@@ -61,7 +69,7 @@ def _read_actions(tree: Tree, nodes: Array, out: Array) -> None:
 
 
 def read_actions(tree: Tree, nodes: Array, action_count: int) -> Array:
-    """`[nodes, actions]` records of what is known of each action."""
+    """`[nodes, actions]` an `_ACTION` record of the search's statistics for each action."""
     actions = np.zeros((len(nodes), action_count), _ACTION)
     _read_actions(tree, np.array(nodes, np.int64), actions)
     return actions
@@ -72,7 +80,10 @@ def is_refuted(actions: Array) -> Array:
 
 
 def _policy_logits(actions: Array) -> Array:
-    """By the visits. The prior, which is worth less than one, orders actions that have as many."""
+    """The logarithm of the visit counts, with a large bonus or penalty for proved actions.
+
+    The prior is added to break ties. It is at most 1, so it never outweighs a visit.
+    """
     with np.errstate(divide="ignore"):
         logits = np.log(actions["visits"] + actions["prior"], dtype=np.float64)
     return np.asarray(
@@ -81,7 +92,7 @@ def _policy_logits(actions: Array) -> Array:
 
 
 def _best(actions: Array, logits: Array) -> Array:
-    """The highest lower confidence bound, among the actions that are proved or have many visits."""
+    """Of the proved or much visited actions, the one with the highest lower confidence bound."""
     contends = logits >= logits.max(axis=1, keepdims=True) + math.log(_CONTENDING_SHARE)
     contends |= actions["is_exact"] & ~is_refuted(actions)
     visits = np.maximum(actions["visits"], 1)
@@ -103,9 +114,10 @@ def choose(actions: Array) -> SearchResult:
 
 
 def expected_results(tree: Tree, roots: Array, action_count: int, steps: int) -> list[SearchResult]:
-    """What the search found at each root, and then after each of the first `steps` chosen actions.
+    """The search's result at each root, and after each of the next `steps` chosen actions.
 
-    A row's action is -1 where the search has not gone below that position.
+    This lets one search decide all the parts of a move. In the results after the first, a row's
+    action is -1 if the search has not gone below that position.
     """
     results, nodes = [], np.asarray(roots)
     for _ in range(steps + 1):
@@ -119,7 +131,7 @@ def expected_results(tree: Tree, roots: Array, action_count: int, steps: int) ->
 
 
 def summarise_root(tree: Tree, root: int, game: Game, board: Array, count: int) -> RootSummary:
-    """The `count` leading moves, each with the actions that would be chosen after it."""
+    """The `count` best moves at the root, each with its principal variation."""
     leading = sorted(_whole_moves(tree, root, game, board, count), key=lambda x: -x.rank)
     found = []
     for _, line, edge in leading[:count]:
@@ -143,7 +155,10 @@ class _WholeMove(NamedTuple):
 def _whole_moves(
     tree: Tree, node: int, game: Game, board: Array, count: int
 ) -> Iterator[_WholeMove]:
-    """Those that begin with the node's `count` leading actions."""
+    """The complete moves that begin with one of the node's `count` best actions.
+
+    A move of several parts is several actions, so this follows the tree until the move ends.
+    """
     edges = read_actions(tree, np.array([node]), game.actions)
     (logits,), _, (best,), _ = choose(edges)
     others = [

@@ -1,7 +1,12 @@
-"""The search that teaches: Gumbel AlphaZero, on many positions at once.
+"""The search of self-play: Gumbel AlphaZero, on many positions at once.
 
 Danihelka, Guez, Schrittwieser and Silver (2022), "Policy improvement by planning with Gumbel".
-Unlike AlphaZero's PUCT, it improves the policy even with very few simulations.
+Unlike AlphaZero's PUCT, it improves the policy even with very few simulations. In outline:
+
+- At the root, sample a few candidate actions from the network's policy, using Gumbel noise.
+- Share the simulations among them by sequential halving, which repeatedly drops the worse half.
+- Below the root, choose actions so that their visit counts follow the improved policy.
+- Play the best remaining candidate. The improved policy at the root is the training target.
 """
 
 import math
@@ -39,15 +44,18 @@ from c3d.nets.inference import Evaluator, Prediction
 from c3d.utils import stopping
 from c3d.utils.arrays import Array
 
-# Below the root, simulations follow the improved policy, `softmax(logits + sigma(completed Q))`. A
-# visited action has its own Q-value, and the others get the mixed value (sections 4 and 5).
+# Selection below the root (sections 4 and 5 of the paper).
+#
+# Simulations follow the improved policy, `softmax(logits + sigma(completed Q))`. The Q-values are
+# *completed* by giving each unvisited action an estimate, called the mixed value.
 
 
 class Sigma(NamedTuple):
     """Q-values enter the policy as sigma(q) = (c_visit + most visits to any action) * c_scale * q.
 
-    The paper has 50 and 1.0, for Q-values in [0, 1]; ours span [-1, 1]. They are not stretched to
-    the range seen, as in the paper's code, since that magnifies differences that are noise.
+    The paper uses 50 and 1.0 for Q-values in [0, 1], whereas ours span [-1, 1]. The paper's code
+    also rescales the Q-values to the range seen at each node. We do not, because that magnifies
+    differences that are only noise.
     """
 
     c_visit: float = 50.0
@@ -61,7 +69,11 @@ class Completion(NamedTuple):
 
 @helper
 def complete_q_values(tree: Tree, node: Any, sigma: Sigma) -> Completion:
-    """v_mix counts the network's value once, and the prior-weighted mean Q once for each visit."""
+    """Compute the node's mixed value, and the slope of sigma.
+
+    The mixed value is a weighted mean. The network's value has weight 1, and the mean Q-value of
+    the visited actions (weighted by their priors) has a weight equal to their total visits.
+    """
     visits = most_visits = 0
     visited_prior = weighted_q = 0.0
     index = node.edge
@@ -95,9 +107,9 @@ def most_lagging(tree: Tree, node: Any, sigma: Sigma) -> int:
         top_q = max(top_q, completed_q(tree, tree.edges[index], mixed_value))
         index = tree.edges[index].next
 
-    # The improved policy before it is normalised. Less `top_q`, exp cannot overflow.
+    # Sum the improved policy's weights, to normalise it. Subtracting `top_q` keeps exp finite.
     likeliest = total = 0.0
-    if tried < node.actions:  # untried actions share one Q-value, so only the likeliest can lead
+    if tried < node.actions:  # untried actions share a Q-value, so only the likeliest can be chosen
         factor = math.exp(slope * (mixed_value - top_q))
         total = likeliest = factor * next_prior(tree, node, node.edge)
         for rank in range(tried + 1, node.listed):
@@ -128,40 +140,41 @@ def most_lagging(tree: Tree, node: Any, sigma: Sigma) -> int:
 
 @inline
 def candidates_in_phase(candidates: int, phase: int) -> int:
-    """How many of the first `candidates` remain after `phase` halvings, each rounded up."""
+    """How many of the initial `candidates` remain after `phase` halvings, each rounded up."""
     return math.ceil(candidates / (1 << phase))
 
 
 @inline
 def next_phase(candidates: int, phase: int, progress: float) -> int:
-    """The phase of the next round of visits, once this share of the budget is spent."""
+    """The phase of the next batch of visits, given the share `progress` of the budget spent."""
     phases = math.ceil(math.log2(candidates))
     is_due = progress * phases >= phase + 1
     return phase + 1 if is_due and phase + 1 < phases else phase
 
 
-# At the root, the candidates are the actions with the highest `g + logits`, where `g` is Gumbel
-# noise. That samples from the policy without replacement (the Gumbel-top-k trick of Kool et al.,
-# 2019). They are then ranked by `g + logits + sigma(completed Q)`, and share the simulations by
-# sequential halving.
+# Selection at the root.
+#
+# The candidates are the actions with the highest `g + logits`, where `g` is Gumbel noise. That
+# samples from the policy without replacement (the Gumbel-top-k trick of Kool et al., 2019). They
+# are then ranked by `g + logits + sigma(completed Q)`, and share the simulations by sequential
+# halving.
 
-_LOWEST_LOGIT = -50.0  # below the best, so that no prior outweighs a proof
+_LOWEST_LOGIT = -50.0  # relative to the best logit; the floor lets a proof outweigh any prior
 
 
 class Gumbel(NamedTuple):
-    """The rule of selection, with what it keeps for each root."""
+    """The Gumbel selection rule, with the state of sequential halving at each root."""
 
     sigma: Sigma
-    candidates: int  # m in the paper: the actions that sequential halving starts with
-    phases: Array  # [roots] the halvings done
-    # The rest are [roots, actions], by action...
-    logits: Array  # 0 for the likeliest
+    candidates: int  # m in the paper: how many actions sequential halving starts with
+    phases: Array  # [roots] how many halvings have been done
+    # The next four arrays are [roots, actions], indexed by action.
+    logits: Array  # the network's, shifted so that the largest is 0
     gumbel_logits: Array  # g + logits
     sigma_q: Array  # sigma(completed Q): what the search adds to each logit
-    edges: Array  # UNTRIED for an action that has none
-    ranking: (
-        Array  # ...but this holds the actions: the remaining candidates first, best at the head
-    )
+    edges: Array  # the root's edge for each action, or UNTRIED
+    # [roots, actions] a list of each root's actions, led by the remaining candidates, best first.
+    ranking: Array
 
 
 def new_gumbel(sigma: Sigma, candidates: int, logits: Array, gumbel: Array) -> Gumbel:
@@ -204,12 +217,12 @@ def _rank_candidates(rule: Gumbel, tree: Tree, node: Any, number: int) -> None:
     """Bring `sigma_q` up to date, and sort the remaining candidates, best first."""
     ranking, edges = rule.ranking[number], rule.edges[number]
     gumbel_logits, sigma_q = rule.gumbel_logits[number], rule.sigma_q[number]
-    for rank in range(0 if node.edge else node.actions):  # it starts as the root's list
+    for rank in range(0 if node.edge else node.actions):  # at first, copy the root's list
         ranking[rank] = tree.actions[node.list + rank]
     _update_sigma_q(rule, tree, node, number)
     remaining = candidates_in_phase(min(rule.candidates, node.actions), rule.phases[number])
     for i in range(remaining):
-        if _loses(tree, edges[ranking[i]]):  # give its place to the next action that may not
+        if _loses(tree, edges[ranking[i]]):  # replace it with the next action not proved to lose
             for spare in range(remaining, node.actions):
                 if not _loses(tree, edges[ranking[spare]]):
                     ranking[i], ranking[spare] = ranking[spare], ranking[i]
@@ -223,7 +236,7 @@ def _rank_candidates(rule: Gumbel, tree: Tree, node: Any, number: int) -> None:
 @implements(plan_visits, Gumbel)
 @inline
 def _plan_visits(rule: Gumbel, tree: Tree, roots: Array, number: int) -> int:
-    """One for each remaining candidate. Their subtrees are separate, so no two paths collide."""
+    """One visit for each remaining candidate. Their subtrees are separate, so none collide."""
     root = roots[number]
     node = tree.nodes[root.node]
     candidates = min(rule.candidates, node.actions)
@@ -256,7 +269,11 @@ def finish_roots(
     actions: Array,
     proved: Array,
 ) -> None:
-    """Rank the candidates a last time. The best is the move to play, and its Q-value the root's."""
+    """Write each root's improved policy, value and action, and whether it is proved.
+
+    The action is the best remaining candidate or, at a proved root, the action that proves it. The
+    root's value is that action's Q-value.
+    """
     for number, root in enumerate(roots):
         node = tree.nodes[root.node]
         _rank_candidates(rule, tree, node, number)
@@ -274,12 +291,17 @@ def finish_roots(
                 values[number] = q_value(tree, edge)
 
 
-# There is one candidate for every few simulations, so that the survivors get more than a glance.
+# The number of candidates grows with the budget, so that those that survive the halvings get
+# several visits each.
 _SIMULATIONS_PER_CANDIDATE = 4
 _MOST_CANDIDATES = 16
-_REMEMBERED_SEARCHES = 8  # as many at their largest; about three times as many as they mostly are
+# The tree has room for up to this many searches of the worst-case size. Most searches take about a
+# third of that size.
+_REMEMBERED_SEARCHES = 8
 _MOST_REMEMBERED_BYTES = 2**26
-_ACTIONS_PER_CALL = 2**18  # over the leaves of one call of the kernel, which cannot be interrupted
+# Bounds the work in one call of the kernel, as leaves times actions, because Ctrl-C cannot
+# interrupt a kernel.
+_ACTIONS_PER_CALL = 2**18
 
 
 def candidates_for(simulations: int) -> int:
@@ -287,7 +309,11 @@ def candidates_for(simulations: int) -> int:
 
 
 class GumbelSearch:
-    """Each search starts afresh. Earlier trees are kept only to spare the network its work."""
+    """Runs Gumbel searches on batches of positions.
+
+    No search uses the visits of an earlier one. Old nodes stay in the tree only as a cache of the
+    network's evaluations.
+    """
 
     def __init__(
         self,
@@ -303,7 +329,11 @@ class GumbelSearch:
         self._tree = new_tree(Size(1, 1, 1), Size(0, 0, 0))
 
     def run(self, boards: Array, predicted: Prediction, gumbel: Array) -> SearchResult:
-        """Search unfinished `boards`, given the network's view of them. Zero `gumbel` is greedy."""
+        """Search unfinished `boards`, given the network's predictions for them.
+
+        `gumbel`, `[B, actions]`, is the noise at the roots. With zeros, the candidates are simply
+        the likeliest actions.
+        """
         parts = []
         for rows in searched_together(len(boards), self._simulations):
             search = self.grow(boards[rows], predicted.take(rows), gumbel[rows])
@@ -319,7 +349,7 @@ class GumbelSearch:
         return SearchResult.joined(parts)
 
     def grow(self, boards: Array, predicted: Prediction, gumbel: Array) -> Search:
-        """The search, once its simulations are spent."""
+        """Run all the simulations, and return the search with its tree."""
         self._make_room(most_growth(self._actions, len(boards), self._simulations))
         candidates = candidates_for(self._simulations)
         rule = new_gumbel(self._sigma, candidates, predicted.logits, gumbel)
@@ -333,11 +363,12 @@ class GumbelSearch:
             while self._worker.run(search, width, 1 + _ACTIONS_PER_CALL // (width * self._actions)):
                 stopping.check()
         except BaseException:
-            clear(self._tree)  # some leaves may wait for an answer that will never come
+            clear(self._tree)  # or its waiting leaves would never be evaluated
             raise
         return search
 
     def _make_room(self, growth: Size) -> None:
+        """Clear the tree if `growth` does not fit, and enlarge it if that is not enough."""
         if fullness(self._tree, growth) > 1:
             clear(self._tree)
         if fullness(self._tree, growth) > 1:

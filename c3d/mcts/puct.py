@@ -1,7 +1,12 @@
-"""The search that plays: AlphaZero's PUCT (Silver et al., 2018), on one thread or several.
+"""The search for play: AlphaZero's PUCT (Silver et al., 2018), on one thread or several.
 
-Each action's Q-value gets a bonus that grows with its prior and shrinks with its visits, and the
-action with the highest sum is followed. The tree is kept from one search to the next.
+At each node it follows the action with the highest upper confidence bound,
+
+    Q + c_puct * prior * sqrt(visits of the node) / (1 + visits of the action)
+
+so it explores actions that have a high prior and few visits. The selection rule comes first in this
+file. `PuctSearch` then runs it on a budget of simulations or against the clock. Against the clock,
+the tree is kept from one search to the next, and is pruned when it fills up.
 """
 
 import functools
@@ -60,15 +65,13 @@ from c3d.nets.inference import Evaluator, Prediction
 from c3d.utils import stopping, threads
 from c3d.utils.arrays import Array
 
-# Selection for play: AlphaZero's PUCT (Silver et al., 2018).
-#
-# Each action's Q-value gets a bonus that grows with its prior and shrinks with its visits, and the
-# highest sum is followed.
+# The selection rule.
 
-_GROWTH, _GROWTH_VISITS = 0.45, 300  # past these visits, exploration grows with their logarithm
-# An untried action is taken to be worse than its node by up to this: Leela's first-play urgency.
+_GROWTH, _GROWTH_VISITS = 0.45, 300  # past this many visits, c_puct grows with their logarithm
+# An untried action's Q-value is estimated as its node's value minus a penalty, which is at most
+# this. Leela Chess Zero calls that estimate the first-play urgency.
 _FIRST_PLAY_LOSS = 0.17
-_VIRTUAL_LOSS = 0.2  # for each simulation still under way, so that the next goes elsewhere
+_VIRTUAL_LOSS = 0.2  # a penalty for each pending simulation, so that the next goes elsewhere
 
 
 class Puct(NamedTuple):
@@ -85,16 +88,17 @@ def _plan_visits(rule: Puct, tree: Tree, roots: Array, number: int) -> int:
 @implements(choose_edge, Puct)
 @helper
 def highest_bound(rule: Puct, tree: Tree, node: Any) -> int:
+    """The edge with the highest upper confidence bound, or UNTRIED if an untried action has it."""
     visits, exploration = max(node.visits, 1), rule.exploration
     if visits > _GROWTH_VISITS:
         exploration *= 1 + _GROWTH * math.log(visits / _GROWTH_VISITS)
-    # The actions that are still open share the prior of those that are proved.
+    # Proved actions are not searched again, so the priors of the others are scaled to sum to 1.
     bonus_per_prior = exploration * math.sqrt(visits) / node.open_prior
     best, highest, visited_prior = UNTRIED, -math.inf, 0.0
     index = newest = newest_edge(node)
     while index:
         edge = tree.edges[index]
-        if not is_proved(tree.nodes[edge.child]):  # a proved action has no more to tell
+        if not is_proved(tree.nodes[edge.child]):  # more visits cannot change a proved value
             visited_prior += edge.prior
             q = q_value(tree, edge) if has_value(tree.nodes[edge.child]) else node.value
             bonus = bonus_per_prior * edge.prior - _VIRTUAL_LOSS * edge.pending
@@ -106,7 +110,7 @@ def highest_bound(rule: Puct, tree: Tree, node: Any) -> int:
         q = node.value - _FIRST_PLAY_LOSS * math.sqrt(min(visited_prior / node.open_prior, 1))
         if q + bonus_per_prior * next_prior(tree, node, newest) > highest:
             return UNTRIED
-    return best or newest  # all may be proved, if that has not yet come up this path
+    return best or newest  # all children may be proved, through other paths, before this node is
 
 
 @implements(choose_at_root, Puct)
@@ -115,34 +119,41 @@ def _choose_at_root(rule: Puct, tree: Tree, node: Any, number: int, visit: int) 
     return highest_bound(rule, tree, node)
 
 
+# Running the search: budgets, threads and memory.
+
 _UNLIMITED = 2**62
-_TORCH_BATCH = 16  # leaves that a network in torch is asked about at once
-_COLLISIONS = 4  # that a batch of one root has room for
+_TORCH_BATCH = 16  # leaves in each batch of a PyTorch network; a compiled one takes one at a time
+_COLLISIONS = 4  # extra places in a batch, for simulations that collide
+# The most simulations for a root that has only one action.
 _FORCED_SIMULATIONS = 16
 
-_LONGEST_SLICE = 0.01  # seconds between looks at the clock
-_SLICES_LEFT = 6  # a slice is at most this part of the time that is left
+_LONGEST_SLICE = 0.01  # the most seconds that the search runs between checks of the clock
+_SLICES_LEFT = 6  # a slice takes at most the remaining time divided by this
 _LEAST_BYTES = 2**20
 _NEARLY_FULL = 0.9
-_PRUNING_SECONDS = 1.0  # a shorter search never fills its tree by itself
-_PRUNING_SECONDS_PER_NODE = 5e-7  # a few times what it takes
+_PRUNING_SECONDS = 1.0  # a shorter search cannot fill an empty tree, so needs no pruning
+_PRUNING_SECONDS_PER_NODE = 5e-7  # a safe estimate: a few times the real cost
 
 
 class SearchLimits(NamedTuple):
     """The search ends at whichever limit comes first, or once the root is proved."""
 
-    simulations: int | None = None  # with these it starts afresh, so that it can be repeated
+    simulations: int | None = None  # if set, the search starts a new tree, so it is repeatable
     deadline: float = math.inf  # as from `time.perf_counter`
-    # Whether time saved is of use later. It then stops once its choice cannot be overtaken.
+    # Whether unused time can be spent on later moves. If so, the search stops as soon as no other
+    # action can overtake the most visited one.
     saves_time: bool = False
 
 
-# Whether the search is to go on. It is asked every few milliseconds.
+# A callback that returns whether the search should continue. It is called every few milliseconds.
 GoOn = Callable[[Search], bool]
 
 
 class PuctSearch:
-    """`rules` has an entry for each thread. A tree that is kept takes up to `memory` bytes."""
+    """Runs PUCT searches, with one thread for each entry of `rules`.
+
+    The tree that it keeps between searches takes up to `memory` bytes.
+    """
 
     def __init__(
         self,
@@ -158,15 +169,16 @@ class PuctSearch:
         self._helpers = threads.pool(len(rules))
         self._batch = 1 if evaluator.compiled else _TORCH_BATCH
         self._memory, self._kept = memory, self._new_tree(memory)
-        self._batch_seconds = _LONGEST_SLICE  # the most that one has lately taken
-        self.simulations = 0  # in all its searches
+        self._batch_seconds = _LONGEST_SLICE  # a cautious estimate of the time for one batch
+        self.simulations = 0  # the total over all searches so far
 
     def run(
         self, boards: Array, predicted: Prediction, search_limits: SearchLimits
     ) -> list[SearchResult]:
-        """Search unfinished `boards`, given the network's evaluation. With a deadline, one at most.
+        """Search unfinished `boards`, given the network's predictions for them.
 
-        Return `expected_results`, for as many actions as a move can have.
+        With a deadline, pass at most one board. Return one result for each part that a move can
+        have, as `expected_results` describes.
         """
         parts, start = [], time.perf_counter()
 
@@ -191,7 +203,11 @@ class PuctSearch:
         count: int,
         watch: Callable[[Callable[[int], RootSummary]], bool],
     ) -> RootSummary:
-        """`count` leading actions. `watch` can read them on the way, and says whether to go on."""
+        """Search one board until the deadline, and summarise its `count` best moves.
+
+        `watch` is called regularly with a function that summarises the search so far. It returns
+        whether to continue.
+        """
 
         def reader(search: Search) -> Callable[[int], RootSummary]:
             return functools.partial(
@@ -203,21 +219,23 @@ class PuctSearch:
         return reader(self._grow(search, search_limits, lambda now: watch(reader(now))))(count)
 
     def limit_memory(self, memory: int) -> None:
-        """A change loses the tree."""
+        """Set the size of the kept tree, in bytes. Changing the size discards the tree."""
         if memory != self._memory:
             self._memory, self._kept = memory, self._new_tree(memory)
 
     def prepare_to_prune(self, seconds: float) -> None:
-        """Compile that now, off the clock, if searches this long may need it."""
+        """Compile the pruning kernel before the clock starts, if searches this long may need it."""
         if seconds > _PRUNING_SECONDS:
             copy_busiest(self._kept, new_roots(0, 0), 0, self._new_tree(0))
 
     def _new_tree(self, memory: int) -> Tree:
-        each = Size(nodes=2, edges=3, actions=2 * SHORT_LIST)  # transpositions make the spare edge
+        # There are more edges than nodes, because an edge to a transposition adds no node.
+        each = Size(nodes=2, edges=3, actions=2 * SHORT_LIST)
         count = max(memory, _LEAST_BYTES) // each.bytes
         return new_tree(Size(*(count * x for x in each)), self._margin())
 
     def _margin(self) -> Size:
+        """The most that the threads can add in one batch, after the tree has become full."""
         paths = len(self._workers) * (_TORCH_BATCH + _COLLISIONS)
         edges = paths * MOST_NEW_EDGES
         return Size(edges, edges, edges + paths * self._actions)
@@ -246,10 +264,11 @@ class PuctSearch:
         return time.perf_counter() + seconds < search_limits.deadline
 
     def _grow(self, search: Search, search_limits: SearchLimits, go_on: GoOn) -> Search:
+        """Search until a limit is reached. Each time the tree fills up, prune it if time allows."""
         try:
             while True:
-                with self._helped(search):
-                    self._lead(search, search_limits.deadline, go_on)
+                with self._other_threads_searching(search):
+                    self._search_in_slices(search, search_limits.deadline, go_on)
                 if fullness(search.tree) <= 1 or not self._can_prune(search_limits):
                     break
                 self._kept = self._new_tree(self._memory)
@@ -258,7 +277,7 @@ class PuctSearch:
                 )
                 search = search._replace(tree=self._kept)
         except BaseException:
-            clear(self._kept)  # some leaves may wait for an answer that will never come
+            clear(self._kept)  # or its waiting leaves would never be evaluated
             raise
         self.simulations += int(search.roots["simulations"].sum())
         return search
@@ -267,7 +286,7 @@ class PuctSearch:
         return int(len(search.roots) * search.rule.width + _COLLISIONS)
 
     @contextmanager
-    def _helped(self, search: Search) -> Iterator[None]:
+    def _other_threads_searching(self, search: Search) -> Iterator[None]:
         """Within this block the other threads search too."""
         limits, width = search.roots["limit"].copy(), self._width(search)
         running = [
@@ -276,13 +295,16 @@ class PuctSearch:
         try:
             yield
         finally:
-            search.roots["limit"] = 0  # which ends their work
+            search.roots["limit"] = 0  # makes the other threads' kernels return
             for thread in running:
                 thread.result()
             search.roots["limit"] = limits
 
-    def _lead(self, search: Search, deadline: float, go_on: GoOn) -> None:
-        """Search in slices of time, since a kernel sees neither the clock nor Ctrl-C."""
+    def _search_in_slices(self, search: Search, deadline: float, go_on: GoOn) -> None:
+        """Search in this thread, returning to Python after each short slice of time.
+
+        A kernel can check neither the clock nor Ctrl-C, so both are checked between the slices.
+        """
         now = last_look = time.perf_counter()
         while True:
             seconds = min((deadline - now) / _SLICES_LEFT, _LONGEST_SLICE)
@@ -300,7 +322,11 @@ class PuctSearch:
                     return
 
     def _is_settled(self, search: Search, search_limits: SearchLimits, start: float) -> bool:
-        """Whether all actions but one are refuted or, if time is worth saving, too far behind."""
+        """Whether the search can stop early, because its choice is already clear.
+
+        It can if all actions but one are proved to lose. With `saves_time`, it also can if the
+        second most visited action could not catch up in the time that is left.
+        """
         actions, now = (
             read_actions(search.tree, search.roots["node"], self._actions)[0],
             time.perf_counter(),

@@ -14,26 +14,30 @@ DEPTH_PER_ACTION = 2
 _PATH = np.dtype(
     [
         ("root", "u4"),
-        ("start", "u4"),  # of its edges in `Queue.steps`...
-        ("end", "u4"),  # ...and their end
-        ("leaf", "u4"),  # 0 if it ends at a leaf that belongs to another simulation
-        ("cached", "u4"),  # the node whose evaluation the leaf will copy, or 0 if it has a board
+        ("start", "u4"),  # its edges are `Queue.steps[start:end]`
+        ("end", "u4"),
+        ("leaf", "u4"),  # 0 after a collision: another simulation is already waiting on the leaf
+        ("cached", "u4"),  # the node whose evaluation the leaf copies; 0 if it needs the network
     ]
 )
 _COUNTS = np.dtype([("boards", "i8"), ("paths", "i8"), ("steps", "i8")])
 
 
 class Queue(NamedTuple):
-    """Each thread has its own. The simulation under way works in its first free board and steps."""
+    """One thread's waiting simulations.
+
+    The simulation that is running plays its moves on the first unused row of `boards`, and records
+    its path in the unused part of `steps`. So adding it to the queue copies nothing.
+    """
 
     boards: Array  # [capacity, position_size] the leaves' positions
-    legal: Array  # [capacity, actions] a list of each one's legal actions
-    noise: Array  # [capacity, actions] zeros, so that a position needs evaluating only once
-    logits: Array  # [capacity, actions] the network's predictions...
-    values: Array  # [capacity] ...once it has made them
+    legal: Array  # the legal actions of each leaf, as a list
+    noise: Array  # the network's noise input: all 0, so results can be reused
+    logits: Array  # the network's policy for each leaf, once it is evaluated
+    values: Array  # [capacity] the network's value for each leaf
     paths: Array  # [capacity]
-    steps: Array  # the edges of the paths, end to end
-    counts: Array  # [1] how much of these is in use
+    steps: Array  # the edges of all the paths, one path after another
+    counts: Array  # [1] how many boards, paths and steps are in use
 
 
 def new_queue(game: Game, capacity: int) -> Queue:
@@ -51,7 +55,7 @@ def new_queue(game: Game, capacity: int) -> Queue:
 
 @inline
 def enqueue(queue: Queue, root: int, depth: int, leaf: int, cached: int) -> None:
-    """Keep the path of the simulation under way, and its board if the network must evaluate it."""
+    """Add the running simulation's path, and keep its board if the network must evaluate it."""
     counts = queue.counts[0]
     path = queue.paths[counts.paths]
     path.root, path.leaf, path.cached = root, leaf, cached

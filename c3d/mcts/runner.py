@@ -12,12 +12,14 @@ from c3d.nets.inference import Evaluator
 from c3d.utils import threads
 from c3d.utils.arrays import Array
 
-PROOF_LOGITS = 1e4  # added for an action that is proved best, and taken away for a proved loss
+PROOF_LOGITS = 1e4  # added to the logit of a proved best action, and taken from a proved loss
 _MOST_SIMULATIONS = 2**17  # over all the boards that are searched together, to bound memory
 
 
 class SearchResult(NamedTuple):
-    logits: Array  # [B, actions] of the improved policy; -inf for actions not worth searching
+    """For each board: the policy, the value, the action to play, and whether it is proved."""
+
+    logits: Array  # [B, actions] the improved policy; -inf for actions that the search left out
     values: Array  # [B]
     actions: Array  # [B]
     proved: Array  # [B]
@@ -28,20 +30,23 @@ class SearchResult(NamedTuple):
 
 
 def most_growth(action_count: int, roots: int, simulations: int) -> Size:
-    """The most that so many simulations from each root can add to a tree."""
+    """An upper bound on what `simulations` simulations from each of `roots` roots add to a tree."""
     edges = roots * simulations * MOST_NEW_EDGES
-    full_lists = roots + edges // SHORT_LIST  # a short list must run out before it gets one
+    full_lists = roots + edges // SHORT_LIST  # other nodes must use up a short list first
     actions = edges + roots * simulations * SHORT_LIST + full_lists * action_count
     return Size(roots + edges, edges, actions)
 
 
 def searched_together(boards: int, simulations: int) -> list[slice]:
-    """The boards in groups. No boards make one group too, which has the kernels compiled."""
+    """Split the boards into groups that are small enough to search in one tree.
+
+    Zero boards give one empty group, because callers search no boards to get the kernels compiled.
+    """
     return threads.shards(max(boards, 1), max(_MOST_SIMULATIONS // simulations, 1))
 
 
 def limit_forced_roots(search: Search, simulations: int) -> None:
-    """A root with one action needs only a value."""
+    """Cap the simulations of each root that has only one action, since it needs only a value."""
     limits = search.roots["limit"]
     is_forced = search.tree.nodes["actions"][search.roots["node"]] == 1
     limits[is_forced] = np.minimum(limits[is_forced], simulations)
@@ -54,7 +59,7 @@ def new_roots(count: int, simulations: int) -> Array:
 
 
 class Worker:
-    """What one thread of a search has to itself."""
+    """One thread's part of a search: its own queue and its own copy of the rules."""
 
     def __init__(self, evaluator: Evaluator, rules: CompiledRules) -> None:
         self._evaluator, self._rules = evaluator, rules
@@ -65,7 +70,11 @@ class Worker:
         self.run(search, len(self._queue.paths), batches=0)
 
     def run(self, search: Search, width: int, batches: int) -> bool:
-        """`run_simulations`, with up to `width` paths in a batch. It leaves none waiting."""
+        """Call `run_simulations` with up to `width` paths in a batch, and return its result.
+
+        A compiled network is called from inside the kernel. Any other evaluator is called here,
+        between batches. No simulation is left waiting afterwards.
+        """
         if width != len(self._queue.paths):
             self._queue = new_queue(self._evaluator.game, width)
         queue, network = self._queue, self._evaluator.compiled

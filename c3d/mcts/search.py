@@ -1,12 +1,16 @@
 """Monte Carlo tree search. Each simulation takes three steps, which `simulate` puts together:
 
-    select    follow edges down from the root, as far as they have been tried
-    expand    try one more action there, which adds a leaf
+    select    follow existing edges down from the root, until an untried action is chosen
+    expand    add an edge for that action, and a leaf node for the position after it
     back_up   pass the leaf's value back along the path
 
-Between the last two, the network evaluates the leaf. It is faster on many leaves at once, so
-simulations wait in a queue. Which edge to follow is up to a *selection rule*: see `gumbel.py` for
-that of self-play, and `puct.py` for that of play.
+Between the last two steps, the network evaluates the leaf. It is faster on many leaves at once, so
+simulations wait in a queue, and `run_simulations` evaluates them in batches. A waiting simulation
+marks its edges as pending (a *virtual loss*), which steers the next ones to other paths. If two
+still reach the same leaf, that is a *collision*, and the second is not counted.
+
+A *selection rule* chooses which edge to follow. Self-play uses the rule in `gumbel.py`, and play
+uses the rule in `puct.py`.
 """
 
 import math
@@ -37,16 +41,16 @@ from c3d.mcts.tree import (
 )
 from c3d.utils.arrays import Array
 
-UNTRIED = 0  # in place of an edge: the node's likeliest action that has no edge yet
-MOST_NEW_EDGES = 3  # in one simulation, which goes on where there is only one legal action
+UNTRIED = 0  # chosen in place of an edge, it means the likeliest action that has no edge yet
+MOST_NEW_EDGES = 3  # per simulation: it expands again if the new node has only one legal action
 NO_NETWORK = linking.Closure(0, 0)
 
 ROOT = np.dtype(
     [
-        ("salt", "i8"),  # is mixed into the hashes, so that only roots with one salt share nodes
+        ("salt", "i8"),  # mixed into position hashes, so roots with different salts share no nodes
         ("node", "i8"),
-        ("simulations", "i8"),  # begun so far...
-        ("limit", "i8"),  # ...and the most that may be
+        ("simulations", "i8"),  # how many have been started
+        ("limit", "i8"),  # the most simulations that may be started
     ]
 )
 
@@ -55,13 +59,13 @@ SelectionRule = Any  # a named tuple for which the next three functions are impl
 
 @interface
 def plan_visits(rule: SelectionRule, tree: Tree, roots: Array, number: int) -> int:
-    """How many simulations from this root are to wait for the network together."""
+    """How many simulations to start from root `number` in the next batch."""
     raise NotImplementedError
 
 
 @interface
 def choose_at_root(rule: SelectionRule, tree: Tree, node: Any, number: int, visit: int) -> int:
-    """The first edge of one of those simulations, or UNTRIED."""
+    """The edge by which simulation `visit` of the batch leaves root `number`, or UNTRIED."""
     raise NotImplementedError
 
 
@@ -72,33 +76,33 @@ def choose_edge(rule: SelectionRule, tree: Tree, node: Any) -> int:
 
 
 class Settings(NamedTuple):
-    proof_nodes: int  # that the rules may spend on trying to prove each leaf
+    proof_nodes: int  # the solver's budget of nodes for trying to prove each new leaf
     temperature: float  # of the softmax that turns the network's logits into priors
-    # Whether a position that is reached again shares the earlier node, with all that is below it.
-    # Otherwise it copies only the network's evaluation, and is searched as if it were new.
+    # Whether a position that is reached again shares the earlier node and its whole subtree.
+    # Otherwise it gets a new node, which copies only the network's evaluation from the earlier one.
     transposes: bool
 
 
 class Search(NamedTuple):
-    """Searches from some roots in one tree. Threads share all of it."""
+    """A search from each of B roots, all in one tree. Threads share all of it."""
 
     tree: Tree
-    roots: Array  # [B] each gets its node in the first call of `run_simulations`
+    roots: Array  # [B] of type ROOT; the first call of `run_simulations` gives each its node
     boards: Array  # [B, position_size]
-    logits: Array  # [B, actions] the network's evaluation of those positions...
+    logits: Array  # [B, actions] the network's policy for each root
     values: Array  # [B]
-    order: Array  # [B, actions] ...and scores by which their actions are tried, highest first
+    order: Array  # [B, actions] a root's actions are tried in order of these scores, highest first
     settings: Settings
     rule: SelectionRule
 
 
 class Leaf(NamedTuple):
-    """Where a simulation has got to."""
+    """The node that a simulation has reached so far."""
 
     node: int
-    depth: int  # the edges from the root
+    depth: int  # the number of edges from the root
     is_new: bool  # whether this simulation has made the node
-    cached: int  # an earlier node of the same position, whose evaluation a new one copies; or 0
+    cached: int  # an earlier node of the same position, to copy the evaluation from; or 0
 
 
 @helper
@@ -111,9 +115,12 @@ def simulate(
     root: Any,
     edge: int,
 ) -> bool:
-    """One simulation, which leaves the root by `edge`. The queue's free board holds the root's.
+    """Run one simulation, which leaves the root by `edge`.
 
-    Return False if it ends at a leaf that another simulation is waiting on, and so adds nothing.
+    The queue's first unused board must hold the root's position. If the leaf needs the network, the
+    path is queued to be backed up later. Otherwise it is backed up at once.
+
+    Return False after a collision, which adds nothing to the search.
     """
     used, most_depth = queue.counts[0], queue.legal.shape[1] * DEPTH_PER_ACTION
     board, path = queue.boards[used.boards], queue.steps[used.steps : used.steps + most_depth]
@@ -129,7 +136,8 @@ def simulate(
         leaf = expand(tree, queue, rules, settings, root.salt, path, leaf, newest)
         if _is_end_of_path(tree, path, leaf.depth):
             break
-        # The new node has no value, as when it has one legal action and the network is not asked.
+        # The new node has no value and is not waiting for one, so go on below it. This happens when
+        # it has only one legal action, because the network is not asked about such a position.
         edge = choose_edge(rule, tree, tree.nodes[leaf.node])
 
     node = tree.nodes[leaf.node]
@@ -151,9 +159,9 @@ def select(
     start: Leaf,
     edge: int,
 ) -> tuple[Leaf, bool]:
-    """Go down from `start`, first by `edge`, and play each action on `board`.
+    """Follow edges down from `start`, beginning with `edge`, and play each action on `board`.
 
-    Return where it stops, and whether that is because the rule wants an untried action there.
+    Return the node reached, and whether it is to be expanded because the rule chose UNTRIED there.
     """
     node, depth = start.node, start.depth
     while edge != UNTRIED:
@@ -176,7 +184,10 @@ def expand(
     parent: Leaf,
     newest: int,
 ) -> Leaf:
-    """Give the parent an edge after its `newest`, for its next listed action, and follow it."""
+    """Add an edge for the parent's next untried action, and return the child that it leads to.
+
+    `newest` is the parent's newest edge so far. The action is played on the queue's unused board.
+    """
     node, index = tree.nodes[parent.node], new_edge(tree)
     edge = tree.edges[index]
     edge.rank, edge.next, edge.visits, edge.pending = tried_actions(tree, newest), newest, 0, 0
@@ -186,7 +197,8 @@ def expand(
     edge.sign = 1 if play(rules, board, edge.action) else -1
     leaf = _find_or_add_node(tree, queue, rules, settings, salt, parent.depth + 1)
     edge.child = leaf.node
-    # This fails if another thread has just tried the same action. Our edge is then used only once.
+    # Link the edge into the parent's list. That fails if another thread has just expanded the same
+    # action, and then only this simulation uses our edge.
     atomic.replace(node, "edge", newest, index)
     _add_to_path(tree, path, parent.depth, index)
     return leaf
@@ -194,9 +206,10 @@ def expand(
 
 @helper
 def back_up(tree: Tree, root: int, path: Array, is_visit: bool) -> None:
-    """Update each node on a path of edges, from its end up to the root.
+    """Update each node on a path of edges, from its end up to the root, and undo the virtual loss.
 
-    A path is not counted as a visit if it has brought no value, or has only found a losing action.
+    `is_visit` is False if the simulation found no value, or only proved that its last action loses.
+    The edges' visit counts then stay as they are.
     """
     for depth in range(len(path) - 1, -1, -1):
         edge = tree.edges[path[depth]]
@@ -210,7 +223,7 @@ def back_up(tree: Tree, root: int, path: Array, is_visit: bool) -> None:
 
 @inline
 def _add_to_path(tree: Tree, path: Array, depth: int, edge: int) -> int:
-    """Return the node that the edge leads to. It is pending until `back_up`: a virtual loss."""
+    """Append the edge, give it a virtual loss until `back_up`, and return the node it leads to."""
     path[depth] = edge
     atomic.add(tree.edges[edge], "pending", 1)
     return int(tree.edges[edge].child)
@@ -218,7 +231,12 @@ def _add_to_path(tree: Tree, path: Array, depth: int, edge: int) -> int:
 
 @inline
 def _is_end_of_path(tree: Tree, path: Array, depth: int) -> bool:
-    """Whether the node reached has a value that its parent has not counted, or will soon have."""
+    """Whether the simulation should stop at the node that it has just reached.
+
+    It stops if the node is waiting for the network, is proved, or has visits that this edge has not
+    counted yet. In each case there is, or will be, a value to back up. It also stops if the path
+    has no room left.
+    """
     edge = tree.edges[path[depth - 1]]
     child = tree.nodes[edge.child]
     if atomic.load(child, "is_waiting") or is_proved(child) or depth == len(path):
@@ -231,7 +249,11 @@ def _is_end_of_path(tree: Tree, path: Array, depth: int) -> bool:
 def _find_or_add_node(
     tree: Tree, queue: Queue, rules: CompiledRules, settings: Settings, salt: int, depth: int
 ) -> Leaf:
-    """The node of the queue's free board. A new one may be left waiting for the network."""
+    """Find or create the node for the position on the queue's first unused board.
+
+    A new node gets an exact value if the rules have one, or copies a cached node's evaluation.
+    Failing both, it is marked as waiting for the network, unless it has only one action.
+    """
     row = queue.counts[0].boards
     board, legal = queue.boards[row], queue.legal[row]
     key = position_key(rules, board) ^ salt
@@ -250,7 +272,8 @@ def _find_or_add_node(
     else:
         node.actions = list_actions(rules, board, legal)
         node.is_waiting = node.actions > 1
-        if node.actions == 1:  # the position after a forced action says more than the network could
+        # A forced action needs no policy, and the position after it gives a better value.
+        if node.actions == 1:
             node.list, node.listed = new_list(tree, 1), 1
             tree.actions[node.list], tree.priors[node.list] = legal[0], 1
     publish(tree, index)
@@ -264,7 +287,7 @@ def _set_exact(node: Any, value: float) -> None:
 
 @helper
 def _copy_evaluation(cached: Any, node: Any) -> None:
-    """All that was known about the cached node before anything below it was searched."""
+    """Copy the cached node's priors and its own value, but nothing from the search below it."""
     node.actions, node.list = cached.actions, cached.list
     node.listed = min(cached.listed, SHORT_LIST)
     if cached.actions == 0:
@@ -278,7 +301,11 @@ def _copy_evaluation(cached: Any, node: Any) -> None:
 def _ask_for_longer_list(
     tree: Tree, queue: Queue, rules: CompiledRules, root: Any, leaf: Leaf
 ) -> bool:
-    """All of the node's short list has been tried, so the network must rank its other actions."""
+    """Queue a node for the network again, because all of its listed actions have been tried.
+
+    The logits of its other actions were not kept. Return False if another simulation is already
+    doing this.
+    """
     node = tree.nodes[leaf.node]
     is_ours: bool = node.listed < node.actions and atomic.replace(node, "is_waiting", 0, 1)
     row = queue.counts[0].boards
@@ -294,7 +321,7 @@ def run_simulations(
     """Run up to `batches` batches. Return False once the searches are over or the tree is full.
 
     With NO_NETWORK it returns as soon as a batch is waiting. The caller then evaluates the queue's
-    boards and writes the predictions there, and the next call goes on from those.
+    boards and writes the predictions into the queue, and the next call backs them up.
     """
     for number in range(len(search.roots)):
         if not search.roots[number].node:
@@ -309,7 +336,7 @@ def run_simulations(
             break
         waiting = queue.boards[: queue.counts[0].boards]
         if not linking.call_closure(network, (waiting, queue.noise, queue.logits, queue.values)):
-            raise RulesFault  # a network cannot fail, but random playouts run the rules
+            raise RulesFault  # a network cannot fail, but random playouts call the rules, which can
     return True
 
 
@@ -325,7 +352,7 @@ def _open_root(search: Search, number: int, rules: CompiledRules, legal: Array) 
             publish(tree, root.node)
     node = tree.nodes[root.node]
     node.actions = list_actions(rules, board, legal)
-    node.listed = tried_actions(tree, newest_edge(node))  # the rest may change their order
+    node.listed = tried_actions(tree, newest_edge(node))  # untried actions may be sorted again
     order, logits, temperature = (
         search.order[number],
         search.logits[number],
@@ -333,13 +360,13 @@ def _open_root(search: Search, number: int, rules: CompiledRules, legal: Array) 
     )
     list_likeliest(tree, node, legal[: node.actions], node.actions, order, logits, temperature)
     node.raw_value = node.value = search.values[number]
-    node.exact = math.nan  # a proof is of use at the root only if its edges are in the tree
+    node.exact = math.nan  # a root needs a move too, so it must be proved again from its edges
     update_value(tree, node)
 
 
 @inline
 def _begin_simulations(search: Search, queue: Queue, rules: CompiledRules) -> bool:
-    """Begin a batch of them, from all the roots. Return False if every search is over."""
+    """Start one batch of simulations, from all the roots. Return False if every search is over."""
     tree, roots, rule, any_running = search.tree, search.roots, search.rule, False
     for number in range(len(roots)):
         root = roots[number]

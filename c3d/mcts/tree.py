@@ -1,8 +1,14 @@
 """The search tree, held in arrays that threads share without locks.
 
-Lines of play that transpose can share a node, so it is really a graph. That is why visits are
-counted on the edges (Czech, Korus and Kersting, 2021). Every value is for the side to move at its
-node. Node 0 and edge 0 are never used, so that 0 means "none".
+A node is a position. An edge is an action that the search has tried in that position. Each node
+also has a list of its actions, sorted by prior, and the search tries them in that order.
+
+Different orders of moves can reach the same position (a transposition) and share its node, so the
+tree is really a graph. That is why visits are counted on the edges (Czech, Korus and Kersting,
+2021). Every value is from the view of the side to move at its node. A node is *proved* once its
+exact value is known, from the rules, from a solver or from its proved children.
+
+Nodes and edges refer to each other by index. Index 0 is never used, so that 0 means "none".
 """
 
 import math
@@ -14,25 +20,26 @@ from c3d.jit import atomic
 from c3d.jit.compiler import helper, inline, kernel
 from c3d.utils.arrays import Array
 
-# A node lists only this many of its likeliest actions, until all of those have been tried.
+# To save memory, a node at first lists only this many actions, those with the highest priors. It
+# gets the full list once the search has tried all of them.
 SHORT_LIST = 12
 
 NODE = np.dtype(
     [
         ("key", "i8"),
-        ("next", "u4"),  # in its bucket of the hash table
-        ("edge", "u4"),  # the newest; the rest follow by their own `next`
+        ("next", "u4"),  # the next node in the same bucket of the hash table
+        ("edge", "u4"),  # its newest edge, which starts a linked list of all its edges
         ("list", "u4"),  # where its actions start in `Tree.actions`, likeliest first
         ("visits", "i4"),  # 0 while it has no value
-        ("raw_value", "f4"),  # the network's
-        ("value", "f4"),  # the mean over its visits...
-        ("square", "f4"),  # ...and the mean of the squares
-        ("open_prior", "f4"),  # that of the actions that are not proved
+        ("raw_value", "f4"),  # the network's value for this position
+        ("value", "f4"),  # the mean value over its visits
+        ("square", "f4"),  # the mean squared value, which gives the variance
+        ("open_prior", "f4"),  # the total prior of the actions that are not proved
         ("exact", "f4"),  # its value once it is proved, and until then NaN
-        ("proof_depth", "i2"),  # the most edges from here to the end of that proof
-        ("actions", "i2"),  # how many it has; 0 if the rules gave its exact value
+        ("proof_depth", "i2"),  # the length of that proof's main line, in edges
+        ("actions", "i2"),  # how many actions it has; 0 if the rules gave its exact value
         ("listed", "i2"),  # how many of those are in its list
-        ("is_waiting", "i2"),  # for the network
+        ("is_waiting", "i2"),  # 1 while it waits for the network to evaluate it
     ],
     align=True,
 )
@@ -42,10 +49,10 @@ EDGE = np.dtype(
         ("next", "u4"),
         ("visits", "i4"),
         ("prior", "f4"),
-        ("pending", "i2"),  # simulations that have come down it and not yet gone back up
+        ("pending", "i2"),  # simulations that have followed it and are not yet backed up
         ("action", "i2"),
         ("rank", "i2"),  # the action's place in its node's list; actions are tried in that order
-        ("sign", "i2"),  # -1, or 1 if the same side moves again
+        ("sign", "i2"),  # multiplies the child's value: -1, or 1 if the same side moves again
     ],
     align=True,
 )
@@ -68,14 +75,17 @@ class Size(NamedTuple):
 class Tree(NamedTuple):
     nodes: Array
     edges: Array
-    actions: Array  # the nodes' lists, end to end...
-    priors: Array  # ...and the prior of each action in them
+    actions: Array  # the action lists of all the nodes, one after another
+    priors: Array  # the prior of each entry of `actions`
     buckets: Array  # a hash table of the nodes, by their keys
-    counts: Array  # [_USED, _ROOM]
+    counts: Array  # [_USED, _ROOM] the size in use, and the size at which the tree is full
 
 
 def new_tree(room: Size, margin: Size) -> Tree:
-    """It is full once `room` is used. The `margin` is for simulations that are then under way."""
+    """An empty tree, which counts as full once `room` is used.
+
+    The arrays are larger by `margin`, so that simulations that are running by then can finish.
+    """
     nodes, edges, actions = np.add(room, margin) + 1
     return Tree(
         nodes=np.empty(nodes, NODE),
@@ -92,7 +102,7 @@ def used(tree: Tree) -> Size:
 
 
 def fullness(tree: Tree, more: Size | None = None) -> float:
-    """The share of its room that is used, or that would be with `more`."""
+    """The share of the tree's room that is in use, or that would be after adding `more`."""
     return float(np.divide(np.add(used(tree), more or 0), tree.counts[_ROOM].item()).max())
 
 
@@ -124,7 +134,7 @@ def find_node(tree: Tree, key: int) -> int:
 
 @helper
 def new_node(tree: Tree, key: int) -> int:
-    """It has no actions and no value, and no other thread can find it yet."""
+    """Allocate a node with no actions and no value. Other threads find it only after `publish`."""
     index = atomic.add(tree.counts[_USED], "nodes", 1)
     node = tree.nodes[index]
     node.key, node.exact, node.open_prior = key, math.nan, 1
@@ -161,7 +171,7 @@ def newest_edge(node: Any) -> int:
 
 @inline
 def tried_actions(tree: Tree, newest: int) -> int:
-    """How many of a node's actions have edges, given the newest."""
+    """How many of a node's actions have edges, given the index of its newest edge."""
     return int(tree.edges[newest].rank + 1) if newest else 0
 
 
@@ -188,18 +198,20 @@ def q_value(tree: Tree, edge: Any) -> float:
 
 @inline
 def is_blunder(tree: Tree, edge: Any) -> bool:
-    """Whether the action is proved to lose outright."""
+    """Whether the action is proved to have the value -1, the worst possible."""
     return bool(edge.sign * tree.nodes[edge.child].exact == -1)
 
 
-_LEAST_OPEN_PRIOR = 1e-4  # rounding leaves less than this meaningless
+_LEAST_OPEN_PRIOR = 1e-4  # a smaller sum of priors would be mostly rounding error
 
 
 @inline
 def proving_edge(tree: Tree, node: Any) -> int:
-    """The best of the proved actions, or 0. A win should be quick, and anything else slow.
+    """The edge of the best proved action, or 0 if no action is proved.
 
-    Where positions can come again, only a shorter proof at each action makes sure of the end.
+    Among equal wins it prefers the shortest proof, and among other equal results the longest. In a
+    game where positions can repeat, a winner who did not shorten the proof with every action could
+    go in circles forever.
     """
     best, best_merit, index = 0, (-2.0, 0), newest_edge(node)
     while index:
@@ -208,7 +220,7 @@ def proving_edge(tree: Tree, node: Any) -> int:
         if is_proved(child):
             q, depth = q_value(tree, edge), int(child.proof_depth)
             merit = q, -depth if q > 0 else depth
-            if merit >= best_merit:  # of equals, the likeliest comes last
+            if merit >= best_merit:  # on a tie the likeliest action wins, as it is seen last
                 best, best_merit = index, merit
         index = int(edge.next)
     return best
@@ -216,11 +228,14 @@ def proving_edge(tree: Tree, node: Any) -> int:
 
 @helper
 def update_value(tree: Tree, node: Any) -> None:
-    """Set the node's value to the mean of the network's value and its actions' values, by visits.
+    """Recompute a node's value from its children, or mark the node as proved.
 
-    It is worked out afresh, and not kept as a running mean. So it includes what was learnt about a
-    child by another path, and two threads can do it at once. Proofs back up as proofs, as in
-    MCTS-Solver (Winands et al., 2008).
+    The value is the mean of the network's value, counted once, and each action's Q-value, weighted
+    by its visits. Recomputing it, instead of keeping a running mean, includes what was learnt about
+    a child through another parent, and lets two threads update the node at once.
+
+    As in MCTS-Solver (Winands et al., 2008), the node is proved once one action is a proved win, or
+    all of its actions are proved.
     """
     visits, proved_actions, best_proved, proved_prior = 0, 0, -1.0, 0.0
     total = squares = 0.0
@@ -249,18 +264,18 @@ def update_value(tree: Tree, node: Any) -> None:
         visits += 1
         total += node.raw_value
         squares += node.raw_value**2
-    if visits:  # the mean cannot be below an action that is proved
+    if visits:  # the value is at least that of the best proved action
         node.value, node.square = max(total / visits, best_proved), squares / visits
         node.open_prior = max(1 - proved_prior, _LEAST_OPEN_PRIOR)
         node.visits = visits
 
 
-_LEAST_PRIOR = 1e-20  # so that huge logits leave every action reachable
+_LEAST_PRIOR = 1e-20  # keeps every prior above 0, however far apart the logits are
 
 
 @inline
 def _keep_best(legal: Array, order: Array, listed: Array) -> None:
-    """Fill `listed` with the legal actions that are highest in `order`, by insertion."""
+    """Fill `listed` with the legal actions that are highest in `order`, by insertion sort."""
     count = 0
     for action in legal:
         if count == len(listed) and not order[action] > order[listed[count - 1]]:
@@ -295,9 +310,11 @@ def list_likeliest(
     logits: Array,
     temperature: float,
 ) -> None:
-    """List the `length` legal actions that are highest in `order`. It reorders `legal`.
+    """Give the node a list of the `length` legal actions that are highest in `order`.
 
-    If the node had a list before, that stays at the head of the new one, since edges refer to it.
+    Their priors are the softmax of their logits. If the node already had a list, those actions keep
+    their places at the head of the new one, since edges refer to them by rank. This reorders
+    `legal`.
     """
     start, before = new_list(tree, length), node.listed
     listed, priors = tree.actions[start : start + length], tree.priors[start : start + length]
@@ -313,23 +330,30 @@ def list_likeliest(
         edge = tree.edges[index]
         edge.prior, index = priors[edge.rank], int(edge.next)
     atomic.store(node, "list", start)
-    atomic.store(node, "listed", length)  # last, so that a reader never runs off the old list
+    atomic.store(node, "listed", length)  # last, or another thread could read past the old list
 
 
 @inline
 def next_prior(tree: Tree, node: Any, newest: int) -> float:
-    """That of the node's likeliest untried action. One that is not listed yet is taken to be as
-    likely as the last that is."""
+    """The prior of the node's likeliest untried action.
+
+    If that action is not in the node's list yet, the prior of the last listed action stands in.
+    """
     listed = atomic.load(node, "listed")
     rank = min(tried_actions(tree, newest), listed - 1)
     return float(tree.priors[node.list + rank]) if listed else 1.0
 
 
-_KEPT_SHARE = 0.05  # of the nodes keep their edges; with their children that is about a fifth
+# Pruning a full tree, so that a long search can go on.
+
+# The share of the nodes that keep their edges. With their children, about a fifth of the nodes
+# remain.
+_KEPT_SHARE = 0.05
 _SAMPLES = 10_000
 
 
 def least_visits_to_keep(tree: Tree) -> int:
+    """The visits that a node needs to keep its edges, estimated from a sample of the nodes."""
     nodes = used(tree).nodes
     visits = tree.nodes["visits"][1 : nodes : 1 + nodes // _SAMPLES]
     return int(np.quantile(visits, 1 - _KEPT_SHARE)) + 1
@@ -337,7 +361,10 @@ def least_visits_to_keep(tree: Tree) -> int:
 
 @inline
 def _copy_of(old: Tree, index: int, new: Tree) -> int:
-    """A new copy still refers to the old tree's list and edges."""
+    """Find or make the node's copy in `new`.
+
+    A fresh copy still refers to the old tree's list and edges, until `copy_busiest` scans it.
+    """
     key = old.nodes[index].key
     copy = find_node(new, key)
     if not copy:
@@ -349,9 +376,11 @@ def _copy_of(old: Tree, index: int, new: Tree) -> int:
 
 @kernel
 def copy_busiest(old: Tree, roots: np.ndarray, least_visits: int, new: Tree) -> None:
-    """Copy what the roots lead to, breadth first, as Cheney's garbage collector does.
+    """Copy the most visited part of `old` into `new`, and point the roots at their copies.
 
-    A node with few visits becomes a leaf again, which keeps the value that it had reached.
+    It copies breadth first, with the new nodes as its queue, as Cheney's garbage collector does. A
+    node with fewer than `least_visits` visits loses its edges and becomes a leaf again, but keeps
+    the value that the search had found for it. The roots always keep their edges.
     """
     for root in roots:
         root.node = _copy_of(old, root.node, new)

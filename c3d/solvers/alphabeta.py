@@ -1,11 +1,13 @@
 """Depth-limited alpha-beta (Knuth and Moore, 1975), in its fail-soft negamax form.
 
-It is exact when the depth reaches the end of the game. Short of that it has three usual additions:
+It is exact when the depth reaches the end of the game. Otherwise it has three usual additions:
 
-- a threat extension: the likeliest answer to a threat costs no depth;
-- quiescence search: past its depth it follows the likeliest move until no threat stands;
-- forward pruning: in a points game it tries only the likeliest few moves. In a first-line game on
-  a large board, one move far from the stones stands for all such, unless a proof hangs on them.
+- Threat extension: the first move tried costs no depth if it completes or blocks a line.
+- Quiescence search: at depth 0 it keeps playing the most promising move until the position is
+  *quiet*, which means that neither side has a threat.
+- Forward pruning: in a points game it tries only the few most promising moves. In a first-line game
+  on a large board, it searches one move that is far from the stones and assumes that the others are
+  as good, unless that would make a proof unsound.
 """
 
 from c3d.jit.compiler import helper, inline, kernel
@@ -43,14 +45,14 @@ from c3d.solvers.threat_space import win_within
 from c3d.solvers.utility import INFINITY, POINT, UNKNOWN, WIN
 from c3d.utils.arrays import Array
 
-_HORIZON_THREATS = 2  # the longest forced win looked for where the depth runs out
-_WIDTH = 7  # the moves that forward pruning keeps...
-_ROOT_WIDTH = 5  # ...and at the root, this many for each ply of depth
+_HORIZON_THREATS = 2  # at depth 0, it looks for a VCF of up to this many threats
+_WIDTH = 7  # how many moves forward pruning keeps below the root
+_ROOT_WIDTH = 5  # how many it keeps at the root, for each ply of depth
 
 
 @inline
 def _full_width(position: Position, depth: int) -> bool:
-    """Whether a result can be a proof, so that no fixed number of moves will do."""
+    """Whether every move must be considered, because the result may be used as a proof."""
     return bool(position.table.first_line_wins or depth >= position.state[EMPTIES])
 
 
@@ -58,7 +60,7 @@ def _full_width(position: Position, depth: int) -> bool:
 def _is_remote(
     position: Position, open_lines: OpenLines, player: int, cell: int, depth: int
 ) -> bool:
-    """Whether the move is so far from the stones that the evaluation takes it for a pass."""
+    """Whether the move is so far from the stones that the evaluation scores it like a pass."""
     table = position.table
     has_long_lines = table.first_line_wins and table.lines.shape[1] > FAR and not table.drop
     may_prune = has_long_lines and depth < position.state[EMPTIES]
@@ -71,7 +73,7 @@ def _completes_or_blocks(open_lines: OpenLines, cell: int) -> bool:
 
 
 @inline
-def _worth_trying(
+def _is_candidate(
     position: Position, open_lines: OpenLines, player: int, cell: int, depth: int, quiet: bool
 ) -> bool:
     if position.table.first_line_wins:
@@ -80,7 +82,7 @@ def _worth_trying(
         return True
     threats_made = open_lines.through[player, 2, cell]
     if quiet:
-        return bool(depth > 0 or threats_made > 1)  # past the depth, only forks
+        return bool(depth > 0 or threats_made > 1)  # at depth 0, only forks
     return bool(_completes_or_blocks(open_lines, cell) or (depth > 0 and threats_made))
 
 
@@ -111,7 +113,7 @@ def _negamax(
             forced_win = win_within(position, memory, player, _HORIZON_THREATS)
             return forced_win or static_evaluation(position.board, open_lines, player)
     elif depth == 0 and quiet:
-        best = static_evaluation(position.board, open_lines, player)  # it may stand pat
+        best = static_evaluation(position.board, open_lines, player)  # stand pat: it may stop here
         if best >= beta:
             return best
 
@@ -126,7 +128,7 @@ def _negamax(
 
     moves, count = memory.move_lists[empties], 0
     for cell in range(len(position.board)):
-        if _worth_trying(position, open_lines, player, cell, depth, quiet) and playable(
+        if _is_candidate(position, open_lines, player, cell, depth, quiet) and playable(
             position, cell
         ):
             priority = INFINITY if cell == best_move else move_gain(open_lines, player, cell)
@@ -147,7 +149,7 @@ def _negamax(
             best, best_move = utility, cell
             if best >= beta:
                 break
-        # After the hash move they come in order of gain, so the rest are remote too.
+        # After the hash move, moves come in order of gain, so the remaining ones are remote too.
         if tried and best > -WIN and _is_remote(position, open_lines, player, cell, depth):
             break
     if depth:
@@ -166,10 +168,11 @@ def search_moves(
     slack: int,
     utilities: Array,
 ) -> None:
-    """Fill `utilities`, `[B, cells]`, with each move's; illegal cells get UNKNOWN.
+    """Fill `utilities`, `[B, cells]`, with the utility of each move. Illegal cells get UNKNOWN.
 
-    Those within `slack` of the best are accurate, and the rest only known to be worse.
-    On the way in, `utilities` holds those of a shallower search, or zeros, to order the moves.
+    Moves within `slack` of the best get accurate utilities, and the rest are only known to be
+    worse. On entry, `utilities` holds the results of a shallower search, which order the moves, or
+    zeros.
     """
     for b in range(len(boards)):
         load(position, boards[b])

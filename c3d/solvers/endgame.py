@@ -1,8 +1,11 @@
-"""The exact final margin of a points game without gravity.
+"""The exact final margin of a points game without gravity, by alpha-beta.
 
-Only open lines matter, so the position becomes a list of them: a bit mask of the empty cells
-in each, and its owner (1 the player to move, -1 the other, 0 either). Cells on no open line
-are never played, since an extra stone never hurts.
+Only open lines matter, so the position is reduced to a list of them. Each has a bit mask of its
+empty cells, and an owner: 1 for the player to move, -1 for the opponent, and 0 if it is still open
+to both. Cells on no open line are never played, since an extra stone never hurts.
+
+A line's *chance* is the probability that a player would get all its empty cells if each went to a
+random player. A sum of chances is a *potential*. Potentials order the moves and bound the result.
 """
 
 from typing import NamedTuple
@@ -28,13 +31,13 @@ from c3d.solvers.utility import INFINITY
 from c3d.utils.arrays import Array
 
 _MOST_EMPTIES = 60  # each empty cell gets a bit of an int64
-_CERTAIN = 1 << 12  # a chance of 1, in the fixed point that chances are summed in
+_CERTAIN = 1 << 12  # chances are fixed-point integers, and this is a chance of 1
 _CELL = np.dtype(
     [
         ("lines", "i4"),
-        ("last_of", "i4"),  # the lines that lack only this cell
-        ("own_potential", "i4"),  # the chances of the mover's lines, and of the other's last cells
-        ("potential", "i4"),  # the chances of both sides' lines
+        ("last_of", "i4"),  # how many lines lack only this cell
+        ("own_potential", "i4"),  # of the lines open to the mover, and any that lack only this cell
+        ("potential", "i4"),  # of both players' open lines through this cell
     ]
 )
 
@@ -44,7 +47,7 @@ class LineStack(NamedTuple):
 
     masks: Array  # [ply, lines]
     owners: Array  # [ply, lines]
-    cells: Array  # [_MOST_EMPTIES] what the lines of the latest ply add up to, at each empty cell
+    cells: Array  # [_MOST_EMPTIES] for each empty cell, sums over its lines at the current ply
 
 
 def new_line_stack(rules: LineRules) -> LineStack:
@@ -69,9 +72,10 @@ def _hash(mask: int, owner: int) -> int:
 
 @inline
 def _drop_paired(masks: Array, owners: Array, count: int) -> int:
-    """Drop each line that has two cells to itself, and return how many remain.
+    """Drop each line that has two empty cells on no other line, and return how many lines remain.
 
-    This is a pairing strategy: whoever takes one of the two, the other player takes the other.
+    Such a line never scores, by a pairing strategy: when a player takes one of the two cells, the
+    opponent takes the other.
     """
     while True:
         used = shared = 0
@@ -111,10 +115,11 @@ def _add_up_cells(stack: LineStack, ply: int, count: int) -> int:
 
 @inline
 def _list_moves(cells: Array, live: int, hash_move: int, moves: Array) -> int:
-    """Rank the cells worth trying by the chances of their lines; return how many there are.
+    """List the moves to try, with their potentials as priorities, and return their number.
 
-    A cell that is sure to settle as many lines as another lies on is at least as good. So is a
-    shared cell, against one that only their common line goes through.
+    Dominated moves are left out. A cell that is the last empty cell of k lines scores or blocks k
+    points for certain, so it is at least as good as any cell that lies on k lines or fewer. And a
+    cell that lies on only one line is no better than a cell which that line shares with others.
     """
     surest, rest = trailing_zeros(live), live
     while rest:
@@ -134,7 +139,7 @@ def _list_moves(cells: Array, live: int, hash_move: int, moves: Array) -> int:
 
 @inline
 def _make_move(stack: LineStack, ply: int, count: int, bit: int) -> tuple[int, int]:
-    """Write the next ply's lines, for the other player; return their number and the points made."""
+    """Write the next ply's lines, from the opponent's view. Return their number and the score."""
     kept = points = 0
     for i in range(count):
         mask, owner = stack.masks[ply, i], stack.owners[ply, i]
@@ -154,7 +159,7 @@ def _make_move(stack: LineStack, ply: int, count: int, bit: int) -> tuple[int, i
 def _points_to_come(
     stack: LineStack, memory: Memory, ply: int, count: int, alpha: int, beta: int
 ) -> int:
-    """The points that the player to move has still to gain, less the other's, by alpha-beta."""
+    """The points that the mover will still score, less the opponent's, by alpha-beta."""
     masks, owners = stack.masks[ply], stack.owners[ply]
     count = _drop_paired(masks, owners, count)
     key = live = own_potential = other_potential = last_cells_lead = 0
@@ -167,9 +172,10 @@ def _points_to_come(
         else:
             own_potential += chance * (owners[i] >= 0)
             other_potential += chance * (owners[i] <= 0)
-    # Erdős and Selfridge (1973): by always taking the cell that counts most, the player to move
-    # holds the other to the sum of its lines' chances. A line that lacks only one cell makes no
-    # other cell count more, so the player's own such lines can be set against that sum.
+    # Bound the result without searching (Erdős and Selfridge, 1973): by always taking the cell with
+    # the highest potential, the mover keeps the opponent's points at or below the opponent's
+    # potential. Taking the last cell of a line raises no other cell's potential, so the mover's own
+    # lines that lack one cell can be subtracted from that bound.
     least = -((other_potential - last_cells_lead) // _CERTAIN)
     if least >= beta or not count:
         return least
@@ -231,7 +237,7 @@ def _list_lines(position: Position, stack: LineStack, bits: Array, player: int) 
 
 @inline
 def margin_reaches(position: Position, stack: LineStack, memory: Memory, target: int) -> bool:
-    """Whether player 0, to move, ends at least `target` ahead."""
+    """Whether player 0, to move, can finish at least `target` points ahead."""
     needed = target - lead(position, 0)
     count = _list_lines(position, stack, memory.move_lists[0], 0)
     return _points_to_come(stack, memory, 0, count, needed - 1, needed) >= needed
@@ -241,7 +247,8 @@ def margin_reaches(position: Position, stack: LineStack, memory: Memory, target:
 def final_margin(position: Position, stack: LineStack, memory: Memory, player: int) -> int:
     """The margin that `player`, to move, ends with under best play.
 
-    It closes in by null-window searches, which prune best: MTD(f) (Plaat et al., 1996).
+    It uses MTD(f) (Plaat et al., 1996): a series of null-window searches, which prune the most,
+    narrows the bounds on the margin until they meet.
     """
     low, high, guess = -INFINITY, INFINITY, 0
     while low < high and not exhausted(memory.budget):

@@ -1,4 +1,9 @@
-"""The static evaluation: the utility of a quiet position, from its open lines."""
+"""Alpha-beta's static evaluation: an estimate of a quiet position's utility.
+
+Each open line scores for its player, and scores more the fewer stones it lacks. The counts of open
+lines are updated with each move, so evaluating is cheap. The provers need no evaluation and skip
+these counts, which makes their moves several times cheaper.
+"""
 
 from typing import NamedTuple
 
@@ -10,17 +15,13 @@ from c3d.solvers.position import Position, move
 from c3d.solvers.utility import POINT
 from c3d.utils.arrays import Array
 
-# The open lines through every cell, updated incrementally for the static evaluation to read.
-#
-# Proofs do without this, which makes their moves several times cheaper.
-
 FAR = 4  # lines that lack this many stones or more are counted together
 
 
 class OpenLines(NamedTuple):
     stones: Array  # [player, lines] stones in each line
     through: Array  # [player, lacking, cells] open lines through each cell, by the stones they lack
-    totals: Array  # [player, lacking] the same over the board; lines that lack 0 are complete
+    totals: Array  # [player, lacking] open lines on the whole board; those lacking 0 are complete
 
 
 def new_open_lines(rules: LineRules) -> OpenLines:
@@ -33,7 +34,7 @@ def new_open_lines(rules: LineRules) -> OpenLines:
 
 @inline
 def _count(open_lines: OpenLines, player: int, cells: Array, stones: int, change: int) -> None:
-    """Count the line of these `cells` in or out."""
+    """Add the open line with these `cells` to the counts, or remove it, as `change` is 1 or -1."""
     lacking = min(len(cells) - stones, FAR)
     open_lines.totals[player, lacking] += change
     through = open_lines.through[player, lacking]
@@ -77,20 +78,21 @@ def move_and_count(
             _count(open_lines, 1 - player, cells, other, -change)
 
 
-# The worth of an open line by the stones it lacks. One that lacks two is a forcing move in hand.
-_WORTH = np.array([POINT, 90, 40, 18, 0])
-# The tempo bonus: having the move is worth this much of the best move's gain. Without it, lines
-# of play that end on different players' turns could not be compared.
+# The score of an open line, indexed by the stones that it lacks. A line that lacks two lets its
+# player make a threat at any time.
+_SCORE = np.array([POINT, 90, 40, 18, 0])
+# The tempo bonus: the side to move gets this percentage of its best move's gain. Without it,
+# variations that end on different players' turns could not be compared.
 _TEMPO_PER_CENT = 52
 
 
 @inline
 def move_gain(open_lines: OpenLines, player: int, cell: int) -> int:
-    """What playing the cell adds to the worth of the player's lines, and takes from the other's."""
+    """How much playing the cell raises the player's line scores, and lowers the opponent's."""
     gain = 0
     for lacking in range(1, FAR + 1):
-        gain += (_WORTH[lacking - 1] - _WORTH[lacking]) * open_lines.through[player, lacking, cell]
-        gain += _WORTH[lacking] * open_lines.through[1 - player, lacking, cell]
+        gain += (_SCORE[lacking - 1] - _SCORE[lacking]) * open_lines.through[player, lacking, cell]
+        gain += _SCORE[lacking] * open_lines.through[1 - player, lacking, cell]
     return gain
 
 
@@ -100,7 +102,7 @@ def static_evaluation(board: Array, open_lines: OpenLines, player: int) -> int:
     utility = best_gain = 0
     for lacking in range(FAR + 1):
         surplus = open_lines.totals[player, lacking] - open_lines.totals[1 - player, lacking]
-        utility += _WORTH[lacking] * surplus
+        utility += _SCORE[lacking] * surplus
     for cell in range(len(board)):
         best_gain = max(best_gain, move_gain(open_lines, player, cell) * (board[cell] == 0))
     return utility + best_gain * _TEMPO_PER_CENT // 100

@@ -1,8 +1,8 @@
-"""Proofs for a game without lines: by trying the moves, until the game's own result is reached.
+"""A solver for any game, which needs only its rules: depth-first search with iterative deepening.
 
-With nothing to evaluate, it asks only yes-or-no questions: can this side force at least this
-result within so many moves? A line that is not over by then counts as no, so a yes is a proof, also
-where positions can come again.
+It has no evaluation function, so it asks only yes-or-no questions: can this side force at least
+this result within so many actions? A variation that has not ended by then counts as no. So a yes is
+always a proof, even in a game where positions can repeat.
 """
 
 import math
@@ -31,21 +31,24 @@ from c3d.utils import limits
 from c3d.utils.arrays import Array
 
 _DEPTHS = (1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 64, MOST_DEPTH - 1)
-_SALT = 0x2545F4914F6CDD1D  # keeps each question's entries of the table apart
-_NODE_COST = 40  # one of its nodes takes about as long as this many of a line game's
+_SALT = 0x2545F4914F6CDD1D  # gives each question its own keys in the transposition table
+_NODE_COST = 40  # a node here takes about as long as this many nodes of the line solvers
 _DRAW, _WIN = 0, 1
 
 
 class Stack(NamedTuple):
     rules: CompiledRules
-    boards: Array  # [depth, cells] by the depth that is left
+    boards: Array  # [depth, position_size] indexed by the remaining depth
     moves: Array  # [depth, cells]
-    history: Array  # [actions] how often each move has settled a question; those are tried first
+    history: Array  # [actions] the history heuristic: moves that caused more cutoffs go first
 
 
 @helper
 def _forces(stack: Stack, memory: Memory, depth: int, is_mover: bool, least: int) -> bool:
-    """Whether the side to move on `boards[depth]`, or else the other, can force `least`."""
+    """Whether a side can force a result of at least `least` from `boards[depth]`, in `depth` plies.
+
+    That side is the one to move if `is_mover`, and otherwise its opponent.
+    """
     board, budget = stack.boards[depth], memory.budget
     key = position_key(stack.rules, board) + _SALT * (1 + is_mover + 2 * least)
     entry = probe(memory.transpositions, key)
@@ -64,7 +67,7 @@ def _forces(stack: Stack, memory: Memory, depth: int, is_mover: bool, least: int
     count = list_actions(stack.rules, board, moves)
     for i in range(count):
         moves[i] = prioritised(stack.history[moves[i]], moves[i])
-    answer = not is_mover  # the mover needs one move that forces it, and the other side all
+    answer = not is_mover  # the mover needs one move to work; its opponent needs all to
     for tried in range(count):
         cell = next_move(moves, tried, count)
         keeps_turn = _play_into(stack, depth - 1, board, cell)
@@ -75,6 +78,7 @@ def _forces(stack: Stack, memory: Memory, depth: int, is_mover: bool, least: int
             answer = is_mover
             stack.history[cell] += 1
             break
+    # A no that never ran into the depth limit holds at every depth.
     is_for_good = not answer and budget[LENGTH_CUTOFFS] == cutoffs_before
     store(entry, key, MOST_DEPTH if is_for_good else depth, answer, -1, 0, 1)
     return answer
@@ -105,7 +109,7 @@ def _prove_moves(
                 they_force = _forces(stack, memory, left, not keeps_turn, least)
             if exhausted(memory.budget):
                 return
-            if least == _WIN and (we_force or they_force):  # the sooner, the larger
+            if least == _WIN and (we_force or they_force):  # a quicker result scores more
                 utilities[cell] = (WIN + MOST_DEPTH - depth) * (1 if we_force else -1)
                 if we_force and stops_at_win:
                     return
@@ -114,7 +118,7 @@ def _prove_moves(
 
 
 class GenericSolver(Searcher):
-    """What `Solver` does for a line game, as far as the rules alone allow."""
+    """The counterpart of `Solver` for a game without lines. It gives proofs, but no estimates."""
 
     def __init__(self, game: Game, nodes: int = UNLIMITED) -> None:
         super().__init__(game.actions, nodes // _NODE_COST)
@@ -128,10 +132,13 @@ class GenericSolver(Searcher):
         self._stack.history.fill(0)
 
     def prove_moves(self, boards: Array, nodes: int, deadline: float = math.inf) -> Array:
-        """`[B, actions]` the moves that are proved, where the position is."""
+        """`[B, actions]` the utilities of the proved moves, and UNKNOWN for the others.
+
+        A row is all UNKNOWN unless the result of its position is proved.
+        """
         utilities = np.full((len(boards), self.game.actions), UNKNOWN)
         nodes = self.game.actions + nodes // _NODE_COST
-        if not len(boards):  # have the kernel compiled
+        if not len(boards):  # a call with no boards is a request to compile the kernel
             self._deepen(self.game.start(), 0, math.inf, every_move=False)
         for row, board in zip(utilities, boards, strict=True):
             if (found := self._deepen(board, nodes, deadline, every_move=False)).exact:
@@ -146,7 +153,7 @@ class GenericSolver(Searcher):
     def analyze(
         self, board: Array, ms: float, slack: int = 0, most_depth: int = limits.CELLS
     ) -> Analysis:
-        """Until the result is proved or the time is up. It has no estimates to give."""
+        """Deepen until the result is proved or the time is up. Unproved moves stay UNKNOWN."""
         self.prove_moves(board[None][:0], 0)
         return self._deepen(board, UNLIMITED, time.perf_counter() + ms / 1000, every_move=False)
 

@@ -42,7 +42,7 @@ def gives_cutoff(entry: Any, depth: int, alpha: int, beta: int) -> bool:
 
 @inline
 def store(entry: Any, key: int, depth: int, utility: int, move: int, alpha: int, beta: int) -> None:
-    """The replacement scheme is the simplest: the newest entry always wins."""
+    """Overwrite the entry, whatever it held. The window decides whether `utility` is a bound."""
     entry.key, entry.depth, entry.utility, entry.move = key, min(depth, MOST_DEPTH), utility, move
     entry.bound = _UPPER_BOUND if utility <= alpha else _LOWER_BOUND if utility >= beta else _EXACT
 
@@ -63,7 +63,10 @@ def cell_of(prioritised_move: int) -> int:
 
 @inline
 def next_move(moves: Array, tried: int, count: int) -> int:
-    """The best move not yet tried: a step of selection sort, since most nodes cut off early."""
+    """Swap the best untried move into `moves[tried]`, and return its cell.
+
+    This is one step of selection sort. It beats sorting all the moves, as most nodes cut off early.
+    """
     best = tried
     for i in range(tried + 1, count):
         if moves[i] > moves[best]:
@@ -74,13 +77,13 @@ def next_move(moves: Array, tried: int, count: int) -> int:
 
 UNLIMITED = 2**62
 NODES_LEFT = 0
-HALT = 1  # another thread raises this flag
-LENGTH_CUTOFFS = 2  # sequences of threats that were given up for their length
+HALT = 1  # another thread sets this entry to stop the search
+LENGTH_CUTOFFS = 2  # counts the variations that were cut off by a limit on their length
 
 
 class Memory(NamedTuple):
     transpositions: Array
-    move_lists: Array  # [ply, cells] the moves being tried at each ply; last, the root's
+    move_lists: Array  # [ply, actions] the moves being tried; the last row is for the root
     budget: Array  # [NODES_LEFT, HALT, LENGTH_CUTOFFS]
 
 
@@ -94,5 +97,5 @@ def new_memory(actions: int, table_bits: int) -> Memory:
 
 @inline
 def exhausted(budget: Array) -> bool:
-    """Once this is true, searches unwind, and what they return means nothing."""
+    """Whether the search must stop. Searches then return at once, with meaningless results."""
     return bool(budget[NODES_LEFT] < 0 or budget[HALT])

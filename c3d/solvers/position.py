@@ -1,7 +1,12 @@
-"""The position that a search makes and unmakes its moves in.
+"""A line game's position, in which the depth-first solvers make and unmake their moves.
 
-Player 0 is to move when the position is loaded, and player 1 is the other. A line is *open* to a
-player while the other has no stone in it. A *threat* is a cell where a player could complete one.
+Player 0 is to move when the position is loaded, and player 1 is the opponent. The solvers use these
+terms:
+
+- A *first-line game* is won by completing a line first, and a *points game* by completing more.
+- A line is *open* to a player while the opponent has no stone in it. It *lacks* its empty cells.
+- A *threat* is an empty cell where a player would complete a line.
+- A *fork* is a move that makes two threats at once, so that the opponent cannot block both.
 """
 
 from typing import NamedTuple
@@ -30,8 +35,8 @@ class Position(NamedTuple):
 
 
 class Threats(NamedTuple):
-    number: int  # 0, 1, or 2 for two and more
-    cell: int  # one of them
+    number: int  # 0, 1, or 2 for two or more
+    cell: int  # the cell of one of the threats, or -1
 
 
 def new_position(rules: LineRules) -> Position:
@@ -53,7 +58,7 @@ def load(position: Position, board: Array) -> None:
         changes |= position.board[cell] ^ board[cell]
         position.board[cell] = board[cell]
         empties += board[cell] == 0
-    if not changes:  # the tree search asks two questions of each new board
+    if not changes:  # the tree search loads each board twice: for its value, then its actions
         return
     position.state[EMPTIES], position.state[HASH] = empties, 0
     increments, counters = position.packing.increments, position.counters
@@ -83,7 +88,7 @@ def playable(position: Position, cell: int) -> bool:
 
 @inline
 def open_lines_in(position: Position, player: int, lacking: int, word: int) -> int:
-    """A bit for each of the word's lines that is open to the player, and lacks so many stones."""
+    """A bit for each line in this word that is open to the player and lacks `lacking` stones."""
     own, other = position.counters[player, word], position.counters[1 - player, word]
     return int(lines_lacking(position.packing, lacking, own, other))
 
@@ -100,7 +105,7 @@ def lines_through(position: Position, player: int, lacking: int, cell: int) -> i
 
 @inline
 def lead(position: Position, player: int) -> int:
-    """The player's complete lines less the other's."""
+    """How many more complete lines the player has than the opponent."""
     count = 0
     for word in words_with(position, player, 0):
         count += count_bits(open_lines_in(position, player, 0, word))
@@ -111,9 +116,10 @@ def lead(position: Position, player: int) -> int:
 
 @inline
 def words_with(position: Position, player: int, lacking: int) -> range:
-    """A span of words that holds all the player's open lines that lack so many stones.
+    """A range of words that covers all the player's open lines that lack `lacking` stones.
 
-    It has no branches, so it compiles to vector instructions, and it is mostly short or empty.
+    The loop has no branches, so it compiles to vector instructions. The range is usually short or
+    empty, which saves callers from examining most words.
     """
     words = position.counters.shape[1]
     first, end = words, 0
@@ -125,6 +131,7 @@ def words_with(position: Position, player: int, lacking: int) -> range:
 
 @helper
 def threats(position: Position, player: int) -> Threats:
+    """The player's threats that can be played now, counted up to two."""
     found = -1
     for word in words_with(position, player, 1):
         lines = open_lines_in(position, player, 1, word)

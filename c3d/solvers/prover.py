@@ -1,4 +1,8 @@
-"""Quick proofs on a small budget of nodes, for a search that is otherwise led by a network."""
+"""Quick proofs on a small budget of nodes, for a search that is otherwise guided by a network.
+
+A first-line game is proved by finding a VCF (`threat_space.py`), and a points game by solving its
+endgame (`endgame.py`).
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -21,9 +25,9 @@ from c3d.solvers.threat_space import ANY_LENGTH, win_within
 from c3d.solvers.utility import POINT, UNKNOWN, WIN
 from c3d.utils.arrays import Array
 
-_LENGTHS = (1, 2, 3, 5, 8, ANY_LENGTH)  # of sequences of threats, for iterative deepening
+_LENGTHS = (1, 2, 3, 5, 8, ANY_LENGTH)  # limits on a VCF's length, for iterative deepening
 _FREE_EMPTIES = 10  # an endgame with this few empty cells is solved in about one node
-_NODES_FOR_A_MOVE = 4  # as a multiple of those that proved its position
+_NODES_FOR_A_MOVE = 4  # the budget for proving each move, as a multiple of the position's budget
 
 
 class ThreatSpaceProver(NamedTuple):
@@ -46,13 +50,17 @@ Prover = ThreatSpaceProver | EndgameProver
 
 @inline
 def within_reach(empties: int, nodes: int) -> bool:
-    """Whether a points game is worth trying to prove: each empty cell about doubles the work."""
+    """Whether `nodes` may solve a points endgame. Each empty cell about doubles the work."""
     return nodes > 0 and empties <= _FREE_EMPTIES + math.log2(nodes)
 
 
 @helper
 def forced_win(position: Position, memory: Memory, player: int, shortest: bool) -> int:
-    """`win_within` for any length. Looking for short wins first finds fewer on a small budget."""
+    """`win_within`, with no limit on the length of the VCF.
+
+    With `shortest` it uses iterative deepening, which finds quicker wins. But that spends more
+    nodes, so on a small budget it finds fewer wins.
+    """
     if not shortest:
         return win_within(position, memory, player, ANY_LENGTH)
     for length in _LENGTHS:
@@ -120,7 +128,7 @@ def prove_positions(prover: Prover, boards: Array, nodes: int, utilities: Array)
 
 @kernel
 def reaches_margin(prover: Any, board: Array, target: int, nodes: int) -> tuple[bool, bool]:
-    """For points: whether `nodes` nodes tell, and if so whether the mover reaches `target`."""
+    """For a points game: whether it is solved in `nodes` nodes, and whether `target` is reached."""
     position, memory, line_stack = prover
     load(position, board)
     if not is_endgame(position):
@@ -132,9 +140,10 @@ def reaches_margin(prover: Any, board: Array, target: int, nodes: int) -> tuple[
 
 @kernel
 def prove_moves(prover: Prover, boards: Array, nodes: int, utilities: Array) -> None:
-    """Write into `utilities`, `[B, cells]` and all UNKNOWN, those of the moves that can be proved.
+    """Write the utility of each move that can be proved into `utilities`, `[B, cells]`.
 
-    A row stays all UNKNOWN unless its position is proved, and a move reaches that result.
+    `utilities` must be all UNKNOWN on entry. A row stays so unless its position is proved, and some
+    move is proved to achieve that result.
     """
     position = prover.position
     for b in range(len(boards)):

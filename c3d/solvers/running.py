@@ -13,14 +13,14 @@ from c3d.solvers.memory import HALT, NODES_LEFT, UNLIMITED, new_memory
 from c3d.utils import stopping
 from c3d.utils.arrays import Array
 
-QUICK_NODES = 300_000  # a search of fewer ends too soon to need watching
+QUICK_NODES = 300_000  # a smaller search ends so soon that it need not be interruptible
 _MOST_TABLE_BITS = 21  # 32 MB
 _TABLE_BITS_OVER_NODES = 6  # the table holds what about 64 searches find
 
 
 @dataclass(frozen=True)
 class Analysis:
-    utilities: Array  # [cells] each move's; UNKNOWN where it is illegal or not known
+    utilities: Array  # [actions] each move's utility; UNKNOWN if it is illegal or not known
     depth: int
     exact: bool
 
@@ -30,13 +30,14 @@ class Analysis:
 
 
 class Searcher:
-    """Its table lasts between calls. One thread at a time.
+    """The base class of the solvers. It keeps its transposition table from one call to the next.
 
-    Boards hold 1 for the side to move, and must be unfinished.
+    Only one thread may use it at a time. Boards hold 1 for the side to move, and must be
+    unfinished.
     """
 
     def __init__(self, actions: int, nodes: int) -> None:
-        """With few `nodes` to a search, a smaller table that fits the cache is faster."""
+        """`nodes` is a typical search's budget. A small table fits the CPU cache, so is faster."""
         table_bits = min(nodes.bit_length() + _TABLE_BITS_OVER_NODES, _MOST_TABLE_BITS)
         self._memory = new_memory(actions, table_bits)
         self._thread = ThreadPoolExecutor(1)
@@ -55,7 +56,8 @@ class Searcher:
     ) -> bool:
         """Run a kernel, halting it at the deadline or on Ctrl-C; return whether it finished.
 
-        A kernel sees neither clock nor signals, so a slow one runs in a thread that this watches.
+        A kernel can check neither the clock nor signals. So a slow one runs in a second thread,
+        while this thread checks both and sets the HALT flag.
         """
         budget = self._memory.budget
         budget[NODES_LEFT], budget[HALT] = nodes, 0

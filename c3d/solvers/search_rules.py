@@ -1,7 +1,7 @@
 """A line game as the tree search plays it: the plain rules, with a solver's knowledge added.
 
 A position that the solver can prove counts as finished, and moves that lose by force are not
-listed. So the search spends no calls of the network on what is certain.
+listed. So the search spends no network evaluations on results that are already certain.
 """
 
 import math
@@ -18,7 +18,7 @@ from c3d.utils.arrays import Array
 
 
 class ProvingRules(NamedTuple):
-    """It implements the four functions of `games/base.py`."""
+    """Compiled rules that implement the four `@interface` functions of `games/base.py`."""
 
     prover: Prover
 
@@ -35,7 +35,7 @@ def _list_actions(rules: ProvingRules, board: Array, actions: Array) -> int:
     position = rules.prover.position
     if position.table.first_line_wins:
         load(position, board)
-        for player in (MOVER, OTHER):  # a win must be taken, and otherwise a threat be blocked
+        for player in (MOVER, OTHER):  # take a win, or else block the opponent's threat
             forced, cell = threats(position, player)
             if forced:
                 actions[0] = cell

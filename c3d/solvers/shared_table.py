@@ -1,7 +1,8 @@
-"""What the solvers below the proof-number search have found, in one table that all threads share.
+"""The transposition table that the oracles of the proof-number search share among all threads.
 
-An entry is a single word, so no thread can see half of one, and none needs a lock. A position is
-hashed twice: once for its place, and once for the 56 bits that are kept there to know it by.
+An entry is a single word, so no thread can see half of one, and no lock is needed. A position has
+two hashes: one chooses its bucket, and 56 bits of the other are stored to identify it. The entry's
+last 8 bits hold the answer, and the logarithm of the nodes that it took to find.
 """
 
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 from c3d.jit.compiler import inline
 from c3d.utils.arrays import Array
 
-# Answers to "can the side to move force a result of at least the target?"
+# Answers to "can the side to move force a result of at least the target?" OPEN means not known.
 OPEN, NO, YES = -1, 0, 1
 
 _BUCKET_BYTES = 16
@@ -25,7 +26,7 @@ class Key(NamedTuple):
 
 
 def new_table(size: int) -> Array:
-    """`[buckets, 2]`, of at most `size` bytes."""
+    """An empty table, `[buckets, 2]`, of at most `size` bytes."""
     return np.zeros((1 << (size // _BUCKET_BYTES).bit_length() - 1, 2), np.int64)
 
 
@@ -68,7 +69,7 @@ def recall(table: Array, key: Key) -> int:
 
 @inline
 def remember(table: Array, key: Key, answer: int, nodes: int) -> None:
-    """A bucket's first entry is the one that took most work, and its second the newest."""
+    """Store an answer. A bucket keeps the entry that took the most work, and one recent entry."""
     bucket, work = table[place_of(table, key)], 0
     while nodes:
         work, nodes = work + 1, nodes >> 1

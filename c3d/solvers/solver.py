@@ -29,11 +29,11 @@ from c3d.utils import limits
 from c3d.utils.arrays import Array
 
 FULL_SLACK = 2 * INFINITY  # makes every move's utility accurate
-_NODES_PER_MS = 10_000  # a generous guess, to judge whether a proof is worth trying
-_PROOF_SHARE = 0.4  # of the time, for a proof before deepening
+_NODES_PER_MS = 10_000  # a generous guess at the speed, to decide whether to attempt a proof
+_PROOF_SHARE = 0.4  # the share of the time for attempting a proof, before iterative deepening
 _PROOF_NODES = 10**6
-_NODES_PER_PROOF_NODE = 100  # `solve` gives this small part of its budget to quick proofs
-_PLAIN_PLIES = 3  # a search of any depth sees the quickest end within these
+_NODES_PER_PROOF_NODE = 100  # `solve` divides its budget by this for its quick proofs
+_PLAIN_PLIES = 3  # a search of any depth finds the quickest win within this many plies
 _SHORTENING_NODES = 100_000
 
 
@@ -64,7 +64,7 @@ class Solver(Searcher):
         return utilities
 
     def to_depth_within(self, board: Array, depth: int, slack: int, ms: float) -> Analysis:
-        """`to_depth` for one board or, if that is taking too long, as deep as the time allows."""
+        """`to_depth` for one board. After half of `ms`, it falls back on iterative deepening."""
         boards, utilities = board[None], np.zeros((1, len(board)), np.int64)
         self.to_depth(boards[:0], np.zeros(0))  # compiles the kernel off the clock
         if self._search(time.perf_counter() + ms / 2000, boards, [depth], slack, utilities):
@@ -72,14 +72,14 @@ class Solver(Searcher):
         return self.analyze(board, ms / 2, slack, depth)
 
     def prove_moves(self, boards: Array, nodes: int, deadline: float = math.inf) -> Array:
-        """`[B, cells]` as from the kernel of this name."""
+        """`[B, cells]` the utilities of the proved moves: see `prove_moves` in `prover.py`."""
         utilities = np.full(boards.shape, UNKNOWN)
         arguments = self.prover, boards, nodes, utilities
         self._run(deadline, prove_moves, *arguments, is_quick=len(boards) * nodes < QUICK_NODES)
         return utilities
 
     def prove_positions(self, boards: Array, nodes: int, deadline: float = math.inf) -> Array:
-        """`[B]` as from the kernel of this name."""
+        """`[B]` each board's exact utility, or UNKNOWN if `nodes` nodes do not prove it."""
         utilities = np.empty(len(boards), np.int64)
         arguments = self.prover, boards, nodes, utilities
         self._run(deadline, prove_positions, *arguments, is_quick=len(boards) * nodes < QUICK_NODES)
@@ -89,7 +89,7 @@ class Solver(Searcher):
         """`[cells]` every move's exact utility, or None if that takes over `nodes` nodes."""
         empties, legal = int((board == 0).sum()), legal_cells(self.rules, board)
         proved, depths = np.full(len(board), UNKNOWN), [empties]
-        if self.rules.first_line_wins:  # it often ends long before the board is full
+        if self.rules.first_line_wins:  # such a game often ends long before the board is full
             proved = self.prove_moves(board[None], nodes // _NODES_PER_PROOF_NODE)[0]
             depths = [*range(2, empties, 2), empties]
         searched = np.zeros((1, len(board)), np.int64)
@@ -130,7 +130,8 @@ class Solver(Searcher):
         deadline = start + ms / 1000
         while not found.exact and found.depth < most_depth and time.perf_counter() < deadline:
             found = deepen(found.depth + 1, deadline)
-        # Threat-space search finds a win, but a quiet move may win sooner, or lose later.
+        # A VCF need not be the quickest win, so search again at full width for a move that wins
+        # sooner or, for the losing side, loses later.
         plies = empties - (abs(found.utility) - WIN)
         if abs(found.utility) >= WIN and found.depth < plies <= most_depth and plies > _PLAIN_PLIES:
             found = deepen(plies, deadline, _SHORTENING_NODES)
@@ -157,5 +158,5 @@ AnySolver = Solver | GenericSolver
 
 
 def new_solver(game: Game, nodes: int = UNLIMITED) -> AnySolver:
-    """The solver that knows lines if the game has them, and otherwise the one for any game."""
+    """A `Solver` if the game is won by lines, and otherwise a `GenericSolver`."""
     return Solver(game.line_rules, nodes) if game.line_rules else GenericSolver(game, nodes)

@@ -1,4 +1,7 @@
-"""A winning strategy, and its file: a header, then a position and the cell to play on each line."""
+"""A winning strategy, and reading and writing its file.
+
+The file has a header, and then one line for each position, with the cell to play there.
+"""
 
 import re
 import zlib
@@ -18,7 +21,7 @@ from c3d.utils.errors import C3DError, error_prefix
 from c3d.utils.files import read_text, split_lines, write_bytes
 
 FORMAT = 1
-_MOST_LINES = 2 * limits.STRATEGY_MOVES + 100  # which leaves room for a remark on each move
+_MOST_LINES = 2 * limits.STRATEGY_MOVES + 100  # leaves room for a comment line on each move
 _NOTE = """\
 # A winning strategy. Each line is a position with the winner to move, and the cell to play.
 # The first is the start, and each stands for all its symmetric images. Positions are left out
@@ -29,7 +32,7 @@ _NOTE = """\
 @dataclass(frozen=True)
 class Strategy:
     game: Game
-    cells: dict[bytes, int]  # by the least image of each board, as the winner sees it
+    cells: dict[bytes, int]  # the move for each canonical board, as the winner sees it
 
     def move(self, board: Array) -> int | None:
         group = self.game.symmetries.entries
@@ -43,7 +46,10 @@ def _checksum(lines: Iterable[str]) -> str:
 
 
 def write_strategy(path: Path, game: Game, winner: int, moves: Iterable[tuple[Array, int]]) -> int:
-    """Return the number of moves. The header spells the rules out, for a checker to read."""
+    """Write the file, and return the number of moves in it.
+
+    The header spells the rules out in full, so that an independent checker can read them.
+    """
     lines = [
         f"{format_position(game.layout, board * winner, winner)} {cell}" for board, cell in moves
     ]
@@ -60,7 +66,7 @@ def write_strategy(path: Path, game: Game, winner: int, moves: Iterable[tuple[Ar
 
 
 def _split(text: str) -> tuple[dict[str, str], dict[int, str]]:
-    """The header, and the other lines by their numbers."""
+    """Split a file into its header's values by key, and its other lines by line number."""
     header, lines = {}, {}
     for number, whole_line in enumerate(split_lines(text, _MOST_LINES), start=1):
         if len(line := whole_line.partition("#")[0]) > limits.LINE_CHARACTERS:
@@ -84,7 +90,7 @@ def _listed_move(game: Game, line: str) -> tuple[Array, int]:
 
 
 def read_strategy(path: Path) -> Strategy:
-    """It checks that the moves are legal and as they were written, but not that they win."""
+    """Read a strategy, checking that its moves are legal and unchanged, but not that they win."""
     text = read_text(path)
     with error_prefix(path):
         header, lines = _split(text)

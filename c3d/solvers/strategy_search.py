@@ -1,7 +1,12 @@
-"""Turning a proved win into a strategy, and making that small by local search.
+"""Turning a proved win into a strategy, and making that strategy small by local search.
 
-By Patashnik's (1980) conventions a strategy lists no position where the winner has a run of
-threats, or must block. The best move for it is therefore the one that leaves the fewest replies.
+A strategy has an *entry* for each position that can arise with the winner to move, and its size is
+the number of entries. By Patashnik's (1980) conventions it needs no entry where the winner has a
+VCF, or must block. So the best moves are those that leave the loser the fewest replies.
+
+The first strategy is read from the proof graph. `shrink` then proves other winning moves in each
+position, and keeps a move if the strategy gets no larger. Several positions can lead to the same
+one, so references are counted to tell when a position is no longer needed.
 """
 
 import time
@@ -18,11 +23,11 @@ from c3d.utils import limits, stopping
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
 
-_VCF_NODES = 30_000  # more than the proof gave a position, since each run that is found saves lines
-_JOBS_PER_LINE = 6  # for proving another move, by the lines that it could save
-# Another move's first proof is rough. It is polished in turn if it has at most this many times the
-# lines that it is to replace.
-_ROUGHNESS = 2.0
+_VCF_NODES = 30_000  # more than the proof search uses, since each VCF found saves entries
+_JOBS_PER_ENTRY = 6  # the budget for proving another move, for each entry that it could save
+# A new move's first proof is usually larger than it need be. It is shrunk recursively if it has at
+# most this many times the entries that it would replace.
+_MOST_SIZE_RATIO = 2.0
 
 
 class _Move(NamedTuple):
@@ -31,8 +36,8 @@ class _Move(NamedTuple):
 
 
 class _Effort(NamedTuple):
-    moves: int  # that are tried in each position
-    depth: int  # of polishing within polishing
+    moves: int  # how many unproved moves to try in each position
+    depth: int  # how many levels of recursive shrinking a new move's proof gets
 
 
 _EFFORTS = [_Effort(*each) for each in ((2, 0), (4, 0), (4, 1), (8, 1))]
@@ -43,18 +48,18 @@ class _OutOfTime(Exception):
 
 
 class StrategySearch:
-    """A move for each position that the loser can bring about, from a `start` that is won."""
+    """Chooses a winning move for every position that the loser can reach from a won `start`."""
 
     def __init__(self, search: ProofSearch, start: Array, deadline: float) -> None:
         self._search, self._start, self._deadline = search, start, deadline
         self._root = search.node(start, 1)
-        self._chosen: dict[Node, _Move | None] = {}  # None where a run of threats wins
+        self._chosen: dict[Node, _Move | None] = {}  # None where a VCF wins
         self._blocks: set[Node] = set()
         self._reply_counts: dict[Node, dict[int, int]] = {}
         self._uses: Counter[Node] = Counter()  # how many positions of the strategy lead to each
         self.size = 0
         try:
-            self._take_in(self._root)
+            self._add_reference(self._root)
         except _OutOfTime:
             raise C3DError(
                 f"the win is proved, but its strategy was still growing at {self.size:,} moves "
@@ -62,7 +67,7 @@ class StrategySearch:
             ) from None
 
     def moves(self) -> Iterator[tuple[Array, int]]:
-        """The boards and their cells. The start comes first, whatever it is."""
+        """Each entry's board and move. The start comes first, even if it would need no entry."""
         if move := self._chosen[self._root]:
             yield self._start, int(self._search.graph.symmetry(self._start)[move.cell])
         else:
@@ -74,7 +79,10 @@ class StrategySearch:
                 yield board_of(node), move.cell
 
     def shrink(self, watch: Callable[[int], object]) -> None:
-        """Until the deadline, or until it has tried all that it would. `watch` sees the size."""
+        """Shrink the strategy until the deadline, or until every level of effort has been tried.
+
+        `watch` is called with the current size after each position.
+        """
         try:
             for effort in _EFFORTS:
                 for node in reversed(self._positions()):
@@ -86,7 +94,7 @@ class StrategySearch:
             return
 
     def _positions(self) -> list[Node]:
-        """Breadth first."""
+        """All the positions of the strategy, in breadth-first order."""
         found, seen = [self._root], {self._root}
         for node in found:  # grows as we go
             new = [reply for reply in self._replies(node) if reply not in seen]
@@ -120,59 +128,62 @@ class StrategySearch:
         self._explain(edge.child)
         return _Move(edge.cell, edge.child)
 
-    def _lines(self, node: Node) -> int:
+    def _entries(self, node: Node) -> int:
         return int(self._chosen[node] is not None and node not in self._blocks)
 
-    def _take_in(self, node: Node, added: list[Node] | None = None) -> None:
-        """`added` gets the positions that are new to the strategy, the deepest first."""
+    def _add_reference(self, node: Node, added: list[Node] | None = None) -> None:
+        """Count a reference to the position. If it is the first, add it and all that follow it.
+
+        The positions that are new to the strategy are appended to `added`, the deepest first.
+        """
         self._uses[node] += 1
         if self._uses[node] > 1:
             return
         if node not in self._chosen:
             self._chosen[node] = self._first_choice(node)
-        self.size += self._lines(node)
+        self.size += self._entries(node)
         if self.size > limits.STRATEGY_MOVES:
             raise C3DError(f"its strategy is over the limit of {limits.STRATEGY_MOVES:,} moves")
         for reply in self._replies(node):
-            self._take_in(reply, added)
+            self._add_reference(reply, added)
         if added is not None:
             added.append(node)
 
-    def _let_go(self, node: Node) -> None:
+    def _drop_reference(self, node: Node) -> None:
         self._uses[node] -= 1
         if not self._uses[node]:
-            self.size -= self._lines(node)
+            self.size -= self._entries(node)
             for reply in self._replies(node):
-                self._let_go(reply)
+                self._drop_reference(reply)
 
     def _switch(self, node: Node, move: _Move) -> list[Node]:
-        """Return the positions that this adds."""
+        """Make `move` the choice in this position, and return the positions that this adds."""
         old_replies, self._chosen[node] = self._replies(node), move
         added: list[Node] = []
         for reply in self._replies(node):
-            self._take_in(reply, added)
+            self._add_reference(reply, added)
         for reply in old_replies:
-            self._let_go(reply)
+            self._drop_reference(reply)
         return added
 
-    def _stake(self, node: Node) -> int:
-        """The lines that are there only for the sake of this position's move."""
+    def _dependent_entries(self, node: Node) -> int:
+        """How many entries are needed only because of the move chosen in this position."""
         size = self.size
         for reply in self._replies(node):
-            self._let_go(reply)
-        stake = size - self.size
+            self._drop_reference(reply)
+        dependent = size - self.size
         for reply in self._replies(node):
-            self._take_in(reply)
-        return stake
+            self._add_reference(reply)
+        return dependent
 
-    def _promising_moves(self, node: Node, stake: int) -> list[_Move]:
-        """Those that leave few enough replies to save a line, by the work to refute them all."""
+    def _promising_moves(self, node: Node, dependent: int) -> list[_Move]:
+        """The other moves that leave few enough replies to save entries, easiest to prove first."""
         search, board = self._search, board_of(node)
         if node not in self._reply_counts:
             cells = search.oracle.moves(board).nonzero()[0].tolist()
             counts = (int(search.oracle.moves(after).sum()) for after in after_each(board, cells))
             self._reply_counts[node] = dict(zip(cells, counts, strict=True))
-        cells = [cell for cell, count in self._reply_counts[node].items() if count <= stake]
+        cells = [cell for cell, count in self._reply_counts[node].items() if count <= dependent]
         afters = search.graph.nodes(search.oracle, after_each(board, cells), 0)
         for after in afters:
             if after.answer == OPEN and after.untried is None:
@@ -184,29 +195,33 @@ class StrategySearch:
         return sorted(hopeful, key=lambda x: x.after.disproof * (x.after.answer == OPEN))
 
     def _improve(self, node: Node, effort: _Effort) -> None:
-        if not (self._uses[node] and self._lines(node) and (stake := self._stake(node))):
+        if not (
+            self._uses[node]
+            and self._entries(node)
+            and (dependent := self._dependent_entries(node))
+        ):
             return
         self._check_time()
         tries = effort.moves
-        for move in self._promising_moves(node, stake):
+        for move in self._promising_moves(node, dependent):
             tries -= move.after.answer == OPEN
-            if tries < 0 or not stake:
+            if tries < 0 or not dependent:
                 return
-            if self._search.answer(move.after, self._deadline, _JOBS_PER_LINE * stake) == NO:
-                stake -= self._try(node, move, stake, effort)
+            if self._search.answer(move.after, self._deadline, _JOBS_PER_ENTRY * dependent) == NO:
+                dependent -= self._try(node, move, dependent, effort)
 
-    def _try(self, node: Node, move: _Move, stake: int, effort: _Effort) -> int:
-        """Keep the move if it makes the strategy no larger, and return the lines saved."""
+    def _try(self, node: Node, move: _Move, dependent: int, effort: _Effort) -> int:
+        """Keep the move if it makes the strategy no larger, and return the entries saved."""
         self._explain(move.after)
         held, size = self._chosen[node], self.size
         assert held
         try:
             added = self._switch(node, move)
-            if effort.depth and self.size - size + stake <= _ROUGHNESS * stake:
+            if effort.depth and self.size - size + dependent <= _MOST_SIZE_RATIO * dependent:
                 for position in added:
                     self._improve(position, effort._replace(depth=effort.depth - 1))
         except BaseException:
-            self._chosen[node] = held  # which is enough for `moves`, though not to go on
+            self._chosen[node] = held  # `moves` then works, but the reference counts are wrong
             raise
         if self.size > size:
             self._switch(node, held)

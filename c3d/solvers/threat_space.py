@@ -1,7 +1,9 @@
 """Threat-space search (Allis, van den Herik and Huntjens, 1993), for first-line games.
 
-It looks for a forced win: threat after threat, each with one answer, until a fork. This is the
-plain depth-first form, which Gomoku players call victory by continuous fours.
+It looks for a *VCF*: a forced win in which every move of the attacker makes a threat, so that the
+defender always has just one reply, until the attacker makes a fork. The name comes from Gomoku,
+where a threat is a four and this is a "victory by continuous fours". The search is plain
+depth-first search. It is fast because it tries only the moves that make threats.
 """
 
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -38,13 +40,18 @@ from c3d.solvers.utility import WIN
 from c3d.utils.arrays import Array
 
 ANY_LENGTH = MOST_DEPTH
-_SALT = 0x2545F4914F6CDD1D  # keeps these entries of the table apart from alpha-beta's
-_THREAT_PRIORITY = 8  # a threat made now, against a line that is brought a step nearer to one
+_SALT = 0x2545F4914F6CDD1D  # keeps these keys in the transposition table apart from alpha-beta's
+# In move ordering, each threat that a move makes counts this much, and each line that it leaves two
+# stones short counts 1.
+_THREAT_PRIORITY = 8
 
 
 @inline
 def _may_threaten(position: Position, player: int, cell: int) -> bool:
-    """Whether the cell may make a threat: by adding to a line, or by supporting a winning cell."""
+    """Whether playing the cell may make a threat.
+
+    It can leave a line one stone short or, under gravity, make a winning cell above it playable.
+    """
     drop = position.table.drop
     return bool(
         lines_through(position, player, 2, cell)
@@ -56,7 +63,7 @@ def _may_threaten(position: Position, player: int, cell: int) -> bool:
 def _add_threats(
     position: Position, player: int, cell: int, threats_made: int, moves: Array, count: int
 ) -> int:
-    """Add the cell to the `count` moves so far, or raise its priority. Return their number."""
+    """Add the cell to the `count` moves, or raise its priority if listed. Return the new count."""
     for i in range(count):
         if cell_of(moves[i]) == cell:
             moves[i] += prioritised(_THREAT_PRIORITY * threats_made, 0)
@@ -68,7 +75,7 @@ def _add_threats(
 
 @inline
 def list_threats(position: Position, player: int, moves: Array) -> int:
-    """List the playable cells that `_may_threaten`, and return their number."""
+    """List the playable cells for which `_may_threaten` holds, and return their number."""
     count = 0
     for column in range(position.table.drop):  # under gravity there are few moves to try
         cell = landing(position.table, position.board, column)
@@ -77,13 +84,14 @@ def list_threats(position: Position, player: int, moves: Array) -> int:
             count = _add_threats(position, player, cell, made, moves, count)
     if position.table.drop:
         return count
-    # Otherwise it is quicker to go by the lines, so that empty parts of the board cost nothing.
+    # Without gravity it is quicker to scan the lines, so empty parts of the board cost nothing.
     for word in words_with(position, player, 2):
         lines = open_lines_in(position, player, 2, word)
         while lines:
             line = position.packing.line_at[word, trailing_zeros(lines)]
             lines &= lines - 1
-            if line >= len(position.table.lines):  # a spare counter, like an empty line of two
+            # The unused counters after the last line look like empty lines when `connect` is 2.
+            if line >= len(position.table.lines):
                 break
             for cell in position.table.lines[line]:
                 if position.board[cell] == 0:
@@ -93,7 +101,7 @@ def list_threats(position: Position, player: int, moves: Array) -> int:
 
 @helper
 def win_within(position: Position, memory: Memory, player: int, length: int) -> int:
-    """The utility of a win by at most `length` threats for `player`, to move, or else 0."""
+    """The utility of a VCF of at most `length` threats for `player`, to move, or 0 if not found."""
     empties, budget = position.state[EMPTIES], memory.budget
     if threats(position, player).number:
         return int(WIN + empties - 1)
@@ -152,15 +160,17 @@ def first_threat(position: Position, memory: Memory, player: int) -> int:
     return int(entry.move) if entry.key == key and entry.utility else -1
 
 
-# The few moves that may stop a fork, such as the open four that an open three is about to become.
+# Defences against a coming fork, such as an open three in Gomoku that is about to become an open
+# four.
 #
-# Any other move loses within four plies, so a tree search need not refute those one by one. That is
-# what lets it prove wins by threes on a large board. It holds only without gravity.
+# Any move that neither prevents the fork nor makes a threat loses within four plies, so the tree
+# search need not refute those moves one by one. That is what lets it prove a VCT (see `vct.py`) on
+# a large board. The argument holds only without gravity.
 
 
 @inline
 def _list_blocks(position: Position, cell: int, moves: Array) -> int:
-    """If the other side would fork in this cell, list the cells where a stone spoils that."""
+    """If the opponent could fork in `cell`, list the moves that prevent it. Return their number."""
     move(position, OTHER, cell, MAKE)
     made, first_threat = threats(position, OTHER)
     count = 0
@@ -169,7 +179,7 @@ def _list_blocks(position: Position, cell: int, moves: Array) -> int:
         left, second_threat = threats(position, OTHER)
         move(position, MOVER, first_threat, UNMAKE)
         moves[0], count = cell, 1
-        if left == 1:  # with more, it would still be a fork after either block
+        if left == 1:  # with three or more threats, blocking one would still leave a fork
             moves[1], moves[2], count = first_threat, second_threat, 3
     move(position, OTHER, cell, UNMAKE)
     return count
@@ -177,9 +187,9 @@ def _list_blocks(position: Position, cell: int, moves: Array) -> int:
 
 @helper
 def list_defences(position: Position, scratch: Array, moves: Array) -> int:
-    """List the blocks of a coming fork and the counter-threats. Return 0 if no fork is coming.
+    """List the moves that prevent a coming fork or make a threat, and return their number.
 
-    Neither side may have a threat yet.
+    Return 0 if the opponent has no fork to play. Neither side may have a threat yet.
     """
     blocks = 0
     for i in range(list_threats(position, OTHER, scratch)):

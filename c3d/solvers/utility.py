@@ -1,4 +1,7 @@
-"""Utility: what the solver maximises. It is an integer, for the player to move."""
+"""Utility: the integer that the solvers maximise, from the view of the player to move.
+
+This file defines its scale, converts it to values and results, and breaks ties between moves.
+"""
 
 from typing import Any
 
@@ -10,8 +13,9 @@ from c3d.jit.compiler import inline, kernel
 from c3d.utils.arrays import Array
 
 POINT = 256  # one complete line
-# A won first-line game is worth this plus the cells then empty. So quicker wins are worth more,
-# and a utility does not depend on where the search began, which lets a table keep it as it is.
+# The utility of a won first-line game is this plus the number of cells that are empty at the end.
+# So quicker wins score higher. Unlike a count of plies from the root, this does not depend on where
+# the search began, so the transposition table can store it unchanged.
 WIN = 1 << 24
 INFINITY = 1 << 28
 UNKNOWN = -INFINITY  # for an illegal move, or one that is not proved
@@ -19,7 +23,7 @@ UNKNOWN = -INFINITY  # for an illegal move, or one that is not proved
 
 @inline
 def utility_value(utility: int) -> float:
-    """A utility on the scale of values."""
+    """Convert a utility to the network's scale of values, from -1 to 1."""
     if abs(utility) >= WIN:
         return 1.0 if utility > 0 else -1.0
     return float(margin_value(utility / POINT))
@@ -39,7 +43,10 @@ _BLOCKS, _COMPLETES = 1, 2
 
 
 def preferred_moves(game: Game, boards: Array, utilities: Array) -> Array:
-    """`[B, cells]` the moves to play. Their utility already wins soonest and loses latest."""
+    """`[B, cells]` a mask of the moves with the highest utility, after breaking ties as above.
+
+    The utilities themselves already prefer the quickest win and the slowest loss.
+    """
     urgency = np.zeros(utilities.shape, np.int8)
     if rules := game.line_rules:
         _find_urgency(line_table(rules), boards, urgency)
@@ -48,7 +55,10 @@ def preferred_moves(game: Game, boards: Array, utilities: Array) -> Array:
 
 
 def resistance(game: Game, board: Array) -> Array:
-    """`[cells]` for a lost side: how many of the other's fullest open lines each blocks."""
+    """`[cells]` how many of the opponent's most nearly complete open lines each move blocks.
+
+    It chooses among the moves of a side that has lost anyway.
+    """
     if not (rules := game.line_rules):
         return np.zeros(game.actions, int)
     own, other = line_counts(rules, board)

@@ -1,7 +1,10 @@
-"""The moves that do not lose to a run of threats, which is how wins by threes are proved.
+"""Finding the moves that do not lose to a VCF, which is how a VCT is proved.
 
-A *three* is any move that threatens such a run. Every reply to it is tried, counter-threats too,
-and the few that stop the run are all that the proof-number search has to go on with.
+A *VCT*, or "victory by continuous threats", is a forced win that is more general than the VCF of
+`threat_space.py`. The attacker may also play moves that only threaten a VCF, such as an open three
+in Gomoku. The defender then has more than one possible reply. This file tests every reply,
+counter-threats included, and keeps the few after which it finds no VCF. The proof-number search has
+to consider only those.
 """
 
 from c3d.jit.compiler import helper, inline, kernel
@@ -22,7 +25,7 @@ from c3d.solvers.threat_space import first_threat
 from c3d.utils.arrays import Array
 
 NO_MOVE = -1
-_SHORT_VCF_SHARE = 4  # this part of the nodes goes on looking for a short run first
+_SHORT_VCF_SHARE = 4  # the search for the shortest VCF comes first, with the nodes divided by this
 
 
 @inline
@@ -38,69 +41,70 @@ def _finds_vcf(prover: ThreatSpaceProver, player: int, nodes: int) -> bool:
 
 
 @helper
-def _wins_by(position: Position, run: Array) -> bool:
-    """Whether these moves, as far as they are needed, are a winning run for the other side."""
+def _wins_by(position: Position, vcf: Array) -> bool:
+    """Whether the opponent wins by playing the threats in `vcf` in order, or just the first few."""
     if threats(position, OTHER).number:
         return True
-    if run[0] == NO_MOVE or not playable(position, run[0]):
+    if vcf[0] == NO_MOVE or not playable(position, vcf[0]):
         return False
-    move(position, OTHER, run[0], MAKE)
+    move(position, OTHER, vcf[0], MAKE)
     made, block = threats(position, OTHER)
     wins = made > 0 and not threats(position, MOVER).number
     if wins and made == 1:
         move(position, MOVER, block, MAKE)
-        wins = _wins_by(position, run[1:])
+        wins = _wins_by(position, vcf[1:])
         move(position, MOVER, block, UNMAKE)
-    move(position, OTHER, run[0], UNMAKE)
+    move(position, OTHER, vcf[0], UNMAKE)
     return wins
 
 
 @helper
-def _copy_vcf(prover: ThreatSpaceProver, run: Array) -> None:
-    """Copy the run that was just found out of the table, as far as it is still there."""
+def _copy_vcf(prover: ThreatSpaceProver, vcf: Array) -> None:
+    """Copy the VCF that was just found out of the table, as far as its entries are still there."""
     position = prover.position
-    run[0], run[1] = first_threat(position, prover.memory, OTHER), NO_MOVE
-    if run[0] == NO_MOVE or threats(position, OTHER).number or not playable(position, run[0]):
+    vcf[0], vcf[1] = first_threat(position, prover.memory, OTHER), NO_MOVE
+    if vcf[0] == NO_MOVE or threats(position, OTHER).number or not playable(position, vcf[0]):
         return
-    move(position, OTHER, run[0], MAKE)
+    move(position, OTHER, vcf[0], MAKE)
     made, block = threats(position, OTHER)
     if made == 1:
         move(position, MOVER, block, MAKE)
-        _copy_vcf(prover, run[1:])
+        _copy_vcf(prover, vcf[1:])
         move(position, MOVER, block, UNMAKE)
-    move(position, OTHER, run[0], UNMAKE)
+    move(position, OTHER, vcf[0], UNMAKE)
 
 
 @kernel
 def drop_losing_moves(
-    prover: ThreatSpaceProver, board: Array, nodes: int, runs: Array, moves: Array
+    prover: ThreatSpaceProver, board: Array, nodes: int, vcfs: Array, moves: Array
 ) -> None:
-    """Clear in `moves`, `[cells]`, those after which the other side is found to have a run.
+    """Clear each entry of the mask `moves`, `[cells]`, after which the opponent has a VCF.
 
-    The side to move must have no win at once. `runs`, `[2, cells + 2]`, is scratch: the run that
-    is threatened, and the one found last. Trying those first spares nearly every search.
+    Only VCFs that are found within `nodes` nodes count. The side to move must have no immediate
+    win. `vcfs`, `[2, cells + 2]`, is scratch space for the VCF that the opponent threatens now, and
+    for the one found most recently. One of those two refutes nearly every move, with no search.
     """
     position = prover.position
     load(position, board)
-    runs[0, 0] = runs[1, 0] = NO_MOVE
+    vcfs[0, 0] = vcfs[1, 0] = NO_MOVE
     if _finds_vcf(prover, OTHER, nodes):
-        _copy_vcf(prover, runs[0])
-    elif not position.table.drop:  # only under gravity can a move be worse than a pass
+        _copy_vcf(prover, vcfs[0])
+    elif not position.table.drop:  # without gravity, no move allows a VCF that a pass does not
         return
     for cell in range(len(board)):
         if moves[cell]:
             move(position, MOVER, cell, MAKE)
-            if _wins_by(position, runs[0]) or _wins_by(position, runs[1]):
+            if _wins_by(position, vcfs[0]) or _wins_by(position, vcfs[1]):
                 moves[cell] = False
             elif _finds_vcf(prover, OTHER, nodes):
                 moves[cell] = False
-                _copy_vcf(prover, runs[1])
+                _copy_vcf(prover, vcfs[1])
             move(position, MOVER, cell, UNMAKE)
 
 
 @kernel
 def vcf_move(prover: ThreatSpaceProver, board: Array, nodes: int) -> int:
-    """The first move of a winning run of threats for the side to move, or NO_MOVE."""
+    """The first move of a VCF for the side to move, or NO_MOVE."""
     load(prover.position, board)
     if not _finds_vcf(prover, MOVER, nodes):
         return NO_MOVE

@@ -1,1 +1,1 @@
-"""What any program needs: errors, limits, files, parsing and compilation. It knows no game."""
+"""General utilities that know nothing about games: errors, limits, files, parsing and threads."""

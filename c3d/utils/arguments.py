@@ -19,7 +19,7 @@ from c3d.utils.errors import C3DError
 
 
 class InvalidValue(ValueError):
-    """A value is not what was wanted. The message is what was, and the caller adds the name."""
+    """A value failed a check. The message says what was expected, and the caller adds the name."""
 
 
 class Range(NamedTuple):
@@ -37,7 +37,7 @@ class Range(NamedTuple):
         return f"{number} from {self.low:,} to {self.high:,}"
 
     def check(self, value: Any) -> Any:
-        """The value as a plain int or float."""
+        """Return the value as a plain int or float, or raise `InvalidValue`."""
         is_number: bool = isinstance(value, numbers.Integral if self.is_whole else numbers.Real)
         if not (is_number and self.low <= value <= self.high):
             raise InvalidValue(self)
@@ -46,12 +46,12 @@ class Range(NamedTuple):
         return int(value) if self.is_whole else float(value)
 
     def read(self, typed: Any) -> Any:
-        """`check`, for what a person has written: it may be text, and a count may be `1e5`."""
+        """Like `check`, but for typed input: it accepts text, and a whole number such as `1e5`."""
         value = typed
         if isinstance(typed, str):
             with contextlib.suppress(ValueError):
                 value = float(typed)
-                value = int(typed)  # which keeps every digit
+                value = int(typed)  # if this succeeds, it keeps digits that a float would lose
         if self.is_whole and isinstance(value, float) and value.is_integer():
             value = int(value)
         if self.is_whole and isinstance(value, bool):
@@ -105,7 +105,7 @@ def by_name(name: str, value: Any) -> Mapping[str, Any]:
 
 
 def several(value: Any) -> list[Any]:
-    """A list of things, or one thing by itself."""
+    """A list, tuple or set as a list, and any other value as a list of one item."""
     return list(value) if isinstance(value, list | tuple | set) else [value]
 
 

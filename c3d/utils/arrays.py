@@ -1,4 +1,7 @@
-"""The array type of the annotations. Docstrings give shapes, as in `[B, cells]`."""
+"""The array type used in annotations, and helpers for named tuples of arrays.
+
+The type says nothing about shapes, so comments and docstrings give them, as in `[B, cells]`.
+"""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar

@@ -1,4 +1,4 @@
-"""The errors that a user can cause or cure."""
+"""The errors that a user can cause or fix, and helpers for wording their messages."""
 
 import difflib
 import functools
@@ -12,11 +12,11 @@ class C3DError(ValueError):
 
 
 class ExternalAgentError(C3DError):
-    """The user's own player has failed. What was done before it did is sound."""
+    """An external agent (the user's class or program) failed. Earlier results are still valid."""
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> C3DError:
-    """The error for a mistyped name, with the nearest right one."""
+    """The error for an unknown name. It lists the choices, and suggests the closest one."""
     known = list(choices)
     if not known:
         return C3DError(f"unknown {kind} {name!r}: there are none")
@@ -27,7 +27,7 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> C3DError:
 
 @functools.cache
 def warn_once(message: str) -> None:
-    """For input that works, but perhaps not as was meant."""
+    """Log each distinct warning only once. Use it for valid input that may be a mistake."""
     logging.getLogger("c3d").warning("%s", message)
 
 

@@ -1,4 +1,4 @@
-"""Reading text as people save it, and writing so that a crash never leaves half a file."""
+"""Reading text in any common encoding, and writing so that a crash never leaves half a file."""
 
 import codecs
 import csv
@@ -17,7 +17,7 @@ from c3d.utils import limits
 from c3d.utils.errors import C3DError, error_prefix
 
 SCRATCH_SUFFIX = ".c3d.partial"
-_PATIENT_ATTEMPTS, _PAUSE_SECONDS = 50, 0.1
+_RENAME_ATTEMPTS, _PAUSE_SECONDS = 50, 0.1
 
 
 def bundled(name: str) -> Path:
@@ -27,8 +27,8 @@ def bundled(name: str) -> Path:
 
 
 def _rename(source: Path, target: Path) -> None:
-    """Windows refuses while a reader, such as the page's server, has either file open."""
-    for _ in range(_PATIENT_ATTEMPTS):
+    """Rename with retries, because Windows refuses while another process has either file open."""
+    for _ in range(_RENAME_ATTEMPTS):
         with suppress(PermissionError):
             return os.replace(source, target)
         time.sleep(_PAUSE_SECONDS)
@@ -37,9 +37,9 @@ def _rename(source: Path, target: Path) -> None:
 
 @contextmanager
 def replacing(path: Path, keep_as: Path | None = None) -> Iterator[Path]:
-    """Give a scratch path to write, which takes the place of `path` only once it is whole.
+    """Yield a temporary path to write to, which replaces `path` once the block has succeeded.
 
-    The old file is dropped, or renamed to `keep_as`.
+    The old file is deleted, or renamed to `keep_as`.
     """
     scratch = path.with_name(path.name + SCRATCH_SUFFIX)
     try:
@@ -57,14 +57,14 @@ def replacing(path: Path, keep_as: Path | None = None) -> Iterator[Path]:
 
 
 def check_writable(path: Path) -> None:
-    """Refuse now what would fail after long work."""
+    """Raise now if `path` is a folder or lies in a missing one, rather than after long work."""
     if os.path.isdir(path) or not os.path.isdir(path.parent):
         cause = "it is a folder" if os.path.isdir(path) else f"there is no folder {path.parent}"
         raise C3DError(f"cannot write {path}: {cause}")
 
 
 def write_bytes(path: Path, data: bytes) -> None:
-    """Replace the file, unless it already holds just this."""
+    """Replace the file atomically, unless it already holds exactly this data."""
     if os.path.isfile(path) and path.stat().st_size == len(data) and path.read_bytes() == data:
         return
     with replacing(path) as scratch:
@@ -73,7 +73,7 @@ def write_bytes(path: Path, data: bytes) -> None:
 
 def decode(data: bytes) -> str:
     """Text in UTF-8, UTF-16 or the Windows code page, with every line ending as a newline."""
-    # The encodings are tried in order. Statistical detectors take a short file for Chinese.
+    # Try fixed encodings in order, since statistical detectors mistake short files for Chinese.
     text = UnicodeDammit(data, [json.detect_encoding(data), "cp1252"]).unicode_markup or ""
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").rstrip("\x1a")
 
@@ -106,10 +106,10 @@ def read_lines(path: Path) -> list[str]:
 
 
 def arriving_lines(descriptor: int, longest: int = limits.LINE_CHARACTERS) -> Iterator[list[str]]:
-    """The lines of a pipe or a file, as many at a time as have arrived, each cut to `longest`.
+    """Yield the lines of a pipe or a file in batches as they arrive, each cut to `longest`.
 
-    It waits only while it has no whole line, so two programs can hold a dialogue through it. A line
-    therefore ends at a CR at once, and an LF that turns out to follow is passed over.
+    It blocks only while it has no complete line, so two programs can hold a dialogue through it.
+    For that reason a CR ends a line at once, and an LF that then follows is skipped.
     """
     decoder: codecs.IncrementalDecoder | None = None
     rest, after_cr, is_dropping = "", False, False

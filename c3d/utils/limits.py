@@ -9,7 +9,7 @@ GROUPS = 5000
 RULES_SYMMETRIES = 1000
 SIMULATIONS = 100_000
 THREADS = 256
-TREE_BYTES = 400 * 2**20  # that a search keeps; pruning it briefly takes a fifth as much again
+TREE_BYTES = 400 * 2**20  # of a kept search tree; pruning briefly needs a fifth more
 PROOF_TABLE_BYTES = PROOF_GRAPH_BYTES = 2**30
 STRATEGY_MOVES = 200_000
 MILLISECONDS = 3_600_000
@@ -20,7 +20,7 @@ NETWORK_WEIGHTS = 50_000_000
 AGENT_FILE_BYTES = 256 * 2**20
 TEXT_FILE_BYTES = 16 * 2**20
 SGF_BYTES = 2**20
-TEXT_LINES = 100_000  # of a record or a file of positions, and nodes of SGF
+TEXT_LINES = 100_000  # in a record or a file of positions; also the nodes of an SGF file
 LINE_CHARACTERS = 10_000  # of a position, or of a line of a record before any comment
 EXHAUSTIVE_CELLS = 12
 LIFE_CELLS = 4_000_000

@@ -1,7 +1,7 @@
 """The cores and the memory that this process may use, which in a container are not the host's.
 
-Linux sets a container's limits by control groups, of version 1 or 2. Each group is a folder, and
-the limits of the folders above it hold too.
+Linux sets a container's limits through control groups (cgroups), of version 1 or 2. Each group is a
+folder, and the limits of its parent folders apply to it as well.
 """
 
 import math
@@ -13,7 +13,8 @@ from pathlib import Path
 import psutil
 
 _MEMBERSHIPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-# By version: the files of the limit and of the use, and the part of that which is only a cache.
+# For cgroups v1 and v2: the file with the limit, the file with the usage, and the key in
+# `memory.stat` for the part of the usage that is only reclaimable file cache.
 _MEMORY_FILES = (
     ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
     ("memory.max", "memory.current", "inactive_file"),
@@ -46,7 +47,7 @@ def core_count() -> int:
 
 
 def free_memory() -> int:
-    """In bytes."""
+    """The bytes that this process can still allocate."""
     free = psutil.virtual_memory().available
     for group in _groups("memory"):
         for limit_file, use_file, cache_key in _MEMORY_FILES:

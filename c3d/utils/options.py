@@ -8,7 +8,7 @@ from typing import Any
 from c3d.utils.arguments import InvalidValue, Range, wrong
 from c3d.utils.errors import C3DError, unknown
 
-Reader = Callable[[str], Any]  # raises Unfit
+Reader = Callable[[str], Any]  # parses one option's value, or raises InvalidValue
 
 
 def split_spec(spec: str) -> tuple[str, str]:
@@ -20,7 +20,10 @@ def split_spec(spec: str) -> tuple[str, str]:
 def read_options(
     name: str, text: str, readers: Mapping[str, Reader], others: Reader | None = None
 ) -> dict[str, Any]:
-    """`others` reads any key that `readers` lacks. Without it, such a key is refused."""
+    """Parse `key=value,...`, reading each value with its key's entry in `readers`.
+
+    `others` reads any key that `readers` lacks. Without it, such a key is an error.
+    """
     options: dict[str, Any] = {}
     for item in filter(str.strip, text.split(",")):
         key, equals, value = (part.strip() for part in item.partition("="))

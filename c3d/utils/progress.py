@@ -7,18 +7,20 @@ from contextvars import ContextVar
 
 from tqdm import tqdm
 
-QUIET_SECONDS = 3.0  # a step that ends sooner says nothing
+QUIET_SECONDS = 3.0  # a step that ends sooner than this shows no progress line
 _TICK_SECONDS = 1.0
 
-# Only the command line turns this on, and only in its own thread: a library stays quiet.
+# Only the command line turns this on, and only in its own thread, so that c3d prints nothing when
+# it is used as a library.
 is_shown: ContextVar[bool] = ContextVar("is_shown", default=False)
 
 
 @contextmanager
 def step(description: str, total: int | None = None) -> Iterator[Callable[..., object]]:
-    """Give a function to call after each of `total` parts, with a new description if there is one.
+    """Show a progress line while the block runs.
 
-    The time ticks on without it too.
+    It yields a function to call after each of the `total` parts, optionally with a new description.
+    The elapsed time is updated even if that function is never called.
     """
     if not is_shown.get():
         yield lambda *_: None
@@ -37,7 +39,8 @@ def step(description: str, total: int | None = None) -> Iterator[Callable[..., o
                 line.set_description_str(description, refresh=False)
                 line.update(done - line.n)
 
-    ticker, token = threading.Thread(target=tick, daemon=True), is_shown.set(False)  # not nested
+    # Steps inside this one show no line of their own.
+    ticker, token = threading.Thread(target=tick, daemon=True), is_shown.set(False)
     ticker.start()
     try:
         yield advance

@@ -57,6 +57,6 @@ class RunLayout:
         return self.checkpoint_folder / f"{step}{_AGENT_SUFFIX}"
 
     def checkpoints(self) -> dict[int, Path]:
-        """Those that exist, by step and in order."""
+        """The checkpoint files that exist, keyed by step in increasing order."""
         paths = self.checkpoint_folder.glob(f"*{_AGENT_SUFFIX}")
         return dict(sorted((int(path.stem), path) for path in paths if path.stem.isdecimal()))

@@ -1,4 +1,7 @@
-"""Checked records for what people write by hand: forgiving of form, exact about mistakes."""
+"""Pydantic models for hand-written input, such as configs.
+
+Keys may be in any case and use `-` or `_`. An error names the key and says what was expected.
+"""
 
 from typing import Any, ClassVar, Self
 
@@ -42,7 +45,8 @@ def plain_keys(given: dict[str, Any]) -> dict[str, Any]:
 
 class Schema(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-    keys_read_earlier: ClassVar[tuple[str, ...]] = ()  # which a mistyped one may also have meant
+    # Keys that are taken out before validation. The error for a mistyped key suggests them too.
+    keys_read_earlier: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def read(cls, given: Any, source: str) -> Self:

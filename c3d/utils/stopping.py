@@ -45,7 +45,7 @@ def within(seconds: float) -> Iterator[None]:
 
 
 def end_signals() -> set[signal.Signals]:
-    """Those that ask this process to end. Only the main thread may handle any."""
+    """The signals that ask this process to end. Only the main thread can handle any."""
     if threading.current_thread() is not threading.main_thread():
         return set()
     # Windows has no SIGHUP, and under nohup it is to be ignored.
@@ -79,14 +79,14 @@ def check_request() -> None:
 
 
 def check() -> None:
-    """Long loops call this wherever it is safe to give up."""
+    """Raise if a stop was requested or time is up. Long loops call it where stopping is safe."""
     check_request()
     if is_out_of_time():
         raise OutOfTime
 
 
 def wait_for(futures: Collection["Future[Any]"]) -> None:
-    """Until all are done. If one fails, its error is raised at once."""
+    """Wait until all the futures are done. If one fails, raise its error at once."""
     while True:
         done, running = wait(futures, WATCH_SECONDS, FIRST_EXCEPTION)
         for future in done:

@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 
 
 class _Helpers:
-    """Threads that wait for work. Handing it out takes far less of the GIL than an executor's."""
+    """A minimal thread pool. Handing out work holds the GIL far less than an executor does."""
 
     def __init__(self, count: int) -> None:
         self.count, self._threads = count, list[threading.Thread]()
@@ -45,14 +45,17 @@ _helpers: ContextVar[_Helpers | None] = ContextVar("helpers", default=None)
 
 
 def keep_to_torchs_thread_count() -> None:
-    """Call this first in a new thread. OpenMP counts threads for each by itself, and torch hands
-    on the number that was set only when it is asked for it."""
+    """Make a new thread obey `torch.set_num_threads`. Call this first in the thread.
+
+    OpenMP keeps a separate thread count for each thread, and torch passes its setting on to a new
+    thread only when that thread asks for the count.
+    """
     if torch := sys.modules.get("torch"):
         torch.get_num_threads()
 
 
 def pool(count: int) -> ThreadPoolExecutor:
-    """For threads that may call a network."""
+    """A thread pool whose threads may call a PyTorch network."""
     return ThreadPoolExecutor(count, initializer=keep_to_torchs_thread_count)
 
 
@@ -72,15 +75,15 @@ def shards(count: int, size: int) -> list[slice]:
 
 
 def in_turn(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
-    """`share`, for tasks that are too short to be worth a thread."""
+    """Like `share`, but all in this thread, for tasks that are too short to gain from threads."""
     return [function(task) for task in tasks]
 
 
 def share(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
-    """`function` of each task, in order.
+    """Apply `function` to each task in parallel, and return the results in the tasks' order.
 
-    Each thread takes the next task that is left, this one too. So it never waits for a helper
-    that has not been given a core.
+    Every thread, including this one, repeatedly takes the next task that has not been started. So
+    the call never waits for a helper thread that the system has not scheduled yet.
     """
     if not (helpers := _helpers.get()) or not helpers.count or len(tasks) < 2:
         return in_turn(function, tasks)
@@ -91,7 +94,7 @@ def share(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Res
     def work() -> None:
         for index in left:
             try:
-                if not errors:  # after one, no other task is begun
+                if not errors:  # after an error, no more tasks are started
                     results[index] = function(tasks[index])
             except BaseException as error:
                 errors.append(error)

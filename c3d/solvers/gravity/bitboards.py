@@ -1,4 +1,4 @@
-"""A first-line game under gravity, with each set of cells as the bits of one word.
+"""Bitboards for a first-line game under gravity: each set of cells is the bits of a 64-bit word.
 
 The last cell is bit 0, so shifting left by `drop` moves each stone one cell up.
 """
@@ -14,7 +14,8 @@ from c3d.utils.arrays import Array
 BITS = 64
 _LANES = 8  # lists of lines are padded to a multiple of this, so that loops over them vectorise
 _MOST_LINES, _MOST_THROUGH = 1024, 72
-# One record, since a recursive kernel passes that on as one pointer.
+# The board's geometry and the search's working memory. They are in one record so that each
+# recursive call passes a single pointer.
 _GRID = np.dtype(
     [
         ("cells", "i8"),
@@ -24,16 +25,16 @@ _GRID = np.dtype(
         ("bottom", "i8"),
         ("top", "i8"),
         ("even_from_top", "i8"),  # the second row from the top, the fourth, and so on
-        ("column", "i8", BITS),  # of each cell
+        ("column", "i8", BITS),  # for each cell, the mask of its column
         ("line_count", "i8"),
         ("padded_count", "i8"),
         ("lines", "i8", _MOST_LINES),
         ("through_count", "i8"),
-        ("through", "i8", (BITS, _MOST_THROUGH)),  # each cell's lines
-        ("nodes", "i8"),  # searched so far
+        ("through", "i8", (BITS, _MOST_THROUGH)),  # for each cell, the masks of its lines
+        ("nodes", "i8"),  # how many nodes have been searched
         ("open_lines", "i8", _MOST_LINES),
-        ("moves", "i8", (BITS + 1, BITS)),  # those being tried, by the number of stones
-        ("cell_scores", "i4", (BITS + 1, BITS, 2)),  # likewise: for each cell and each side
+        ("moves", "i8", (BITS + 1, BITS)),  # the moves being tried, by the number of stones
+        ("cell_scores", "i4", (BITS + 1, BITS, 2)),  # by the number of stones, cell and side
     ]
 )
 Grid = Any
@@ -44,7 +45,7 @@ class Stones(NamedTuple):
     other: int
     own_threats: int  # the cells that would complete a line, whether they are empty or not
     other_threats: int
-    spent: int  # stones of either side that block lines, but count in none: see concession.py
+    spent: int  # stones that block lines but cannot help to complete one: see `pairing.concede`
 
 
 def fits_bitboards(rules: LineRules) -> bool:
@@ -52,7 +53,7 @@ def fits_bitboards(rules: LineRules) -> bool:
 
 
 def new_grid(rules: LineRules) -> Grid:
-    """It includes working memory, so each thread needs its own."""
+    """A grid includes working memory, so each thread needs its own."""
     table, cells = line_table(rules), np.arange(rules.cells)
     bits = 1 << rules.cells - 1 - cells
     lines, rows_down = bits[table.lines].sum(axis=1), cells // rules.drop
@@ -78,7 +79,7 @@ def playable(grid: Grid, filled: int) -> int:
 
 @inline
 def beneath(grid: Grid, cells: int) -> int:
-    return int(cells >> grid.drop & ~grid.top)  # the shift copies the sign into the top row
+    return int(cells >> grid.drop & ~grid.top)  # masks out the sign bits that the shift brings in
 
 
 @inline
@@ -108,7 +109,7 @@ def after(grid: Grid, stones: Stones, bit: int) -> Stones:
 
 @inline
 def safe_moves(grid: Grid, stones: Stones) -> int:
-    """Those after which the other side cannot win at once."""
+    """The moves after which the opponent cannot win at once."""
     moves = playable(grid, stones.own | stones.other)
     blocks = moves & stones.other_threats
     if blocks:

@@ -1,4 +1,8 @@
-"""Pairing strategies under gravity, which settle a position or shrink it with no search."""
+"""Pairing strategies under gravity, which decide a position or shrink it without any search.
+
+In both of them the *follower*, the side that is not to move, commits to answering each move in a
+fixed way. If the mover cannot reach its target against that, it cannot against best play either.
+"""
 
 from typing import NamedTuple
 
@@ -10,29 +14,31 @@ from c3d.solvers.gravity.bitboards import Grid, Stones, all_above, playable, thr
 from c3d.solvers.position import MOVER, OTHER
 from c3d.utils.arrays import Array
 
-# Pairing under gravity: the side that is not to move answers each move in the cell above it.
+# The follow-up strategy: the follower answers each move in the cell above it.
 #
-# This joins Allis's (1988) rules Claimeven, Baseinverse and Aftereven, and his odd threat.
+# This combines Allis's (1988) rules Claimeven, Baseinverse and Aftereven, and his odd threat.
 
 
 class Shares(NamedTuple):
     mover: int  # the cells that the side to move could hold by the end, at most
-    follower: int  # those that the other side will hold, at least
+    follower: int  # the cells that the follower will hold, at least
 
 
 @inline
 def follow_up(grid: Grid, stones: Stones) -> Shares:
-    """Each column's cells are paired from the top, and the follower gets the upper of each pair.
+    """The cells that each side ends up with if the follower plays the follow-up strategy.
 
-    Where that leaves a column's lowest cell over, the follower answers it with another such cell.
-    So the number of cells that can still be played has to be even.
+    Each column's empty cells are paired from the top, and the follower gets the upper cell of each
+    pair. Where that leaves a column's lowest empty cell unpaired, the follower answers it with the
+    unpaired cell of another column. So the number of cells that can still be played must be even.
     """
     filled, lower = stones.own | stones.other, grid.even_from_top
     empty = grid.every & ~filled
     own, other = stones.own & ~stones.spent, stones.other & ~stones.spent
     threats = stones.other_threats & empty
     if count_bits(empty) % 2:
-        # A threat with an odd number of cells above it takes those out of the game.
+        # The follower needs a threat with an odd number of cells above it. Those cells will never
+        # be played, which leaves an even number.
         if not threats & lower:
             return Shares(own | empty, other)
         lower ^= grid.column[trailing_zeros(threats & lower)]
@@ -41,20 +47,21 @@ def follow_up(grid: Grid, stones: Stones) -> Shares:
     return Shares(own | empty & ~claimed & ~never_reached, other | claimed)
 
 
-# Refuting all of the mover's moves in a smaller game, in which the other side concedes columns.
+# Conceding columns: refuting all of the mover's moves at once, in a smaller game.
 #
-# The *follower*, who is not to move, resolves to play in those columns only to answer a move there,
-# as in follow_up.py. So they can be filled at once, in the way that is worst for it: the mover gets
-# every cell that it could get, and the follower's own stones there are *spent*, and only block. If
-# the mover cannot reach its target in what is left, it cannot in the whole game. If it can, that
-# shows nothing.
+# The follower commits to playing in some columns only to answer a move there, as in `follow_up`. So
+# those columns can be filled at once, in the way that is worst for the follower: the mover gets
+# every cell that it could get, and the follower's stones there are *spent*, which means that they
+# block lines but complete none. If the mover cannot reach its target in the remaining game, it
+# cannot in the whole game. If it can, that proves nothing.
 #
-# Most moves of a level game only wait, and this spares trying them in every order.
+# Most moves in a balanced position are waiting moves, and this avoids trying them in every order.
 
-# What it costs the follower, for each unit of a cell's worth: to give the mover that cell, to block
-# the mover there, and to do without it itself.
+# The follower's cost of conceding a cell, as multiples of the cell's scores: the mover's score if
+# the mover gets the cell, the mover's score if the follower blocks there, and in both cases the
+# follower's own score, which it gives up.
 _GIVING, _BLOCKING, _FORGOING = 8, -3, 5
-_PAIR_SHARE = 0.6  # of the cost of two odd columns, since conceding those spares more work
+_PAIR_SHARE = 0.6  # discounts the cost of two odd columns, since conceding two saves more work
 _NO_COLUMN = 2**40
 
 
@@ -71,7 +78,10 @@ def _cost(cell_scores: Array, cells: int, given: int) -> int:
 
 @inline
 def _cheapest_columns(grid: Grid, stones: Stones, cell_scores: Array, given: int) -> int:
-    """The empty cells of one column that has an even number, or of two that have an odd number."""
+    """The empty cells of the columns that are cheapest to concede, or 0 if there are none.
+
+    That is either one column with an even number of empty cells, or two with an odd number each.
+    """
     filled = stones.own | stones.other
     too_dear = stones.other_threats | stones.own_threats & given
     even = odd = next_odd = 0
@@ -84,7 +94,7 @@ def _cheapest_columns(grid: Grid, stones: Stones, cell_scores: Array, given: int
             continue
         cost = _cost(cell_scores, cells, given)
         if count_bits(cells) % 2 == 0:
-            # One that no open line crosses has left the search already.
+            # A column that no open line crosses costs 0, and the search already ignores it.
             if cost and cost < even_cost:
                 even, even_cost = cells, cost
         elif cost < odd_cost:
@@ -97,7 +107,7 @@ def _cheapest_columns(grid: Grid, stones: Stones, cell_scores: Array, given: int
 
 @inline
 def concede(grid: Grid, stones: Stones, cell_scores: Array, target: int) -> Stones:
-    """The position with the cheapest columns filled, or as it is if the mover would win at once."""
+    """The position with the cheapest columns filled, or unchanged if the mover would then win."""
     filled = stones.own | stones.other
     given = grid.even_from_top | playable(grid, filled)
     if target > 0 and count_bits(grid.every & ~filled) % 2:

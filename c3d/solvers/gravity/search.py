@@ -1,8 +1,9 @@
-"""Whether the side to move reaches a target, under gravity: alpha-beta with a null window.
+"""Whether the side to move can reach a target under gravity, by alpha-beta with a null window.
 
-The target is 1 for a win, or 0 for a draw or better. Most nodes order their moves by counting
-lines. Those that this does not settle quickly are worth a call of the network. Where every move
-seems to fail, it first tries to show that in a smaller game: see concession.py.
+The target is 1 for a win, or 0 for a draw or better. `_search` orders its moves by counting lines.
+`_guided_search` gives `_search` a small budget first, and only if that does not decide the position
+does it ask the network to order the moves. Where every move seems likely to fail, both first try to
+prove that in a smaller game: see `concede` in `pairing.py`.
 """
 
 from typing import NamedTuple
@@ -39,16 +40,17 @@ from c3d.solvers.shared_table import (
 from c3d.utils.arrays import Array
 
 _PRIORITY_PER_LOGIT, _LARGEST_LOGIT = 100, 1e6
-_CLAIMS = 2**12  # places in the table of the moves that threads are searching
-_CLAIMED = -(10**10)  # is added to the priority of such a move
-_NETWORK_NODES = 100  # about what a call of the network costs
-_TRIAL_NODES = 500  # a position that takes more is put to the network
-# Moves that must fail before columns are conceded. Numba cannot recurse with Python's own integers.
+_CLAIMS = 2**12  # the size of the table in which threads record the moves that they are searching
+_CLAIMED = -(10**10)  # added to the priority of a move that another thread is searching
+_NETWORK_NODES = 100  # a call of the network takes about as long as this many nodes
+_TRIAL_NODES = 500  # the network is asked about a position only if it needs more nodes than this
+# How many moves must fail before columns are conceded. They are NumPy integers because Numba cannot
+# compile the recursive calls with plain Python constants.
 _AFTER_ONE, _AT_ONCE = np.int64(1), np.int64(0)
 
 
 class Guide(NamedTuple):
-    """The network, the arguments of a call of it, and what the other threads are doing."""
+    """What `_guided_search` needs: the network, arrays for calling it, and the threads' claims."""
 
     network: linking.Closure  # its address is 0 if there is none
     boards: Array  # [1, cells]
@@ -61,7 +63,7 @@ class Guide(NamedTuple):
 class _StaticResult(NamedTuple):
     answer: int
     key: Key
-    moves: int  # those worth trying
+    moves: int  # a mask of the moves that need to be searched
 
 
 def new_claims() -> Array:
@@ -77,7 +79,7 @@ def new_guide(cells: int, network: linking.Bound | None, claims: Array) -> Guide
 
 @inline
 def _dead_columns(grid: Grid, moves: int, empty_on_open_lines: int) -> int:
-    """The cells of those of these moves' columns that no open line crosses."""
+    """The cells of each *dead* column among `moves`: one whose empty cells are on no open line."""
     dead, candidates = 0, moves & ~empty_on_open_lines
     while candidates:
         column = grid.column[trailing_zeros(candidates)]
@@ -90,7 +92,7 @@ def _dead_columns(grid: Grid, moves: int, empty_on_open_lines: int) -> int:
 def _static_result(
     grid: Grid, table: Array, stones: Stones, target: int, moves: int
 ) -> _StaticResult:
-    """What the lines and the table tell with no search."""
+    """Try to answer without searching, from the follow-up strategy and the shared table."""
     shares = follow_up(grid, stones)
     stops_own, stops_other = stones.other | stones.spent, stones.own | stones.spent
     own_open = other_open = mover_lines = follower_lines = 0
@@ -105,8 +107,8 @@ def _static_result(
     if not other_open and target <= 0:
         return _StaticResult(YES, Key(0, 0), 0)
 
-    # A move in a dead column only waits. Each wait can be answered with another, so all that
-    # matters is whether one is left over.
+    # A move in a dead column is a waiting move. Each can be answered with another, so all that
+    # matters is whether their number is odd. If it is, one of them is tried.
     filled = stones.own | stones.other
     dead = _dead_columns(grid, moves, (own_open | other_open) & ~filled) & ~filled
     waits, has_wait = moves & dead, count_bits(dead) % 2
@@ -124,7 +126,10 @@ def _static_result(
 def _search(
     grid: Grid, table: Array, stones: Stones, target: int, last_node: int, concede_after: np.int64
 ) -> int:
-    """The side to move must have no win at once. It gives up after the `last_node`."""
+    """YES or NO, or OPEN if `grid.nodes` passes `last_node` first.
+
+    The side to move must have no immediate win.
+    """
     moves, filled = safe_moves(grid, stones), stones.own | stones.other
     if not moves:
         return YES if filled == grid.every and target <= 0 else NO
@@ -157,21 +162,27 @@ def _search(
 
 
 @inline
-def _add_advice(grid: Grid, guide: Guide, stones: Stones, listed: Array, count: int) -> float:
+def _add_network_logits(
+    grid: Grid, guide: Guide, stones: Stones, listed: Array, count: int
+) -> float:
     """Add the network's logits to the moves' priorities, and return its value."""
     write_board(stones, guide.boards[0])
     linking.call_closure(guide.network, (guide.boards, guide.noise, guide.logits, guide.values))
     grid.nodes += _NETWORK_NODES
     for i in range(count):
         logit = guide.logits[0, grid.cells - 1 - cell_of(listed[i])]
-        logit = logit if abs(logit) < _LARGEST_LOGIT else 0.0  # nor is NaN
+        logit = logit if abs(logit) < _LARGEST_LOGIT else 0.0  # also replaces NaN
         listed[i] += prioritised(int(_PRIORITY_PER_LOGIT * logit), 0)
     return float(guide.values[0])
 
 
 @inline
 def _put_off_claimed(claims: Array, key: Key, untried: Array) -> None:
-    """Threads follow the first move together, and then part, as in ABDADA (Weill, 1996)."""
+    """Lower the priority of the moves that other threads are searching.
+
+    As in ABDADA (Weill, 1996), all threads search a node's first move together, and then spread out
+    over the other moves.
+    """
     for i in range(len(untried)):
         claim = key.place + cell_of(untried[i])
         if claims[claim % _CLAIMS] == claim:
@@ -198,7 +209,7 @@ def _guided_search(
     cell_scores, listed = grid.cell_scores[stone_count], grid.moves[stone_count]
     score_cells(grid, stones, cell_scores)
     count = list_moves(grid, stones, cell_scores, moves, listed)
-    value = _add_advice(grid, guide, stones, listed, count)
+    value = _add_network_logits(grid, guide, stones, listed, count)
     concede_after = _AT_ONCE if value < target - 0.5 else _AFTER_ONE
     for tried in range(count):
         if tried == concede_after:
@@ -223,7 +234,7 @@ def _guided_search(
 
 @kernel
 def reaches(grid: Grid, table: Array, guide: Guide, board: Array, target: int, nodes: int) -> int:
-    """YES, NO or, if that takes over `nodes` nodes, OPEN."""
+    """Whether the mover can reach `target`: YES, NO, or OPEN if `nodes` nodes are not enough."""
     stones = stones_of(grid, board)
     if stones.own_threats & playable(grid, stones.own | stones.other):
         return YES

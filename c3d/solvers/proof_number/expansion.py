@@ -1,4 +1,8 @@
-"""Growing the graph: a node for each position up to symmetry, with the network's advice."""
+"""Growing the proof graph: creating nodes, and ordering their moves by the network's policy.
+
+Symmetric positions share one node, which holds their canonical form. If there is no network,
+`Potential` stands in for one.
+"""
 
 import threading
 from array import array
@@ -15,9 +19,11 @@ from c3d.solvers.shared_table import OPEN
 from c3d.utils import limits
 from c3d.utils.arrays import Array
 
-_QUICK_NODES = 100  # for the oracle at each new node: about what a call of the network costs
-_NODE_BYTES, _CELL_BYTES = 800, 6  # with its edge, its board and its share of the untried moves
-_LARGEST_GAP = 30.0  # between two logits
+_QUICK_NODES = 100  # the oracle's budget at each new node: about the cost of a network call
+# A node's estimated memory, with its edge, board and untried moves: a fixed part, and a part for
+# each cell.
+_NODE_BYTES, _CELL_BYTES = 800, 6
+_LARGEST_GAP = 30.0  # caps how far a move's logit counts as being below the best
 
 
 def board_of(node: Node) -> Array:
@@ -25,7 +31,10 @@ def board_of(node: Node) -> Array:
 
 
 class ProofGraph:
-    """Threads may grow it at different nodes at once. They hold `changed` to read or link any."""
+    """The nodes of a proof search, by canonical position and target.
+
+    Threads may expand different nodes at once. They hold the lock `changed` to read or add edges.
+    """
 
     def __init__(self, game: Game, network: Evaluator) -> None:
         self._game, self._network, self._group = game, network, game.symmetries.entries
@@ -41,22 +50,23 @@ class ProofGraph:
         return len(self) >= self._most_nodes
 
     def keep_only_answers(self) -> None:
-        """Make room, by forgetting the nodes that are open."""
+        """Free memory by dropping the nodes that have no answer yet."""
         self._nodes = {key: node for key, node in self._nodes.items() if node.answer != OPEN}
         for node in self._nodes.values():
             node.edges = [edge for edge in node.edges if edge.child.answer != OPEN]
             node.untried, node.handicaps, node.open_edges = None, (), []
 
     def symmetry(self, board: Array) -> Array:
-        """For each cell of the board's node, the cell of the board that it stands for."""
+        """For each cell of the board's canonical form, the matching cell of `board`."""
         return np.asarray(self._group[canonical_symmetry(self._group, board)])
 
     def nodes(self, oracle: Oracle, boards: Array, target: int) -> list[Node]:
-        images = [board[self.symmetry(board)] for board in boards]
-        keys = [(image.tobytes(), target) for image in images]
+        """Find or create each board's node. A new one gets a quick answer, or else an estimate."""
+        canonical_boards = [board[self.symmetry(board)] for board in boards]
+        keys = [(canonical.tobytes(), target) for canonical in canonical_boards]
         new = {
-            key: Node(*key, oracle.decide(image, target, _QUICK_NODES))
-            for key, image in zip(keys, images, strict=True)
+            key: Node(*key, oracle.decide(canonical, target, _QUICK_NODES))
+            for key, canonical in zip(keys, canonical_boards, strict=True)
             if key not in self._nodes
         }
         if unanswered := [node for node in new.values() if node.answer == OPEN]:
@@ -85,7 +95,7 @@ class ProofGraph:
         node.untried = cells[order].tolist()
 
     def widen(self, oracle: Oracle, node: Node, count: int) -> None:
-        """Give the likeliest of its untried moves their edges."""
+        """Add edges and children for the node's `count` likeliest untried moves."""
         if not (node.untried and count):
             return
         cells = node.untried[::-1][:count]
@@ -97,12 +107,16 @@ class ProofGraph:
             node.refresh()
 
 
-_SHARPNESS = 4  # logits, for each factor of e between two cells' gains
+_SHARPNESS = 4  # a cell's logit is this times the logarithm of its gain
 _TINY = 1e-9
 
 
 class Potential(Evaluator):
-    """It goes by the lines that each side would complete if coins were tossed for the cells."""
+    """A heuristic evaluator, for proofs without a network.
+
+    Its value comes from the number of lines that each side could expect to complete if every empty
+    cell went to a random player. Its policy prefers the cells that change those numbers most.
+    """
 
     def __init__(self, game: Game) -> None:
         super().__init__(game, game.cells)
@@ -113,6 +127,6 @@ class Potential(Evaluator):
         own, other = (boards > 0) @ lines.T, (boards < 0) @ lines.T
         chances = 2 ** (np.array([own, other]) - self._rules.connect) * [other == 0, own == 0]
         gains = chances.sum(axis=0) @ lines * (boards == 0)
-        # The sides take the best cells in turn, which is worth about half of the best to the mover.
+        # The sides take the best cells in turn, so moving first gains about half of the best cell.
         margins = (chances[0] - chances[1]).sum(axis=1) + gains.max(axis=1) / 2
         return Prediction(_SHARPNESS * np.log(gains + _TINY), margin_value(margins))

@@ -1,10 +1,12 @@
-"""Proving that a side cannot win, by the Maker-Breaker game.
+"""Proving that a side cannot win, by solving the Maker-Breaker version of the game.
 
-There Maker alone can win by a line, and Breaker only blocks. If Breaker holds that game, it holds
-the real one too. The converse is false, so a failure here proves nothing.
+In that version only Maker can win by completing a line, and Breaker only blocks. If Breaker can
+stop Maker there (Breaker *holds*), it can in the real game too. The converse is false, because
+Breaker's own threats can force Maker's moves in the real game. So a failure here proves nothing.
 
-A proof comes with its *zone*: the cells that Breaker's strategy needs. It would hold even if Maker
-were given all the rest, so Maker's moves outside the zone need not be tried (Hsu et al., 2020).
+A proof comes with its relevance *zone*: the cells that Breaker's strategy needs. The strategy would
+work even if Maker had all the other cells, so Maker's moves outside the zone need not be tried (Hsu
+et al., 2020). Potentials are sums of the lines' chances, as in `solvers/endgame.py`.
 """
 
 from typing import NamedTuple
@@ -20,15 +22,15 @@ from c3d.solvers.memory import next_move, prioritised
 from c3d.solvers.shared_table import NO, OPEN, YES, Key, key_of, place_of
 from c3d.utils.arrays import Array
 
-_CERTAIN = 1 << 16  # a chance of 1, in the fixed point that potentials are summed in
-_HOPELESS_POTENTIAL = 3 * _CERTAIN  # Breaker has held no board that we tried with more
-_BREAKER_MOVES = 3  # the likeliest, which are all that is tried
+_CERTAIN = 1 << 16  # chances are fixed-point integers, and this is a chance of 1
+_HOPELESS_POTENTIAL = 3 * _CERTAIN  # in our trials, Breaker never held against a higher potential
+_BREAKER_MOVES = 3  # only this many of Breaker's most promising moves are tried
 _PLIES = BITS + 3
-_FAILED = 0  # in the table, in place of a zone
+_FAILED = 0  # stored in the table instead of a zone, if no defence was found
 
 
 class Stack(NamedTuple):
-    lines: Array  # [ply, lines] those still open to Maker, as masks of their empty cells
+    lines: Array  # [ply, lines] the lines still open to Maker, as masks of their empty cells
     moves: Array  # [ply, BITS]
     scratch: Array  # [cells, or BITS if that is more]
     nodes_left: Array  # [1]
@@ -46,13 +48,13 @@ def new_stack(rules: LineRules) -> Stack:
 
 @inline
 def _chance(line: int) -> int:
-    """Of getting all its cells by tossing coins, rounded up."""
+    """The chance of getting all the line's empty cells by tossing coins, rounded up."""
     return max(_CERTAIN >> min(count_bits(line), 16), 1)
 
 
 @inline
 def _rank_cells(stack: Stack, ply: int, count: int, cells: int) -> int:
-    """List these cells in `stack.moves`, each by its lines' chances; return their number."""
+    """List `cells` in `stack.moves`, with their potentials as priorities. Return their number."""
     potentials, listed = stack.scratch, 0
     potentials[:BITS].fill(0)
     for line in stack.lines[ply, :count]:
@@ -70,7 +72,7 @@ def _rank_cells(stack: Stack, ply: int, count: int, cells: int) -> int:
 
 @inline
 def _key_of_lines(lines: Array) -> Key:
-    """A sum, since their order does not matter."""
+    """Hash a set of lines. The lines' hashes are summed, so that their order does not matter."""
     place = check = 0
     for line in lines:
         of_line = key_of(line)
@@ -90,6 +92,7 @@ def _block(lines: Array, move: int, following: Array) -> int:
 
 @helper
 def _defend(stack: Stack, table: Array, ply: int, count: int) -> Defence:
+    """Whether Breaker holds against the `count` lines of this ply. Maker moves at even plies."""
     is_makers_turn = ply % 2 == 0
     lines, following = stack.lines[ply], stack.lines[ply + 1]
     count, paired = drop_private_pairs(lines, count)
@@ -112,7 +115,8 @@ def _defend(stack: Stack, table: Array, ply: int, count: int) -> Defence:
                 return Defence(holds, zone | move | paired)
         return Defence(NO, 0)
 
-    # The two words of a bucket vouch for each other, in case another thread is writing them.
+    # A bucket holds the zone, and the zone xor the key's check. If another thread has written only
+    # one of the two words so far, the check fails, so no lock is needed.
     key = _key_of_lines(lines[:count])
     bucket = table[place_of(table, key)]
     seal, zone = bucket[0], bucket[1]
@@ -121,7 +125,7 @@ def _defend(stack: Stack, table: Array, ply: int, count: int) -> Defence:
     zone = find_pairing(lines, count, stack.scratch[:BITS])
     if zone != NO_PAIRING:
         return Defence(YES, zone | paired)
-    if 2 * potential < _CERTAIN:  # Erdős and Selfridge (1973)
+    if 2 * potential < _CERTAIN:  # Breaker holds, by Erdős and Selfridge (1973)
         return Defence(YES, live | paired)
     stack.nodes_left[0] -= 1
     if stack.nodes_left[0] < 0:
@@ -151,7 +155,7 @@ def breaker_holds(
     """Whether it is proved that the side whose stones are `maker` cannot complete a line."""
     bits, used, count, potential = stack.scratch, 0, 0, 0
     ply = 0 if maker == 1 else 1
-    for cell in range(len(board)):  # a small board keeps its numbering, for the table's sake
+    for cell in range(len(board)):  # on a small board, fixed bits give more hits in the table
         bits[cell] = 1 << cell if len(board) <= BITS else 0
     for cells in lines.lines:
         is_open = True
@@ -173,20 +177,25 @@ def breaker_holds(
     return _defend(stack, table, ply, count).holds == YES
 
 
-# Pairing strategies (Hales and Jewett, 1963): two cells of each line, and no cell in two pairs.
+# Pairing strategies (Hales and Jewett, 1963): choose a pair of cells in each line, with no cell in
+# two different pairs.
 #
-# Whenever the attacker takes one cell of a pair, the defender takes the other. Lines are bit masks
-# of their empty cells.
+# Whenever Maker takes one cell of a pair, Breaker takes the other, so no line is ever completed.
+# Lines are bit masks of their empty cells.
 
 NO_PAIRING = 0
-_MOST_LINES = 63  # each gets a bit
-# What a pair is worth for each line that holds both its cells, against one that it only narrows.
+_MOST_LINES = 63  # each line gets one bit of an int64
+# The greedy search scores a pair this much for each line that contains both of its cells, and -1
+# for each line that contains only one, since that line is left with fewer cells for its own pair.
 _COVERING = 3
 
 
 @inline
 def drop_private_pairs(lines: Array, count: int) -> tuple[int, int]:
-    """Drop each line that has two cells to itself; return how many remain, and those pairs."""
+    """Drop each line that has two cells on no other line, since those two can be its pair.
+
+    Return how many lines remain, and a mask of the paired cells.
+    """
     paired = 0
     while True:
         used = shared = kept = 0
@@ -231,7 +240,7 @@ def find_pairing(lines: Array, count: int, lines_at: Array) -> int:
                 free, fewest = cells, count_bits(cells)
         if fewest < 2:
             return NO_PAIRING
-        best_worth, best_pair, best_covered = -2 * _MOST_LINES, 0, 0
+        best_score, best_pair, best_covered = -2 * _MOST_LINES, 0, 0
         while free:
             first = trailing_zeros(free)
             free &= free - 1
@@ -241,8 +250,8 @@ def find_pairing(lines: Array, count: int, lines_at: Array) -> int:
                 partners &= partners - 1
                 covered = lines_at[first] & lines_at[second] & uncovered
                 narrowed = (lines_at[first] ^ lines_at[second]) & uncovered
-                worth = _COVERING * count_bits(covered) - count_bits(narrowed)
-                if worth > best_worth:
-                    best_worth, best_pair, best_covered = worth, 1 << first | 1 << second, covered
+                score = _COVERING * count_bits(covered) - count_bits(narrowed)
+                if score > best_score:
+                    best_score, best_pair, best_covered = score, 1 << first | 1 << second, covered
         paired, uncovered = paired | best_pair, uncovered & ~best_covered
     return paired

@@ -1,7 +1,9 @@
-"""The solvers below the proof-number search: one for each kind of game, and one for each thread.
+"""Oracles: the fast solvers that the proof-number search asks about its leaves.
 
-Each answers whether the side to move can force a result of at least a target, or leaves it OPEN.
-Their budgets are all in nodes of the search under gravity, which are the cheapest.
+An oracle answers whether the side to move can force a result of at least a target, or returns OPEN
+if it cannot tell within its budget. There is a class for each kind of game, and each thread has its
+own instance. All budgets are in nodes of the gravity solver, which are the cheapest, and the other
+solvers divide them by their own cost for a node.
 """
 
 import functools
@@ -22,21 +24,22 @@ from c3d.solvers.solver import Solver
 from c3d.solvers.vct import NO_MOVE, drop_losing_moves, vcf_move
 from c3d.utils.arrays import Array
 
-NODES_PER_SECOND = 3_000_000  # about; it only serves to keep a deadline
+NODES_PER_SECOND = 3_000_000  # a rough figure, used only to turn a time into a budget of nodes
 _ENDGAME_NODE_COST, _BREAKER_NODE_COST = 5, 50
-# Most runs of threats are found in few nodes or not at all. These are the most for a position,
-# and for each of the replies to a three.
+# A VCF is usually found in few nodes or not at all. These are the budgets for finding one in a
+# position, and after each reply that `drop_losing_moves` tests.
 _VCF_NODES, _REPLY_NODES = 2000, 300
-_VCF_TABLE_NODES, _ENDGAME_TABLE_NODES = 2**12, 2**20  # size each thread's own table
+_VCF_TABLE_NODES, _ENDGAME_TABLE_NODES = 2**12, 2**20  # set the size of each thread's table
 
 
 class Oracle(ABC):
-    # How the proof-number search is to go about this game. With these values it keeps to a move
-    # until that fails, as suits a solver that can finish the job. `growth` is how many times
-    # larger a proof gets with each empty cell, and `trust` the weight of the network's policy.
+    # These two tune the proof-number search for this kind of game. `growth` is how many times
+    # larger a proof gets with each empty cell, and `trust` is the weight of the network's policy.
+    # With these values the search stays with one move until it fails, which suits an oracle that
+    # can solve any position that is deep enough.
     growth, trust = 1.7, 0.5
-    # Whether it asks the network itself. It then does better than the graph could, so every thread
-    # keeps at the same leaf until that is answered.
+    # Whether the oracle calls the network itself. Such an oracle does better than the graph could,
+    # so its leaf is never expanded, and all threads work on that leaf until it is answered.
     is_guided = False
 
     def __init__(self, rules: LineRules, table_nodes: int) -> None:
@@ -45,25 +48,25 @@ class Oracle(ABC):
 
     @property
     def nodes(self) -> int:
-        """Those that it has searched so far. Only a guided oracle has to count them."""
+        """How many nodes it has searched so far. Only a guided oracle has to count them."""
         return 0
 
     def decide(self, board: Array, target: int, nodes: int) -> int:
-        """YES, NO or OPEN, for a board where no game has been won by a first line."""
+        """YES, NO or OPEN. In a first-line game, neither side may have completed a line yet."""
         if np.count_nonzero(board) == len(board):
             return YES if margin(self._rules, board) >= target else NO
         return self._search(board, target, nodes)
 
     @abstractmethod
     def _search(self, board: Array, target: int, nodes: int) -> int:
-        """`decide`, where there is an empty cell."""
+        """The same as `decide`, for a board that has an empty cell."""
 
     def vcf_move(self, board: Array, nodes: int = _VCF_NODES) -> int | None:
-        """The first move of a win by a run of threats, if it finds one."""
+        """The first move of a VCF (see `threat_space.py`), or None if it finds none."""
         return None
 
     def moves(self, board: Array) -> Array:
-        """`[cells]` those that a proof has to consider, where there is no win at once."""
+        """`[cells]` a mask of the moves that a proof must consider, given no immediate win."""
         moves = legal_cells(self._rules, board)
         drop_symmetric_moves(self._group, board, moves)
         return moves
@@ -82,9 +85,10 @@ class PointsOracle(Oracle):
 
 
 class ThreatOracle(Oracle):
-    """Wins by runs of threats, and draws by the Maker-Breaker game."""
+    """Proves a win by finding a VCF, and that a side cannot win by the Maker-Breaker game."""
 
-    # Here the graph is the whole proof, and looking wide finds the moves that keep it small.
+    # This oracle solves few positions, so most of the proof is in the graph. A wider search then
+    # finds the moves that keep the proof small.
     growth, trust = 1.0, 0.1
 
     def __init__(self, rules: LineRules, table: Array) -> None:
@@ -99,7 +103,7 @@ class ThreatOracle(Oracle):
     def _search(self, board: Array, target: int, nodes: int) -> int:
         if self.vcf_move(board, min(nodes, _VCF_NODES)) is not None:
             return YES
-        if self._rules.gravity:  # Breaker could not play where it needs to
+        if self._rules.gravity:  # Maker-Breaker assumes that every empty cell is playable
             return OPEN
         maker, if_held = (1, NO) if target > 0 else (-1, YES)
         scratch = line_table(self._rules), self._stack, self._table
@@ -113,7 +117,7 @@ class ThreatOracle(Oracle):
 
 
 class GravityOracle(ThreatOracle):
-    """A whole search on bitboards, which answers anything given the nodes."""
+    """A complete search on bitboards, which can answer any position if it has enough nodes."""
 
     growth, trust = Oracle.growth, Oracle.trust
 
@@ -151,28 +155,30 @@ def new_oracles(
 
 # The mirror strategy of a points game: answer each move in the cell that a symmetry swaps it with.
 #
-# Each line that the mover completes then has an image that the follower does, so the mover cannot
-# end ahead. If the answering cell is the follower's already, any move will do: no stone hurts.
+# For each line that the mover completes, the follower then completes the mirrored line, so the
+# mover cannot end ahead. If the follower already holds the answering cell, it can play anywhere,
+# since an extra stone never hurts.
 
 
 @functools.cache
 def _mirrors(rules: LineRules) -> Array:
     """`[mirrors, cells]` the symmetries that swap cells in pairs.
 
-    One may leave a cell in its place, if each line through that holds both cells of some pair.
+    A symmetry may also leave a cell fixed, provided that every line through that cell contains both
+    cells of some pair. The mover can then never complete such a line.
     """
     cells, lines, found = np.arange(rules.cells), line_table(rules).lines, []
     for symmetry in line_symmetries(rules):
         if (symmetry[symmetry] == cells).all():
             at_risk = lines[(symmetry[lines] == lines).any(axis=1)]
-            images = np.where(symmetry[at_risk] == at_risk, -1, symmetry[at_risk])
-            if (images[:, :, None] == at_risk[:, None]).any(axis=(1, 2)).all():
+            mirrored = np.where(symmetry[at_risk] == at_risk, -1, symmetry[at_risk])
+            if (mirrored[:, :, None] == at_risk[:, None]).any(axis=(1, 2)).all():
                 found.append(symmetry)
     return np.array(found, np.intp).reshape(-1, rules.cells)
 
 
 def can_be_mirrored(rules: LineRules, board: Array) -> bool:
-    """Whether the other side can hold the side to move to a draw in this way."""
+    """Whether the mirror strategy lets the opponent hold the side to move to a draw at best."""
     stones = np.flatnonzero(board == 1)
     partners = _mirrors(rules)[:, stones]
     return bool(((board[partners] == -1) | (partners == stones)).all(axis=1).any())

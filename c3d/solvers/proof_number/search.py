@@ -1,4 +1,8 @@
-"""Running the proof-number search on every core, for as long as it is given."""
+"""The main loop of the proof-number search, which runs on every core until its time is up.
+
+Each thread repeats one *job*: find the most proving leaf, give its oracle a short time to answer
+it, expand the leaf if that fails, and update the nodes on the path back to the root.
+"""
 
 import math
 import threading
@@ -16,29 +20,30 @@ from c3d.solvers.shared_table import NO, OPEN, YES, new_table
 from c3d.utils import limits, stopping, threads
 from c3d.utils.arrays import Array
 
-_TABLE_BYTES_PER_SECOND, _LEAST_TABLE_BYTES = 2**24, 2**20  # of each thread's work
-# The oracle gets these seconds for a leaf before that is expanded, and as many again for each so
-# many nodes in the graph, which therefore grows ever more slowly.
+_TABLE_BYTES_PER_SECOND, _LEAST_TABLE_BYTES = 2**24, 2**20  # the rate is for each thread
+# The oracle gets _LEAF_SECONDS to answer a leaf before the leaf is expanded, and as much again for
+# every _NODES_TO_DOUBLE_IT nodes in the graph. So the larger the graph, the more slowly it grows.
 _LEAF_SECONDS, _NODES_TO_DOUBLE_IT, _MOST_LEAF_SECONDS = 0.05, 5000, 0.5
 _IDLE_SECONDS = 0.002
 
-Watch = Callable[[Node], object] | None  # is shown the root from time to time
+Watch = Callable[[Node], object] | None  # called regularly with the root, to report progress
 
 
 class ProofSearch:
     """Proves results of one game. It keeps all that it finds, for later calls and other positions.
 
-    Boards hold 1 for the side to move, and must be unfinished. The network only orders the work:
-    no answer rests on it. `seconds` is about how long it will be used for, and sizes its table.
+    Boards hold 1 for the side to move, and must be unfinished. The network only orders the work, so
+    a bad network cannot make an answer wrong. `seconds` is roughly how long the search will be used
+    for, and sets the size of its table.
     """
 
     def __init__(self, game: Game, network: Evaluator | None, cores: int, seconds: float) -> None:
-        advice = network.for_search if network else Potential(game)
+        evaluator = network.for_search if network else Potential(game)
         size = max(int(seconds * cores * _TABLE_BYTES_PER_SECOND), _LEAST_TABLE_BYTES)
         table = new_table(min(size, limits.PROOF_TABLE_BYTES))
         self.rules = game.require_lines()
-        self.game, self.graph = game, ProofGraph(game, advice)
-        self._oracles = new_oracles(self.rules, table, advice, cores)
+        self.game, self.graph = game, ProofGraph(game, evaluator)
+        self._oracles = new_oracles(self.rules, table, evaluator, cores)
         self.oracle = self._oracles[0]  # for the caller, between searches
         self._pool, self._jobs = threads.pool(cores), 0
         self.graph.list_moves(self.oracle, self.node(game.start(), 0))  # compiles the kernels
@@ -50,7 +55,7 @@ class ProofSearch:
     def result(
         self, board: Array, guess: float, deadline: float, watch: Watch = None
     ) -> int | None:
-        """The exact result, by asking about one target after another, outward from the guess."""
+        """The exact result, or None if it is not proved. It tests targets outward from `guess`."""
         high = len(line_table(self.rules).lines) if self.game.counts_points else 1
         low = -high
         while low < high:
@@ -64,7 +69,10 @@ class ProofSearch:
     def answer(
         self, root: Node, deadline: float, jobs: float = math.inf, watch: Watch = None
     ) -> int:
-        """It leaves the root OPEN at the deadline, after so many jobs, or if the graph is full."""
+        """Search until the root is answered, and return its answer.
+
+        The answer is OPEN if the deadline passes, `jobs` jobs are done or the graph fills up first.
+        """
         stop, last_job = threading.Event(), self._jobs + jobs
 
         def work(oracle: Oracle) -> None:
@@ -90,7 +98,11 @@ class ProofSearch:
         return root.answer
 
     def progress(self, root: Node) -> str:
-        """In words. In the graph it counts the moves at the first node where all must fail."""
+        """A line of text about the progress so far.
+
+        With an unguided oracle it counts the refuted moves at the first node where every move must
+        be refuted: the root or, if the root is likely a YES, its best child.
+        """
         if self.oracle.is_guided:
             return f"Proving: {sum(oracle.nodes for oracle in self._oracles):,} positions"
         node = next((x.child for x in root.open_edges if root.is_likely), root)
@@ -99,15 +111,16 @@ class ProofSearch:
         return f"Proving: {refuted} of {moves} defences beaten, {len(self.graph):,} positions"
 
     def explained(self, node: Node, deadline: float) -> bool:
-        """Give the node the edges that prove its answer, if so far only an oracle vouches for it.
+        """Make sure that the node has edges that prove its answer. Return whether that succeeded.
 
-        Its side to move must have no win at once. Return whether there was the time.
+        A node that an oracle has answered has no edges, so the graph does not know which move
+        proves it. The side to move must have no immediate win.
         """
         if node.answer != OPEN and node.plies:
             return True
         if node.untried is None:
             self.graph.list_moves(self.oracle, node)
-            # The oracle's table knows which move it was, and a glance at each finds that.
+            # The oracle's table still has the children's answers, so quick queries find the move.
             self.graph.widen(self.oracle, node, self.game.cells)
         known = node.answer
         try:
@@ -115,11 +128,14 @@ class ProofSearch:
             node.refresh()
             return self.answer(node, deadline) != OPEN
         finally:
-            if node.answer == OPEN:  # its parents' answers may rest on what was known
+            if node.answer == OPEN:  # restore the answer, since its parents may depend on it
                 node.answer = known
 
     def keeping_move(self, board: Array, result: int, deadline: float) -> int | None:
-        """A move that is proved to keep this result, which must be better than a certain loss."""
+        """A move that is proved to achieve `result`, or None if none is proved in time.
+
+        `result` must be better than the worst possible result.
+        """
         if (cell := self.oracle.vcf_move(board)) is not None:
             return cell
         if not self.explained(node := self.node(board, result), deadline):
@@ -129,7 +145,10 @@ class ProofSearch:
         return int(self.graph.symmetry(board)[quickest.cell])
 
     def plies_to_refute(self, board: Array, deadline: float) -> dict[int, int]:
-        """In a lost first-line game: the height of each move's refutation, unless that is a run."""
+        """For a lost position of a first-line game: the height of the proof that refutes each move.
+
+        Moves that lose to a VCF are left out.
+        """
         self.explained(node := self.node(board, 0), deadline)
         cells = self.graph.symmetry(board).tolist()
         return {cells[edge.cell]: edge.child.plies for edge in node.edges}

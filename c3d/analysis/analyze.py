@@ -1,4 +1,10 @@
-"""A position's value and leading moves: proved if that can be done in time, and else estimated."""
+"""Analysing a position: its value and its best moves, proved if time allows and else estimated.
+
+A short alpha-beta search comes first. If that proves nothing, two searches alternate in rounds that
+double in length: the tree search (MCTS) estimates the moves, and the proof-number search tries to
+prove the result. Where a game lacks one of the two, alpha-beta takes its place. The last of the
+time is used to extend each leading move into a line of best play.
+"""
 
 import math
 import time
@@ -37,22 +43,25 @@ from c3d.solvers.running import Analysis
 from c3d.solvers.utility import POINT, result_of, utility_value
 from c3d.utils import arguments, limits, machine
 
-_LINES_SHARE = 0.05  # of the time, kept for the lines
-_QUICK_SHARE, _MOST_QUICK_MS = 0.1, 50  # for a quick proof, which spares loading the network
+_LINES_SHARE = 0.05  # the share of the time that is kept for finding the lines of best play
+# The time for the first alpha-beta search. If that finds a proof, no network has to be loaded.
+_QUICK_SHARE, _MOST_QUICK_MS = 0.1, 50
 # Estimating and proving then take turns. Each round is twice as long as the last.
 _FIRST_ROUND_SECONDS = 0.25
-_HOPEFUL_SHARE, _HOPELESS_SHARE = 0.96, 0.25  # of a round, for proving
-# A proof is worth most of the time with up to so many empty cells, or an estimate this far from
-# level. In a points game, each doubling of the time from a second is worth one more empty cell.
+# The share of a round that goes to proving, when a proof looks likely and when it does not.
+_HOPEFUL_SHARE, _HOPELESS_SHARE = 0.96, 0.25
+# A proof looks likely in a first-line game if at most _FIRST_LINE_REACH cells are empty, or if the
+# estimate is more than _CLEAR_LEAD from 0. In a points game the limit is _POINTS_REACH empty cells
+# for one second of search, and one more cell for each doubling of the time.
 _FIRST_LINE_REACH, _POINTS_REACH, _CLEAR_LEAD = 64, 34, 0.4
-_SHOW_SECONDS = 0.25  # between two views of a search under way
+_SHOW_SECONDS = 0.25  # the time between two updates of the display
 
 Report = dict[str, Any]
-Show = Callable[[list[Entry], str], object]  # the leading moves, and how far the proof has come
+Show = Callable[[list[Entry], str], object]  # takes the leading moves and the proof's progress
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C has ended an analysis, which had got this far."""
+    """Ctrl-C has ended an analysis. `report` holds what it had found so far."""
 
     def __init__(self, report: Report) -> None:
         self.report = report
@@ -63,8 +72,8 @@ class _Findings:
     """What the searches of one position have found so far."""
 
     alpha_beta: Analysis
-    searched: list[Entry] = field(default_factory=list)  # by the tree search
-    result: int | None = None  # if that or the proof-number search has proved it
+    searched: list[Entry] = field(default_factory=list)  # the tree search's leading moves
+    result: int | None = None  # set once the tree search or the proof-number search has proved it
     proof: str = ""
     shown_at: float = field(default_factory=time.perf_counter)
 
@@ -89,7 +98,11 @@ def analyze(
 def game_to_analyse(
     position: str, game: Game | str | None, agent: AgentOrSpec | None
 ) -> Game | str | None:
-    """A notation is only a hint, so an agent's own game comes before it."""
+    """Choose the game: `game`, else one that the position names, else the agent's own.
+
+    The position's notation is only a hint, so it decides only if the agent implies no other game
+    than the default.
+    """
     if game is not None:
         return game
     named, own = split_game(position)[0], common_game([agent] if agent else [], None)
@@ -97,7 +110,7 @@ def game_to_analyse(
 
 
 class Analyst:
-    """Analyses one position after another, and keeps its tables and its tree between them."""
+    """Analyses one position after another, reusing its transposition tables and its search tree."""
 
     def __init__(
         self, game: Game | str | None, ms: float, agent: AgentOrSpec | None, seed: int | None
@@ -121,11 +134,11 @@ class Analyst:
         if self._given is not None and not isinstance(self._given, Agent):
             given = AgentSpec.parse(arguments.path("an agent", self._given)).options
             options |= {key: given[key] for key in ("threads", "c_scale") if key in given}
-        noise = 0 if self._network else 1  # that of rollouts is their seed
+        noise = 0 if self._network else 1  # rollouts use the noise as their random seed
         return MCTSAgent(network, ms=self._ms, noise=noise, **options) if network else None
 
     def report(self, state: GameState, show: Show | None = None) -> Report:
-        """`show` is called from time to time, while it searches."""
+        """Analyse one position. `show` is called with the progress from time to time."""
         if state.done:
             result = int(result_of(self.game, state.turn * state.margin * POINT))
             ended: Report = {"value": result, "exact": True, "best": [], "line": [], "moves": []}
@@ -133,13 +146,13 @@ class Analyst:
         quick_ms = min(_QUICK_SHARE * self._ms, _MOST_QUICK_MS)
         found = _Findings(self.proofs.solver.analyze(state.view, quick_ms))
         if not found.is_proved:
-            _ = self._player, self.proofs.search  # loaded and compiled off the clock
+            _ = self._player, self.proofs.search  # load and compile them before the clock starts
         deadline = time.perf_counter() + (self._ms - quick_ms) / 1000
         try:
             self._deepen(state, found, deadline - _LINES_SHARE * self._ms / 1000, show)
-            return self._written_up(state, found, deadline)
+            return self._build_report(state, found, deadline)
         except KeyboardInterrupt:
-            raise Interrupted(self._written_up(state, found, time.perf_counter())) from None
+            raise Interrupted(self._build_report(state, found, time.perf_counter())) from None
 
     def _deepen(self, state: GameState, found: _Findings, end: float, show: Show | None) -> None:
         def update() -> None:
@@ -159,7 +172,7 @@ class Analyst:
             seconds *= 2
 
     def _guess(self, found: _Findings) -> float:
-        """The likely result."""
+        """The best estimate so far of the position's result."""
         if found.searched:
             return float(found.searched[0]["value"])
         utility = found.alpha_beta.utility
@@ -215,7 +228,7 @@ class Analyst:
         again = self.proofs.solver.analyze(state.view, ms)
         found.alpha_beta = max(again, found.alpha_beta, key=lambda x: (x.exact, x.depth))
 
-    def _written_up(self, state: GameState, found: _Findings, deadline: float) -> Report:
+    def _build_report(self, state: GameState, found: _Findings, deadline: float) -> Report:
         proofs, alpha_beta, moves = self.proofs, found.alpha_beta, []
         if alpha_beta.exact:
             moves = solved_moves(proofs, state, alpha_beta, deadline)

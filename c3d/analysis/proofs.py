@@ -1,7 +1,8 @@
-"""Proving a position's result, and then its best moves and its whole line.
+"""Proving a position's result, and then finding its best moves and a line of best play.
 
-Alpha-beta goes first, since it also knows how soon a game is won. What is beyond it goes to the
-proof-number search, which knows only who wins.
+Alpha-beta is tried first, since it also finds how soon a game is won. Positions that are too hard
+for it go to the proof-number search, which finds only the result. The second half of the file turns
+the output of each kind of search into the list of moves that an analysis reports.
 """
 
 import functools
@@ -33,10 +34,12 @@ from c3d.utils import machine
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
 
-_ALPHA_BETA_SHARE = 0.1  # of the time for a quick proof
-_STEP_MS = 2  # for alpha-beta at each move of a line that only the other search has proved
-_LATER_PART_SECONDS = 60  # far more than it takes, since the proof is in the solver's table
-_STEP_SHARE = 0.25  # of the time left, at each move of a line that it has proved itself
+_ALPHA_BETA_SHARE = 0.1  # alpha-beta's share of the time in `Proofs.quickly`
+_STEP_MS = 2  # alpha-beta's time for each move of a line, if another search proved the result
+# The time limit for each later part of a proved move. It takes far less, since the proof is already
+# in the solver's table.
+_LATER_PART_SECONDS = 60
+_STEP_SHARE = 0.25  # alpha-beta's share of the time left for each move, if it proved the result
 
 
 class Proved(NamedTuple):
@@ -45,7 +48,10 @@ class Proved(NamedTuple):
 
 
 class Proofs:
-    """`network` is called only once the proof-number search is needed."""
+    """Finds exact results and best moves, by alpha-beta and the proof-number search.
+
+    `network` is a function, so that no network is loaded until the proof-number search needs one.
+    """
 
     def __init__(self, game: Game, network: Callable[[], Evaluator | None], seconds: float) -> None:
         self.game, self.solver = game, new_solver(game)
@@ -59,14 +65,14 @@ class Proofs:
         return ProofSearch(self.game, self._network(), machine.core_count(), self._seconds)
 
     def is_lost(self, result: int) -> bool:
-        """Whether it is the worst there is, so that every move keeps it."""
+        """Whether this is the worst possible result, so that every move leads to it."""
         return result < 0 and not self.game.counts_points
 
     def result_in(self, found: Analysis) -> int:
         return int(result_of(self.game, found.utility))
 
     def best_in(self, board: Array, found: Analysis) -> list[int]:
-        """The moves that alpha-beta ranks highest, with the one to play first."""
+        """The actions that alpha-beta ranks highest, starting with the one to play."""
         is_best = found.utilities == found.utility
         if found.exact and self.is_lost(self.result_in(found)):
             blocking = np.where(is_best, resistance(self.game, board), -1)
@@ -75,6 +81,7 @@ class Proofs:
         return sorted(np.flatnonzero(is_best).tolist(), key=lambda cell: not is_preferred[cell])
 
     def quickly(self, state: GameState, ms: float) -> Proved | None:
+        """The exact result and a best move, or None if they cannot be proved within `ms`."""
         board, share = state.view, _ALPHA_BETA_SHARE if self._has_oracle else 1
         if (found := self.solver.analyze(board, share * ms)).exact:
             result = self.result_in(found)
@@ -91,14 +98,14 @@ class Proofs:
     def best_moves(
         self, state: GameState, result: int, deadline: float, is_shallow: bool = False
     ) -> list[int]:
-        """Some that keep a result that is known, or none if time runs out.
+        """One or more actions that keep the position's known result, or none if time runs out.
 
-        If the game is lost, they are those that hold out longest. `is_shallow` says that
-        alpha-beta has proved an earlier position of the line, and so can prove this one.
+        If the game is lost, they are the actions that delay the loss longest. `is_shallow` says
+        that alpha-beta has proved an earlier position of the line, and so can prove this one too.
         """
         board, ms_left = state.view, 1000 * (deadline - time.perf_counter())
         share = _STEP_SHARE * is_shallow
-        if not self._has_oracle:  # alpha-beta is all there is, and a lost side needs no proof
+        if not self._has_oracle:  # alpha-beta gets all the time, unless every move loses anyway
             share = _STEP_SHARE if self.is_lost(result) else 1
         found = self.solver.analyze(board, max(share * ms_left, _STEP_MS))
         if found.exact:
@@ -115,7 +122,11 @@ class Proofs:
         return [] if cell is None else [cell]
 
     def best_whole_moves(self, state: GameState, found: Analysis) -> list[Move]:
-        """A move for each action that alpha-beta ranks highest, as far as it knows their rest."""
+        """A whole move for each action that alpha-beta ranks highest.
+
+        If moves have several parts, only a proof can supply the later ones. So the list is then
+        empty unless `found` is exact.
+        """
         actions = sorted(self.best_in(state.view, found))
         if self.game.layout.parts == 1:
             return list(actions)
@@ -123,7 +134,7 @@ class Proofs:
         return [state.whole_moves(self.whole_move(state, x, result))[0] for x in proved]
 
     def whole_move(self, state: GameState, action: int, result: int) -> list[int]:
-        """The actions of a move that begins with this one, and keeps its proved result."""
+        """The actions of a whole move that begins with `action` and keeps the proved result."""
         actions = [action]
         while (state := state.take(actions[-1])).is_mid_move:
             deadline = time.perf_counter() + _LATER_PART_SECONDS
@@ -135,9 +146,10 @@ class Proofs:
     def line(
         self, state: GameState, cell: int, result: int, deadline: float, is_shallow: bool
     ) -> list[int]:
-        """A move that begins with this action and has this result, and then best play.
+        """A line of best play, as a list of actions, that begins with the action `cell`.
 
-        It is a list of actions, which goes to the end of the game or as far as the deadline allows.
+        `result` is that action's proved result. The line goes to the end of the game, or as far as
+        the deadline allows.
         """
         line, result_for_x = self.whole_move(state, cell, result), result * state.turn
         state = functools.reduce(GameState.take, line[:-1], state)
@@ -153,13 +165,13 @@ class Proofs:
         return line
 
 
-# The leading moves of an analysis, each with its value and its line.
+# -- The leading moves of an analysis, each with its value and its line
 #
-# A value is a result, as the position's is: 1, 0 or -1, or in a points game the margin in lines.
+# Here a value is in the units of a result: from -1 to 1, or in a points game the margin in lines.
 
 Entry = dict[str, Any]
 SHOWN_MOVES = 5
-# For trying to solve every move, since a proof of the position says little of its worse ones.
+# The budget for solving every move, since a position's proof says little about its worse moves.
 _NODES_PER_MS, _MOST_NODES = 20, 100_000
 
 
@@ -169,7 +181,7 @@ def _entry(state: GameState, actions: list[int], value: float, exact: bool) -> E
 
 
 def searched_moves(state: GameState, variations: list[Variation]) -> list[Entry]:
-    """As the tree search has them."""
+    """The leading moves according to the tree search."""
     game = state.game
 
     def result(x: Variation) -> float:
@@ -180,7 +192,10 @@ def searched_moves(state: GameState, variations: list[Variation]) -> list[Entry]
 
 
 def solved_moves(proofs: Proofs, state: GameState, found: Analysis, deadline: float) -> list[Entry]:
-    """Of a position that alpha-beta has proved: the best, and the next best if they are quick."""
+    """The leading moves of a position that alpha-beta has proved.
+
+    The best moves come first. The next best follow, if they can be solved quickly.
+    """
     best = proofs.best_in(state.view, found)
     utilities = np.where(found.utilities == found.utility, found.utility, UNKNOWN)
 
@@ -202,7 +217,11 @@ def solved_moves(proofs: Proofs, state: GameState, found: Analysis, deadline: fl
 def proved_moves(
     proofs: Proofs, state: GameState, result: int, searched: list[Entry], deadline: float
 ) -> list[Entry]:
-    """Of a position that a deeper search has proved: a best move, and the tree search's others."""
+    """The leading moves of a position that the tree search or the proof-number search has proved.
+
+    A proved best move comes first, and then the tree search's other moves. The list is empty if no
+    best move is found before the deadline.
+    """
     is_lost = proofs.is_lost(result)
     known = [x["move"] for x in searched if x["exact"] and x["value"] == result and not is_lost]
     if not (best := known or proofs.best_moves(state, result, deadline)):
@@ -222,12 +241,12 @@ def proved_moves(
 def estimated_moves(
     proofs: Proofs, state: GameState, found: Analysis, deadline: float
 ) -> list[Entry]:
-    """The best of an alpha-beta search that proved nothing, with lines as deep as it went."""
+    """The best moves of an alpha-beta search that proved nothing, with lines to its depth."""
     game, entries = proofs.game, []
     estimate = found.utility / POINT if game.counts_points else utility_value(found.utility)
     for cell in [x for x in proofs.best_in(state.view, found) if state.legal[x]][:SHOWN_MOVES]:
         line, now = [cell], state.take(cell)
-        while now.is_mid_move:  # with no estimates to go by, any legal rest will do
+        while now.is_mid_move:  # the later parts have no estimates, so any legal ones will do
             line.append(int(now.legal.argmax()))
             now = now.take(line[-1])
         while game.line_rules and len(line) < found.depth and not now.done:
@@ -241,7 +260,7 @@ def estimated_moves(
 
 
 def as_json(item: Any) -> Any:
-    """With each move of several parts as a list, which is how JSON has it."""
+    """Convert every tuple, such as a move of several parts, to a list, as JSON would."""
     if isinstance(item, dict):
         return {key: as_json(value) for key, value in item.items()}
     return list(map(as_json, item)) if isinstance(item, list | tuple) else item

@@ -1,4 +1,10 @@
-"""Reviewing a game: what each move lost, by proof where one is quick, and else by an agent."""
+"""Reviewing a game: how much value each move lost, compared with the best move.
+
+Each position is evaluated by a proof if one can be found quickly, and otherwise by an agent's
+estimate. A move's loss is the value that the best move would have kept, minus the value after the
+move that was played. The second half of the file picks out the move that decided the game, and puts
+each mistake into words.
+"""
 
 import itertools
 import os
@@ -21,11 +27,12 @@ from c3d.games.state import GameState
 from c3d.utils import arguments, progress
 from c3d.utils.errors import C3DError
 
-_PASSES = 3  # over the positions: for proofs, for estimates, and for the better moves
-MARKED_LOSS = 0.25  # an estimate's smaller losses are mostly its own error
-# A points game can be proved only from some move on, so its proofs get longer, until some fail.
+_PASSES = 3  # passes over the positions: for proofs, for estimates, and for the better moves
+MARKED_LOSS = 0.25  # smaller estimated losses are mostly noise, so they are not marked
+# Unless the first line wins, only the endgame can be proved. So each position gets more time, and
+# the proofs stop after this many failures, working back from the end.
 _ENDGAME_MS, _ENDGAME_FAILURES = 1000, 2
-_FIRST_LINE_MS, _FIRST_LINE_GAME_MS = 300, 6000  # for one position, and for all
+_FIRST_LINE_MS, _FIRST_LINE_GAME_MS = 300, 6000  # for one position, and for the whole game
 
 
 class _Evaluation(NamedTuple):
@@ -62,18 +69,19 @@ def review_record(
             show()
             on_progress(next(done) / steps)
 
-        evaluations = _filled_in(
+        evaluations = _with_estimates(
             _proofs(record, reviewer, advance), record.states, agent, rng, advance
         )
-        # Where the better move's value is a guess, it is guessed in the same way as the played
-        # move's: from the position after it. Searches that end on different turns disagree.
+        # If the better move's value is an estimate, estimate it from the position after that move,
+        # as is done for the played move. Searches that end on different sides' turns disagree, so
+        # values from before and after a move cannot be compared fairly.
         doubtful = [
             ply
             for ply, (evaluation, move) in enumerate(zip(evaluations, record.moves, strict=False))
             if not evaluation.exact and evaluation.move != move.move
         ]
         others = [before[ply].after(evaluations[ply].move or 0) for ply in doubtful]
-        replies = _filled_in([_result(state) for state in others], others, agent, rng, advance)
+        replies = _with_estimates([_result(state) for state in others], others, agent, rng, advance)
     alternatives = {
         ply: _for_mover(reply, before[ply], after).value
         for ply, after, reply in zip(doubtful, others, replies, strict=True)
@@ -87,7 +95,7 @@ def review_record(
 
 
 def _for_mover(evaluation: _Evaluation, before: GameState, after: GameState) -> _Evaluation:
-    """An opinion of the position after a move, with its value for the side that made the move."""
+    """Convert the evaluation of the position after a move to the view of the side that moved."""
     return evaluation._replace(value=before.turn * after.turn * evaluation.value + 0.0)
 
 
@@ -117,7 +125,10 @@ def _result(state: GameState) -> _Evaluation | None:
 def _proofs(
     record: GameRecord, reviewer: AgentOrSpec | None, advance: Callable[[], None]
 ) -> list[_Evaluation | None]:
-    """From the end backwards, so that each proof finds the later ones in the tables."""
+    """The exact evaluation of each position of the game, or None where none was proved.
+
+    It works from the end backwards, so that each proof reuses the later ones from the tables.
+    """
     game, failures = record.now.game, 0
     evaluations = [_result(state) for state in record.states]
     ms = min(_FIRST_LINE_MS, _FIRST_LINE_GAME_MS / len(evaluations))
@@ -136,14 +147,14 @@ def _proofs(
     return evaluations
 
 
-def _filled_in(
+def _with_estimates(
     known: Sequence[_Evaluation | None],
     states: Sequence[GameState],
     agent: Agent,
     rng: np.random.Generator,
     advance: Callable[[], None],
 ) -> list[_Evaluation]:
-    """The agent's opinion of each state for which none is known."""
+    """The known evaluations, with the agent's estimate in place of each None."""
 
     def guess(state: GameState) -> _Evaluation:
         labels, move = label_and_move(agent, state, rng)
@@ -160,8 +171,10 @@ def _filled_in(
     return evaluations
 
 
+# -- Explaining the verdicts on the moves
+
 Verdict = dict[str, Any]
-_LOST_CHANCES = 0.35  # below these, an estimate calls a game lost
+_LOST_CHANCES = 0.35  # a game counts as lost once the estimated chances fall below this
 
 
 def chances(game: Game, value: float) -> float:
@@ -178,7 +191,7 @@ def _result_in_words(game: Game, value: float) -> str:
 
 
 def leading_move_in_words(game: Game, move: dict[str, Any]) -> str:
-    """For an entry of an analysis, whose value in a points game is a margin."""
+    """Describe the value of a move from an analysis. In a points game that value is a margin."""
     value = margin_value(move["value"]) if game.counts_points else move["value"]
     return (
         _result_in_words(game, value) if move["exact"] else f"chances of {chances(game, value):.0%}"
@@ -200,9 +213,13 @@ def _remark(game: Game, verdict: Verdict, before: float) -> str:
 
 
 def interpreted(record: GameRecord, verdicts: list[Verdict], values: list[float]) -> list[Verdict]:
-    """With `deciding`, `worst` and `remark`. `values` are the mover's, before each move."""
+    """Add the keys `deciding`, `worst` and `remark` to each verdict.
+
+    `values` holds the value for the mover before each move.
+    """
     game, winner = record.now.game, np.sign(record.now.value)
-    # What each move gave up: against a better one or, if none was found, against what was expected.
+    # The value that each move is compared with: that of the better move or, if none was found, the
+    # position's value before the move.
     befores = [
         x["value"] + x["loss"] if x["loss"] else v for x, v in zip(verdicts, values, strict=True)
     ]
@@ -220,7 +237,8 @@ def interpreted(record: GameRecord, verdicts: list[Verdict], values: list[float]
             return bool(np.sign(round(before, 3)) > np.sign(round(after, 3)))
         return chances(game, after) < _LOST_CHANCES <= chances(game, before)
 
-    # In a lost game, the last move that had a way out. In any other, the last to give up a win.
+    # If the game has a loser, the deciding move is the loser's last move that threw away a better
+    # result. Otherwise it is the last move that is proved to have done so.
     candidates = (
         costly if winner else [i for i, x in enumerate(verdicts) if x["exact"] and x["loss"]]
     )

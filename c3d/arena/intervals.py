@@ -1,4 +1,4 @@
-"""95% intervals. The tests check by simulation that each covers the truth about that often."""
+"""95% confidence intervals. The tests check by simulation that each has about that coverage."""
 
 import math
 import statistics
@@ -9,21 +9,22 @@ import numpy as np
 from c3d.utils.arrays import Array
 
 Z_95 = 1.96  # standard errors in half of a 95% interval
-# Student's t for a 95% interval, by degrees of freedom. Later ones are within 0.02 of the formula.
+# Student's t for a 95% interval, by degrees of freedom. For more than 8, the approximation in
+# `student_half_width` is accurate to 0.02.
 _T_95 = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365, 8: 2.306}
 
 
 def variance_of_mean(scores: Array) -> float:
-    """That of the mean of independent scores, each from 0 to 1.
+    """The estimated variance of the mean of independent scores, each from 0 to 1.
 
-    A few scores can agree by chance, and a clean sweep has no spread at all. So their spread is
-    taken with one imagined 0 and one imagined 1, as Agresti and Coull (1998) do for a proportion.
+    A few scores can be equal by chance, and winning every game would give a variance of zero. So
+    one extra 0 and one extra 1 are included, as Agresti and Coull (1998) do for a proportion.
     """
     return float(np.var([*scores, 0, 1])) / len(scores)
 
 
 def student_half_width(figures: Sequence[float]) -> float | None:
-    """Half the width of the interval of their mean, which one figure cannot give."""
+    """Half the width of Student's 95% interval for the mean, or None for a single figure."""
     if not (freedom := len(figures) - 1):
         return None
     t = _T_95.get(freedom, Z_95 + 2.6 / freedom)
@@ -31,7 +32,7 @@ def student_half_width(figures: Sequence[float]) -> float | None:
 
 
 def capped(share: float, half_width: float) -> float:
-    """A share lies from 0 to 1, so its interval need reach no further than the farther of those."""
+    """Limit a half-width to the distance from the share to 0 or to 1, whichever is farther."""
     return min(half_width, max(share, 1 - share))
 
 

@@ -1,4 +1,8 @@
-"""A match between two agents, from openings that each plays with both colours."""
+"""A match between two agents.
+
+Each opening is played twice, with the colours swapped, so that an opening that favours one side
+favours neither agent.
+"""
 
 import functools
 import itertools
@@ -25,10 +29,10 @@ from c3d.utils.errors import C3DError
 
 @dataclass(frozen=True)
 class Match:
-    """The results for the first agent."""
+    """The results of a match, from the first agent's point of view."""
 
-    margins: Array  # [2, openings] its lines less the other's: as X, then as O
-    distinct: int  # how many of the final boards differ
+    margins: Array  # [2, openings] the first agent's final margins: as X, then as O
+    distinct: int  # the number of different final boards
 
     @classmethod
     def joined(cls, parts: "list[Match]") -> "Match":
@@ -46,7 +50,7 @@ class Match:
 
     @property
     def ci95(self) -> float:
-        """The score's 95% interval reaches this far to each side, but not past 0 or 1."""
+        """Half the width of the score's 95% interval, which is to be cut off at 0 and 1."""
         return capped(self.score, Z_95 * math.sqrt(score_variance(self)))
 
     @property
@@ -64,12 +68,15 @@ class Match:
 
 
 def score_variance(match: Match) -> float:
-    """An opening's two games count as one trial, since the opening may decide both."""
+    """The variance of the match's score.
+
+    An opening's two games count as one sample, since the opening may decide both.
+    """
     return variance_of_mean((np.sign(match.margins).mean(axis=0) + 1) / 2)
 
 
 def match_seeds(seed: int, count: int) -> list[int]:
-    """One for each match of a round robin, whose ratings take the matches to be independent."""
+    """A seed for each match of a round robin, since the ratings assume independent matches."""
     return [seed, *np.random.default_rng(seed).integers(2**62, size=count).tolist()][:count]
 
 
@@ -99,9 +106,9 @@ def play_match(
     opening: int | None = None,
     seed: int | None = None,
 ) -> Match:
-    """Play `games` games, an even number. Each opening is `opening` random moves.
+    """Play a match of `games` games, an even number. Each opening is `opening` random moves.
 
-    By default that is 4, or fewer on a board so small that they would decide the game.
+    The default is 4 moves, or fewer on a board so small that 4 would decide the game.
     """
     game = common_game([first, second], game)
     plies = None if opening is None else arguments.whole("opening", opening, 0)
@@ -116,9 +123,10 @@ def run_match(
     seed: int | None,
     keep: Callable[[bool, GameState, list[int]], None] | None = None,
 ) -> Match:
-    """`opening` is a number of random moves, or the positions to start from.
+    """Play a match between two loaded agents.
 
-    `keep` is given each game: whether the first agent was X in it, its start and its actions.
+    `opening` is a number of random moves, or a list of positions to start from. `keep` is called
+    for each game, with whether the first agent was X, the starting state, and the actions played.
     """
     game = a.game
     if arguments.whole("games", games, 0) % 2 or not 2 <= games <= limits.MATCH_GAMES:
@@ -126,7 +134,7 @@ def run_match(
             f"games must be even, as each opening is played with both colours, and from 2 to "
             f"{limits.MATCH_GAMES:,}; not {games}"
         )
-    # The openings have their own stream, so that they depend on the seed and not on the agents.
+    # The openings have their own generator, so they depend only on the seed and not on the agents.
     opening_rng, rng = arguments.seeded(seed).spawn(2)
     if isinstance(opening, list):
         batches = listed_openings(opening, games // 2)
@@ -151,7 +159,7 @@ def run_match(
 
 
 class Archive:
-    """Its files are numbered, and never take the place of one that is there."""
+    """Saves games as numbered records in a folder, and never overwrites an existing file."""
 
     def __init__(self, folder: Path) -> None:
         try:

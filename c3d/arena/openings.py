@@ -18,19 +18,19 @@ from c3d.utils.errors import C3DError, error_prefix
 from c3d.utils.files import read_lines
 
 OPENING = 4
-_AT_ONCE = 2048  # games, to bound memory
+_GAMES_PER_BATCH = 2048  # to limit the memory that a long match needs
 _OFFSETS = re.compile(r"(?>\s*[-+]?[0-9]{1,3}\s*,\s*[-+]?[0-9]{1,3}\s*(?:,\s*|$)){1,512}+")
 
 
 class Opening(NamedTuple):
     start: GameState
-    actions: list[int]  # from there...
-    board: Array  # ...to this position, as X sees it
+    actions: list[int]  # the actions that lead from `start` to `board`
+    board: Array  # the position at which the agents take over, as X sees it
     turn: int
 
 
 def step(batch: Batch, moves: Array, log: list[Array] | None) -> None:
-    """`log` gets the moves, with -1 for each game that is over."""
+    """Step the batch, and append the moves to `log`, with -1 for each game that is already over."""
     if log is not None:
         log.append(np.where(batch.done, -1, moves))
     batch.step(moves)
@@ -48,7 +48,8 @@ def random_openings(
     for _ in range(plies):
         step(batch, batch.random_moves(rng), log)
         while len(rows := np.flatnonzero(game.layout.is_mid_move(batch.observe()))):
-            # A batch steps all its games, so those whose move goes on get one to themselves.
+            # A batch steps all its games, so the ones that are in the middle of a move are stepped
+            # in a separate batch.
             boards, turn, actions = batch.seen_by_x(), batch.turn.copy(), np.full(count, -1)
             going_on = Batch.at(game, boards[rows], turn[rows])
             actions[rows] = going_on.random_moves(rng)
@@ -63,15 +64,18 @@ def random_openings(
 def drawn_openings(
     game: Game, count: int, plies: int | None, rng: np.random.Generator
 ) -> Iterator[list[Opening]]:
-    """Random ones, in batches. With no `plies` given, few enough not to decide the game."""
+    """Yield `count` random openings of `plies` moves, in batches.
+
+    By default the openings are short enough not to decide the game.
+    """
     if plies is None:
         plies = min(OPENING, game.cells // 8)
     if not 0 <= plies < game.cells:
         raise C3DError(f"the opening must be from 0 to {game.cells - 1} moves, not {plies}")
     start = GameState.start(game)
-    for first in range(0, count, _AT_ONCE):
+    for first in range(0, count, _GAMES_PER_BATCH):
         log: list[Array] = []
-        batch = random_openings(game, min(_AT_ONCE, count - first), plies, rng, log)
+        batch = random_openings(game, min(_GAMES_PER_BATCH, count - first), plies, rng, log)
         each = zip(
             moves_by_game(log, len(batch)), batch.seen_by_x(), batch.turn.tolist(), strict=True
         )
@@ -79,14 +83,18 @@ def drawn_openings(
 
 
 def listed_openings(states: list[GameState], count: int) -> Iterator[list[Opening]]:
-    """The states in turn, and then again from the first, in batches."""
+    """Yield `count` openings in batches, cycling through the given states."""
     openings = [Opening(state, [], state.position, state.turn) for state in states]
-    for numbers in threads.shards(count, _AT_ONCE):
+    for numbers in threads.shards(count, _GAMES_PER_BATCH):
         yield [openings[number % len(openings)] for number in range(count)[numbers]]
 
 
 def _from_offsets(game: Game, text: str) -> GameState:
-    """Gomocup's form: moves from X's first, each as x and y from the centre, with commas."""
+    """Parse an opening in Gomocup's format.
+
+    It lists the moves in order, X first. Each is an x and a y offset from the centre of the board,
+    and all the numbers are separated by commas.
+    """
     width, height, _ = game.shape
     state = GameState.start(game)
     for dx, dy in np.array(re.findall(r"[-+]?[0-9]+", text), int).reshape(-1, 2).tolist():
@@ -100,7 +108,7 @@ def _from_offsets(game: Game, text: str) -> GameState:
 
 
 def read_openings(path: Path, game: Game) -> list[GameState]:
-    """One position a line. Blank lines are passed over, and so is anything after a `#`."""
+    """Read one position from each line. Blank lines are ignored, as is anything after a `#`."""
     states, is_flat = [], game.shape[2] == 1 and not game.gravity
     for number, line in enumerate(read_lines(path), start=1):
         if (text := line.partition("#")[0]).strip():

@@ -15,23 +15,26 @@ _ELO = 400 / math.log(10)
 
 
 class Ratings(NamedTuple):
-    elo: Array  # [players] above the anchor's
+    elo: Array  # [players] relative to the anchor, whose rating is 0
     ci95: Array  # [players] half the width of its 95% interval
 
 
-def _summed_over_pairs(weights: Array) -> Array:
-    """The matrix of a sum of squared differences between players, each with its pair's weight."""
+def _laplacian(weights: Array) -> Array:
+    """The graph Laplacian of the weights between pairs of players.
+
+    It is the matrix `L` for which `s @ L @ s` sums `weights[i, j] * (s[i] - s[j]) ** 2` over pairs.
+    """
     return np.asarray(np.diag(weights.sum(axis=1)) - weights)
 
 
 def fit_elo(matches: Mapping[tuple[int, int], Match], anchor: int = 0) -> Ratings:
-    """The ratings that make the results likeliest.
+    """The maximum-likelihood ratings, with the player `anchor` fixed at 0.
 
-    `matches` is keyed by the two players' numbers. A draw counts as half a win, and each match
-    gets one imagined draw more, which keeps the ratings finite after a clean sweep.
+    `matches` is keyed by the two players' numbers. A draw counts as half a win. One extra draw is
+    added to each match, which keeps the ratings finite when a player wins every game.
 
-    Draws and paired openings make results steadier than the model supposes. So the intervals take
-    each match's own variance, by the sandwich estimator (White, 1982).
+    Draws and paired openings make the results vary less than the model assumes. So the intervals
+    use each match's measured variance, through the sandwich estimator (White, 1982).
     """
     players = 1 + max(map(max, matches))
     games, points, variance = np.zeros((3, players, players))
@@ -46,12 +49,14 @@ def fit_elo(matches: Mapping[tuple[int, int], Match], anchor: int = 0) -> Rating
     for _ in range(200):  # Newton's method on the log-likelihood
         expected = 1 / (1 + np.exp(strength[None] - strength[:, None]))
         weight = games * expected * (1 - expected)
-        inverse = np.linalg.inv(_summed_over_pairs(weight)[free][:, free])
+        inverse = np.linalg.inv(_laplacian(weight)[free][:, free])
         step = inverse @ (points - games * expected).sum(axis=1)[free]
         strength[free] += step / max(1, abs(step).max())
         if abs(step).max() < 1e-9:
             break
-    variance = np.minimum(variance, _GAMES_OF_AN_OPENING * weight)  # as if they always agreed
-    covariance = inverse @ _summed_over_pairs(variance)[free][:, free] @ inverse
+    # Under the model, the variance is largest if an opening's two games always have the same
+    # result, so cap it there.
+    variance = np.minimum(variance, _GAMES_OF_AN_OPENING * weight)
+    covariance = inverse @ _laplacian(variance)[free][:, free] @ inverse
     spread[free] = Z_95 * np.sqrt(covariance.diagonal())
     return Ratings(strength * _ELO, spread * _ELO)

@@ -26,6 +26,7 @@ from c3d.utils import arguments, limits, progress
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
 
+# Mistakes are also reported by stage of the game. A stage spans this many counts of empty cells.
 _STAGE_CELLS = 4
 
 
@@ -54,13 +55,18 @@ class Rate:
 def mistaken(
     agent: Agent, solved: Solved, actions: Array, nodes: int, rng: np.random.Generator
 ) -> Array:
-    """`[N]` whether each position's move, which begins with that action, worsens its result."""
+    """`[N]` whether the agent's move in each position worsens the exact result.
+
+    `actions` holds the first action of each move. If a move has more parts, the agent is asked for
+    each of them, and each is checked by the solver.
+    """
     game, wrong = agent.game, ~solved.best[np.arange(len(actions)), actions]
     for row in np.flatnonzero(~wrong) if game.layout.parts > 1 else ():
         board, _ = game.after(solved.positions.boards[row], actions[row])
         while game.layout.is_mid_move(board) and not wrong[row]:
             (action,) = agent.pick_actions(game.positions(board[None]), rng)
-            # It has no row if every action is as good, or if this part could not be solved.
+            # `best` has no rows if all actions are equally good, or if the position could not be
+            # solved. Neither case counts as a mistake.
             wrong[row] = not solve_positions(game, board[None], nodes).best[:, action].all()
             board, _ = game.after(board, action)
     return np.asarray(wrong)
@@ -78,7 +84,7 @@ def by_stage(game: Game, solved: Solved, wrong: Array) -> dict[tuple[int, int], 
 
 
 def agrees_up_to_symmetry(game: Game, boards: Array, moves: Array, listed: Array) -> Array:
-    """`[N]` whether each move is the listed one, or its image under a symmetry of that board."""
+    """`[N]` whether each move is the listed one, or equivalent to it by a symmetry of the board."""
     group = game.symmetries.entries
     return np.array(
         [
@@ -110,7 +116,7 @@ def evaluate(
     if file is None:
         player = as_agent(agent, common_game([agent], game))
         source = f"positions from {'sensible' if player.game.line_rules else 'random'} play"
-        # Unseeded, every agent still gets the same positions, so that their rates compare.
+        # With no seed, every agent gets the same positions, so that their rates can be compared.
         solved = solve_positions(
             player.game,
             sample_positions(player.game, positions, 0 if seed is None else seed, empty),

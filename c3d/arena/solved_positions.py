@@ -35,16 +35,17 @@ from c3d.utils.files import read_lines
 _TABLE_BYTES = 2**23
 _LAST_MOVES = 10
 _RANDOM_SHARE = 0.25
-_MOST_MINIMAX_WORK = 100_000  # the cells of all lines, times the board's; 5x5x5 has 68,125
+# Minimax is too slow if lines × connect × cells exceeds this. For 5x5x5 that product is 68,125.
+_MOST_MINIMAX_WORK = 100_000
 
 
 @dataclass(frozen=True)
 class Solved:
-    """Positions in which the move matters, and a count of those that were passed over."""
+    """Solved positions in which the choice of move matters, and counts of the ones left out."""
 
     positions: Positions
     best: Array  # [N, actions] the moves that keep the exact result
-    results: Array  # [N] that result
+    results: Array  # [N] the exact result, for the side to move
     all_equal: int
     unsolved: int
 
@@ -73,12 +74,12 @@ def sensible_positions(game: Game, games: int, rng: np.random.Generator) -> Arra
 
 
 def _move_results(oracle: Oracle, rules: LineRules, board: Array, nodes: int) -> Array | None:
-    """`[cells]`, or None if a move takes over `nodes` nodes."""
+    """`[cells]` the exact result of each legal move, or None if one needs over `nodes` nodes."""
     results = completing_cells(rules, board).astype(int)
     cells = np.flatnonzero(legal_cells(rules, board) & (results == 0)).tolist()
     for cell, after in zip(cells, after_each(board, cells), strict=True):
         results[cell] = 1
-        for target in (0, 1):  # each that the other side reaches takes one off
+        for target in (0, 1):  # can the opponent force a draw, and then a win? Each yes costs 1
             if (answer := oracle.decide(after, target, nodes)) == OPEN:
                 return None
             if answer == NO:
@@ -110,7 +111,7 @@ def solve_positions(game: Game, boards: Array, nodes: int) -> Solved:
 
 
 def from_move_results(game: Game, boards: Array, move_results: Array) -> Solved:
-    """`move_results`, `[N, cells]`, has the exact result of each legal move."""
+    """Build a `Solved` from `move_results`, `[N, actions]`: the exact result of each legal move."""
     legal = game.legal(boards)
     results = np.where(legal, move_results, -np.inf).max(axis=1)
     best = legal & (move_results == results[:, None])
@@ -128,7 +129,10 @@ def empty_cells(game: Game, boards: Array) -> Array:
 def _late_positions(
     game: Game, count: int, rng: np.random.Generator, empties: Sequence[int] | None
 ) -> Array:
-    """For a rules file, from random games: by default their last few, which can be solved."""
+    """Sample positions from random games of a rules file.
+
+    By default they come from the last few moves of each game, where the solver can reach the end.
+    """
     batch, seen = Batch(game, count if empties else count // 2 + 1), []
     while (live := ~batch.done).any():
         stopping.check()
@@ -163,11 +167,14 @@ def sample_positions(
     return rng.permutation(boards)[:count]
 
 
-# The two public formats of solved positions, read as they are published.
+# -- Reading the two published formats of solved positions
 #
-# Pascal Pons's Connect Four sets: the columns played, then the exact score for the side to move.
-# In its place may stand a letter for each column: W, D or L for the result of playing it, or a dot.
-# Oren Patashnik's Qubic dictionary: a header, then positions with X to win and a winning move.
+# Pascal Pons's Connect Four sets have the columns played, then the exact score for the side to
+# move. The score may be replaced by a letter for each column: W, D or L for the result of playing
+# there, or a dot if the column is full.
+#
+# Oren Patashnik's Qubic dictionary has a header, then positions that X wins, each with a winning
+# move.
 
 _RECORD = re.compile(r"([xo\d]{0,200})[\s,;]+([-+]?\d{1,9}|[wdl.]{7})\s*", re.ASCII)
 _LETTERS = {"w": 1, "d": 0, "l": -1, ".": -1}
@@ -176,10 +183,10 @@ _LETTERS = {"w": 1, "d": 0, "l": -1, ".": -1}
 @dataclass(frozen=True)
 class PositionFile:
     game: Game
-    boards: Array  # [N, cells] 1 for the side to move
-    results: Array  # [N] 1, 0 or -1 for that side
+    boards: Array  # [N, cells] the stones of the side to move are 1
+    results: Array  # [N] 1, 0 or -1, for the side to move
     moves: Array | None = None  # [N] one winning move, where the format gives it
-    move_results: Array | None = None  # [N, cells] likewise: the result of each legal move
+    move_results: Array | None = None  # [N, cells] each legal move's result, if it is given
 
 
 def _pons(columns: str, verdict: str) -> tuple[list[int], int | list[int]]:

@@ -32,7 +32,7 @@ from c3d.utils.errors import C3DError
 from c3d.utils.files import arriving_lines, check_writable
 
 _SHOWN_PLIES = 8  # of each line in the table
-_LEAST_STRATEGY_SECONDS = 5  # even if the proof, or compiling for it, has used up the time
+_LEAST_STRATEGY_SECONDS = 5  # allowed even if the proof or compilation has used up --ms
 _ERASE_LINE_ABOVE = "\x1b[F\x1b[K"
 
 
@@ -51,7 +51,11 @@ def _table(game: Game, moves: list[Report]) -> list[str]:
 
 @contextmanager
 def _showing(game: Game, is_live: bool) -> Iterator[Show]:
-    """Give a function that draws the leading moves over their last table, which goes at the end."""
+    """Yield a function that shows the progress of an analysis.
+
+    If `is_live`, each call redraws the table of leading moves in place, and the table is erased at
+    the end.
+    """
     if not is_live:
         with progress.step("Analysing") as advance:
             yield lambda _, proof: advance(proof)
@@ -111,7 +115,10 @@ def _check_strategy_suits(game: Game, position: str | None, path: Path) -> None:
 def _write_strategy(
     analyst: Analyst, state: GameState, report: Report, path: Path, deadline: float
 ) -> None:
-    """The rest of the time goes on making it small, and Ctrl-C writes it as it is."""
+    """Write a winning strategy, after using the remaining time to make it smaller.
+
+    Ctrl-C stops the shrinking, and the strategy is then written as it stands.
+    """
     if state.done or not (report["exact"] and report["value"] > 0):
         unproved = "nothing was proved in the time; raise --ms"
         cause = f"{MARKS[state.turn]} has no win to force" if report["exact"] else unproved
@@ -178,11 +185,13 @@ def run_analyze(
     return all_read
 
 
+# -- c3d review
+
 _LEADING_MS = 500
 
 
 def _summary(record: GameRecord, verdicts: list[Verdict], spec: str | None) -> list[str]:
-    """The deciding move, with the moves that led there, and then the loser's worst."""
+    """Describe the deciding move and the best moves in its position, then the loser's worst."""
     game, moves = record.now.game, record.move_lines()
     lines: list[str] = []
     for ply, verdict in enumerate(verdicts):

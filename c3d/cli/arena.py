@@ -106,6 +106,8 @@ def run_arena(
         _show(report, games)
 
 
+# -- c3d evaluate
+
 _TITLES = {
     "mistakes": "mistakes, all stages",
     "mistakes_of_all": "mistakes, counting positions where every move is equal",

@@ -1,4 +1,4 @@
-"""`c3d life`"""
+"""`c3d life`: running Conway's Game of Life in the terminal."""
 
 import re
 import shutil
@@ -28,7 +28,7 @@ def plaintext(grid: Array) -> str:
 
 
 def run(pattern: str, steps: int, edges: str | None, size: str | None, seed: int | None) -> None:
-    """`edges` and `size` overrule the grid that a file names."""
+    """`edges` and `size`, if given, override the grid that the pattern's file specifies."""
     width, height = _read_size(size) if size else _SIZE
     start = load_pattern(pattern, (width, height), seed)
     edges = (edges or (start.grid.edges if start.grid else "wrap")).lower()

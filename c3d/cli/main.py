@@ -313,7 +313,7 @@ def life(
 
 
 def _quote_positions(arguments: list[str]) -> list[str]:
-    """A position that starts with a dash would be taken for an option. In quotes it is not."""
+    """Quote each position that starts with a dash, so that it is not parsed as an option."""
     looks_like_one = re.compile(
         r"-[-xo._\s/|]{3,}(\.\d\S*)?|[-xo._\s/|]{8}\S*|-\d+,.*", re.IGNORECASE
     )
@@ -325,19 +325,23 @@ def main() -> None:
 
 
 def pbrain() -> None:
-    """`c3d brain`, under a name that Gomocup's managers take for an engine of this protocol."""
+    """Run `c3d brain`. Gomocup's managers recognise an engine by a name that starts with pbrain."""
     _run(["brain", *sys.argv[1:]])
 
 
-def _end_in_order(number: int, _: object) -> None:
-    """Unwind, which ends any program that we have started. A second signal must not upset that."""
+def _exit_cleanly(number: int, _: object) -> None:
+    """Handle a signal by raising an exception, so that cleanup code stops any child programs.
+
+    A second signal is ignored while that exception is being handled, so that the cleanup finishes.
+    """
     if not isinstance(sys.exception(), KeyboardInterrupt | SystemExit):
         raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
 
 
 def _run(arguments: list[str]) -> None:
     prepare_streams()
-    # Piskvork reads standard error among the replies, and passes over only such lines.
+    # The manager Piskvork reads standard error as if it were replies, and ignores only the lines
+    # that start with MESSAGE.
     with errors_prefixed("MESSAGE ") if arguments[:1] == ["brain"] else contextlib.nullcontext():
         _run_command(arguments)
 
@@ -346,10 +350,11 @@ def _run_command(arguments: list[str]) -> None:
     log = logging.getLogger("c3d")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
-    # Last, so that it can supply the user's own classes but shadow nothing.
+    # The current folder goes last on the path, so that the user's own classes can be imported from
+    # it but cannot shadow an installed module.
     sys.path.append(os.getcwd())
     for number in stopping.end_signals():
-        signal.signal(number, _end_in_order)
+        signal.signal(number, _exit_cleanly)
     shown = progress.is_shown.set(True)
     try:
         try:
@@ -366,7 +371,7 @@ def _run_command(arguments: list[str]) -> None:
     except MemoryError:
         sys.exit("c3d: out of memory; ask for a smaller network, batch, buffer or search")
     except OSError as error:
-        # What could not be written would fail again as Python exits.
+        # Close standard output, or Python would try to flush it on exit and fail a second time.
         with contextlib.suppress(OSError):
             sys.stdout.close()
         sys.exit(f"c3d: {error.filename or 'input or output failed'}: {error.strerror}")

@@ -1,4 +1,4 @@
-"""`c3d serve` and `c3d export`: an agent for use outside the terminal."""
+"""`c3d serve` and `c3d export`: playing in the browser, and exporting a page or an ONNX model."""
 
 import socket
 import sys

@@ -1,4 +1,4 @@
-"""`c3d play`"""
+"""`c3d play`: setting up the game and its players from the options. `session.py` then plays it."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -39,8 +39,10 @@ class Request(NamedTuple):
         return -1 if self.first in ("o", "O") else 1
 
 
-def _seat(agent: str | None, level: int | None, x: str | None, o: str | None) -> list[str | None]:
-    """The specs for X and O; None stands for the level's agent."""
+def _assign_sides(
+    agent: str | None, level: int | None, x: str | None, o: str | None
+) -> list[str | None]:
+    """The specs of the players of X and O. None stands for the agent that `--level` selects."""
     x, o = (HUMAN if side and side.lower() == HUMAN else side for side in (x, o))
     if agent and level:
         raise C3DError("give an agent or --level, not both")
@@ -52,7 +54,7 @@ def _seat(agent: str | None, level: int | None, x: str | None, o: str | None) ->
 
 
 def _new_game(asked: Request) -> GameRecord:
-    seats = _seat(asked.agent, asked.level, asked.x, asked.o)
+    seats = _assign_sides(asked.agent, asked.level, asked.x, asked.o)
     named_game = asked.game or split_game(asked.position or "")[0]
     game = common_game([spec for spec in seats if spec and spec != HUMAN], named_game)
     if game == DEFAULT_GAME and not named_game:
@@ -68,7 +70,11 @@ def _new_game(asked: Request) -> GameRecord:
 
 
 def _recorded_player(name: str, game: Game) -> str:
-    """A record may come from anyone, and from another machine."""
+    """The spec for a player that a record names, or the level 5 agent if that cannot be used.
+
+    A record is untrusted and may come from another machine. So it may not start a class or a
+    program, and the agent file that it names may not exist here.
+    """
     if names_a_person(name := name.rpartition(THEN)[2]):
         return HUMAN
     try:
@@ -84,27 +90,32 @@ def _recorded_player(name: str, game: Game) -> str:
 
 
 def _recorded_game(asked: Request, path: Path) -> tuple[GameRecord, list[str]]:
-    """It comes with those who play on."""
+    """Load a record, and return it with the specs of the players who will continue as X and O."""
     if asked.position is not None or asked.first:
         raise C3DError("a record has its own start, so --load cannot go with --position or --first")
     record = read_record(path, load_game(asked.game) if asked.game else None)
     game, seats = record.now.game, [asked.x, asked.o]
-    if asked.agent or asked.level:  # it takes the side of the recorded agent, or else O
+    if asked.agent or asked.level:  # this opponent replaces the recorded agent, or else plays O
         is_person = [names_a_person(name.rpartition(THEN)[2]) for name in record.players]
         opponent = asked.agent or level_spec(game, asked.level or 5)
-        seats = [spec or opponent for spec in _seat(asked.agent, asked.level, asked.x, asked.o)]
+        seats = [
+            spec or opponent for spec in _assign_sides(asked.agent, asked.level, asked.x, asked.o)
+        ]
         if is_person == [False, True] and not (asked.x or asked.o):
             seats.reverse()
     x, o = (
         _recorded_player(name, game) if not given else HUMAN if given.lower() == HUMAN else given
         for given, name in zip(seats, record.players, strict=True)
     )
-    names = [_credit(record, side, spec) for side, spec in ((0, x), (1, o))]
+    names = [_name_in_record(record, side, spec) for side, spec in ((0, x), (1, o))]
     return replace(record, players=(names[0], names[1])), [x, o]
 
 
-def _credit(record: GameRecord, side: int, successor: str) -> str:
-    """A side's name in the record, which keeps whoever has made its moves so far."""
+def _name_in_record(record: GameRecord, side: int, successor: str) -> str:
+    """The name to record for a side that `successor` plays from now on.
+
+    If another player has already moved for that side, both are named, as in `Alice, then minimax`.
+    """
     name = record.players[side]
     latest = name.rpartition(THEN)[2]
     if record.now.done or successor == (HUMAN if names_a_person(latest) else latest):

@@ -40,7 +40,7 @@ def _whole_moves(agent: Agent, batch: Batch, rng: np.random.Generator) -> list[l
 
 
 def run_move(spec: str, game: str | None, seed: int | None) -> bool:
-    """Answer each line with exactly one; return whether none was an error."""
+    """Answer each line of input with exactly one line. Return True if there were no errors."""
     answer = reserve_output()
     agent, rng = load_agent(spec, game), np.random.default_rng(seed)
     failures = 0
@@ -65,7 +65,11 @@ def run_move(spec: str, game: str | None, seed: int | None) -> bool:
     return not failures
 
 
-_AT_ONCE_SECONDS = 0.02  # input that is read so soon was already waiting
+# -- c3d brain
+
+# Input that is read this soon after the reader starts was sent while the process was starting up.
+# The manager's clock was already running, so such input is dated from the process's launch.
+_ALREADY_WAITING_SECONDS = 0.02
 
 
 class _Commands:
@@ -73,7 +77,7 @@ class _Commands:
 
     def __init__(self) -> None:
         self.ended = threading.Event()
-        # Lines that came together, with the time at which they did; then None.
+        # Each item is the lines that arrived together, with their time. None ends the input.
         self.arrivals: queue.SimpleQueue[tuple[list[str], float] | None] = queue.SimpleQueue()
         threading.Thread(target=self._read, args=(sys.stdin.fileno(),), daemon=True).start()
 
@@ -83,10 +87,13 @@ class _Commands:
         try:
             for lines in arriving_lines(descriptor):
                 now = time.perf_counter()
-                # A script that is piped in whole, with END after its other lines, gets its answers.
+                # END stops a search only if no other lines are queued before it. So a script that
+                # is piped in whole, and finishes with END, still gets all its answers.
                 if lines[0].strip().upper() == "END" and self.arrivals.empty():
                     self.ended.set()
-                self.arrivals.put((lines, launched if now - started < _AT_ONCE_SECONDS else now))
+                self.arrivals.put(
+                    (lines, launched if now - started < _ALREADY_WAITING_SECONDS else now)
+                )
         finally:
             self.arrivals.put(None)
 

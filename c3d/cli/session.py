@@ -40,13 +40,16 @@ def _unused(path: Path) -> Path:
 
 
 class Session:
-    """`players` has the agent on each side, or None for a person."""
+    """A game at the terminal, and any rematches.
+
+    `players` maps each side, 1 for X and -1 for O, to its agent, or to None for a person.
+    """
 
     def __init__(
         self, record: GameRecord, players: dict[int, Agent | None], rng: np.random.Generator
     ) -> None:
         self.record, self._players, self._rng = record, players, rng
-        self.file: Path | None = None  # this game's record, if writing it again loses nothing
+        self.file: Path | None = None  # this game's record, if it can be overwritten without loss
         self.keeps_saving = False
         self._adviser: Agent | None = None
 
@@ -55,7 +58,10 @@ class Session:
         return self.record.now
 
     def save_to(self, path: Path) -> None:
-        """From now on, after every move. Another game's record at `path` is moved aside."""
+        """Save the game to `path`, now and after every move.
+
+        If the file holds the record of another game, it is first renamed.
+        """
         check_writable(path)
         if (
             path.exists()
@@ -73,7 +79,7 @@ class Session:
         self.file, self.keeps_saving = path, True
 
     def play(self, fresh_start: GameState) -> None:
-        """This game, and any rematches, which begin at `fresh_start`."""
+        """Play this game, and then any rematches, which begin at `fresh_start`."""
         self._show()
         while True:
             self._play_to_the_end()
@@ -118,7 +124,7 @@ class Session:
         print(textwrap.fill(f"Moves: {unbroken or 'none'}", _LINE_WIDTH).replace("\0", " "))
 
     def _ask(self, prompt: str) -> str:
-        """`save` and `quit` work at every prompt."""
+        """Read an answer in lower case. `save` and `quit` are handled here, for every prompt."""
         while True:
             answer = input(prompt).strip()
             if not sys.stdin.isatty():

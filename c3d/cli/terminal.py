@@ -1,4 +1,4 @@
-"""What the terminal can show, and commands that a person can paste into it."""
+"""Helpers for the terminal: the standard streams, tables, and commands for the user to paste."""
 
 import functools
 import os
@@ -14,28 +14,30 @@ from pathlib import Path
 from c3d.utils.files import arriving_lines
 
 _OUTPUT, _ERRORS = 1, 2  # file descriptors
-_RELAY_SECONDS = 0.2  # for the last lines, if a program that we started still holds the pipe
+# How long to wait for the last lines of standard error, in case a child program keeps the pipe
+# open.
+_RELAY_SECONDS = 0.2
 
 
 def prepare_streams() -> None:
-    """A closed stream becomes an empty one, and no character can make one fail."""
+    """Replace closed standard streams by the null device, and make encoding errors harmless."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115 - it lasts as long as we do
     for stream in (sys.stdin, sys.stdout):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
-    if sys.platform == "win32":  # its old console shows escape codes as text unless it is told
+    if sys.platform == "win32":  # the old Windows console prints escape codes as text by default
         import colorama
 
         colorama.just_fix_windows_console()
 
 
 def reserve_output() -> Callable[[str], None]:
-    """Give the only function that can still write a line to standard output.
+    """Reserve standard output for replies, and return the only function that can write to it.
 
-    A program reads that, so whatever else is printed, as by the user's own class or a library
-    beneath it, goes to standard error from now on.
+    Another program parses those replies. So from now on anything else that is printed, such as by
+    the user's own class or by a library, goes to standard error.
     """
     reserved = open(os.dup(_OUTPUT), "w", errors="replace")  # noqa: SIM115 - it lasts as we do
     os.dup2(_ERRORS, _OUTPUT)
@@ -45,7 +47,7 @@ def reserve_output() -> Callable[[str], None]:
 
 @contextmanager
 def errors_prefixed(prefix: str) -> Iterator[None]:
-    """Within this block, each line of standard error starts so, whoever writes it."""
+    """Within this block, add `prefix` to every line of standard error, whoever writes it."""
     real, (source, sink) = os.dup(_ERRORS), os.pipe()
 
     def relay() -> None:
@@ -61,7 +63,8 @@ def errors_prefixed(prefix: str) -> Iterator[None]:
     except SystemExit as ending:
         if not isinstance(ending.code, str):
             raise
-        print(ending.code, file=sys.stderr)  # Python itself would, but only later
+        # Python would print it only after the prefixing has ended.
+        print(ending.code, file=sys.stderr)
         sys.exit(1)
     finally:
         sys.stderr.flush()
@@ -80,7 +83,7 @@ def wants_colour() -> bool:
 
 
 def command_line(program: str, *arguments: str) -> str:
-    """A command that works as printed, also if this Python's environment is not activated."""
+    """A command that works as printed, even if this Python's environment is not activated."""
     installed = shutil.which(program, path=Path(sys.executable).parent)
     if installed and installed != shutil.which(program):
         path, here = Path(installed), Path.cwd()
@@ -91,7 +94,7 @@ def command_line(program: str, *arguments: str) -> str:
 
 def game_option(spec: str) -> list[str]:
     """A rules file runs only if it is named, so each command that we suggest must name it."""
-    from c3d.games.specs import is_rules_file  # only now, so that `--help` starts at once
+    from c3d.games.specs import is_rules_file  # imported here to keep `--help` fast
 
     return ["--game", spec] if is_rules_file(spec) else []
 
@@ -102,5 +105,5 @@ def format_table(rows: list[list[str]]) -> str:
 
 
 def printable(text: str) -> str:
-    """Text from a file, less anything that a terminal would take for a command."""
+    """Replace unprintable characters, so that text from a file cannot send escape codes."""
     return "".join(character if character.isprintable() else "?" for character in text)

@@ -1,1 +1,1 @@
-"""The rules, the batch engine, and positions as text."""
+"""The games: their rules, the engines that play them, and text for positions and records."""

@@ -1,17 +1,20 @@
 """The one contract that every game implements: line games and rules files alike.
 
-It keeps three things apart, which happen to have the same size in a simple game:
+A line game, such as tic-tac-toe or gomoku, is won by placing stones in a row. A rules file is a
+game that the user defines in Python. The contract keeps apart three things that happen to have the
+same size in a simple game:
 
-    position     all that decides how play can go on, as `position_size` numbers of type int8
+    position     everything that affects further play, as `position_size` numbers of type int8
     observation  what a network is shown of a position
     action       one choice of a player, numbered from 0 to `actions - 1`
 
 A position starts with the `cells` of the board, as the side to move sees them: its own pieces are
 positive. Arrays of positions are called `boards`, since in most games they hold nothing else.
-`layout.py` says what may follow, and how a move of several parts is made of several actions.
+`layout.py` says what may follow the cells, and how a move of several parts is split into actions.
 
-A game is played in three ways. Python code asks a `Game` about positions, `Engine` steps many games
-at once, and compiled code such as the tree search calls the four functions at the end of this file.
+There are three ways to play a game. Python code calls the methods of a `Game`. An `Engine` steps
+many games at once. Compiled code, such as the tree search, calls the four functions at the end of
+this file.
 """
 
 import math
@@ -32,9 +35,9 @@ from c3d.utils import arguments
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
 
-CompiledRules = Any  # a named tuple for which the four functions at the end are implemented
+CompiledRules = Any  # a named tuple that implements the four functions at the end of this file
 
-_LARGEST_ESTIMATE = 0.95  # since a value of 1 would stand for an infinite margin
+_LARGEST_ESTIMATE = 0.95  # estimates are clipped, since a value of 1 means an infinite margin
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +55,7 @@ class Positions:
 
 
 class Symmetries(NamedTuple):
-    """The rearrangements that leave a game unchanged, the identity first.
+    """The permutations of the board that leave the rules unchanged, with the identity first.
 
     Under symmetry `s`, a position becomes `board[entries[s]]` and its policy `policy[actions[s]]`.
     """
@@ -66,7 +69,7 @@ class Appearance(NamedTuple):
 
     pieces: Mapping[int, str] = MappingProxyType({})  # the text for a value, as X sees the board
     grid: str = "square"  # or "hex", or "points" for stones on crossings
-    unused_cells: frozenset[int] = frozenset()  # which never hold a piece, and are left blank
+    unused_cells: frozenset[int] = frozenset()  # these never hold a piece, and are drawn blank
 
 
 class Game(ABC):
@@ -104,7 +107,7 @@ class Game(ABC):
 
     @property
     def entry_bits(self) -> int:
-        """The bits that one entry of a position needs, with its sign."""
+        """How many bits the replay buffer needs for one entry of a position, sign included."""
         return 2
 
     # -- Playing
@@ -115,11 +118,11 @@ class Game(ABC):
 
     @abstractmethod
     def new_engine(self, size: int) -> "Engine":
-        """`size` games at their start."""
+        """An engine that holds `size` games, each at the starting position."""
 
     @abstractmethod
     def compiled_rules(self) -> CompiledRules:
-        """The rules for compiled code. Each thread needs its own, as they have working memory."""
+        """The rules for compiled code. They hold working memory, so threads cannot share them."""
 
     @abstractmethod
     def legal(self, boards: Array) -> Array:
@@ -129,7 +132,7 @@ class Game(ABC):
     def takes_empty_cells(self) -> bool:
         """Whether the legal actions are just the empty cells or, under gravity, the lowest ones.
 
-        An exported network can then work out its own mask, with no rules to run.
+        If so, an exported network can compute its own mask of legal actions without the rules.
         """
         return True
 
@@ -138,12 +141,15 @@ class Game(ABC):
         """The position after a legal action, and whether the same side is to move in it."""
 
     def values(self, margins: Array) -> Array:
-        """What finished games are worth, on the one scale of values: from -1 to 1."""
+        """Convert the final margins of games to values, which always lie from -1 to 1.
+
+        The margin is how much a game was won by. Its size matters only if `counts_points`.
+        """
         values = margin_value(margins) if self.counts_points else np.sign(margins)
         return np.asarray(values, np.float32)
 
     def expected_result(self, value: float) -> float:
-        """An estimated value in the units of a result: itself, or in a points game a margin."""
+        """Convert an estimated value to a margin in a points game. Other games keep the value."""
         if not self.counts_points:
             return value
         return value_margin(min(max(value, -_LARGEST_ESTIMATE), _LARGEST_ESTIMATE))
@@ -164,7 +170,10 @@ class Game(ABC):
 
     @abstractmethod
     def positions(self, given: ArrayLike, first_number: int = 0) -> Positions:
-        """`checked`, with the legal actions. An error numbers the boards from `first_number`."""
+        """Check that the positions are well formed and unfinished, and find their legal actions.
+
+        Error messages number the boards from `first_number`.
+        """
 
     # -- Structure that search and learning can use
 
@@ -179,16 +188,23 @@ class Game(ABC):
     @property
     @abstractmethod
     def groups(self) -> Sequence[tuple[int, ...]]:
-        """Sets of cells that matter together, such as lines. There may be none."""
+        """Sets of cells that matter together, such as lines, for a network to look at.
+
+        A game may have none.
+        """
 
     @property
     def flips(self) -> dict[str, Array]:
-        """The mirrors that may be applied between two moves, by the axes that they reverse."""
+        """The permutation for each flip, keyed by the axes that it reverses.
+
+        A flip mirrors the board at random between two moves, to disorient a human player. Only
+        symmetries are used, so a flip never changes a position's value.
+        """
         return {}
 
     @property
     def line_rules(self) -> LineRules | None:
-        """Its table of lines, if it is won by lines. Minimax, proofs and `linenet` need one."""
+        """The rules of a line game, or else None. Minimax, proofs and `linenet` need them."""
         return None
 
     def require_lines(self, user: str = "this", instead: str = "") -> LineRules:
@@ -211,7 +227,7 @@ class Game(ABC):
         return bool(self.line_rules and self.line_rules.counts_points)
 
     def is_like(self, other: "Game") -> bool:
-        """Whether the two differ at most in their boards, so that one `linenet` can play both."""
+        """Whether the two games differ at most in their boards, so one `linenet` can play both."""
         ours, theirs = self.line_rules, other.line_rules
         if not (ours and theirs):
             return self == other
@@ -228,11 +244,11 @@ class Game(ABC):
         return Appearance()
 
     def score(self, board: Array) -> tuple[float, float] | None:
-        """Two numbers to show during play, if it has any: the mover's and the other side's."""
+        """The scores to show during play, the mover's first, or None if the game has none."""
         return None
 
     def can_move(self, board: Array) -> bool:
-        """Whether the side to move has a legal move, also in a position that play never reaches."""
+        """Whether the side to move has a legal move. The position need not be reachable in play."""
         return bool(self.legal(board[None]).any())
 
     # -- Naming and storing
@@ -244,21 +260,21 @@ class Game(ABC):
     @property
     @abstractmethod
     def title(self) -> str:
-        """Its name for people."""
+        """The name to show to people."""
 
     @property
     @abstractmethod
     def description(self) -> str:
-        """Its rules in words."""
+        """The rules in words."""
 
     @property
     def runs_code(self) -> bool:
-        """Whether playing it runs the user's code, which happens only if the user names it."""
+        """Whether the game is the user's code, which c3d runs only if the user names the file."""
         return False
 
     @property
     def is_playable(self) -> bool:
-        """False for a game that runs code, while it is known only from a stored file."""
+        """False for a rules file that is known only from the outline in an agent file or a run."""
         return True
 
     def check_playable(self) -> None:
@@ -266,14 +282,15 @@ class Game(ABC):
             raise needs_naming(str(self))
 
     def version_for(self, stored: "Game") -> "Game | None":
-        """The game in which a stored agent or run was trained, if that is this one.
+        """The version of this game that matches `stored`, or None if `stored` is another game.
 
-        It may be an earlier version, whose positions are the first entries of this one's.
+        `stored` is the game that an agent or a run was trained on. It may be an earlier version of
+        this game, whose positions are the first entries of this version's positions.
         """
         return self if self == stored else None
 
     def as_stored(self) -> tuple[str, dict[str, Any] | None]:
-        """What an agent file or a run keeps of it: the arguments of `outlined_game`."""
+        """What an agent file or a run stores of the game: the arguments of `outlined_game`."""
         return str(self), None
 
 
@@ -282,14 +299,17 @@ def needs_naming(name: str) -> C3DError:
 
 
 class Engine(ABC):
-    """The state of many games, in the arrays that `Batch` describes. `Batch` checks its input."""
+    """Holds and steps many games, in the arrays that `Batch` describes.
+
+    An engine trusts its input, because `Batch` has already checked it.
+    """
 
     boards: Array
     turn: Array
     legal: Array
     margin: Array
     done: Array
-    live: Array  # the numbers of the unfinished games, as uint32
+    live: Array  # the indices of the unfinished games, as uint32
 
     @abstractmethod
     def restart(self, which: Array) -> None:
@@ -297,7 +317,7 @@ class Engine(ABC):
 
     @abstractmethod
     def place(self, boards: Array, turn: Array) -> None:
-        """Have all the games go on from these positions, which are as X sees them."""
+        """Set all the games to these positions, which are given as X sees them."""
 
     @abstractmethod
     def play(self, actions: Array) -> None:
@@ -314,7 +334,10 @@ class Engine(ABC):
 
 @inline
 def margin_value(margin: Any) -> Any:
-    """A points game won by 1, 2 or 3 is worth 1/2, 2/3 or 3/4: winning counts most, but not all."""
+    """The value of a points game: a win by 1, 2 or 3 is worth 1/2, 2/3 or 3/4.
+
+    So winning matters most, but a larger margin is still better.
+    """
     return margin / (abs(margin) + 1)
 
 
@@ -324,16 +347,18 @@ def value_margin(value: float) -> float:
 
 
 class RulesFault(C3DError):
-    """The rules have failed inside a kernel, which cannot build a message.
+    """A rules file has failed inside compiled code, which cannot build an error message.
 
-    Each of the `explainers` gives one if it was its rules that failed.
+    Each compiled rules file registers a function in `explainers`. That function returns the message
+    if its own file was the one that failed, and otherwise None.
     """
 
     explainers: ClassVar[list[Callable[[], str | None]]] = []
     _latest: ClassVar[str] = "the rules file has failed"
 
     def __init__(self, message: str | None = None) -> None:
-        # Numba builds each exception twice, and only the first finds something to explain.
+        # Numba constructs each exception twice, and an explainer reports a fault only once. So the
+        # message is kept in `_latest` for the second time.
         explanations = filter(None, (explain() for explain in self.explainers))
         RulesFault._latest = message or next(explanations, RulesFault._latest)
         super().__init__(RulesFault._latest)
@@ -343,7 +368,7 @@ class RulesFault(C3DError):
 def list_actions(rules: CompiledRules, board: Array, actions: Array) -> int:
     """Write the legal actions of an unfinished position into `actions`, and return their number.
 
-    It may leave out any that are certainly no better than one that it lists.
+    An implementation may leave out actions that are certainly no better than one that it lists.
     """
     raise NotImplementedError
 
@@ -358,7 +383,8 @@ def play(rules: CompiledRules, board: Array, action: int) -> bool:
 def exact_value(rules: CompiledRules, board: Array, proof_nodes: int) -> float:
     """The value of a finished game for the side to move, and otherwise NaN.
 
-    Rules that include a prover also give the value of best play, if `proof_nodes` nodes prove it.
+    Rules that include a prover also return the value of an unfinished position under best play, if
+    they can prove it within `proof_nodes` nodes.
     """
     raise NotImplementedError
 

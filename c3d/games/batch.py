@@ -1,4 +1,4 @@
-"""Many games, stepped at once."""
+"""`Batch`: many games that are stepped at once, like a vectorised environment in RL."""
 
 from typing import Any
 
@@ -14,15 +14,15 @@ from c3d.utils.errors import C3DError
 
 
 class Batch:
-    """`size` games in step. Read its arrays freely, but change them only through its methods.
+    """`size` games that advance together. Read its arrays, but change them only by its methods.
 
-    boards  `[B, cells]` as X sees them: 1 for X, -1 for O, 0 for empty
-    turn    `[B]` 1 if X is to move, -1 if O is
-    legal   `[B, actions]` what that side may do; nothing in a finished game
-    margin  `[B]` X's complete lines less O's or, once a rules file's game is over, X's result
-    done    `[B]` whether the game is over
+        boards  `[B, cells]` as X sees them: 1 for X, -1 for O, 0 for empty
+        turn    `[B]` 1 if X is to move, -1 if O is
+        legal   `[B, actions]` the legal actions of the side to move; none in a finished game
+        margin  `[B]` X's complete lines minus O's; for a rules file, X's result once it is over
+        done    `[B]` whether the game is over
 
-    Where a move has several parts, each step takes one of them.
+    If a move has several parts, each step plays one part.
     """
 
     def __init__(self, game: Game | str, size: int) -> None:
@@ -34,9 +34,10 @@ class Batch:
 
     @classmethod
     def from_boards(cls, game: Game | str, boards: ArrayLike, turn: ArrayLike = 1) -> "Batch":
-        """Games that go on from `boards`, which are as X sees them.
+        """A batch whose games start from `boards`, which are given as X sees them.
 
-        They are whole positions, or else `[B, cells]`, and any variables then start afresh.
+        `boards` holds either whole positions or only the cells, `[B, cells]`. With only the cells,
+        a rules file's variables get their initial values.
         """
         game, given = load_game(game), arguments.array("boards", boards)
         layout, sides = game.layout, arguments.array("turn", turn)
@@ -53,7 +54,7 @@ class Batch:
 
     @classmethod
     def at(cls, game: Game, boards: Array, turn: Array) -> "Batch":
-        """`from_boards` with no checks, for int8 positions that play has reached."""
+        """Like `from_boards` but with no checks, for int8 positions that arose in play."""
         batch = cls(game, len(boards))
         batch._engine.place(boards, turn)
         return batch
@@ -66,7 +67,7 @@ class Batch:
         return Batch.at, (self.game, self.seen_by_x(), self.turn)
 
     def reset(self, which: ArrayLike | None = None) -> None:
-        """Start new games, X to move, in the slots that a mask or indices pick, or in all."""
+        """Restart the games that `which` selects, as a mask or as indices. The default is all."""
         slots = np.arange(len(self))
         try:
             picked = slots if which is None else slots[which]  # type: ignore[index]
@@ -76,7 +77,7 @@ class Batch:
         self._engine.restart(np.ravel(picked))
 
     def step(self, moves: ArrayLike) -> None:
-        """Take one action in each game; finished games ignore theirs. A bad one changes nothing."""
+        """Take one action in each unfinished game. If any of them is illegal, no game changes."""
         actions = arguments.array("moves", moves)
         if actions.shape != self.done.shape or actions.dtype.kind not in "iu":
             raise C3DError(f"step takes {len(self)} whole numbers, an action for each game")

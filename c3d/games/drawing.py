@@ -1,4 +1,4 @@
-"""The board as text: a plain grid if it is flat, and otherwise slanted layers."""
+"""Drawing the board as text: a flat board as a grid, and a 3D board as slanted layers."""
 
 from string import ascii_lowercase
 
@@ -26,7 +26,10 @@ def piece_texts(state: GameState) -> list[str]:
 
 
 def _cells(state: GameState, colour: bool) -> tuple[list[str], int]:
-    """Each cell's text, and their one width. The marks carry the meaning, also with no colour."""
+    """The text of each cell, and the width that they all share.
+
+    Brackets mark the last move and stars a complete line, so the board is readable without colour.
+    """
     game, texts = state.game, piece_texts(state)
     empty, width = "+" if game.appearance.grid == "points" else ".", max(1, *map(len, texts))
     scored = {cell for side in (1, -1) for cell in state.complete_lines(side).ravel().tolist()}

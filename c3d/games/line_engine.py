@@ -1,8 +1,9 @@
 """Playing a line game: many games at once for `Batch`, and one position at a time for the search.
 
-In a batch, a move costs a few operations whatever the board holds. A step is several passes over
-the unfinished games, `live`. Each pass touches few enough arrays for their addresses to stay in
-registers, which is faster than one pass over them all.
+The batch engine updates its stone counts and its lists of legal moves incrementally, so a move
+costs a few operations however full the board is. A step makes several passes over the unfinished
+games, `live`. Each pass touches few enough arrays for their addresses to stay in registers, which
+is faster than a single pass that touches all the arrays.
 """
 
 import functools
@@ -22,18 +23,19 @@ _STRIDE = 64  # `_observe` reads and writes this many cells at a time
 
 
 class _State(NamedTuple):
-    """The state of each game. The first five are described at `Batch`."""
+    """The state of every game in a batch. `Batch` describes the first five arrays."""
 
     boards: Array
     turn: Array
     legal: Array
     margin: Array
     done: Array
-    # [B, player, words] the stones in each line, plus enough that a full line sets its top bit
+    # [B, player, words] the stones in each line, packed as `packing.py` describes. Each counter
+    # starts at an offset, chosen so that a complete line sets the counter's highest bit.
     counters: Array
-    move_list: Array  # [B, columns] the legal cells, in any order...
-    move_count: Array  # [B] ...how many there are...
-    move_index: Array  # [B, columns] ...and where in `move_list` each column's one is
+    move_list: Array  # [B, columns] the legal cells, in any order
+    move_count: Array  # [B] the number of legal cells
+    move_index: Array  # [B, columns] the index in `move_list` of each column's legal cell
 
 
 class LineEngine(Engine):
@@ -121,7 +123,7 @@ def _count_stones(
     live: Array,
     moves: Array,
 ) -> None:
-    """Count each move in its lines, and mark the games in which it fills one."""
+    """Add each move to the counters of its lines, and set `scored` where it completes a line."""
     for first in range(0, increments.shape[1], GROUP):
         for b in live:
             movers = counters[b, np.uint8(turn[b] < 0)]
@@ -148,7 +150,10 @@ def _update_move_lists(
     live: Array,
     moves: Array,
 ) -> None:
-    """The cell above takes each move's place in its list, or else the list's last move does."""
+    """Replace each played cell in its game's list of legal moves by the cell above it.
+
+    If there is no cell above, the last move of the list fills the gap, and the list shrinks.
+    """
     columns = np.uint32(move_list.shape[1])
     for b in live:
         cell = np.uint32(moves[b])
@@ -171,9 +176,11 @@ def _end_games(
     done: Array,
     live: Array,
 ) -> int:
-    """Score the games that `_count_stones` marked in `done`, and unmark those that go on.
+    """Update the margin of each game that has a new line or a full board, and decide if it is over.
 
-    Move the unfinished games to the front of `live`, and return their number.
+    On entry, `done` marks the games in which `_count_stones` found a new line. A points game goes
+    on after a line, so its mark is cleared. The unfinished games are moved to the front of `live`,
+    and their number is returned.
     """
     going = 0
     for b in live:
@@ -204,9 +211,10 @@ def _pick_random_moves(
 
 @kernel
 def _observe(stones: Array, turn: Array, cells: int, views: Array) -> None:
-    """Multiply each board by its turn. Both arrays are flat, with _STRIDE spare entries.
+    """Multiply each board by its turn. `stones` and `views` are flat, with _STRIDE spare entries.
 
-    Whole strides compile to vector instructions. What spills into the next board is then redone.
+    A loop of fixed length compiles to vector instructions, but it can run past the end of a board.
+    The order of the loops ensures that those entries are later overwritten with the right values.
     """
     for start in range((cells - 1) // _STRIDE * _STRIDE, -1, -_STRIDE):
         for b, side in enumerate(turn):

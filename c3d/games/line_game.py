@@ -1,4 +1,4 @@
-"""The games that are won by lines: the presets, and specs such as `qubic:size=5`."""
+"""Line games as a `Game`: the presets, and the parsing of specs such as `qubic:size=5`."""
 
 import functools
 import re
@@ -31,7 +31,8 @@ from c3d.utils.options import number, read_options, split_spec, switch
 @dataclass(frozen=True)
 class LineGame(Game):
     rules: LineRules
-    # The preset that it was named by. That is only for showing it: games are equal by their rules.
+    # The preset that the user named. It only affects how the game is shown, since two games are
+    # equal if their rules are.
     preset: str | None = field(default=None, compare=False, repr=False)
 
     @property
@@ -67,7 +68,7 @@ class LineGame(Game):
         return np.where(np.arange(self.cells) == action, np.int8(-1), -board), False
 
     def checked(self, given: ArrayLike) -> Array:
-        """It also refuses boards that play could not have led to."""
+        """Also refuse boards with a floating stone, or with lines that no game could end with."""
         boards, drop = super().checked(given), self.rules.drop
         if drop:
             floating = ((boards[:, :-drop] != 0) & (boards[:, drop:] == 0)).any(axis=0)
@@ -110,7 +111,7 @@ class LineGame(Game):
         return Symmetries(line_symmetries(self.rules), line_symmetries(self.rules))
 
     def fingerprints(self, boards: Array) -> Array:
-        """A hash of how many lines are filled in each way."""
+        """Hash how many lines have each pair of stone counts, which no symmetry changes."""
         codes = np.random.default_rng(0).integers(2**48, size=(self.rules.connect + 1,) * 2)
         return np.asarray(codes[line_counts(self.rules, boards)].sum(axis=1))
 
@@ -134,7 +135,11 @@ class LineGame(Game):
         return f"{self.title}: {goal} of {self.rules.connect} wins, {ways}."
 
     def __str__(self) -> str:
-        """Its spec: as changes to the preset that it was named by, or else to the nearest."""
+        """The game's spec: the name of a preset, and the options that differ from that preset.
+
+        A game that equals a preset takes its name. Any other is written relative to the preset that
+        the user named, or else to the preset that needs the fewest options.
+        """
         changes = {name: _changes(self.rules, preset.rules) for name, preset in PRESETS.items()}
         nearest = min(changes, key=lambda name: len(changes[name]))
         name = self.preset if self.preset and changes[nearest] else nearest
@@ -143,7 +148,7 @@ class LineGame(Game):
 
 @kernel
 def _first_with_no_move(table: LineTable, boards: Array) -> int:
-    """The first board that is finished or unsound, or -1."""
+    """The index of the first board that is finished or invalid, or -1 if there is none."""
     connect, drop = table.lines.shape[1], table.drop
     for b in range(len(boards)):
         board, empties, faults = boards[b], 0, 0
@@ -182,7 +187,7 @@ def _changes(rules: LineRules, preset: LineRules) -> list[str]:
         changes = {key: changes[key] for key in changes if key not in ("shape", "connect")}
     elif "shape" in changes:
         sizes, thin_axis = list(rules.shape), 1 if rules.gravity else 2
-        if sizes[thin_axis] == 1:  # as `line_game` reads two sizes
+        if sizes[thin_axis] == 1:  # write a flat board with two sizes, as `line_game` reads it
             del sizes[thin_axis]
         changes["shape"] = "x".join(map(str, sizes))
     return [f"{key}={value}".lower() for key, value in changes.items()]
@@ -226,7 +231,7 @@ _OPTIONS = {
 
 
 def line_game(spec: str) -> LineGame:
-    """`load_game`, for text that may come from anyone."""
+    """The line game that a spec names. Unlike `load_game`, it is safe for untrusted text."""
     name, text = split_spec(spec)
     if name.lower() not in PRESETS:
         raise unknown("game", name, [*PRESETS, "FILE.py"])

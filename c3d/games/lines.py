@@ -1,7 +1,7 @@
-"""The rules of a game that is won by lines, and its table of lines.
+"""The rules of a line game, and its table of lines.
 
-The engine, the solvers and `linenet` know such a game only through that table, so they work on any
-board.
+A line is a row of `connect` cells that a player tries to fill. The engine, the solvers and
+`linenet` know a line game only through this table, so they work on a board of any shape.
 """
 
 import functools
@@ -25,7 +25,7 @@ class LineRules:
 
     shape: Shape = (4, 4, 4)
     connect: int = 4
-    win: str = "points"  # most lines once the board is full, or "first" to make one
+    win: str = "points"  # "points": the most lines on the full board win; "first": the first line
     gravity: bool = False
     wrap: bool = False
 
@@ -56,12 +56,15 @@ class LineRules:
 
     @property
     def drop(self) -> int:
-        """What to add to a cell's number for the cell that it rests on; 0 without gravity."""
+        """The offset from a cell to the cell beneath it, or 0 if there is no gravity."""
         return self.shape[0] * self.shape[1] if self.gravity else 0
 
     @property
     def columns(self) -> int:
-        """The most legal moves there can be. Without gravity, each cell is a column of its own."""
+        """The number of columns, each of which has at most one legal move.
+
+        Without gravity, each cell counts as a column of its own.
+        """
         return self.drop or self.cells
 
 
@@ -69,8 +72,8 @@ class LineTable(NamedTuple):
     """The lines as kernels take them. Unsigned entries spare Numba a test for negative indices."""
 
     lines: Array  # [lines, connect] the cells of each line, in order along it
-    through: Array  # [cells, most] the lines through each cell...
-    degree: Array  # [cells] ...and how many there are
+    through: Array  # [cells, most] the lines through each cell, padded with 0
+    degree: Array  # [cells] the number of lines through each cell
     drop: int
     columns: int
     first_line_wins: bool
@@ -83,11 +86,11 @@ def _find_lines(rules: LineRules) -> Array:
     for direction in itertools.product((-1, 0, 1), repeat=3):
         if direction <= (0, 0, 0):  # each line once, not also backwards
             continue
-        runs = coordinates(rules.shape)[:, None] + steps * direction
-        runs = np.where(wraps, runs % rules.shape, runs)
-        inside = ((runs >= 0) & (runs < rules.shape)).all(axis=(1, 2))
-        for line in cell_numbers(rules.shape, runs[inside]).tolist():
-            if len(set(line)) == rules.connect:  # a short axis wraps onto the line itself
+        segments = coordinates(rules.shape)[:, None] + steps * direction
+        segments = np.where(wraps, segments % rules.shape, segments)
+        inside = ((segments >= 0) & (segments < rules.shape)).all(axis=(1, 2))
+        for line in cell_numbers(rules.shape, segments[inside]).tolist():
+            if len(set(line)) == rules.connect:  # wrapping around a short axis can repeat a cell
                 found.setdefault(frozenset(line), line)
     return np.array(list(found.values()), np.uint16)
 
@@ -104,7 +107,7 @@ def line_table(rules: LineRules) -> LineTable:
 
 @functools.cache
 def line_directions(rules: LineRules) -> Array:
-    """`[lines]` a number from 0 for each, which parallel lines share."""
+    """`[lines]` each line's direction, as a number from 0. Parallel lines have the same number."""
     first, second = coordinates(rules.shape)[line_table(rules).lines.T[:2]]
     _, numbers = np.unique((second - first) % rules.shape, axis=0, return_inverse=True)
     return numbers.ravel().astype(np.uint16)
@@ -132,8 +135,8 @@ def incidence(rules: LineRules) -> Array:
 
 
 class LineCounts(NamedTuple):
-    own: Array  # [..., lines] the stones in each line that are 1...
-    other: Array  # ...and those that are -1
+    own: Array  # [..., lines] how many cells of each line hold 1
+    other: Array  # [..., lines] how many hold -1
 
 
 def line_counts(rules: LineRules, boards: Array) -> LineCounts:
@@ -142,7 +145,7 @@ def line_counts(rules: LineRules, boards: Array) -> LineCounts:
 
 
 def margin(rules: LineRules, board: Array) -> int:
-    """The complete lines of the stones that are 1, less those of the stones that are -1."""
+    """The number of lines that are full of 1s, minus the number that are full of -1s."""
     own, other = line_counts(rules, board)
     return int((own == rules.connect).sum() - (other == rules.connect).sum())
 
@@ -156,14 +159,14 @@ def legal_cells(rules: LineRules, boards: Array) -> Array:
 
 
 def after_each(board: Array, cells: list[int]) -> Array:
-    """`[moves, cells]` the boards as the next mover sees them."""
+    """`[moves, cells]` the board after a move at each of `cells`, as the next mover sees it."""
     boards = np.tile(-board, (len(cells), 1))
     boards[np.arange(len(cells)), cells] = -1
     return boards
 
 
 def completing_cells(rules: LineRules, board: Array) -> Array:
-    """`[cells]` where a stone of 1 can now be played to complete a line."""
+    """`[cells]` the legal moves that complete a line for the side whose stones are 1."""
     own, other = line_counts(rules, board)
     lacks_one = (own == rules.connect - 1) & (other == 0)
     return np.asarray(legal_cells(rules, board) & (lacks_one @ incidence(rules) > 0))
@@ -189,7 +192,7 @@ def landing(table: LineTable, board: Array, column: int) -> int:
 
 
 def keeps_lines(rules: LineRules, permutation: Array) -> bool:
-    """Whether a rearrangement of the cells keeps every line a line, and gravity as it is."""
+    """Whether a permutation of the cells maps lines to lines, and leaves gravity unchanged."""
     if rules.gravity and rules.shape[2] > 1:
         resting, support = permutation[: -rules.drop], permutation[rules.drop :]
         if (resting + rules.drop != support).any():
@@ -200,5 +203,5 @@ def keeps_lines(rules: LineRules, permutation: Array) -> bool:
 
 @functools.cache
 def line_symmetries(rules: LineRules) -> Array:
-    """`[symmetries, cells]`, the identity first."""
+    """`[symmetries, cells]` the permutations that preserve the rules, with the identity first."""
     return symmetry_group(rules.shape, functools.partial(keeps_lines, rules))

@@ -1,4 +1,4 @@
-"""Moves as text."""
+"""Formatting moves as text, and parsing the moves that people type."""
 
 import re
 from string import ascii_lowercase
@@ -15,18 +15,18 @@ LETTER_MOVE = r"[a-z]\d\d?"
 
 
 def _typed_axes(game: Game) -> list[int]:
-    """The coordinates that a person needs to give."""
+    """The axes whose coordinates a person must type to name a move."""
     axes = [axis for axis in range(2 if game.gravity else 3) if game.shape[axis] > 1]
     return axes if game.gravity or len(axes) > 1 else [0, 1, 2]
 
 
 def has_letters(game: Game) -> bool:
-    """Whether its columns also go by letters, as in `h8`."""
+    """Whether the board's columns can also be named by letters, as in `h8`."""
     return game.shape[2] == 1 and game.shape[1] > 1 and game.shape[0] <= len(ascii_lowercase)
 
 
 def format_cell(game: Game, cell: int) -> str:
-    """Its coordinates from 1: two on a flat board, and otherwise three."""
+    """The cell's coordinates, counting from 1: two on a flat board, and otherwise three."""
     axes = [axis for axis in range(3) if game.shape[axis] > 1]
     return ",".join(
         map(str, coordinates(game.shape)[cell, axes if len(axes) == 2 else slice(3)] + 1)
@@ -34,7 +34,7 @@ def format_cell(game: Game, cell: int) -> str:
 
 
 def format_move(game: Game, move: Move) -> str:
-    """Its parts joined by `-`."""
+    """The move as text, with its parts joined by `-`."""
     return "-".join(format_part(game, part) for part in parts_of(move))
 
 
@@ -85,7 +85,11 @@ def parse_move(game: Game, board: Array, text: str) -> Move:
 
 
 def _parse_part(game: Game, board: Array, text: str) -> int:
-    """A button by its name, or a cell: by coordinates from 1, by column, or by number from 0."""
+    """Parse a button's name or a cell.
+
+    A cell is given by its coordinates or its column, which count from 1, or by its number, which
+    counts from 0.
+    """
     typed, buttons = text.strip().strip("()[]").strip(), [x.lower() for x in game.layout.buttons]
     if typed.lower() in buttons:
         return game.cells + buttons.index(typed.lower())
@@ -96,7 +100,8 @@ def _parse_part(game: Game, board: Array, text: str) -> int:
     numbers = [int(n) for n in re.findall(r"\d+", typed)]
     axes = _typed_axes(game) or [0]
     is_upright = game.gravity and len(axes) == 1
-    # One digit is a column also where there is no such column, or a slip would play elsewhere.
+    # On an upright board, a single digit always means a column, even one that does not exist.
+    # Otherwise a typing mistake would be read as a cell number, and play somewhere else.
     is_column = is_upright and numbers[0] <= max(game.shape[axes[0]], 9)
     if len(numbers) > 1 or is_column:
         return _locate(game, board, numbers, [0, 1, 2] if _are_xyz(game, numbers) else axes)
@@ -106,13 +111,16 @@ def _parse_part(game: Game, board: Array, text: str) -> int:
 
 
 def _are_xyz(game: Game, numbers: list[int]) -> bool:
-    """A flat board takes all three coordinates too, if 1 is given for the axis that it lacks."""
+    """Whether the numbers are x, y and z. On a flat board, the axis of size 1 must be 1."""
     sizes = zip(numbers, game.shape, strict=False)
     return len(numbers) == 3 and all(number == 1 for number, size in sizes if size == 1)
 
 
 def without_move_number(game: Game, text: str) -> str:
-    """`7. 8,8`, `7)8,8` and `7.8,8` less the 7. But on a cube `1.2.3` is a move in itself."""
+    """Strip a leading move number, such as the 7 in `7. 8,8`, `7)8,8` or `7.8,8`.
+
+    On a cube, `1.2.3` is itself a move, and is left as it is.
+    """
     found = re.fullmatch(r"\d{1,9}(?:\)|\.(?=\D))\s*(.+)|\d{1,9}\.(\d.*)", text, re.DOTALL)
     if not found or found[1]:
         return found[1] if found else text

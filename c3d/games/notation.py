@@ -1,4 +1,9 @@
-"""Positions as text."""
+"""Formatting positions as text, and parsing them.
+
+A position is written as its cells, then `.0` if X is to move or `.1` if O is, as in `X---O----.0`.
+The cells are numbers with commas if X, O and - cannot express them. A rules file's variables follow
+a colon, as in `:passes=1`.
+"""
 
 import re
 
@@ -21,7 +26,7 @@ _QUOTES = "'\"‘’“”"
 
 
 def format_position(layout: Layout, position: Array, turn: int) -> str:
-    """`position` is as X sees it. Any parts of a move that have been chosen are left out."""
+    """Format a position that is given as X sees it. A partly chosen move is left out."""
     board = position[: layout.cells].tolist()
     if layout.swap_signs and set(board) <= MARKS.keys():
         text = "".join(MARKS[stone] for stone in board)
@@ -35,18 +40,24 @@ def format_position(layout: Layout, position: Array, turn: int) -> str:
 
 
 def format_view(layout: Layout, board: Array) -> str:
-    """A position as an agent is given it. If it does not say who is to move, that is a guess."""
+    """Format a position that is given as the side to move sees it.
+
+    If the position does not record the side to move, that is guessed from the numbers of stones.
+    """
     turn = int(layout.sides(board)) if layout.has_side else int(likely_turns(layout, board))
     return format_position(layout, layout.seen_by(board, turn), turn)
 
 
 def likely_turns(layout: Layout, boards: Array) -> Array:
-    """For boards as the mover sees them: X, unless the mover has fewer stones."""
+    """Guess the side to move in boards as the mover sees them: O if it has fewer stones, else X."""
     return np.where(boards[..., : layout.cells].sum(axis=-1) < 0, -1, 1)
 
 
 def split_game(text: str) -> tuple[Game | None, str]:
-    """The game that a position names before it, as a copied one does, and the position itself."""
+    """Split text such as `qubic X---...` into its game, or None if it names none, and its position.
+
+    A position that is copied from the web page has its game in front like this.
+    """
     text = arguments.text("a position", text).strip("\ufeff\r\n").replace("\xa0", " ")
     if (bare := text.strip()) and bare[0] in _QUOTES and bare[-1] in _QUOTES:
         text = bare.strip(_QUOTES)
@@ -61,7 +72,7 @@ def parse_position(game: Game, text: str) -> tuple[Array, int]:
     (named, text), layout = split_game(text), game.layout
     if len(text) > limits.LINE_CHARACTERS:
         raise C3DError(f"a position of {game} has {game.cells} cells, but this has {len(text):,}")
-    if game.runs_code:  # as the page copies it
+    if game.runs_code:  # the web page puts the game's name before a position that it copies
         text = text.removeprefix(f"{game} ")
     if named and named != game:
         raise C3DError(f"that is a position of {named}, not of {game}")
@@ -109,7 +120,8 @@ def _board_of_marks(game: Game, text: str, has_suffix: bool) -> Array:
         text = "".join("-XO"[int(digit)] for digit in re.findall(r"\d", listed[1]))
     if re.search(r"[/|\r\n]", text.strip()):
         text = _joined_rows(game, text)
-    # Spaces are cells, so stray ones are dropped only where just one reading fits the board.
+    # A space can stand for an empty cell. So outer spaces are dropped only if the remaining
+    # characters exactly fill the board.
     if len(text.strip()) == game.cells:
         text = text.strip()
     elif len(text) > game.cells and not has_suffix and not text[game.cells :].strip():
@@ -123,7 +135,7 @@ def _board_of_marks(game: Game, text: str, has_suffix: bool) -> Array:
 
 
 def _joined_rows(game: Game, text: str) -> str:
-    """A board that was written row by row, with or without spaces or bars between its cells."""
+    """Join the rows of a board into one string. Spaces or bars may separate the cells of a row."""
     width = game.shape[0]
     rows: list[str] = []
     for line in filter(None, re.split(r"[/\r\n]", text)):

@@ -1,4 +1,9 @@
-"""Games as other programs write them: moves by letter or by column, Piskvork's files, and SGF."""
+"""Reading games in other programs' formats.
+
+These are lists of moves such as `h8i9g7` for gomoku and `4453` for Connect Four, the files of the
+gomoku manager Piskvork, and SGF (Smart Game Format). Each is read into a `Transcript`, which
+`reading.py` replays to make a game record.
+"""
 
 import codecs
 import re
@@ -16,24 +21,27 @@ from c3d.utils.files import decode
 
 _LONGEST = 10 * limits.LINE_CHARACTERS  # far more than a game that fills the largest board
 _OUR_HEADER = re.compile(r"^[ \t]*+(game|format)[ \t]*+[:=]", re.IGNORECASE | re.MULTILINE)
-_PISKVORK_SIDE = 20  # where the file does not say
+_PISKVORK_SIDE = 20  # the size of the board, if the file does not state it
 _PISKVORK_HEADER = re.compile(r"piskvorky\s+(\d{1,4})\s*x\s*(\d{1,4})\b.*", re.IGNORECASE)
 _PISKVORK_MOVE = re.compile(r"(\d{1,4})\s*,\s*(\d{1,4})\s*,\s*-?\d+")
 _PISKVORK_LEAGUE = re.compile(r"\d,\s*[a-z]{4}.*", re.IGNORECASE)  # Gomocup adds it at the end
 _OTHER_LEAGUES = re.compile("standard|renju|caro", re.IGNORECASE)
 _LETTER_MOVES = re.compile(rf"(?>(?:\d{{1,3}}[.)]\s*)?{LETTER_MOVE}[\s,;]*)++", re.IGNORECASE)
-# Digits in groups, or else single ones between commas. Rows of those would be a table.
+# Connect Four columns: digits with optional whitespace, or one line of single digits with commas.
+# Several lines with commas are more likely to be a table, so they do not match.
 _COLUMNS = re.compile(r"[0-9][0-9\s]*|[0-9](?:[ \t]*+,[ \t]*+[0-9])*+,?")
 
 
 class Transcript(NamedTuple):
-    game: Game  # the likeliest...
-    states_its_board: bool  # ...unless the text leaves no doubt
-    moves: list[str]  # as they would be typed, perhaps after a mark
+    """A game as another program wrote it. Its moves have not yet been checked against the rules."""
+
+    game: Game  # the game that this notation is usually used for
+    states_its_board: bool  # whether the text gives the board's size, so that it is not a guess
+    moves: list[str]  # as a person would type them, perhaps after "X " or "O "
     players: tuple[str, str] = ("", "")
     stones: tuple[tuple[str, int], ...] = ()  # on the board before the first move, with their sides
     first: str | None = None  # the mark of the side that moves first, if it is stated
-    other_rules: str | None = None  # how it says that it is not freestyle, if it does
+    other_rules: str | None = None  # the rules that it states, if those are not freestyle gomoku
 
 
 def gomoku_on(width: int, height: int) -> Game:
@@ -41,7 +49,7 @@ def gomoku_on(width: int, height: int) -> Game:
 
 
 def read_transcript(text: str) -> Transcript | None:
-    """None if the text is in none of these forms."""
+    """Read a list of columns, a list of lettered moves or a Piskvork file, or else return None."""
     if len(text := text.strip()) > _LONGEST or _OUR_HEADER.search(text):
         return None
     if _COLUMNS.fullmatch(text):
@@ -57,13 +65,16 @@ def read_transcript(text: str) -> Transcript | None:
 
 
 def _is_name(line: str) -> bool:
-    """As against a move, a number, or a row of a table."""
+    """Whether the line looks like a player's name, and not a move, a number or a row of a table."""
     return bool(re.search(r"[^\W\d]", line)) and not re.search("[,;]", line)
 
 
 def _piskvork(lines: list[tuple[int, str]]) -> Transcript | None:
-    """A .psq has a header, moves that count from 1, and perhaps names. A .rec has two names, and
-    moves that count from 0. Either may end with a number, which says how the game ended.
+    """Read a .psq or .rec file, or return None if the lines are neither.
+
+    A .psq file has a header, then moves that count from 1, and perhaps the players' names. A .rec
+    file has two names, then moves that count from 0. Either may end with a number that says how the
+    game ended.
     """
     texts = [line for _, line in lines]
     header = _PISKVORK_HEADER.fullmatch(texts[0]) if texts else None
@@ -89,18 +100,21 @@ def _piskvork(lines: list[tuple[int, str]]) -> Transcript | None:
     return Transcript(gomoku_on(*size), bool(header), moves, players, other_rules=rule)
 
 
+# -- SGF
+
 _GOMOKU = "4"
-_MOST_SIDE = 26  # that letters can name
+_MOST_SIDE = 26  # SGF names a coordinate by one letter
 _MOST_SIDE_WITH_TT_PASS = 19
-_ENDINGS = ("", "pass", "resign", "timeout", "forfeit")  # that stand in place of a move
+_ENDINGS = ("", "pass", "resign", "timeout", "forfeit")  # these may stand in place of a move
 _MARKS, _SETUP = {"B": "X", "W": "O"}, {"AB": 1, "AW": -1, "AE": 0}
 _FREESTYLE = ("", "0", "free", "freestyle", "gomoku", "freestylegomoku", "gomokufreestyle")
 _NOT_FOR_FILES = ("punycode", "idna", "unicode-escape", "raw-unicode-escape")  # Python's own codecs
-# A value, with the name before it if there is one. Taking every value keeps it out of comments.
+# Matches a property's value, and the name before it if there is one. Every value is consumed whole,
+# so text inside a comment is never mistaken for a property.
 _PROPERTY = re.compile(
     rb"(?:(?<![A-Za-z])([A-Z]{1,2}+)\s*+)?\[((?:[^\\\]]++|\\.)*+)(?:\]|\\?\Z)", re.DOTALL
 )
-_GAP = re.compile(rb"((?:[^(]++|\((?!\s*+;))*+)")  # up to the next game
+_GAP = re.compile(rb"((?:[^(]++|\((?!\s*+;))*+)")  # the text up to the start of the next game
 _POINTS = sgf_properties.Presenter(_MOST_SIDE, "UTF-8")
 
 Node = dict[str, list[bytes]]
@@ -111,7 +125,7 @@ def is_sgf(text: str) -> bool:
 
 
 def decode_record(data: bytes) -> str:
-    """As `decode`, but SGF is in the encoding that its CA property names."""
+    """Decode a record's bytes: SGF in the encoding that its CA property names, else by `decode`."""
     is_bare_sgf = len(data) <= limits.SGF_BYTES and re.match(rb"\s*+\(\s*+;", data)
     properties = _PROPERTY.findall(data) if is_bare_sgf and b"CA" in data else []
     names = {
@@ -131,7 +145,7 @@ def decode_record(data: bytes) -> str:
 
 
 def _check_nothing_is_outside_the_games(data: bytes) -> None:
-    """sgfmill passes over it, so a stray bracket would cut a game short."""
+    """sgfmill ignores text between games, so a stray bracket would silently cut a game short."""
     end = 0
     while gap := _GAP.match(data, end):
         if re.search(rb"[;\[]", gap[1]):
@@ -142,7 +156,7 @@ def _check_nothing_is_outside_the_games(data: bytes) -> None:
 
 
 def read_sgf(text: str) -> list[Transcript]:
-    """The main line of each game."""
+    """A transcript of each game's main line. Variations are ignored."""
     data = text.encode(errors="replace")
     if len(data) > limits.SGF_BYTES or data.count(b";") + data.count(b"(") > limits.TEXT_LINES:
         raise C3DError(
@@ -194,7 +208,8 @@ def _game(nodes: list[Node]) -> Transcript:
         if not moves:
             first = mover or first
         moves += [(key, _text(x).lower()) for key in node if key in _MARKS for x in node[key]]
-        # Beside a move, PL may speak of the position before it or of the one after.
+        # PL names the player to move. In a node with a move, it may refer to the position before
+        # the move or after it, so it is checked only in other nodes.
         if moves and mover == _MARKS[moves[-1][0]] and not node.keys() & _MARKS.keys():
             raise C3DError(f"PL gives {mover} a second move after move {len(moves)}")
     while moves and moves[-1][1] in endings:
@@ -222,7 +237,10 @@ def _mover(raw: bytes) -> str:
 
 
 def _points(key: str, values: Iterable[bytes]) -> list[str]:
-    """As they would be typed. In a list of stones, `aa:ac` is a rectangle of them."""
+    """Convert SGF points to moves as a person types them.
+
+    In a list of setup stones, `aa:ac` stands for a rectangle of points.
+    """
     found: list[str] = []
     for value in dict.fromkeys(filter(None, values)):
         try:

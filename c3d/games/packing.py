@@ -1,7 +1,8 @@
 """Counting the stones in many lines at once: SIMD within a register (SWAR).
 
-Each line's counter is a few bits of a 64-bit word. So one addition counts a stone in a whole word
-of lines, and a few more operations find those that hold a given number.
+Each line has a counter of a few bits, and many counters are packed into one 64-bit word. So one
+addition updates all the lines of a word for a new stone, and a few more operations find the lines
+that hold a given number of stones.
 """
 
 import functools
@@ -18,15 +19,15 @@ from c3d.games.lines import LineRules, line_table
 from c3d.jit.compiler import inline
 from c3d.utils.arrays import Array
 
-GROUP = 4  # words come in groups, which one instruction can add
+GROUP = 4  # words are added this many at a time, by one vector instruction
 
 
 class Packing(NamedTuple):
     increments: Array  # [cells, words] 1 in the counter of each line through the cell
     line_at: Array  # [words, 64] the line that each bit belongs to
     ones: int  # a word with 1 in every counter
-    tops: int  # a word with the highest bit of every counter set...
-    top: int  # ...and that bit's place in its counter
+    tops: int  # a word with the highest bit of every counter set
+    top: int  # the index of the highest bit within a counter
     connect: int
 
 
@@ -58,13 +59,16 @@ def lines_lacking(packing: Packing, stones: int, own: Any, other: Any) -> Any:
 
 @intrinsic
 def count_bits(typing: Any, word: Any) -> Any:
-    """Numba has no name for this instruction."""
+    """The number of set bits in a word (popcount), for which Numba has no built-in."""
     return types.int64(types.int64), lambda _, builder, __, words: builder.ctpop(words[0])
 
 
 @intrinsic
 def add_group(typing: Any, counters: Any, increments: Any, first: Any) -> Any:
-    """Add GROUP words of `increments` to those of `counters`; return the bits that changed."""
+    """Add GROUP words of `increments` to `counters`, starting at the word `first`.
+
+    Return one word that has each bit set that changed in any of those words.
+    """
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         group = ir.VectorType(ir.IntType(64), GROUP)

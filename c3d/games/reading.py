@@ -43,7 +43,7 @@ def one_transcript(text: str) -> Transcript | None:
 
 
 def parse_state(game: Game, text: str) -> GameState:
-    """A position, or else the end of some moves in another program's notation."""
+    """Parse a position, or replay moves in another program's notation to their last position."""
     transcript = one_transcript(split_game(text)[1])
     if transcript and has_letters(transcript.game):  # `parse_position` itself reads columns
         return _replayed(transcript, game).now
@@ -51,10 +51,10 @@ def parse_state(game: Game, text: str) -> GameState:
 
 
 def game_of_position(text: str) -> Game | None:
-    """The game that a position names, or that its notation is usual for."""
+    """The game that a position's text names, or else the game that usually uses its notation."""
     named, position = split_game(text)
     if position.lstrip().startswith("[") and position.count(",") + 1 == PRESETS["connect4"].cells:
-        return named or PRESETS["connect4"]  # as from Kaggle
+        return named or PRESETS["connect4"]  # Kaggle writes a Connect Four board as a list
     transcript = one_transcript(position)
     return named or (transcript.game if transcript else None)
 
@@ -86,14 +86,18 @@ def _replayed(transcript: Transcript, named: Game | None) -> GameRecord:
 
 
 def read_record(path: Path, game: Game | None = None) -> GameRecord:
-    """This loads none of the players that it names, and a rules file only if it is the `game`."""
+    """Read a game record, without running any code.
+
+    The players that it names are not loaded. A record of a rules file can be read only if the
+    caller passes that file as `game`.
+    """
     data = read_bytes(path)
     with error_prefix(path):
         return parse_record(decode_record(data), game)
 
 
 def is_as_we_write_it(path: Path, game: Game) -> bool:
-    """Whether saving the file's game again would lose nothing of it, not even a comment."""
+    """Whether c3d could rewrite the file without losing anything, not even a comment."""
     return read_text(path).split() == str(read_record(path, game)).split()
 
 
@@ -102,7 +106,7 @@ def is_another_programs(path: Path) -> bool:
 
 
 def _read_all(path: Path, game: Game | None) -> list[GameRecord]:
-    """As `read_record`, for a file that may hold several games."""
+    """Like `read_record`, but for a file that may hold several games."""
     data, records = read_bytes(path), list[GameRecord]()
     with error_prefix(path):
         if not is_sgf(text := decode_record(data)):
@@ -114,7 +118,11 @@ def _read_all(path: Path, game: Game | None) -> list[GameRecord]:
 
 
 def read_records(paths: list[Path], game: Game | None) -> list[GameRecord]:
-    """Those with moves, all of one game. A file in a folder that does not fit is left out."""
+    """Read the records in these files and folders, and return the ones that have moves.
+
+    All must be of the same game. A file in a folder is skipped with a warning if it cannot be read
+    as that game, but a file that was named directly raises an error.
+    """
     records: list[GameRecord] = []
     for path in paths:
         for file in sorted(filter(Path.is_file, path.rglob("[!.]*"))) if path.is_dir() else [path]:
@@ -148,22 +156,25 @@ def parse_record(text: str, game: Game | None = None) -> GameRecord:
 
 
 def _moves_on_line(game: Game, line: str) -> list[str]:
-    """Moves that cannot run into each other may share a line, as in `h8i9g7` and `4453`."""
+    """Split a line into moves. It may hold several if they are unambiguous, as in `h8i9g7`."""
     if game.layout.parts > 1:
         return [line]
     if has_letters(game) and _LETTER_MOVES.fullmatch(rest := without_move_number(game, line)):
         return re.findall(LETTER_MOVE, rest.lower())
     is_upright = game.gravity and game.shape[1] == 1
-    # The float of so many digits may be infinite, but has no limit on them as an int has.
+    # A number too large to be a cell is a list of columns, as in `4453`. It is compared as a float,
+    # because `int` refuses a string of very many digits.
     are_columns = is_upright and re.fullmatch(r"\d{3,}", line) and float(line) >= game.cells
     return list(line) if are_columns else [line]
 
 
 def _split(text: str) -> tuple[dict[str, str], list[tuple[int, str]]]:
+    """Split a record into its header's values, and its lines of moves with their line numbers."""
     header: dict[str, str] = {}
     move_lines = []
     lines = [line.strip() for line in split_lines(text)]
-    # `X: 2,2` is a move. Only above the start, where we write the players, can a name be a number.
+    # `X: 2,2` could be a move or a player's name. It is read as a name only above the `start` line,
+    # which is where c3d writes the players.
     start_at = next((i for i, line in enumerate(lines) if line.lower().startswith("start")), 0)
     for line_number, line in enumerate(lines, start=1):
         if len(line.partition("#")[0]) > limits.LINE_CHARACTERS:
@@ -208,7 +219,9 @@ def _parse_move(state: GameState, line: str) -> RecordedMove:
     typed = without_move_number(state.game, typed)
     is_wide = has_letters(state.game) and state.game.shape[0] > ord("o") - ord("a")
     is_named = re.split(r"\s*-", typed)[0].strip() in buttons
-    if is_named or (is_wide and re.match(r"o\d\d?\s*($|-)", typed)):  # its x or o is not a mark
+    # A button's name or a cell such as `o3` may start with x or o. Put the mover's mark in front,
+    # so that this letter is not read as the mark.
+    if is_named or (is_wide and re.match(r"o\d\d?\s*($|-)", typed)):
         typed = f"{MARKS[state.turn]} {typed}"
     parts = _MARKED_MOVE.fullmatch(typed)
     assert parts is not None  # every part may be empty

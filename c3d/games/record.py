@@ -13,7 +13,7 @@ from c3d.utils.files import write_bytes
 
 FORMAT = 1
 HUMAN = "human"
-THEN = ", then "  # between the names of those who played one side in turn
+THEN = ", then "  # joins the names of a side's players, if one took over from another
 
 
 class RecordedMove(NamedTuple):

@@ -1,4 +1,8 @@
-"""From a game spec to its game. A rules file is code, so it runs only if the user has named it."""
+"""Turning a game spec, such as `qubic:size=5` or `go.py`, into a `Game`.
+
+A rules file is code, so it runs only if the user has named it, and never because a stored file
+mentions it.
+"""
 
 import os
 from typing import Any
@@ -11,23 +15,27 @@ from c3d.utils.options import split_spec
 
 
 def is_rules_file(spec: str) -> bool:
-    """Whether it is `FILE.py`, with or without parameters."""
+    """Whether the spec is `FILE.py`, with or without parameters."""
     return spec.strip().lower().endswith(".py") or split_spec(spec)[0].lower().endswith(".py")
 
 
 def load_game(spec: str | os.PathLike[str] | Game) -> Game:
-    """The game that `PRESET[:key=value,...]` names, or that of a rules file, which this runs."""
+    """The game that `PRESET[:key=value,...]` or `FILE.py` names. A rules file is run to load it."""
     if isinstance(spec, Game):
         return spec
     if is_rules_file(text := arguments.path("a game", spec)):
-        from c3d.games.rules_file.loading import load_rules_file  # only now, to start sooner
+        # Imported here, so that line games start faster.
+        from c3d.games.rules_file.loading import load_rules_file
 
         return load_rules_file(text.strip())
     return line_game(text)
 
 
 def stored_game(spec: str, named: Game | None) -> Game:
-    """The game that a file speaks of. If that is a rules file, the user must have `named` one."""
+    """The game that a stored file, such as a record, gives as `spec`.
+
+    A rules file is never loaded here. The user must have named it, and it is passed in as `named`.
+    """
     if not is_rules_file(spec):
         return line_game(spec)
     if named is None:
@@ -43,7 +51,10 @@ def stored_game(spec: str, named: Game | None) -> Game:
 
 
 def outlined_game(name: str, outline: dict[str, Any] | None) -> Game:
-    """The game of an agent file or a run. Of a rules file they hold only an outline."""
+    """The game of an agent file or a run.
+
+    For a rules file they store only an `Outline`, so the game that is returned cannot be played.
+    """
     if outline is None:
         return line_game(name)
     from c3d.games.rules_file.game import Outline, RulesGame

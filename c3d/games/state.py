@@ -1,4 +1,8 @@
-"""One position of a game as people play it: in whole moves, with its last move, score and flips."""
+"""`GameState`: one position of a game, for the code that deals with people.
+
+Agents work on batches of positions and on single actions. A `GameState` works in whole moves,
+explains why a move is illegal, and knows the last move, the score and the outcome.
+"""
 
 import functools
 import itertools
@@ -19,7 +23,7 @@ from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError, unknown
 
 FLIP_CHANCE = 0.1
-_MOST_LISTED_MOVES = 40  # in an error
+_MOST_LISTED_MOVES = 40  # in the message about an illegal move
 
 
 def default_flip(game: Game) -> float:
@@ -29,16 +33,19 @@ def default_flip(game: Game) -> float:
 
 @dataclass(frozen=True, eq=False)
 class GameState:
-    """A position in a game. It never changes, so a list of them is a history to undo along."""
+    """A position in a game. It is immutable, so undo needs only a list of the earlier states."""
 
     game: Game
     position: Array  # [position_size] as X sees it
     turn: int
-    last: Move | None = None  # the move just played, where the board now has it
+    last: Move | None = None  # the move just played, with its cell moved by any flip since
 
     @classmethod
     def start(cls, game: Game, turn: int = 1) -> "GameState":
-        """If O begins, it gets X's pieces, unless the rules tell the sides apart."""
+        """The starting position, with `turn` to move.
+
+        If O starts, the colours are swapped, unless the rules treat the two sides differently.
+        """
         layout, first = game.layout, game.start()
         if layout.has_side:
             return cls(game, layout.positions(first[None, : game.cells], turn)[0], turn)
@@ -53,7 +60,7 @@ class GameState:
 
     @property
     def board(self) -> Array:
-        """`[cells]` as X sees them."""
+        """`[cells]` the board as X sees it."""
         return self.position[: self.game.cells]
 
     @property
@@ -63,12 +70,12 @@ class GameState:
 
     @property
     def legal(self) -> Array:
-        """`[actions]`"""
+        """`[actions]` which actions are legal."""
         return np.asarray(self._batch.legal[0])
 
     @property
     def positions(self) -> Positions:
-        """It as a batch of one, for an agent."""
+        """This position as a batch of one, which is the form that agents take."""
         return self._batch.positions()
 
     @property
@@ -81,7 +88,7 @@ class GameState:
 
     @property
     def margin(self) -> float:
-        """X's complete lines less O's or, once a rules file's game is over, X's result."""
+        """X's complete lines minus O's. For a rules file, X's result once the game is over."""
         return float(self._batch.margin[0])
 
     @property
@@ -91,7 +98,7 @@ class GameState:
 
     @property
     def score(self) -> tuple[float, float] | None:
-        """X's and O's, if the game shows any."""
+        """X's score and O's, or None if the game shows no score."""
         score = self.game.score(self.view)
         return score if score is None or self.turn == 1 else (score[1], score[0])
 
@@ -127,11 +134,11 @@ class GameState:
         return GameState(self.game, layout.seen_by(view, turn), turn, move)
 
     def after(self, move: Move) -> "GameState":
-        """The state after a whole move. An illegal one is refused."""
+        """The state after a whole move. Raises `C3DError` if the move is illegal."""
         return functools.reduce(GameState.take, self.actions_of(move), self)
 
     def actions_of(self, move: Move) -> list[int]:
-        """Those that make the move. An illegal one is refused."""
+        """The actions that make up a move. Raises `C3DError` if the move is illegal."""
         if self.done:
             raise C3DError("the game is over")
         state, actions, end_of_move = self, list(parts_of(move)), self.game.layout.end_of_move
@@ -156,7 +163,7 @@ class GameState:
                 yield after.last
 
     def whole_moves(self, actions: Iterable[int]) -> list[Move]:
-        """The moves that these actions make, one after another. An unfinished one is left out."""
+        """Group a sequence of actions into moves. An unfinished last move is left out."""
         states = list(itertools.accumulate(actions, GameState.take, initial=self))[1:]
         return [x.last for x in states if x.last is not None and not x.is_mid_move]
 
@@ -167,7 +174,8 @@ class GameState:
             return f"{format_cell(game, first)} {cause}"
         if game.takes_empty_cells:
             return f"{format_move(game, move)} is taken; any empty cell is legal"
-        # In a long list, those that begin as this move does are the likeliest to have been meant.
+        # If there are too many legal moves to list, list the ones with the same first part, since
+        # the person probably meant one of them.
         moves = list(itertools.islice(self.legal_moves(), _MOST_LISTED_MOVES + 1))
         which = "The legal ones are"
         if len(moves) > _MOST_LISTED_MOVES and self.legal[first]:
@@ -198,7 +206,7 @@ class GameState:
         return bool(is_a_button and not self.take(int(actions[0])).is_mid_move)
 
     def random_flip(self, chance: float, rng: np.random.Generator) -> str | None:
-        """By chance, the axes of a mirror to apply to this position."""
+        """With probability `chance`, the axes of a random flip to apply, and otherwise None."""
         mirrors = self.game.flips
         if self.done or not mirrors or rng.random() >= chance:
             return None

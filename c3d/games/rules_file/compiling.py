@@ -1,7 +1,11 @@
-"""A rules file's functions as one kernel, `ask`, which answers three questions about a position.
+"""Compiling a rules file's functions into one kernel, `ask`.
 
-Our own kernels call it by its address, so none of them is compiled again for a new game. Bounds are
-always checked, since no number of trial games reaches every position.
+`ask` answers three questions about a position: which actions are legal, what position an action
+leads to, and what the result is. `interpreter.py` does the same in plain Python, and is the easier
+one to read first.
+
+c3d's own kernels call `ask` through a function pointer, so they need not be compiled again for each
+new game. Array bounds are always checked, since the random trial games cannot reach every position.
 """
 
 import ast
@@ -36,20 +40,20 @@ from c3d.utils import limits
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
 
-# The questions, and where `ask` puts each one's answer:
-#   ACTIONS  the number of legal actions in `answer[0]`, and then those actions
-#   PLAY     the next position in place of this one; in `answer[0]`, whether the same side moves
-#   RESULT   in `result[0]`, the file's result, or NaN while the game goes on
+# The questions, and the arrays of `Scratch` in which `ask` puts each answer:
+#   ACTIONS  the number of legal actions in `answer[0]`, followed by those actions
+#   PLAY     the next position in `position`; in `answer[0]`, whether the same side moves again
+#   RESULT   the file's result in `result[0]`, or NaN while the game goes on
 ACTIONS, PLAY, RESULT = range(3)
 
 
 class Scratch(NamedTuple):
     """The arrays that `ask` works in."""
 
-    position: Array  # [position_size] the one that it is asked about
-    board: Array  # [cells] a copy for the file's functions, which may write on what they are given
-    state: Array  # [1 + variables] int64; the file sees it as `state`
-    parts: Array  # [MOVE_PARTS] int64; those chosen so far
+    position: Array  # [position_size] the position that the question is about
+    board: Array  # [cells] a copy of the board, since the file's functions may write to it
+    state: Array  # [1 + variables] int64; the side to move and the variables: the file's `state`
+    parts: Array  # [MOVE_PARTS] int64; the parts of the move that have been chosen so far
     answer: Array  # [1 + actions]
     result: Array  # [1]
 
@@ -102,11 +106,12 @@ def _moves_again(answer: Any) -> bool:
 
 
 def _flat(array: Array) -> Array:
-    """In place of `array.flat`, whose index Numba never checks."""
+    """Replaces `array.flat`, for which Numba never checks bounds."""
     return array.reshape(array.size)
 
 
-# The C library's clock, under a name that cached code finds again in a later process.
+# Compiled code reads the clock through C's `time`. It is registered under a fixed symbol, so that
+# cached code can find it in a later process.
 _c_time = ctypes.cdll.msvcrt._time64 if os.name == "nt" else ctypes.CDLL(None).time
 binding.add_symbol("c3d_time", ctypes.cast(_c_time, ctypes.c_void_p).value)
 _time = numba.types.ExternalFunction("c3d_time", numba.int64(numba.intp))
@@ -124,8 +129,11 @@ def _tagged(code: CodeType, tag: str) -> CodeType:
 
 
 def _jit(function: Any, tag: str) -> Any:
-    """Machine code is linked by the function's name, with a number that each process counts
-    afresh. So without the `tag`, two files that were cached apart would share their functions.
+    """Compile a copy of the function, with `tag` appended to its name.
+
+    Numba links machine code by the function's name and a counter that restarts in each process.
+    Without the tag, two rules files that were cached by different processes could get the same
+    symbol, and one game would call the other's function.
     """
     code = _tagged(function.__code__, tag)
     copy = FunctionType(
@@ -136,7 +144,10 @@ def _jit(function: Any, tag: str) -> Any:
 
 @intrinsic
 def _borrowed(typing: Any, array: Any) -> Any:
-    """The array with no owner. Else each call that passes it on counts a reference, atomically."""
+    """A view of the array without reference counting.
+
+    Otherwise every call that passes the array on would do an atomic update of its count.
+    """
 
     def build(context: Any, builder: Any, _: Any, given: Any) -> Any:
         view = context.make_array(array)(context, builder, given[0])
@@ -148,7 +159,7 @@ def _borrowed(typing: Any, array: Any) -> Any:
 
 @intrinsic
 def _widened(typing: Any, item: Any) -> Any:
-    """The item with each whole number in it as an int64."""
+    """The item with every integer in it converted to int64."""
 
     def wide(kind: Any) -> Any:
         if isinstance(kind, types.BaseTuple):
@@ -162,7 +173,10 @@ def _widened(typing: Any, item: Any) -> Any:
 
 
 def _state_viewer(layout: Layout) -> Any:
-    """Gives a compiled function from the array `Scratch.state` to a record with named fields."""
+    """Make an intrinsic that views the array `Scratch.state` as a record with named fields.
+
+    That lets compiled rules write `state.side` as the plain Python does.
+    """
     names = ["side", *(name for name, _ in layout.variables)]
     record = numba.from_dtype(np.dtype([(name, np.int64) for name in names]))
 
@@ -178,7 +192,11 @@ def _state_viewer(layout: Layout) -> Any:
 
 
 def _new_ask(file: Definitions, layout: Layout, tag: str) -> Callable[..., None]:
-    """What `ask` reads from this function are constants, so Numba drops the branches not taken."""
+    """Build the Python function `ask` for this file.
+
+    Numba treats the variables of the closure as constants. So it removes the branches that this
+    file does not need, including calls to functions that the file does not define.
+    """
     result, is_legal, play, moves = (
         file.names[name] if name in file.takes_state else None
         for name in ("result", "is_legal", "play", "moves")
@@ -270,7 +288,7 @@ def _new_ask(file: Definitions, layout: Layout, tag: str) -> Callable[..., None]
 
 
 def _load(position: Array, has_side: bool, board: Array, state: Array) -> None:
-    """Copy the position to where the file's functions see it."""
+    """Copy the position into `board` and `state`, which the file's functions are given."""
     for cell in range(len(board)):
         board[cell] = position[cell]
     state[0] = position[len(board)] if has_side else 1
@@ -281,7 +299,10 @@ def _load(position: Array, has_side: bool, board: Array, state: Array) -> None:
 def _store(
     position: Array, has_side: bool, board: Array, state: Array, swap_signs: bool, again: bool
 ) -> None:
-    """The inverse of `_load`, after a whole move: for the next side, and with no part chosen."""
+    """Copy `board` and `state` back into the position, after a whole move.
+
+    The position is then as the next mover sees it, with no part of a move chosen.
+    """
     cells, sign = len(board), -1 if swap_signs and not again else 1
     if has_side and state[0] != position[cells]:
         raise ValueError
@@ -311,7 +332,7 @@ def _read_chosen(bits: Array, chosen: Array) -> int:
 
 
 def _next_part(move: tuple[int, ...], chosen: Array, count: int, end_of_move: int) -> int:
-    """The action that goes on from the `count` chosen parts toward this move, or else -1."""
+    """The next action of `move`, if it starts with the `count` chosen parts, and otherwise -1."""
     for part in range(len(move)):
         is_padding = move[part] == -1 and part > 0
         if not (
@@ -324,13 +345,13 @@ def _next_part(move: tuple[int, ...], chosen: Array, count: int, end_of_move: in
 
 
 def _explained(source: RulesSource, error: Exception) -> C3DError:
-    """Numba's message runs to pages. Its first reason and its first line of the file will do."""
+    """Shorten Numba's error, which runs to pages, to its first reason and a line of the file."""
     text = re.sub(r"\x1b\[\d*m", "", str(error))
     reasons = [x.strip() for x in text.splitlines() if x.strip() and "nopython mode" not in x]
     reason = " ".join(reasons[:2] if reasons[0].endswith(":") else reasons[:1])
     reason = re.sub(r"Function\(<(?:built-in )?function (\w+)[^>]*>\)", r"\1", reason)
-    reason = re.sub(r"_[0-9a-f]{16}\b", "", reason)  # the tags
-    # These are the names that `constants` gives to the type of a list.
+    reason = re.sub(r"_[0-9a-f]{16}\b", "", reason)  # remove the tags that `_jit` adds to names
+    # These patterns match the names of the list type in `constants.py`.
     if re.search(r">>> \w+\((.*, )?list\(\w+, \d[ACF]\)|_ListType", reason):
         reason = "lists that are not both constants cannot be joined, repeated or compared here"
     if re.search(r"append|Cannot unify list", text) and "_c3d_item" in text:
@@ -347,10 +368,14 @@ def _explained(source: RulesSource, error: Exception) -> C3DError:
 
 
 def compile_rules(source: RulesSource, layout: Layout) -> Any:
-    """The kernel `ask`. It raises an exception for any fault, without saying which."""
+    """Compile the file, and return the kernel `ask`.
+
+    If the rules fail, `ask` raises an exception with no message. `engine.py` then finds the cause.
+    """
     file = Definitions(source)
     names, used = file.names, find_dependencies(file)
-    # Constants are compiled in, and the file may have read them from anywhere.
+    # The cache key must cover the constants too. They are compiled into the machine code, and the
+    # file may have read them from anywhere.
     kinds = [getattr(x, "dtype", type(x).__name__) for _, x in sorted(used.constants.items())]
     identity = f"{source.text} {source.parameters} {digest_of(used.constants)} {kinds} {layout}"
     tag = hashlib.sha256(f"{identity} {np.__version__}".encode()).hexdigest()[:16]
@@ -367,7 +392,7 @@ def compile_rules(source: RulesSource, layout: Layout) -> Any:
         names.setdefault(name, _jit(function, tag))
     names["_c3d_widened"] = _widened
     ask = _jit(_new_ask(file, layout, tag), tag)
-    if not used.recursive:  # Numba does not link a recursive call again in cached code
+    if not used.recursive:  # Numba cannot relink a recursive call when it loads cached code
         ask._cache = KernelCache(f"rules-{tag}")
     cpu_target.target_context.refresh()  # starts Numba's allocator, which cached code needs too
     try:

@@ -1,4 +1,8 @@
-"""The file's constants as Numba takes them. It has no constant lists, so those become arrays."""
+"""Converting a rules file's constant lists to arrays, since Numba cannot compile a global list.
+
+The arrays get a Numba type of their own, which refuses the operators that would silently mean
+something different for an array than for a list.
+"""
 
 from typing import Any
 
@@ -17,10 +21,11 @@ class _List(np.ndarray[Any, Any]):
 
 
 class _ListType(types.Array):
-    """Its rows, its slices and its copies are lists too.
+    """The Numba type of `_List`. The rows, slices and copies of such an array keep this type.
 
-    `+`, `*` and comparisons mean something else for a list than for an array, so they are refused
-    unless the other operand is NumPy's.
+    `+`, `*` and comparisons mean different things for a list and an array, so they are refused. The
+    exception is when the other operand is a NumPy array or a cell of the board, since plain Python
+    would then use NumPy's meaning too.
     """
 
     def __init__(self, dtype: Any, ndim: int, layout: str, readonly: bool = True) -> None:
@@ -63,13 +68,16 @@ def _of_numbers(value: Any) -> Any:
 
 
 def as_constant(value: Any) -> Any:
-    """What cannot be converted is left as it is, for the compiler to refuse by its line."""
+    """Convert a sequence of numbers to an array, and a ragged one to a tuple of arrays.
+
+    Any other value is returned unchanged. If Numba cannot use it, its error will give the line.
+    """
     if not isinstance(value, SEQUENCES):
         return value
     if (array := _of_numbers(value)) is not None:
         is_plain_tuple = isinstance(value, tuple) and array.ndim == 1  # such as a shape
         return value if is_plain_tuple else array.view(_List)
-    rows = [_of_numbers(row) for row in value]  # which may differ in length
+    rows = [_of_numbers(row) for row in value]  # the rows may differ in length
     if not rows or any(
         row is None or isinstance(x, str) for row, x in zip(rows, value, strict=True)
     ):

@@ -1,7 +1,7 @@
-"""Reading what a rules file defines, and refusing what is not as the contract says.
+"""Reading what a rules file defines, and checking it against what c3d expects.
 
-A file is free to use a name such as `score` or `grid` for a purpose of its own. So a definition
-that does not fit the contract is an error only if the file itself never reads it.
+A file may use a name such as `score` or `grid` for a purpose of its own. So a definition that does
+not have the expected form is an error only if the file itself never reads it.
 """
 
 import ast
@@ -36,8 +36,9 @@ _PARAMETERS = {
 _VALUES = ("groups", "symmetries", "buttons", "variables", "pieces", "grid", "swap_signs")
 _COMPILED = ("result", "is_legal", "play", "moves")
 _GRIDS = ("square", "hex", "points")
-_LIKENESS = 0.75  # of a misspelt name
-_RESERVED_WORDS = ("undo", "u", "hint", "h", "save", "quit", "q", "exit", "help")  # at the prompt
+_LIKENESS = 0.75  # how similar a name must be to one of c3d's, to count as a misspelling
+# A button cannot have one of these names, which are commands at the prompt of `c3d play`.
+_RESERVED_WORDS = ("undo", "u", "hint", "h", "save", "quit", "q", "exit", "help")
 _MOST_PIECE_CHARACTERS = 4
 
 Value = TypeVar("Value")
@@ -55,7 +56,7 @@ class BoardShape(Schema):
 
 
 class Definitions:
-    """One run of a rules file. `names` are its globals."""
+    """What a rules file defines, found by running it once. `names` holds its globals."""
 
     def __init__(self, source: RulesSource) -> None:
         self.source, self.names = source, source.run()
@@ -67,7 +68,7 @@ class Definitions:
         for name in ("shape", "result"):
             if name not in self.names:
                 raise source.error(f"a rules file must define {name}")
-        # By the name of each function that c3d calls: whether it takes `state`.
+        # Maps the name of each function that c3d calls to whether that function takes `state`.
         self.takes_state = {name: self._takes_state(name) for name in self._functions_for_c3d()}
         self.shape = self._shape()
         self.buttons: tuple[str, ...] = self._optional("buttons", _buttons, ())
@@ -85,7 +86,7 @@ class Definitions:
 
     @property
     def compiled(self) -> list[str]:
-        """The functions that are the rules, which are compiled with all that they call."""
+        """The names of the functions that define the rules. They and their callees are compiled."""
         return [name for name in _COMPILED if name in self.takes_state]
 
     @property
@@ -105,7 +106,7 @@ class Definitions:
         return cast(FunctionType, plain(self.names[name]))
 
     def error_at(self, name: str, message: str) -> C3DError:
-        """An error that is placed where the file defines this name."""
+        """An error that gives the line of this name in the file."""
         return self.source.error(message, self._lines.get(name))
 
     def cell_lists(self, name: str) -> list[list[Any]] | None:
@@ -167,7 +168,7 @@ class Definitions:
         raise self.error_at(name, message)
 
     def _check_spelling(self) -> None:
-        """What the file defines and never uses was probably meant for c3d."""
+        """Report names that the file defines but never uses: they may be misspellings of c3d's."""
         for name in sorted(
             self._lines.keys() & self.names.keys() - self._used - {*_PARAMETERS, *_VALUES}
         ):
@@ -184,7 +185,8 @@ class Definitions:
                 doubt = self.error_at(name, f"nothing uses {name}: did you mean {meant}?")
                 if meant in ("result", "start", "is_legal", "play", "groups", "symmetries"):
                     raise doubt
-                warn_once(str(doubt))  # a file from before that name meant anything must still load
+                # Only a warning, since older rules files predate this name and must still load.
+                warn_once(str(doubt))
                 break
             else:
                 if is_function:
@@ -228,7 +230,7 @@ def _variables(given: Any) -> tuple[tuple[str, int], ...]:
 
 
 def is_entry(value: Any) -> bool:
-    """Whether it is a number that a position can hold."""
+    """Whether the value is a number that a position can hold."""
     return isinstance(value, numbers.Real | np.bool) and value in range(-127, 128)
 
 

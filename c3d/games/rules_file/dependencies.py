@@ -1,7 +1,8 @@
-"""What the rules depend on: the functions that they call, and the constants that those read.
+"""Finding what the rules depend on: the functions that they call, and the constants they read.
 
-Constants may come from another module, the environment or a data file, so a hash of the rules'
-code does not tell whether they have changed.
+The functions are needed because each must be compiled. The constants are needed to identify the
+game: they may come from another module, the environment or a data file, so a hash of the code alone
+would not show that they have changed.
 """
 
 import dis
@@ -18,9 +19,9 @@ from c3d.games.rules_file.definitions import Definitions
 from c3d.games.rules_file.source import RulesSource, plain
 
 CHANCE_MODULES = ("random", "numpy.random", "secrets")
-_LIBRARIES = ("numpy", "math", "cmath", "operator", "numba")  # whose functions Numba knows
-_MOST_NESTING = 12  # of a constant that is hashed, since one may hold itself
-_UNCHECKED = ("as_strided", "carray", "farray", "ctypes")  # these reach memory with no bounds
+_LIBRARIES = ("numpy", "math", "cmath", "operator", "numba")  # Numba supports their functions
+_MOST_NESTING = 12  # the depth to which a constant is hashed, since a list may contain itself
+_UNCHECKED = ("as_strided", "carray", "farray", "ctypes")  # these bypass the bounds checks
 _DATA = (
     int,
     float,
@@ -39,8 +40,8 @@ _DATA = (
 
 class Dependencies(NamedTuple):
     functions: list[FunctionType]
-    constants: dict[str, Any]  # by how the code spells each, as in `settings.SIZE`
-    recursive: list[FunctionType]  # those that can come to call themselves
+    constants: dict[str, Any]  # keyed by the name used in the code, such as `settings.SIZE`
+    recursive: list[FunctionType]  # the functions that call themselves, directly or indirectly
 
 
 def is_data(value: Any) -> bool:
@@ -54,22 +55,25 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
             yield from nested_code(constant)
 
 
-def _home(value: Any) -> str:
-    """The module that is the value, or that it comes from."""
+def _module_of(value: Any) -> str:
+    """The name of the module that defines the value, or the value's own name if it is a module."""
     if isinstance(value, ModuleType):
         return value.__name__
-    owner = getattr(value, "__self__", value)  # as for `random.choice`, a method of a hidden object
+    owner = getattr(value, "__self__", value)  # `random.choice` is a method of a hidden object
     return str(getattr(value, "__module__", None) or type(owner).__module__)
 
 
 def _is_from(value: Any, modules: tuple[str, ...]) -> bool:
-    return any(f"{_home(value)}.".startswith(f"{module}.") for module in modules)
+    return any(f"{_module_of(value)}.".startswith(f"{module}.") for module in modules)
 
 
 def _globals_read(
     source: RulesSource, function: FunctionType
 ) -> Iterator[tuple[str, Any, int | None]]:
-    """Each with its spelling and its line. An attribute of a module or a class is followed."""
+    """Yield the name, value and line of each global that the function reads.
+
+    Attributes of a module or a class are followed, so `settings.SIZE` is yielded as one name.
+    """
     for code in nested_code(function.__code__):
         steps = [x for x in dis.get_instructions(code) if x.opname != "EXTENDED_ARG"]
         for index, step in enumerate(steps):
@@ -105,7 +109,10 @@ def _values_used(
 
 
 def find_dependencies(file: Definitions) -> Dependencies:
-    """It refuses what cannot be part of the rules."""
+    """Follow the calls from the rules' functions, and collect the functions and constants used.
+
+    Raises `C3DError` for anything that the rules may not use, such as random numbers.
+    """
     source, names, waiting = file.source, file.names, list(map(file.function, file.compiled))
     callees: dict[FunctionType, set[FunctionType]] = {}
     constants = {}
@@ -135,15 +142,18 @@ def find_dependencies(file: Definitions) -> Dependencies:
 
 
 def _reaches(callees: dict[FunctionType, set[FunctionType]], function: FunctionType) -> bool:
-    """Whether the function can come to call itself."""
+    """Whether the function calls itself, directly or indirectly."""
     reached = set(callees[function])
     while more := {y for x in reached for y in callees[x]} - reached:
         reached |= more
     return function in reached
 
 
-def _spelt_out(value: Any, depth: int = _MOST_NESTING) -> str:
-    """Alike in every version of Python and NumPy, and in spite of a processor's rounding."""
+def _stable_text(value: Any, depth: int = _MOST_NESTING) -> str:
+    """The value as text for hashing, which is the same in every version of Python and NumPy.
+
+    Floats are rounded, since processors may differ in their last digits.
+    """
     if isinstance(value, enum.Enum):
         value = value.value
     if isinstance(value, np.ndarray | np.generic):
@@ -151,14 +161,14 @@ def _spelt_out(value: Any, depth: int = _MOST_NESTING) -> str:
     if isinstance(value, float):
         return f"{value:.12g}"
     if isinstance(value, set | frozenset) and depth:
-        return f"{{{','.join(sorted(_spelt_out(x, depth - 1) for x in value))}}}"
+        return f"{{{','.join(sorted(_stable_text(x, depth - 1) for x in value))}}}"
     if isinstance(value, tuple | list) and depth:
-        return f"[{','.join(_spelt_out(x, depth - 1) for x in value)}]"
+        return f"[{','.join(_stable_text(x, depth - 1) for x in value)}]"
     if depth and isinstance(fields := getattr(value, "__dict__", value), dict):
-        return _spelt_out(list(fields.items()), depth - 1)
+        return _stable_text(list(fields.items()), depth - 1)
     return ascii(value) if is_data(value) and depth else type(value).__name__
 
 
 def digest_of(constants: dict[str, Any]) -> str:
-    listed = ";".join(f"{name}={_spelt_out(constants[name])}" for name in sorted(constants))
+    listed = ";".join(f"{name}={_stable_text(constants[name])}" for name in sorted(constants))
     return hashlib.sha256(listed.encode()).hexdigest()[:16]

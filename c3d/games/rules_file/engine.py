@@ -1,4 +1,8 @@
-"""Playing by a compiled rules file: for the search, and for `Batch`."""
+"""Playing by a compiled rules file: for the search, and for `Batch`.
+
+Everything here calls the kernel `ask` from `compiling.py`. If that fails, the same question is put
+to the plain Python rules, to get an error message with a line number.
+"""
 
 import functools
 import math
@@ -25,16 +29,17 @@ from c3d.utils import limits
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
 
-_IS_SET, _QUESTION, _ACTION, _POSITION = range(4)  # the places in a fault; the position is the rest
+# Indices into `CompiledFile.fault`. The position fills the array from `_POSITION` on.
+_IS_SET, _QUESTION, _ACTION, _POSITION = range(4)
 
 
 class CompiledFile(NamedTuple):
-    """It implements the four functions of `games/base.py`, for one thread at a time."""
+    """The `CompiledRules` of a rules file (see `games/base.py`). Threads cannot share one."""
 
-    address: int  # of the file's kernel, `ask`
+    address: int  # the address of the file's kernel, `ask`
     scratch: Scratch
     zobrist_keys: Array
-    fault: Array  # compiled code cannot build a message, so it notes here what it was asking
+    fault: Array  # compiled code cannot build a message, so it records the failed question here
 
 
 @helper
@@ -97,12 +102,12 @@ def _play_each(rules: CompiledFile, boards: Array, actions: Array, moves_again: 
 
 
 class Survey(NamedTuple):
-    legal: Array  # [B, actions] nothing in a finished game
+    legal: Array  # [B, actions] all False in a finished game
     results: Array  # [B] for the side to move; NaN while the game goes on
 
 
 class RulesKernel:
-    """The compiled file, called from Python on `[B, position_size]`. Threads may share it."""
+    """Lets Python call the compiled file on `[B, position_size]` arrays. Threads may share it."""
 
     def __init__(self, source: RulesSource, layout: Layout) -> None:
         self._source, self._layout, self._ask = source, layout, compile_rules(source, layout)
@@ -115,6 +120,7 @@ class RulesKernel:
         return CompiledFile(self._address, new_scratch(self._layout), keys, self._fault)
 
     def survey(self, boards: Array) -> Survey:
+        """The legal actions and the result of each position."""
         found = Survey(np.zeros((len(boards), self._layout.actions), bool), np.empty(len(boards)))
         _survey(self.new_rules(), np.array(boards, np.int8, order="C"), *found)
         return found
@@ -126,7 +132,10 @@ class RulesKernel:
         return boards, moves_again
 
     def _explain_fault(self) -> str | None:
-        """By asking the same question of plain Python, whose errors have a line and a cause."""
+        """The message for this file's latest fault, or None if this file has not failed.
+
+        It repeats the failed question in plain Python, whose errors have a line and a cause.
+        """
         if not self._fault[_IS_SET]:
             return None
         self._fault[_IS_SET] = False
@@ -150,7 +159,7 @@ kernel_of = functools.cache(RulesKernel)
 
 
 class RulesEngine(Engine):
-    """A game that reaches the limit of moves is a draw."""
+    """The `Engine` of a rules file. A game that reaches `limits.GAME_MOVES` moves is a draw."""
 
     def __init__(self, game: Game, kernel: RulesKernel, size: int) -> None:
         self._layout, self._start, self._kernel = game.layout, game.start(), kernel

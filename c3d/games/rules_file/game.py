@@ -34,14 +34,18 @@ Name = Annotated[str, Field(max_length=100)]
 
 
 class Outline(BoardShape):
-    """All that a network needs to know of the game. Agent files hold it, since it runs no code."""
+    """Everything that a network needs to know about a rules file's game, as plain data.
 
-    digest: str  # of the file's code...
-    constants: str | None = None  # ...and of the values that it reads; not in agent format 2
+    Agent files store this in place of the rules, so that loading an agent never runs code.
+    """
+
+    digest: str  # a hash of the file's code
+    constants: str | None = None  # a hash of the constants that it reads; not in agent format 2
     groups: tuple[tuple[Cell, ...], ...] | None = Field(max_length=limits.GROUPS)
     symmetries: tuple[tuple[Cell, ...], ...] = Field(max_length=limits.RULES_SYMMETRIES + 1)
-    takes_empty_cells: bool  # the file has neither `is_legal` nor `moves`
-    # The rest are from agent format 4: the fields of `Layout`, and then those of `Observation`.
+    takes_empty_cells: bool  # the file has no `is_legal`, no `moves` and no buttons
+    # The remaining fields were added in agent format 4. They describe the game's `Layout`, and then
+    # its `Observation`.
     buttons: tuple[Name, ...] = Field(default=(), max_length=limits.BUTTONS)
     parts: Annotated[int, whole(1, limits.MOVE_PARTS)] = 1
     has_side: bool = False
@@ -74,14 +78,18 @@ _interpreter_of = functools.cache(Interpreter)
 
 @dataclass(frozen=True, eq=False)
 class RulesGame(Game):
-    """With no `source` it is as a stored file describes it, and cannot be played."""
+    """The game of a rules file.
+
+    If `source` is None, the game is known only from a stored outline, and cannot be played.
+    """
 
     name: str
     outline: Outline = field(repr=False)
     source: RulesSource | None = field(default=None, repr=False)
     first_position: bytes = field(default=b"", repr=False)
     unused_cells: frozenset[int] = field(default=frozenset(), repr=False)
-    # Gives an example's earlier version, with which stored files may have been made.
+    # For a bundled example that has been rewritten, this loads the earlier version, on which stored
+    # agents and runs may have been trained.
     load_earlier: Callable[[], Game] | None = field(default=None, repr=False)
 
     @property
@@ -148,6 +156,7 @@ class RulesGame(Game):
         return Positions(boards, legal)
 
     def _check_chosen_parts(self, board: Array) -> None:
+        """Check a position in the middle of a move, by replaying the parts that it records."""
         again = board.copy()
         again[self.layout.chosen_start :] = 0
         for action in self.layout.chosen(board):
@@ -162,7 +171,7 @@ class RulesGame(Game):
         return Symmetries(self.layout.entry_orders(cells), self.layout.action_orders(cells))
 
     def fingerprints(self, boards: Array) -> Array:
-        """The least of the hashes of its images."""
+        """The smallest hash of the position under any of the symmetries."""
         keys = zobrist_keys(self.position_size)[self.symmetries.entries]
         return np.asarray((boards @ keys.T).min(axis=1))
 
@@ -175,7 +184,7 @@ class RulesGame(Game):
         return {self.outline.digest, *(self.source.digests if self.source else ())}
 
     def __eq__(self, other: object) -> bool:
-        """Whether the code is the same, and so are the constants, where both games know theirs."""
+        """Games are equal if their code is, and their constants too where both record them."""
         if not isinstance(other, RulesGame) or self.shape != other.shape:
             return False
         constants = {self.outline.constants, other.outline.constants} - {None}

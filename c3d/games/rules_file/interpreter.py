@@ -1,6 +1,7 @@
-"""The rules in plain Python, which say what the compiled ones must answer.
+"""Playing by a rules file in plain Python, as the reference that the compiled rules must match.
 
-This is also the plain account of what `compiling.py` does with a position.
+It does with a position what `compiling.py` does, but is slower and easier to read, and its errors
+give a line of the file.
 """
 
 import itertools
@@ -32,20 +33,24 @@ class _State(SimpleNamespace):
 
 
 class Interpreter:
-    """Each method raises a `C3DError` with the line, if the file fails or its answer is unsound."""
+    """Calls a rules file's functions on one position at a time.
+
+    If the file raises an exception or gives an invalid answer, a method raises a `C3DError` that
+    names the line.
+    """
 
     def __init__(self, source: RulesSource) -> None:
         self.file = file = Definitions(source)
         rewrite_for_python(file)
         file.names |= {name: plain(x) for name, x in file.names.items()}
         file.names["_c3d_count_turn"] = self._count_turn
-        self.work = 0  # calls, and turns of loops, so far
+        self.work = 0  # the number of calls and loop iterations so far
         cells = math.prod(file.shape)
         self.layout = Layout(
             cells, file.buttons, 1, file.has_state, file.variables, file.swap_signs
         )
         board = self._first_board()[None]
-        if "moves" in file.takes_state:  # its first move says how many parts they all have
+        if "moves" in file.takes_state:  # the first move shows how many parts every move has
             first = self._yielded(self.layout.positions(board, 1)[0])[:1]
             if first and isinstance(first[0], tuple):
                 self.layout = self.layout._replace(parts=len(first[0]))
@@ -58,7 +63,7 @@ class Interpreter:
         self.start: Array = self.layout.positions(board, 1)[0]
 
     def result(self, position: Array) -> float:
-        """NaN while the game goes on."""
+        """The result for the side to move, or NaN while the game goes on."""
         if self.layout.is_mid_move(position) or (answer := self._call("result", position)) is None:
             return math.nan
         if not (isinstance(answer, numbers.Real | np.bool) and math.isfinite(answer)):
@@ -76,7 +81,7 @@ class Interpreter:
         return [(x,) for x in range(layout.end_of_move) if x >= layout.cells or not position[x]]
 
     def legal(self, position: Array) -> Array:
-        """`[actions]`, for a game that goes on."""
+        """`[actions]` the legal actions of an unfinished position."""
         legal = np.zeros(self.layout.actions, bool)
         legal[self._next_actions(position, self.layout.chosen(position))] = True
         if not legal.any():
@@ -112,12 +117,12 @@ class Interpreter:
         if is_pair and all(isinstance(x, numbers.Real) for x in answer):
             return float(answer[0]), float(answer[1])
         if self.file.uses("score"):
-            return None  # it is the file's own helper
+            return None  # the file uses `score` as a helper of its own, and not for display
         message = f"score gave {_shown(answer)}, not two numbers{self.place(position)}"
         raise self.file.error_at("score", message)
 
     def place(self, position: Array, move: Move | None = None) -> str:
-        """The end of a message."""
+        """The end of an error message, which says in which position and at which move it arose."""
         where = "" if move is None else f" at {'cell' if isinstance(move, int) else 'move'} {move}"
         return f",{where} in the position {format_view(self.layout, position)}"
 
@@ -132,7 +137,7 @@ class Interpreter:
         return board.astype(np.int8)
 
     def _seen(self, position: Array) -> tuple[Array, _State]:
-        """A copy of the position, as the file's functions take it."""
+        """A copy of the position as `board` and `state`, which the file's functions take."""
         layout = self.layout
         values = position[layout.variables_start : layout.chosen_start].tolist()
         variables = {name: x for (name, _), x in zip(layout.variables, values, strict=True)}

@@ -1,4 +1,4 @@
-"""Loading a rules file: running it, compiling it and trying it out."""
+"""Loading a rules file: running it, compiling it and testing it in random games."""
 
 import ast
 import functools
@@ -22,6 +22,7 @@ from c3d.utils.options import split_spec
 
 log = logging.getLogger("c3d")
 
+# A file that mentions `random` is run this many more times, to check that the game never varies.
 _RUNS_WITH_CHANCE = 24
 
 
@@ -30,7 +31,11 @@ def examples() -> dict[str, Path]:
 
 
 def load_rules_file(spec: str) -> RulesGame:
-    """`spec` is a path, or else an example's name, and then any parameters. This runs the file."""
+    """Run a rules file and return its game.
+
+    `spec` is a path or the name of a bundled example, perhaps with parameters, as in
+    `go.py:size=9`.
+    """
     name, parameters = (spec, "") if spec.lower().endswith(".py") else split_spec(spec)
     path = Path(os.path.expanduser(name))
     text = read_text(path if path.exists() else examples().get(name, path))
@@ -40,7 +45,8 @@ def load_rules_file(spec: str) -> RulesGame:
 @functools.cache
 def _load(source: RulesSource) -> RulesGame:
     python, outline = _run_without_chance(source)
-    # Python says more about a mistake in the first position than the compiler would.
+    # Play the first move in plain Python before compiling, since Python's errors say more than the
+    # compiler's.
     if not np.isnan(python.result(python.start)):
         raise source.error("result says that the game is over before its first move")
     position, is_mid_move = python.start, True
@@ -69,10 +75,11 @@ def _earlier_text(source: RulesSource) -> str | None:
 
 
 def _run_without_chance(source: RulesSource) -> tuple[Interpreter, Outline]:
-    """Every run of the file must give the same game."""
+    """Run the file, and check that it defines the same game every time that it is run."""
     python = Interpreter(source)
     outline = _outline(python)
-    # Outside the rules, a seeded generator is no chance: it fills a table the same way each time.
+    # The top level of the file may use a seeded generator, which fills a table the same way each
+    # time. So a mention of `random` is an error only if repeated runs differ.
     words = {module.rpartition(".")[2] for module in CHANCE_MODULES}
     nodes = (x for x in ast.walk(source.parsed()) if isinstance(x, ast.expr | ast.stmt | ast.alias))
     spellings = ((x, getattr(x, key, None)) for x in nodes for key in ("attr", "name", "module"))
@@ -84,7 +91,7 @@ def _run_without_chance(source: RulesSource) -> tuple[Interpreter, Outline]:
 
 
 def _outline(python: Interpreter) -> Outline:
-    """As far as it is known before the trial."""
+    """The game's outline, without the symmetries and value ranges that the trial will find."""
     file, layout = python.file, python.layout
     described = layout._asdict() | {
         "digest": file.source.digests[0],
@@ -103,15 +110,20 @@ def _outline(python: Interpreter) -> Outline:
     return outline.model_copy(update={"constants": digest_of(constants)})
 
 
-Order = tuple[int, ...]  # a rearrangement of the cells
+Order = tuple[int, ...]  # a permutation of the cells
 
 
 def _find_symmetries(
     file: Definitions, outline: Outline, trial: Trial
 ) -> tuple[tuple[Order, ...], Order | None]:
-    """Those that keep the side to move, the identity first; and one that swaps it, if any does."""
+    """Return the game's symmetries, with the identity first, and its `Observation.mirror`.
+
+    The symmetries keep the side to move. The mirror is a permutation that turns O's game into X's,
+    or None if there is none.
+    """
     identity, is_listed = tuple(range(math.prod(outline.shape))), "symmetries" in file.names
-    # One that moves pieces onto cells where they never stand, as in checkers, would teach nothing.
+    # Skip any permutation that moves pieces onto unused cells, such as the light squares in
+    # checkers. Positions like that never occur, so training on them would teach nothing.
     unused = list(trial.unused_cells)
     boxes = [
         tuple(x.tolist()) for x in box_symmetries(outline.shape) if set(x[unused]) == set(unused)

@@ -1,9 +1,11 @@
-"""Rewriting the syntax tree of the rules, so that Numba compiles them to do what Python does.
+"""Rewriting the syntax tree of the rules, so that the compiled code behaves as Python does.
 
-Left alone, compiled code would spin for ever in an endless loop, overflow the stack in endless
-recursion, read an unset variable as 0, and index `.flat` with no bounds. Numba also supports
-generators only in part. The names that are added here begin with `_c3d_`, to keep clear of the
-file's own.
+Without this, compiled code would hang in an endless loop, overflow the stack in endless recursion,
+read an unset variable as 0, and index `.flat` with no bounds check. Numba also supports generators
+only in part. Each transformer here deals with one or more of these problems.
+
+In this file a *turn* is one iteration of a loop. The names that are added to the rules begin with
+`_c3d_`, so that they cannot clash with the file's own.
 """
 
 import ast
@@ -19,9 +21,9 @@ from c3d.games.rules_file.dependencies import Dependencies, is_data, nested_code
 from c3d.games.rules_file.source import RulesSource, plain
 from c3d.utils import limits
 
-# A call of one function is given up after this many turns of its loops, or about these seconds.
+# A call to a function is aborted after this many loop iterations, or after about this many seconds.
 _MOST_TURNS, _MOST_SECONDS = 20_000_000, 5
-_TURNS_BETWEEN_LOOKS = 256  # at the clock
+_TURNS_BETWEEN_CLOCK_READS = 256  # reading the clock is slow
 _SECOND_SHIFT, _TICKS_SHIFT = 32, 40
 _MOST_DEPTH = 900  # Python's own limit is 1,000, with the callers' frames
 
@@ -36,11 +38,14 @@ def whole_seconds() -> int:
 
 
 def count_turn(state: int) -> int:
-    """`state` has a call's turns in its low bits, then the second at the last look at the clock,
-    and then how often that had changed. So a machine that sleeps for an hour loses one second.
+    """Count one loop iteration, and raise `EndlessLoop` if the call has gone on for too long.
+
+    `state` packs three numbers into one integer. From the low bits up, they are the iterations so
+    far, the clock's second when it was last read, and how many readings found a new second. Time is
+    measured by that last count, so a machine that sleeps for an hour adds only one second.
     """
     state += 1
-    if state % _TURNS_BETWEEN_LOOKS:
+    if state % _TURNS_BETWEEN_CLOCK_READS:
         return state
     turns, second = state % (1 << _SECOND_SHIFT), whole_seconds() % 256
     ticks = (state >> _TICKS_SHIFT) + (second != (state >> _SECOND_SHIFT) % 256)
@@ -80,7 +85,7 @@ def _stored_in(*nodes: ast.AST) -> set[str]:
 
 
 def _own_variables(scope: ast.AST) -> set[str]:
-    """Not those of the functions and comprehensions within it."""
+    """The variables that a scope assigns, outside its nested functions and comprehensions."""
     found = set()
     for node in ast.iter_child_nodes(scope):
         if isinstance(node, ast.Name):
@@ -91,6 +96,8 @@ def _own_variables(scope: ast.AST) -> set[str]:
 
 
 class _CountingTurns(ast.NodeTransformer):
+    """Gives each function a counter, which every loop passes to `count_turn` at each iteration."""
+
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         self.generic_visit(node)
         node.body.insert(0, _assignment("_c3d_turns", ast.Constant(0), node))
@@ -108,10 +115,10 @@ class _CountingTurns(ast.NodeTransformer):
 
 
 class _GeneratorsToLists(ast.NodeTransformer):
-    """A generator function becomes one that returns a list of all that it would yield."""
+    """Turns a generator function into one that returns a list of everything it would yield."""
 
     def __init__(self) -> None:
-        self._yields = False  # whether the function that is being visited does
+        self._yields = False  # whether the function being visited is a generator
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         outer, self._yields = (
@@ -136,7 +143,7 @@ class _GeneratorsToLists(ast.NodeTransformer):
         if not isinstance(given := node.value, ast.Yield | ast.YieldFrom):
             return node
         is_one = isinstance(given, ast.Yield)
-        # An int8 and an int64 could not share a list, so `widened` makes all whole numbers alike.
+        # A Numba list holds items of one type, so `_c3d_widened` converts every integer to int64.
         head, *rest = _parsed(
             ("_c3d_item = 0\n" if is_one else "for _c3d_item in 0: pass\n")
             + "_c3d_items.append(_c3d_widened(_c3d_item))\n"
@@ -151,7 +158,7 @@ class _GeneratorsToLists(ast.NodeTransformer):
         return [head, *rest]
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        """`next(moves(board), None)` is the first item of such a list."""
+        """Rewrite `next(moves(board), None)` to take the first item of the returned list."""
         self.generic_visit(node)
         if isinstance(node.func, ast.Name) and node.func.id == "next" and node.args:
             made = node.args[0]
@@ -168,7 +175,7 @@ def first_or(items: list[Any], default: Any) -> Any:
 
 
 def _own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
-    """Not those of the functions within it."""
+    """The nodes within a scope, apart from those of nested functions."""
     for node in ast.iter_child_nodes(scope):
         if not isinstance(node, ast.FunctionDef | ast.Lambda):
             yield node
@@ -180,7 +187,7 @@ def _parsed(code: str, place: ast.AST) -> list[ast.stmt]:
 
 
 class _CountingDepth(ast.NodeTransformer):
-    """Each recursive function gets a last parameter, and passes it on with 1 added."""
+    """Gives each recursive function a depth parameter, which it checks and passes on plus 1."""
 
     def __init__(self, recursive: list[FunctionType], names: dict[str, Any]) -> None:
         self._lines = {function.__code__.co_firstlineno for function in recursive}
@@ -202,13 +209,17 @@ class _CountingDepth(ast.NodeTransformer):
 
 
 class _CheckingUnset(ast.NodeTransformer):
-    """For one function. A variable that may be unset where it is read gets a flag beside it."""
+    """Rewrites one function so that reading an unset variable raises an error, as in Python.
+
+    Each variable that may be unset where it is read gets a flag, `_c3d_has_NAME`. Assignments set
+    the flag, and those reads check it.
+    """
 
     def __init__(self, function: ast.FunctionDef) -> None:
         parameters = {x.arg for x in ast.walk(function.args) if isinstance(x, ast.arg)}
-        self._doubtful: set[str] = set()
-        # Those that may be unset at the statement reached. Ones that are also set in a way that
-        # `_with_flags` does not follow go unchecked.
+        self._needs_flag: set[str] = set()
+        # The variables that may be unset at the current statement. A variable that is assigned in a
+        # way that `_with_flags` does not track, such as by `:=`, is never checked.
         self._unset = _own_variables(function) - parameters
         for node in ast.walk(function):
             if isinstance(node, ast.NamedExpr | ast.Match | ast.With):
@@ -217,7 +228,7 @@ class _CheckingUnset(ast.NodeTransformer):
                 self._unset -= set(node.names)
         self._statements(function.body)
         function.body = self._with_flags(function.body)
-        function.body[:0] = (self._flag(x, False, function) for x in sorted(self._doubtful))
+        function.body[:0] = (self._flag(x, False, function) for x in sorted(self._needs_flag))
 
     def _statements(self, body: list[ast.stmt]) -> None:
         for statement in body:
@@ -240,7 +251,7 @@ class _CheckingUnset(ast.NodeTransformer):
                 self.generic_visit(statement)
                 if isinstance(statement.target, ast.Name) and statement.target.id in self._unset:
                     statement.value = self._checked(statement.target.id, statement.value)
-            elif not isinstance(statement, ast.FunctionDef):  # which is rewritten by itself
+            elif not isinstance(statement, ast.FunctionDef):  # it is rewritten separately
                 self.generic_visit(statement)
                 if isinstance(statement, ast.Assign):
                     self._unset -= _stored_in(*statement.targets)
@@ -248,7 +259,7 @@ class _CheckingUnset(ast.NodeTransformer):
                     self._unset = set()
 
     def _branch(self, body: list[ast.stmt], given: Iterable[str] = ()) -> set[str]:
-        """Go through statements that may not be run. Return what may be unset after them."""
+        """Visit statements that may not run. Return the variables that may be unset after them."""
         before, self._unset = self._unset, self._unset - set(given)
         self._statements(body)
         after, self._unset = self._unset, before
@@ -265,11 +276,11 @@ class _CheckingUnset(ast.NodeTransformer):
         return node
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
-        is_doubtful = isinstance(node.ctx, ast.Load) and node.id in self._unset
-        return self._checked(node.id, node) if is_doubtful else node
+        may_be_unset = isinstance(node.ctx, ast.Load) and node.id in self._unset
+        return self._checked(node.id, node) if may_be_unset else node
 
     def _checked(self, name: str, value: ast.expr) -> ast.expr:
-        self._doubtful.add(name)
+        self._needs_flag.add(name)
         return ast.copy_location(
             _call("_c3d_if_set", ast.Name(f"_c3d_has_{name}", ast.Load()), value), value
         )
@@ -278,7 +289,7 @@ class _CheckingUnset(ast.NodeTransformer):
         return _assignment(f"_c3d_has_{name}", ast.Constant(is_set), place)
 
     def _with_flags(self, body: list[ast.stmt]) -> list[ast.stmt]:
-        """Each statement that sets a doubtful variable raises its flag."""
+        """After each assignment to a variable that has a flag, add a statement that sets it."""
         flagged = []
         for statement in body:
             is_own = not isinstance(statement, ast.FunctionDef)
@@ -290,7 +301,7 @@ class _CheckingUnset(ast.NodeTransformer):
                 targets.append(statement.target)
             flags = [
                 self._flag(x, True, statement)
-                for x in sorted(_stored_in(*targets) & self._doubtful)
+                for x in sorted(_stored_in(*targets) & self._needs_flag)
             ]
             if isinstance(statement, ast.For):
                 statement.body[:0], flags = flags, []
@@ -299,7 +310,11 @@ class _CheckingUnset(ast.NodeTransformer):
 
 
 class _ForNumba(ast.NodeTransformer):
-    """For one outermost function. It works out in Python what depends only on constants."""
+    """Rewrites what Numba cannot compile, or would compile unsafely, in one outermost function.
+
+    It evaluates constant attributes and operations on constant lists ahead of time, replaces
+    `.flat` by a form with bounds checks, and turns generator expressions into list comprehensions.
+    """
 
     def __init__(self, function: ast.AST, names: dict[str, Any]) -> None:
         parameters = {x.arg for x in ast.walk(function) if isinstance(x, ast.arg)}
@@ -315,7 +330,7 @@ class _ForNumba(ast.NodeTransformer):
         expression = ast.fix_missing_locations(ast.Expression(node))
         try:
             return eval(compile(expression, "", "eval"), self._names)
-        except Exception:  # it is then left to fail if it is ever reached
+        except Exception:  # leave the expression in place, to fail only if it is reached
             return NotImplemented
 
     def _folded(self, node: ast.expr) -> ast.AST:
@@ -333,7 +348,10 @@ class _ForNumba(ast.NodeTransformer):
         )
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
-        """To read from `.flat` a copy will do, which any array can give."""
+        """Rewrite a read of `x.flat[i]` as `x.ravel()[i]`, which works for any array.
+
+        `ravel` may return a copy, so an assignment cannot be rewritten in this way.
+        """
         array = node.value
         if (
             isinstance(node.ctx, ast.Load)
@@ -345,7 +363,7 @@ class _ForNumba(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_For(self, node: ast.For | ast.comprehension) -> ast.AST:
-        """Going through `.flat` is safe, and works also for an array that is not contiguous."""
+        """Keep a loop over `.flat`: it stays in bounds, and works on non-contiguous arrays too."""
         given = node.iter
         self.generic_visit(node)
         if isinstance(given, ast.Attribute) and given.attr == "flat":
@@ -379,20 +397,21 @@ def _outermost_functions(node: ast.AST) -> Iterable[ast.FunctionDef | ast.Lambda
 
 
 def _replace_code(source: RulesSource, tree: ast.Module, functions: Iterable[FunctionType]) -> None:
-    """The top of the file has run as it was written. Only its functions take the new code."""
+    """Give the functions their rewritten code, without running the file's top level again."""
     by_place: dict[tuple[int, str], list[CodeType]] = collections.defaultdict(list)
     for code in nested_code(compile(ast.fix_missing_locations(tree), source.name, "exec")):
         by_place[code.co_firstlineno, code.co_qualname].append(code)
     for function in functions:
         old = function.__code__
-        if len(found := by_place[old.co_firstlineno, old.co_qualname]) == 1:  # not twin lambdas
+        # Two lambdas on one line cannot be told apart, so they keep their code.
+        if len(found := by_place[old.co_firstlineno, old.co_qualname]) == 1:
             if found[0].co_argcount > old.co_argcount:
                 function.__defaults__ = (*(function.__defaults__ or ()), 0)
             function.__code__ = found[0]
 
 
 def rewrite_for_python(file: Definitions) -> None:
-    """Python has the other checks itself."""
+    """Add only the check for endless loops, since Python makes the other checks itself."""
     source, names = file.source, file.names
     tree = source.parsed()
     for function in _outermost_functions(tree):
@@ -403,7 +422,11 @@ def rewrite_for_python(file: Definitions) -> None:
 
 
 def rewrite_for_numba(file: Definitions, used: Dependencies) -> None:
-    """It adds the constants that it works out to the file's names. The caller adds the checks."""
+    """Apply every rewrite to the functions that the rules use.
+
+    Constants that are evaluated ahead of time are added to `file.names`. The caller must add the
+    compiled helpers that the new code calls, such as `_c3d_count_turn`.
+    """
     source, names = file.source, file.names
     tree = source.parsed()
     for function in list(_outermost_functions(tree)):

@@ -15,15 +15,16 @@ _QUOTES = ("'", '"', '"""', "'''")  # in the order in which `ast.unparse` prefer
 
 
 def plain(value: Any) -> Any:
-    """The function itself, if the user has applied Numba to it."""
+    """Unwrap a function that the user has compiled with Numba. Other values are unchanged."""
     return getattr(value, "py_func", value)
 
 
 class _ForHashing(ast.NodeTransformer):
-    """It drops docstrings, and spells f-strings one way whichever Python this is.
+    """Drops docstrings, and writes f-strings the same way in every version of Python.
 
-    Most versions of `ast.unparse` put an f-string in quotes that are nowhere within it. Some
-    releases of Python 3.12 and 3.13 heed only the text outside its braces.
+    Most versions of `ast.unparse` enclose an f-string in a kind of quote that appears nowhere
+    inside it. Some releases of Python 3.12 and 3.13 consider only the text outside its braces.
+    `heeds_braces` chooses the first behaviour if True, and the second if False.
     """
 
     def __init__(self, heeds_braces: bool) -> None:
@@ -50,7 +51,10 @@ def names_read(node: ast.AST) -> set[str]:
 
 
 def _without_display(tree: ast.Module) -> ast.Module:
-    """So that a trained agent still plays after its game has been made to look better."""
+    """Drop the definitions that only affect how the game is drawn.
+
+    They are left out of the hash, so that changing them does not invalidate a trained agent.
+    """
     unused = set(_FOR_DISPLAY) - names_read(tree)
 
     def is_for_display(statement: ast.stmt) -> bool:
@@ -62,7 +66,10 @@ def _without_display(tree: ast.Module) -> ast.Module:
 
 
 def _top_level_numbers(tree: ast.Module) -> dict[str, ast.expr]:
-    """Each name that the top of the file first sets to a plain number, with that number's node."""
+    """Map each name that the top level sets to a plain number to the node of its first such number.
+
+    These are the names that a spec can set, as in `go.py:size=9`.
+    """
     found: dict[str, ast.expr] = {}
     for statement in tree.body:
         if isinstance(statement, ast.Assign):
@@ -71,7 +78,7 @@ def _top_level_numbers(tree: ast.Module) -> dict[str, ast.expr]:
             pairs = [(statement.target, statement.value)]
         else:
             continue
-        for target, value in pairs:  # it grows, for `WIDTH, HEIGHT = 7, 6`
+        for target, value in pairs:  # the list grows, to handle `WIDTH, HEIGHT = 7, 6`
             if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
                 pairs += zip(target.elts, value.elts, strict=False)
             elif isinstance(target, ast.Name) and _is_number(value):
@@ -119,7 +126,7 @@ class RulesSource:
         return f"{self.name}:{given}".removesuffix(":")
 
     def with_parameters(self, text: str) -> "RulesSource":
-        """`text` is as in `size=9,komi=5.5`. A name may be in any case."""
+        """A copy with the parameters in `text`, such as `size=9,komi=5.5`. Names ignore case."""
         names = _top_level_numbers(self.parsed())
         readers = {name.lower(): _read_number for name in names}
         given = read_options(self.name, text, readers)
@@ -143,10 +150,11 @@ class RulesSource:
 
     @property
     def digests(self) -> tuple[str, ...]:
-        """Hashes of its code, in which comments and layout do not count.
+        """Hashes of the file's code, which ignore comments and formatting.
 
-        The first is the one to store, and leaves out what only says how to draw the game. The
-        others are what an earlier c3d may have stored, under one version of Python or another.
+        The first is the one to store, and also ignores the definitions that only affect drawing.
+        The others are the hashes that an earlier c3d may have stored, depending on its Python
+        version.
         """
         trees = [
             (_without_display(self.parsed()), True),
@@ -158,8 +166,9 @@ class RulesSource:
         return tuple(dict.fromkeys(hashes))
 
     def run(self) -> dict[str, Any]:
-        """Its globals, afresh."""
-        # Numba loads cached code only if it can import the module that the functions claim.
+        """Run the file in a new namespace, and return its globals."""
+        # Numba loads cached code only if it can import the module that a function's `__module__`
+        # names, so the file borrows this module's name.
         tree, names = self.parsed(), {"__name__": __name__, "__file__": self.name}
         try:
             exec(compile(tree, self.name, "exec"), names)
@@ -171,7 +180,7 @@ class RulesSource:
         return C3DError(f"{self.name}{f', line {line}' if line else ''}: {message}")
 
     def failure(self, error: BaseException, circumstances: str = "") -> C3DError:
-        """An exception of the file's own code, placed at the last line of it that ran."""
+        """Convert an exception from the file's code to an error at its last line that ran."""
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == self.name]
         message = f"{type(error).__name__}: {error}{circumstances}"

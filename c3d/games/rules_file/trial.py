@@ -1,6 +1,7 @@
-"""Trying a rules file out in random games, before anything relies on it.
+"""Testing a rules file in random games, before anything relies on it.
 
-The games show its mistakes, the range of each value in a position, and which symmetries it has.
+The games reveal the file's mistakes, the range of each value in a position, and the symmetries of
+the game.
 """
 
 import functools
@@ -25,13 +26,19 @@ from c3d.utils.errors import warn_once
 
 _GAMES = 300
 _TIMEOUT_SECONDS = 60  # for one move of all those games
-_KEPT_POSITIONS = 3000  # with an action, besides every last position
-_PYTHON_WORK = 300_000  # calls and turns of loops, in comparing answers: a fraction of a second
-_MOST_SEARCHED_POSITIONS = 20_000  # for an end, if no random game has reached one
+_KEPT_POSITIONS = 3000  # unfinished positions kept for the checks; all final ones are kept too
+# The calls and loop iterations that the comparison with plain Python may use. They take a fraction
+# of a second.
+_PYTHON_WORK = 300_000
+_MOST_SEARCHED_POSITIONS = 20_000  # when searching for an ending, if no random game has ended
 
 
 class Trial:
-    """The kernel checks each answer. A game that reaches the limit of moves is left there."""
+    """Plays random games with the compiled rules, and keeps a sample of their positions.
+
+    The kernel raises an error for any invalid answer. A game that reaches the limit of moves is
+    abandoned.
+    """
 
     def __init__(self, python: Interpreter, kernel: RulesKernel) -> None:
         self._python, self._kernel, self._layout = python, kernel, python.layout
@@ -78,13 +85,13 @@ class Trial:
 
     @property
     def unused_cells(self) -> frozenset[int]:
-        """Those that were always empty, and never part of a legal move."""
+        """The cells that were always empty, and never part of a legal move."""
         cells = self._layout.cells
         is_used = self._is_ever_legal[:cells] | ((self._lowest | self._highest)[:cells] != 0)
         return frozenset(np.flatnonzero(~is_used).tolist())
 
     def compare_with_python(self) -> None:
-        """On as many of the positions as Python is quick enough for."""
+        """Check that the compiled rules agree with plain Python, until `_PYTHON_WORK` is spent."""
         python, lister = self._python, self._python.file.lister
 
         def refuse_unless(agrees: Any, name: str, board: Array) -> None:
@@ -114,7 +121,11 @@ class Trial:
                 break
 
     def check_it_can_end(self) -> None:
-        """Refuse a game of which every position can be listed, if none of them is an end."""
+        """If no random game has ended, search breadth first for a finished position.
+
+        The game is refused if the search lists every position and finds none. If there are too many
+        positions to list, the user only gets a warning.
+        """
         if len(self._endings):
             return
         seen, boards = {self._python.start.tobytes()}, self._python.start[None]
@@ -137,11 +148,16 @@ class Trial:
         )
 
     def asymmetry(self, cell_order: Array, swaps_sides: bool = False) -> str | None:
-        """How the rules treat some position unlike its rearranged image, if they do."""
+        """Test whether a permutation of the cells is a symmetry, on the sampled positions.
+
+        Return None if it is, and otherwise a description of a counterexample. With `swaps_sides`,
+        the side to move is changed too, which tests whether the permutation turns O's game into
+        X's.
+        """
         layout, kernel = self._layout, self._kernel
         entries, actions = layout.entry_orders(cell_order), layout.action_orders(cell_order)
 
-        def image(boards: Array) -> Array:
+        def transformed(boards: Array) -> Array:
             moved = boards[:, entries]
             if swaps_sides:
                 moved[:, layout.cells] *= -1
@@ -152,18 +168,20 @@ class Trial:
 
         boards = np.concatenate([self._boards, self._endings])
         try:
-            plain, moved = self._survey, kernel.survey(image(boards))
+            plain, moved = self._survey, kernel.survey(transformed(boards))
             if (differ := ~np.isclose(plain.results, moved.results, equal_nan=True)).any():
                 return f"it changes the result of {first(boards, differ)}"
             if (differ := (plain.legal[:, actions] != moved.legal).any(axis=1)).any():
                 return f"it changes the legal moves of {first(boards, differ)}"
             after, again = kernel.after(self._boards, self._actions)
             moved_after, moved_again = kernel.after(
-                image(self._boards), actions.argsort()[self._actions]
+                transformed(self._boards), actions.argsort()[self._actions]
             )
         except RulesFault as fault:
             return f"on an image, {fault}"
-        if (differ := (image(after) != moved_after).any(axis=1) | (again != moved_again)).any():
+        if (
+            differ := (transformed(after) != moved_after).any(axis=1) | (again != moved_again)
+        ).any():
             action = self._actions[differ.argmax()]
             return f"it changes what cell {action} does in {first(self._boards, differ)}"
         return None
@@ -174,8 +192,10 @@ class Trial:
 
 
 def _with_timeout(source: RulesSource, work: Callable[[], Array]) -> Array:
-    """A recursion may be finite and yet take for ever, and cannot be interrupted. So the work
-    gets a thread that can be left behind.
+    """Run `work`, and raise an error if it takes over `_TIMEOUT_SECONDS`.
+
+    A recursion of limited depth can still take far too long, and compiled code cannot be
+    interrupted. So the work runs in a daemon thread, which can be abandoned.
     """
     answer: Future[Array] = Future()
 

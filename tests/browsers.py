@@ -4,11 +4,19 @@ import contextlib
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
+import threading
 
 import pytest
+import uvicorn
 from playwright.sync_api import expect, sync_playwright
+
+import c3d
+from c3d.web.api import Api
+from c3d.web.roster import Roster
+from c3d.web.server import make_app
 
 expect.set_options(timeout=120_000)  # the first move may have kernels to compile
 
@@ -53,7 +61,8 @@ def visit(browser):
         page.on("request", lambda x: x.url.startswith((url, "data:", "blob:")) or faults.append(x))
         page.goto(url)
         expect(page.locator("#status")).to_have_text("Your move, as X.")
-        page.uncheck("#flips")
+        if page.is_visible("#flips"):
+            page.uncheck("#flips")
         return page
 
     yield open_page
@@ -70,6 +79,31 @@ def serving(*arguments):
             yield re.search(r"http\S+", server.stdout.readline())[0]
         finally:
             server.kill()
+
+
+class Restartable:
+    """A server in this process. `restart` stands for stopping it and serving another game."""
+
+    def __init__(self, game):
+        self.restart(game)
+        listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        self.server = uvicorn.Server(uvicorn.Config(self, log_level="warning", lifespan="off"))
+        threading.Thread(target=self.server.run, args=([listener],), daemon=True).start()
+
+    def restart(self, game):
+        self.app = make_app(Api(Roster(c3d.load_game(game), None), 0))
+
+    async def __call__(self, scope, receive, send):
+        await self.app(scope, receive, send)
+
+
+@pytest.fixture
+def serve():
+    servers = []
+    yield lambda game: servers.append(Restartable(game)) or servers[-1]
+    for each in servers:
+        each.server.should_exit = True
 
 
 @pytest.fixture(scope="session")
@@ -97,6 +131,18 @@ def stones(page):
 
 def click(page, cell):
     page.click(f'[data-cell="{cell}"].playable')
+
+
+def play(page, *cells):
+    """Each is a whole move, by a person."""
+    for cell in cells:
+        before = page.input_value("#position")
+        click(page, cell)
+        expect(page.locator("#position")).not_to_have_value(before)
+
+
+def line_names(page):
+    return page.locator("#lines button:first-child")
 
 
 def paste(page, text):

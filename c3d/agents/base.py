@@ -60,7 +60,7 @@ class Labels:
             or mask.shape not in (logits.shape, logits.shape[1:])
         ):
             shapes = f"{list(logits.shape)} and {list(mask.shape)}"
-            raise C3DError(f"scores and legal must both have the shape [B, cells], not {shapes}")
+            raise C3DError(f"scores and legal must both have the shape [B, actions], not {shapes}")
         return np.where(mask, logits, -np.inf)
 
 

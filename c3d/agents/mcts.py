@@ -32,7 +32,7 @@ from c3d.nets.inference import Evaluator, Prediction
 from c3d.solvers.solver import Solver, new_solver
 from c3d.solvers.utility import UNKNOWN, WIN, preferred_moves
 from c3d.utils import limits
-from c3d.utils.arrays import Array, rows_of
+from c3d.utils.arrays import Array, joined, rows_of
 
 # The solver's budgets, in nodes, for trying to prove a position's result. At a leaf, the budget
 # costs about as much as one evaluation by the network. The root's budget grows with the number of
@@ -185,7 +185,7 @@ class MCTSAgent(SearchingAgent):
             rows = np.flatnonzero([x is None for x in known])
             found = self._search_each(positions[rows], rng)
             searched = (rows_of(found, slice(row, row + 1)) for row in range(len(rows)))
-            return Labels(*SearchResult.joined([x or next(searched) for x in known]))
+            return Labels(*joined([x or next(searched) for x in known]))
 
     def _search_each(self, positions: Positions, rng: np.random.Generator) -> SearchResult:
         if self.ms is None or not len(positions):
@@ -196,7 +196,7 @@ class MCTSAgent(SearchingAgent):
             results.append(
                 self.think(positions[row : row + 1], rng, SearchLimits(self.sims, deadline))
             )
-        return SearchResult.joined(results)
+        return joined(results)
 
     def _remember_later_parts(
         self, boards: Array, first: SearchResult, later: list[SearchResult]

@@ -20,7 +20,7 @@ from c3d.analysis.proofs import Proofs, as_json
 from c3d.games.base import Game, margin_value, value_margin
 from c3d.games.layout import Move
 from c3d.games.move_notation import format_move
-from c3d.games.reading import read_record
+from c3d.games.reading import read_main_line
 from c3d.games.record import GameRecord
 from c3d.games.specs import load_game
 from c3d.games.state import GameState
@@ -49,7 +49,7 @@ def review(
     seed: int | None = 0,
 ) -> list[dict[str, Any]]:
     """What `c3d review --json` prints: a verdict on each move of a game record."""
-    record = read_record(arguments.file("file", file), None if game is None else load_game(game))
+    record = read_main_line(arguments.file("file", file), None if game is None else load_game(game))
     return list(as_json(review_record(record, agent, arguments.seeded(seed))))
 
 

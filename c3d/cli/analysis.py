@@ -21,7 +21,7 @@ from c3d.games.drawing import draw
 from c3d.games.layout import Move
 from c3d.games.move_notation import format_move, format_part
 from c3d.games.notation import MARKS
-from c3d.games.reading import parse_state, read_record
+from c3d.games.reading import parse_state, read_main_line
 from c3d.games.record import GameRecord
 from c3d.games.specs import load_game
 from c3d.games.state import GameState
@@ -229,7 +229,7 @@ def run_review(
     path: Path, game_spec: str | None, spec: str | None, as_json: bool, seed: int
 ) -> None:
     answer = reserve_output() if as_json else None
-    record = read_record(path, load_game(game_spec) if game_spec else None)
+    record = read_main_line(path, load_game(game_spec) if game_spec else None)
     game, verdicts = record.now.game, review_record(record, spec, np.random.default_rng(seed))
     if answer:
         answer(json.dumps(verdicts))

@@ -164,7 +164,7 @@ def play(
 @app.command()
 def review(
     file: Annotated[Path, Argument(help="A game record.")],
-    agent: Annotated[str | None, Option(help="Who judges the moves that are not proved.")] = None,
+    agent: Annotated[str | None, Option(help="Who values the moves that are not proved.")] = None,
     game: RulesFile = None,
     as_json: Json = False,
     seed: Annotated[int, Option(min=0, help="For the agent's random choices.")] = 0,

@@ -15,7 +15,7 @@ from c3d.games.base import Game
 from c3d.games.line_game import DEFAULT_GAME
 from c3d.games.notation import split_game
 from c3d.games.reading import game_of_position, is_as_we_write_it, parse_state, read_record
-from c3d.games.record import HUMAN, THEN, GameRecord
+from c3d.games.record import HUMAN, THEN, GameRecord, latest_player
 from c3d.games.specs import load_game
 from c3d.games.state import GameState, default_flip
 from c3d.utils.errors import C3DError, ExternalAgentError
@@ -75,7 +75,7 @@ def _recorded_player(name: str, game: Game) -> str:
     A record is untrusted and may come from another machine. So it may not start a class or a
     program, and the agent file that it names may not exist here.
     """
-    if names_a_person(name := name.rpartition(THEN)[2]):
+    if names_a_person(name := latest_player(name)):
         return HUMAN
     try:
         check_is_local(name)
@@ -96,7 +96,7 @@ def _recorded_game(asked: Request, path: Path) -> tuple[GameRecord, list[str]]:
     record = read_record(path, load_game(asked.game) if asked.game else None)
     game, seats = record.now.game, [asked.x, asked.o]
     if asked.agent or asked.level:  # this opponent replaces the recorded agent, or else plays O
-        is_person = [names_a_person(name.rpartition(THEN)[2]) for name in record.players]
+        is_person = [names_a_person(latest_player(name)) for name in record.players]
         opponent = asked.agent or level_spec(game, asked.level or 5)
         seats = [
             spec or opponent for spec in _assign_sides(asked.agent, asked.level, asked.x, asked.o)
@@ -117,7 +117,7 @@ def _name_in_record(record: GameRecord, side: int, successor: str) -> str:
     If another player has already moved for that side, both are named, as in `Alice, then minimax`.
     """
     name = record.players[side]
-    latest = name.rpartition(THEN)[2]
+    latest = latest_player(name)
     if record.now.done or successor == (HUMAN if names_a_person(latest) else latest):
         return name
     has_moved = any(state.turn == 1 - 2 * side for state in record.states[:-1])

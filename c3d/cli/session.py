@@ -16,7 +16,7 @@ from c3d.games.layout import Move, parts_of
 from c3d.games.move_notation import format_move, mirror_in_words, move_format, parse_move
 from c3d.games.notation import MARKS
 from c3d.games.reading import is_another_programs, read_record
-from c3d.games.record import THEN, GameRecord, RecordedMove
+from c3d.games.record import GameRecord, RecordedMove, latest_player
 from c3d.games.state import GameState
 from c3d.utils import progress
 from c3d.utils.errors import C3DError
@@ -31,7 +31,7 @@ class Quit(Exception):
 
 
 def _latest(players: tuple[str, str]) -> tuple[str, str]:
-    return players[0].rpartition(THEN)[2], players[1].rpartition(THEN)[2]
+    return latest_player(players[0]), latest_player(players[1])
 
 
 def _unused(path: Path) -> Path:

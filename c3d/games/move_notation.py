@@ -33,6 +33,12 @@ def format_cell(game: Game, cell: int) -> str:
     )
 
 
+def lettered(game: Game, cell: int) -> str:
+    """The cell as in `h8`, on a board that `has_letters`."""
+    y, x = divmod(cell, game.shape[0])
+    return f"{ascii_lowercase[x]}{y + 1}"
+
+
 def format_move(game: Game, move: Move) -> str:
     """The move as text, with its parts joined by `-`."""
     return "-".join(format_part(game, part) for part in parts_of(move))
@@ -43,10 +49,10 @@ def format_part(game: Game, action: int) -> str:
     layout, axes = game.layout, _typed_axes(game)
     if action >= layout.cells:
         return (*layout.buttons, "end")[action - layout.cells]
-    x, y, _ = point = coordinates(game.shape)[action]
     if has_letters(game) and layout.parts > 1:
-        return f"{ascii_lowercase[x]}{y + 1}"
+        return lettered(game, action)
     is_upright = game.gravity and len(axes) == 1
+    point = coordinates(game.shape)[action]
     return str(point[axes[0]] + 1) if is_upright else format_cell(game, action)
 
 
@@ -77,7 +83,7 @@ def parse_move(game: Game, board: Array, text: str) -> Move:
     if listed := re.fullmatch(r"\[([\d\s,]+?)(,\s*-1)*\s*\]", typed):  # as in JSON
         typed = listed[1].replace(",", " ")
     buttons = sorted((re.escape(x.lower()) for x in game.layout.buttons), key=len, reverse=True)
-    part = "|".join([*buttons, r"[a-z]\d+", r"\d+(?:\s*[,.]\s*\d+)*"])
+    part = "|".join([r"[a-z]\d+(?![^\W_x])", *buttons, r"\d+(?:\s*[,.]\s*\d+)*"])
     # Captures are often written with an x, as in a2xb3.
     if not re.fullmatch(rf"(?>\(?(?:{part})\)?(?:[\s,>:–—-]|x(?=[a-z]))*)+", typed):
         raise C3DError(f"{text.strip()[:40]!r} is not a move: type {move_format(game)}")

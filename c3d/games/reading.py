@@ -1,6 +1,7 @@
 """Reading game records and positions, in our own notation and in other programs'."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from c3d.games.base import Game
@@ -17,13 +18,17 @@ from c3d.utils.errors import C3DError, error_prefix, unknown, warn_once
 from c3d.utils.files import read_bytes, read_text, split_lines
 from c3d.utils.options import number
 
-_KEYS = ("format", "game", "x", "o", "flips", "start")
+_KEYS = ("format", "game", "x", "o", "flips", "start", "variation")
 _HEADER_LINE = re.compile(r"([a-z]+)\s*[:=]\s*(.*)", re.IGNORECASE)
 _MARKED_MOVE = re.compile(r"(?:(?P<mark>[xo])\s*[:=]?)?(?P<move>.*)", re.IGNORECASE)
 _SIDES_MOVE = re.compile(
-    r"[xo]\s*[:=]\s*(?:[(\[]?\d[\d\s,.;)\]]*|[a-z]\d\d?\s*)(flip.*)?(#.*)?", re.IGNORECASE
+    r"[xo]\s*[:=]\s*(?:[(\[]?\d[\d\s,.;)\]-]*|[a-z]\d\d?\s*(?:[-x]\s*[a-z]\d\d?\s*)*|pass\s*)"
+    r"(flip.*)?(#.*)?",
+    re.IGNORECASE,
 )
 _LETTER_MOVES = re.compile(rf"(?>{LETTER_MOVE}[\s,;]*){{2,}}+", re.IGNORECASE)
+
+_Line = tuple[int, str]  # of a record: its number, and its text
 
 
 def _transcripts(text: str) -> list[Transcript]:
@@ -96,6 +101,17 @@ def read_record(path: Path, game: Game | None = None) -> GameRecord:
         return parse_record(decode_record(data), game)
 
 
+def read_main_line(path: Path, game: Game | None) -> GameRecord:
+    """Like `read_record`, for a caller that has no use for variations. It warns of any."""
+    return _without_variations(read_record(path, game), path)
+
+
+def _without_variations(record: GameRecord, path: Path) -> GameRecord:
+    if record.variations:
+        warn_once(f"{path} also has variations, but only its main line is used.")
+    return replace(record, variations=())
+
+
 def is_as_we_write_it(path: Path, game: Game) -> bool:
     """Whether c3d could rewrite the file without losing anything, not even a comment."""
     return read_text(path).split() == str(read_record(path, game)).split()
@@ -110,7 +126,7 @@ def _read_all(path: Path, game: Game | None) -> list[GameRecord]:
     data, records = read_bytes(path), list[GameRecord]()
     with error_prefix(path):
         if not is_sgf(text := decode_record(data)):
-            return [parse_record(text, game)]
+            return [_without_variations(parse_record(text, game), path)]
         for count, transcript in enumerate(read_sgf(text), start=1):
             with error_prefix(f"game {count}"):
                 records.append(_replayed(transcript, records[0].now.game if records else game))
@@ -144,10 +160,29 @@ def parse_record(text: str, game: Game | None = None) -> GameRecord:
         return _replayed(transcript, game)
     if re.fullmatch(r"\s*+\[[^\]]*+\]\s*+", text) and (game := game or game_of_position(text)):
         return GameRecord((HUMAN, HUMAN), 0, (parse_state(game, text),))
-    header, move_lines = _split(text)
-    record = _start(header, game)
-    if "format" in header and "start" not in header and not move_lines:
+    if not text.strip():
+        raise C3DError("it is empty")
+    header, (main_line, *variations) = _split(text)
+    start = _start(header, game)
+    if "format" in header and "start" not in header and not main_line:
         raise C3DError("it is cut off in its header")
+    record = _after_lines(start, main_line)
+    return replace(record, variations=tuple(_variation(record, lines) for lines in variations))
+
+
+def _variation(main: GameRecord, lines: list[_Line]) -> GameRecord:
+    """Its first line is its heading, which says at which move it leaves the main line."""
+    (line_number, heading), last = lines[0], len(main.moves) + 1
+    found = re.fullmatch(r"(?:from\s+)?(?:move\s+)?(\d{1,9})", heading, re.IGNORECASE)
+    if not (found and 1 <= int(found[1]) <= last and lines[1:]):
+        raise C3DError(
+            f"line {line_number}: a variation begins with `variation: from move N`, where N is "
+            f"from 1 to {last}, and its moves follow"
+        )
+    return _after_lines(main.up_to(int(found[1]) - 1), lines[1:])
+
+
+def _after_lines(record: GameRecord, move_lines: list[_Line]) -> GameRecord:
     for line_number, line in move_lines:
         for move in _moves_on_line(record.now.game, line):
             with error_prefix(f"line {line_number}, move {len(record.moves) + 1}"):
@@ -168,10 +203,10 @@ def _moves_on_line(game: Game, line: str) -> list[str]:
     return list(line) if are_columns else [line]
 
 
-def _split(text: str) -> tuple[dict[str, str], list[tuple[int, str]]]:
-    """Split a record into its header's values, and its lines of moves with their line numbers."""
+def _split(text: str) -> tuple[dict[str, str], list[list[_Line]]]:
+    """Split a record into its header's values and its sections: the main line, then variations."""
     header: dict[str, str] = {}
-    move_lines = []
+    sections: list[list[_Line]] = [[]]
     lines = [line.strip() for line in split_lines(text)]
     # `X: 2,2` could be a move or a player's name. It is read as a name only above the `start` line,
     # which is where c3d writes the players.
@@ -184,8 +219,15 @@ def _split(text: str) -> tuple[dict[str, str], list[tuple[int, str]]]:
         is_move = line_number > start_at and _SIDES_MOVE.fullmatch(line)
         if not is_move and (found := _HEADER_LINE.fullmatch(line)):
             key, value = found[1].lower(), re.split(r"(?<!\S)#", found[2], maxsplit=1)[0].rstrip()
-            if key == "format" and value != str(FORMAT):
-                raise C3DError(f"it is in record format {value[:20]}; this c3d reads {FORMAT}")
+            if key == "format" and value not in map(str, range(1, FORMAT + 1)):
+                raise C3DError(
+                    f"it is in record format {value[:20]}; this c3d reads up to {FORMAT}"
+                )
+            if key == "variation":
+                if len(sections) > limits.VARIATIONS:
+                    raise C3DError(f"it has more than the limit of {limits.VARIATIONS} variations")
+                sections.append([(line_number, value)])
+                continue
             with error_prefix(f"line {line_number}"):
                 if key not in _KEYS:
                     raise unknown("key", key[:40], _KEYS)
@@ -193,8 +235,8 @@ def _split(text: str) -> tuple[dict[str, str], list[tuple[int, str]]]:
                     raise C3DError(f"{key} is given twice")
             header[key] = value
         elif move := line.partition("#")[0].strip():
-            move_lines.append((line_number, move))
-    return header, move_lines
+            sections[-1].append((line_number, move))
+    return header, sections
 
 
 def _start(header: dict[str, str], named: Game | None) -> GameRecord:

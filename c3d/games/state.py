@@ -19,6 +19,7 @@ from c3d.games.line_game import DEFAULT_GAME
 from c3d.games.lines import line_counts, line_table
 from c3d.games.move_notation import format_cell, format_move
 from c3d.games.notation import MARKS, format_position
+from c3d.utils import limits
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError, unknown
 
@@ -39,6 +40,7 @@ class GameState:
     position: Array  # [position_size] as X sees it
     turn: int
     last: Move | None = None  # the move just played, with its cell moved by any flip since
+    moves_made: int = 0  # since the start of its record. A game is drawn at `limits.GAME_MOVES`.
 
     @classmethod
     def start(cls, game: Game, turn: int = 1) -> "GameState":
@@ -71,7 +73,7 @@ class GameState:
     @property
     def legal(self) -> Array:
         """`[actions]` which actions are legal."""
-        return np.asarray(self._batch.legal[0])
+        return np.asarray(self._batch.legal[0] & (not self.done))
 
     @property
     def positions(self) -> Positions:
@@ -84,7 +86,7 @@ class GameState:
 
     @property
     def done(self) -> bool:
-        return bool(self._batch.done[0])
+        return bool(self._batch.done[0]) or self.moves_made >= limits.GAME_MOVES
 
     @property
     def margin(self) -> float:
@@ -131,7 +133,8 @@ class GameState:
         parts = (*layout.chosen(self.position), *[action] * (action != layout.end_of_move))
         view, moves_again = self.game.after(self.view, action)
         turn, move = self.turn if moves_again else -self.turn, parts if layout.parts > 1 else action
-        return GameState(self.game, layout.seen_by(view, turn), turn, move)
+        moves_made = self.moves_made + (not layout.is_mid_move(view))
+        return GameState(self.game, layout.seen_by(view, turn), turn, move, moves_made)
 
     def after(self, move: Move) -> "GameState":
         """The state after a whole move. Raises `C3DError` if the move is illegal."""
@@ -178,7 +181,7 @@ class GameState:
         # the person probably meant one of them.
         moves = list(itertools.islice(self.legal_moves(), _MOST_LISTED_MOVES + 1))
         which = "The legal ones are"
-        if len(moves) > _MOST_LISTED_MOVES and self.legal[first]:
+        if len(moves) > _MOST_LISTED_MOVES and self.legal[first] and self.take(first).is_mid_move:
             moves = list(itertools.islice(self.take(first).legal_moves(), _MOST_LISTED_MOVES + 1))
             which = "Those that begin so are"
         listed = " ".join(format_move(game, x) for x in moves[:_MOST_LISTED_MOVES])

@@ -42,7 +42,7 @@ from c3d.mcts.tree import (
 )
 from c3d.nets.inference import Evaluator, Prediction
 from c3d.utils import stopping
-from c3d.utils.arrays import Array
+from c3d.utils.arrays import Array, joined
 
 # Selection below the root (sections 4 and 5 of the paper).
 #
@@ -346,7 +346,7 @@ class GumbelSearch:
             )
             finish_roots(search.rule, search.tree, search.roots, *found)
             parts.append(found)
-        return SearchResult.joined(parts)
+        return joined(parts)
 
     def grow(self, boards: Array, predicted: Prediction, gumbel: Array) -> Search:
         """Run all the simulations, and return the search with its tree."""

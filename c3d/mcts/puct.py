@@ -63,7 +63,7 @@ from c3d.mcts.tree import (
 )
 from c3d.nets.inference import Evaluator, Prediction
 from c3d.utils import stopping, threads
-from c3d.utils.arrays import Array
+from c3d.utils.arrays import Array, joined
 
 # The selection rule.
 
@@ -193,7 +193,7 @@ class PuctSearch:
             search = self._grow(search, search_limits, is_open)
             steps = self._game.layout.parts - 1
             parts.append(expected_results(search.tree, search.roots["node"], self._actions, steps))
-        return [SearchResult.joined(list(each)) for each in zip(*parts, strict=True)]
+        return [joined(list(each)) for each in zip(*parts, strict=True)]
 
     def analyse(
         self,

@@ -24,10 +24,6 @@ class SearchResult(NamedTuple):
     actions: Array  # [B]
     proved: Array  # [B]
 
-    @classmethod
-    def joined(cls, parts: "list[SearchResult]") -> "SearchResult":
-        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
-
 
 def most_growth(action_count: int, roots: int, simulations: int) -> Size:
     """An upper bound on what `simulations` simulations from each of `roots` roots add to a tree."""

@@ -75,18 +75,18 @@ class Conv3DSpec(NetworkSpec):
 
 
 class LineNetSpec(NetworkSpec):
-    """`width` is the length of each cell's and line's vector, and `depth` the rounds."""
+    """`width` is the length of each cell's and line's vector, and `depth` the number of layers."""
 
     kind: str = "linenet"
-    # 2 is told how lines overlap, pools by maxima as well as sums, and can forget
-    version: Annotated[int, whole(1, 2)] = 1
+    # 2 is also told how lines overlap and pools by maxima, and its layers can subtract
+    version: Annotated[int, whole(1, 2)] = 2
     # under gravity: whether a cell is told who gets it if the other columns fill first
     parity: bool = False
-    # under gravity: whether a cell hears the one beneath it, besides the one above
+    # under gravity: whether a cell gets a message from the cell beneath, besides the one above
     beneath: bool = False
     # without gravity: whether it keeps vectors only for what is near the stones
     sparse: bool = False
-    # whether what the whole board adds to a cell in each round is kept within a limit
+    # whether what the whole board adds to a cell in each layer is kept within a limit
     clipped: bool = Field(default_factory=lambda others: others.get("sparse", False))
 
     def check_suits(self, game: Game) -> None:
@@ -99,7 +99,7 @@ class LineNetSpec(NetworkSpec):
 
 class PatternNetSpec(NetworkSpec):
     kind: str = "patternnet"
-    depth: Depth = 4  # rounds in which each cell hears its neighbours
+    depth: Depth = 4  # layers, in each of which a cell aggregates its neighbours' vectors
 
 
 class OwnSpec(NetworkSpec):
@@ -141,6 +141,10 @@ AnySpec = Annotated[SerializeAsAny[NetworkSpec], BeforeValidator(_of_its_kind)]
 
 
 def upgraded(stored: Any) -> Any:
-    """A spec as an agent file or a run's state holds it. There, an option left out is off."""
-    later_options = dict.fromkeys(("wide", "line_pooling", "clipped"), False)
-    return later_options | stored if isinstance(stored, dict) else stored
+    """A spec as an agent file or a run's state holds it. An option left out did not yet exist."""
+    if not isinstance(stored, dict):
+        return stored
+    as_before: dict[str, Any] = dict.fromkeys(("wide", "line_pooling", "clipped"), False)
+    if stored.get("kind") == "linenet":
+        as_before["version"] = 1
+    return as_before | stored

@@ -20,4 +20,6 @@ def rows_of(table: Table, rows: Array | slice) -> Table:
 
 
 def joined(tables: Sequence[Table]) -> Table:
+    if len(tables) == 1:
+        return tables[0]
     return type(tables[0])(*map(np.concatenate, zip(*tables, strict=True)))

@@ -21,6 +21,7 @@ AGENT_FILE_BYTES = 256 * 2**20
 TEXT_FILE_BYTES = 16 * 2**20
 SGF_BYTES = 2**20
 TEXT_LINES = 100_000  # in a record or a file of positions; also the nodes of an SGF file
+VARIATIONS = 500  # in a record
 LINE_CHARACTERS = 10_000  # of a position, or of a line of a record before any comment
 EXHAUSTIVE_CELLS = 12
 LIFE_CELLS = 4_000_000

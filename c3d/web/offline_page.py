@@ -79,6 +79,7 @@ def _data(spec: AgentSpec, file: AgentFile) -> dict[str, Any]:
         "options": {
             "game": str(game),
             "games": {str(game): describe(game) | {"opponents": opponents}},
+            "isNamed": False,
             "adviser": "adviser",
             "reviews": False,
         },
@@ -86,7 +87,6 @@ def _data(spec: AgentSpec, file: AgentFile) -> dict[str, Any]:
         "agents": [*BUILT_IN, *shipped()],
         "lines": line_table(rules).lines.tolist(),
         "directions": line_directions(rules).tolist(),
-        "drop": rules.drop,
         "network": file.spec.model_dump(mode="json"),
         "constants": constants
         | {

@@ -71,9 +71,8 @@ def make_app(api: Api) -> Starlette:
     routes = [
         Route("/api/options", lambda _: JSONResponse(api.options())),
         Route("/api/view", _answering(api.view), methods=["POST"]),
-        Route("/api/think", _answering(api.think), methods=["POST"]),
         Route("/api/move", _answering(api.move), methods=["POST"]),
-        Route("/api/review", _answering(api.review), methods=["POST"]),
+        Route("/api/review", _answering(api.review, _MOST_RECORD_BYTES), methods=["POST"]),
         Route("/api/progress", _answering(api.progress), methods=["POST"]),
         Route("/api/analyze", _answering(api.analyze), methods=["POST"]),
         Route("/api/read", _answering(api.read, _MOST_RECORD_BYTES), methods=["POST"]),

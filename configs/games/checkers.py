@@ -2,7 +2,7 @@
 
 You must jump over a piece if you can, which captures it, and go on jumping with the same piece. A
 man that reaches the far row is crowned, which ends the turn. A side that cannot move loses, and 40
-moves with no capture are a draw.
+moves with no capture are a draw. XX and OO are kings, and ! marks a piece that must jump again.
 """
 
 SIZE = 8
@@ -11,7 +11,7 @@ shape = (SIZE, SIZE)
 variables = {"quiet": 0}
 
 MAN, KING, JUMPING = 1, 2, 2  # JUMPING is added to a piece that must jump again
-pieces = {1: "x", 2: "X", 3: "x!", 4: "X!", -1: "o", -2: "O", -3: "o!", -4: "O!"}
+pieces = {2: "XX", 3: "X!", 4: "XX!", -2: "OO", -3: "O!", -4: "OO!"}
 
 
 def start():

@@ -1,7 +1,8 @@
 """Go. Place a stone or pass. A group with no empty point beside it is captured.
 
-Suicide is not allowed, and nor is taking a ko back at once. Two passes end the game. Each side then
-scores its stones and the empty points that reach only those, and O gets the komi as well.
+Suicide is not allowed, and nor is taking a ko back at once, on the point marked #. Two passes end
+the game. Each side then scores its stones and the empty points that reach only those, and O gets
+the komi as well.
 """
 
 import numpy as np

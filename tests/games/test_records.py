@@ -8,7 +8,7 @@ from typed import TYPED_RECORDS
 
 import c3d
 from c3d.games.line_game import PRESETS
-from c3d.games.reading import read_record
+from c3d.games.reading import parse_record, read_record
 from c3d.games.record import GameRecord, RecordedMove
 from c3d.games.state import GameState
 
@@ -198,3 +198,23 @@ def test_a_review_names_the_deciding_move_first_and_keeps_the_names(cli, tmp_pat
     assert lines[2].count("(a draw)") == 4
     verdicts = c3d.review(tmp_path / "game.txt")
     assert [ply for ply, x in enumerate(verdicts) if x["deciding"] or x["worst"]] == [1]
+
+
+def test_a_record_with_variations_is_written_as_it_was_read(root, caplog):
+    path = root / "tests" / "fixtures" / "record-2.txt"
+    record = read_record(path)
+    assert [str(x.now) for x in (record, *record.variations)] == [
+        "XO--X----.1",
+        "O---X---X.1",
+        "O-X-X----.1",
+        "XO-OX----.0",
+    ]
+    assert str(record) == path.read_text()
+    assert len(c3d.review(path)) == 3
+    assert "only its main line is used" in caplog.text
+
+
+@pytest.mark.parametrize("heading", ["from move 3", "0", "of two", "1\nvariation: 1"])
+def test_a_variation_must_branch_from_the_main_line(heading):
+    with pytest.raises(c3d.C3DError, match=r"line 3: a variation begins with .* from 1 to 2"):
+        parse_record(f"game: tictactoe\n2,2\nvariation: {heading}\n1,1")

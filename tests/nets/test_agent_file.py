@@ -39,7 +39,7 @@ def test_a_file_says_what_it_is(sound):
         (lambda data: pickle.dumps({"weights": [1, 2, 3]}), "not a c3d agent"),
         (lambda data: safetensors.torch.save({"w": torch.ones(1)}), "other program"),
         (lambda data: data[:-4] + b"\xff" * 4, "not finite"),
-        (lambda data: edited(data, format=4), "format 4, newer"),
+        (lambda data: edited(data, format=5), "format 5, newer"),
         (lambda data: edited(data, format="one"), "damaged"),
         (lambda data: edited(data, game="connect3d:size=99"), "limit of 512"),
         (lambda data: edited(data, network={"kind": "mlp", "width": 10**9}), "width"),

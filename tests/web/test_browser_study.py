@@ -3,7 +3,17 @@
 import re
 
 import pytest
-from browsers import IN_FIREFOX, click, downloaded_record, open_record, paste, stones, two_people
+from browsers import (
+    IN_FIREFOX,
+    click,
+    downloaded_record,
+    line_names,
+    open_record,
+    paste,
+    play,
+    stones,
+    two_people,
+)
 from playwright.sync_api import expect
 
 # O's first move loses by force, and X wins.
@@ -21,17 +31,21 @@ def test_the_better_move_is_a_variation(studied):
     played = downloaded_record(studied)
     studied.click("#review")
     first = studied.locator("#mistakes button").first
-    expect(first).to_contain_text("The deciding move. Move 2, O at 2,1")
+    expect(first).to_contain_text("The deciding move. Move 2, O at b1")
     expect(first).to_contain_text("a draw into a loss")
     first.click()
     expect(studied.locator("#leading")).to_contain_text("a draw")
+    expect(studied.locator("#notice")).to_contain_text(re.compile(r"Better was [ac][13]\."))
     click(studied, 0)
     expect(studied.locator("#notice")).to_contain_text("This is a variation")
     studied.reload()
     studied.get_by_role("button", name="The game as played").click()
     expect(stones(studied)).to_have_count(7)
     expect(first).to_contain_text("The deciding move")
-    assert downloaded_record(studied) == played
+    with_variation = (
+        played.replace("format: 1", "format: 2") + "\nvariation: from move 2\n2. O 1,1\n"
+    )
+    assert downloaded_record(studied) == with_variation
 
 
 def test_back_forward_and_undo_keep_the_moves(studied):
@@ -118,7 +132,7 @@ def test_other_programs_games_open(page):
 @pytest.mark.skipif(IN_FIREFOX, reason="Playwright cannot read a request of the system's Firefox")
 def test_a_failed_move_can_be_tried_again(page):
     def fail_the_agent(route):
-        if route.request.post_data_json["cell"] is None:
+        if route.request.post_data_json["move"] is None:
             route.fulfill(status=500)
         else:
             route.continue_()
@@ -159,3 +173,99 @@ def test_a_saved_game_of_format_3_opens_whole(page, root):
     assert "X: Alice\nO: Bob\nflips: 0.5\n" in downloaded_record(page)
     page.click("#bring-back")
     expect(stones(page)).to_have_count(1)
+
+
+def test_after_undo_the_next_move_is_the_main_line(page):
+    two_people(page, "tictactoe")
+    play(page, 4, 0, 8, 2)
+    page.dblclick("#undo")
+    expect(stones(page)).to_have_count(2)
+    play(page, 1)
+    expect(page.locator("#notice")).not_to_contain_text("variation")
+    expect(line_names(page)).to_have_text([re.compile("Main line"), "Variation from 3. X c3"])
+    assert "2. O 1,1\n3. X 2,1\n\nvariation: from move 3\n3. X 3,3\n4. O 3,1" in downloaded_record(
+        page
+    )
+
+
+def test_moves_after_a_records_end_are_a_variation_and_not_its_players(page):
+    open_record(page, "game: tictactoe\nX: Alice\nO: Bob\n2,2\n1,1")
+    expect(stones(page)).to_have_count(2)
+    play(page, 8)
+    expect(page.locator("#notice")).to_contain_text("This is a variation")
+    assert "X: Alice\nO: Bob\n" in (text := downloaded_record(page))
+    assert text.endswith("2. O 1,1\n\nvariation: from move 3\n3. X 3,3\n")
+    page.click("#promote")
+    expect(line_names(page)).to_have_count(1)
+    assert "X: Alice, then human\nO: Bob\n" in downloaded_record(page)
+
+
+def test_variations_are_listed_once_downloaded_restored_and_deleted(page, root):
+    text = (root / "tests" / "fixtures" / "record-2.txt").read_text()
+    open_record(page, text)
+    names = [
+        "Variation from 2. O a1",
+        "Variation from 2. O a1, then 3. X c1",
+        "Variation from 4. O a2",
+    ]
+    expect(line_names(page)).to_have_text([re.compile("Main line"), *names])
+    assert downloaded_record(page) == text
+    page.check("#flips")  # a move that is played again must not get another flip
+    page.dblclick("#back")
+    expect(stones(page)).to_have_count(1)
+    play(page, 0)
+    expect(line_names(page)).to_have_count(4)
+    page.get_by_role("button", name="Delete").first.click()
+    expect(line_names(page)).to_have_text([re.compile("Main line"), names[2]])
+    expect(stones(page)).to_have_count(1)
+    page.click("#bring-back")
+    expect(line_names(page)).to_have_count(4)
+
+
+def test_in_a_review_a_person_moves_for_either_side_and_no_button_moves(page):
+    def places():
+        buttons = page.locator("aside button, #promote").all()
+        return [x.evaluate("(x) => [x.offsetLeft, x.offsetTop]") for x in buttons]
+
+    two_people(page, "tictactoe")
+    before = places()
+    open_record(page, LOST.replace("Bob", "random"))
+    page.click("#review")
+    page.locator("#mistakes button").first.click()
+    expect(page.locator("#leading")).to_contain_text("a draw")
+    expect(page.locator("#pause")).to_have_text("Go on")
+    assert places() == before
+    play(page, 0, 8, 2)  # O, X and O, though an agent has O
+    expect(page.locator("#position")).to_have_value("tictactoe O-O-X---X.0")
+    assert places() == before
+
+
+def test_thinking_gives_values_and_calls_a_lost_position_lost(page):
+    two_people(page, "tictactoe")
+    paste(page, "XX-X-O-O-.1")
+    page.check("#thinking")
+    expect(page.locator(".worth").first).to_have_text("loss")
+    assert set(page.locator(".worth").all_text_contents()) == {"loss"}
+    page.select_option("#game", "connect4")
+    expect(page.locator("#leading")).to_contain_text(re.compile(r"column 4chances of \d+%"))
+
+
+def test_a_jump_back_tells_only_the_net_flip(page):
+    open_record(page, "game: connect3d\n1,1,1 flip x\n2,2,2 flip y\n3,3,3 flip x")
+    page.check("#thinking")
+    page.locator("#graph .target").first.click()
+    expect(page.locator("#notice")).to_have_text("The board is mirrored back, front to back (y).")
+
+
+def test_an_empty_file_is_called_empty(page):
+    open_record(page, " \n")
+    expect(page.locator("#error")).to_have_text("a.txt: it is empty")
+
+
+def test_a_saved_game_of_format_4_opens_whole(page, root):
+    saved = (root / "tests" / "fixtures" / "saved-game-4.json").read_text()
+    page.evaluate("(saved) => sessionStorage.setItem('c3d', saved)", saved)
+    page.reload()
+    expect(line_names(page)).to_have_count(4)
+    expect(page.locator("#mistakes")).to_contain_text("Move 2, O at b1")
+    assert downloaded_record(page) == (root / "tests" / "fixtures" / "record-2.txt").read_text()

@@ -26,8 +26,8 @@ NETWORKS = [(game, {"kind": kind}) for game in PRESETS for kind in ("mlp", "conv
     ("tictactoe", {"kind": "mlp", "line_features": False, "noise": "single"}),
     ("score-four:wrap=true", {"kind": "conv3d", "wide": True, "line_pooling": True}),
     ("connect3d:shape=5x3x2,connect=3,wrap=true", {"kind": "conv3d"}),
-    ("connect4", {"kind": "linenet", "parity": True, "beneath": True}),
-    ("gomoku", {"kind": "linenet", "sparse": True}),
+    ("connect4", {"kind": "linenet", "version": 1, "parity": True, "beneath": True}),
+    ("gomoku", {"kind": "linenet", "version": 1, "sparse": True}),
     ("gomoku", {"kind": "linenet", "version": 2, "sparse": True}),
     ("connect4", {"kind": "linenet", "version": 2, "parity": True, "beneath": True}),
 ]
@@ -132,3 +132,31 @@ def test_a_custom_network_is_pointed_to_onnx(cli, tmp_path):
     dataclasses.replace(file, spec=OwnSpec(kind="my.Net")).save(tmp_path / "own")
     assert re.search("my.Net.*ONNX", cli("export", "./own", "page.html").stderr)
     assert not (tmp_path / "page.html").exists()
+
+
+def test_it_keeps_variations_and_says_which_records_need_c3d(visit, tmp_path, root):
+    page = visit(exported("tictactoe", tmp_path / "page.html"))
+    open_record(page, text := (root / "tests" / "fixtures" / "record-2.txt").read_text())
+    expect(stones(page)).to_have_count(3)
+    assert downloaded_record(page) == text
+    for other in ("(;GM[4]SZ[15];B[hh])", "Piskvorky 20x20, 11:11, 0\n10,10,250", "h8i9", "[0, 1]"):
+        open_record(page, "")
+        expect(page.locator("#error")).to_contain_text("it is empty")
+        open_record(page, other)
+        expect(page.locator("#error")).to_contain_text("needs c3d itself")
+
+
+def test_two_pages_in_one_tab_each_bring_back_their_own_game(browser, tmp_path):
+    pages = [exported(name, tmp_path / f"{name}.html") for name in ("tictactoe", "connect4")]
+    tab = browser.new_page()
+    for address in pages:
+        tab.goto(address)
+        click(tab, 4)
+        expect(stones(tab)).to_have_count(2)
+        tab.click("#new")
+        expect(stones(tab)).to_have_count(0)
+    for address in pages:
+        tab.goto(address)
+        tab.click("#bring-back")
+        expect(stones(tab)).to_have_count(2)
+    tab.close()

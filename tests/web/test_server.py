@@ -60,8 +60,10 @@ def test_opponents_cannot_be_named_by_path_or_spec(tiny_run):
         (b"[]", 400),
         (b'{"game": "qubic:size=8"}', 400),
         (b'{"game": "\\ud800"}', 400),
-        (b'{"game": "qubic", "cell": 64}', 400),
-        (b'{"game": "qubic", "cell": -1}', 400),
+        (b'{"game": "qubic", "move": [64]}', 400),
+        (b'{"game": "qubic", "move": [-1]}', 400),
+        (b'{"game": "qubic", "move": []}', 400),
+        (b'{"game": "qubic", "move": [1, 2]}', 400),
         (b'{"game": "tictactoe", "position": "XXXOO----", "agent": "random"}', 400),
     ],
 )
@@ -111,7 +113,7 @@ def test_the_other_opponents_outlive_a_deleted_run(tiny_run, tmp_path):
         for x in ("served", "level-1")
     )
     assert "no agent file or run folder" in gone.json()["error"]
-    assert sum(other.json()["board"]) == 1
+    assert sum(other.json()["view"]["board"]) == 1
 
 
 def test_a_client_that_leaves_mid_request_is_no_fault():
@@ -156,14 +158,14 @@ def test_new_checkpoints_are_offered_while_it_runs(tiny_run, tmp_path):
     assert client.post("/api/move", json=question).status_code == 400
     shutil.copy(run / "agent.safetensors", run / "checkpoints" / "9999.safetensors")
     assert "step-9999" in client.get("/api/options").text
-    assert sum(client.post("/api/move", json=question).json()["board"]) == 1
+    assert sum(client.post("/api/move", json=question).json()["view"]["board"]) == 1
 
 
 def test_after_a_flip_the_planners_reason_names_the_cells_as_they_lie():
     question = {"game": "qubic", "position": "XXX-" + "-" * 55 + "OO--O", "agent": "planner"}
     answer = serve().post("/api/move", json=question | {"flip": "z"}).json()
-    assert answer["last"] == 51
-    assert "finish the line 1,1,4 to 4,1,4" in answer["thought"]["reason"]
+    assert answer["played"]["last"] == [51]
+    assert "finish the line 1,1,4 to 4,1,4" in answer["reason"]
 
 
 def test_a_game_is_known_by_any_of_its_specs():

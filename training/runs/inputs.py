@@ -24,6 +24,8 @@ from c3d.training.sources import ExampleSource, open_sources
 from c3d.utils import machine
 from c3d.utils.errors import C3DError, error_prefix
 
+log = logging.getLogger("c3d")
+
 _COPIES = 4  # how many copies of the buffer are in memory while it is being saved
 
 
@@ -88,9 +90,6 @@ def load_external_agents(
             else:
                 spec.check_suits(game)
     return external_agents
-
-
-log = logging.getLogger("c3d")
 
 
 class RunInputs(NamedTuple):

@@ -38,6 +38,8 @@ def migrate(
     if header["format"] < 5:
         _from_rounds_to_jobs(header)
     if header["format"] < 6:
+        if (network := header["config"]["network"]) and network["kind"] == "linenet":
+            network.setdefault("version", 1)
         header["unevaluated"] = header.pop("unjudged")
         for name in [name for name in tensors if name.startswith("unjudged.")]:
             tensors[name.replace("unjudged", "unevaluated", 1)] = tensors.pop(name)

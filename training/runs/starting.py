@@ -136,7 +136,10 @@ def _merged(
     state: RunState, given: Config, preset: str, overrides: Mapping[str, Any] | None
 ) -> Config:
     stored = state.config
-    unstated = stored.network if given.init else given.network_spec
+    is_left_to_init = given.init and not given.network
+    network = (
+        stored.network if is_left_to_init else given.network_spec.going_on_from(stored.network)
+    )
     inherited = {
         key: getattr(stored.learning, key)
         for key in _INHERITED
@@ -144,7 +147,7 @@ def _merged(
     }
     completed = given.model_copy(
         update={
-            "network": given.network.going_on_from(stored.network) if given.network else unstated,
+            "network": network,
             "minutes": given.minutes or stored.minutes,
             "learning": given.learning.model_copy(update=inherited),
         }

@@ -36,7 +36,7 @@ from c3d.utils.files import check_writable
 
 _JOBS = 16  # the games are divided into this many jobs, or more if those would be too large
 _MOST_JOB_CELLS = 2**19  # the most cells that all of a job's positions may have together
-_BYTES_A_CELL, _BYTES_A_VALUE = 5, 4  # in a `Part`
+_FLOAT_BYTES = 4  # of a probability or a value in a `Part`
 _Path = str | os.PathLike[str]
 
 
@@ -126,7 +126,7 @@ def label(
     if path.suffix.lower() != ".npz":
         raise C3DError(f"the file to write must end in .npz, unlike {path}")
     check_writable(path)
-    most_game_bytes = rules.cells * (_BYTES_A_CELL * rules.cells + _BYTES_A_VALUE)
+    most_game_bytes = rules.cells * (rules.position_size + _FLOAT_BYTES * (rules.actions + 1))
     most_games = machine.free_memory() // most_game_bytes
     if games > most_games:
         raise C3DError(f"free memory is enough for {most_games:,} games, but not for {games:,}")

@@ -226,6 +226,8 @@ def _variables(given: Any) -> tuple[tuple[str, int], ...]:
             raise InvalidValue(f"{wanted}, unlike {name!r:.40}: {value!r:.40}")
         if name == "side" or name.startswith("_"):
             raise InvalidValue(f"named otherwise than {name}, which is c3d's")
+    if len(set(map(str.lower, given))) < len(given):
+        raise InvalidValue("named so that they differ in more than upper and lower case")
     return tuple((name, int(value)) for name, value in given.items())
 
 

@@ -411,14 +411,16 @@ def _replace_code(source: RulesSource, tree: ast.Module, functions: Iterable[Fun
 
 
 def rewrite_for_python(file: Definitions) -> None:
-    """Add only the check for endless loops, since Python makes the other checks itself."""
+    """Add only the check for endless loops, since Python makes the other checks itself.
+
+    The caller defines the function that the loops call, `_c3d_count_turn`.
+    """
     source, names = file.source, file.names
     tree = source.parsed()
     for function in _outermost_functions(tree):
         _CountingTurns().visit(function)
     functions = [x for x in map(plain, names.values()) if isinstance(x, FunctionType)]
     _replace_code(source, tree, {x for x in functions if x.__globals__ is names})
-    names["_c3d_count_turn"] = count_turn
 
 
 def rewrite_for_numba(file: Definitions, used: Dependencies) -> None:

@@ -2,7 +2,7 @@
 
 export const EXPORTED = JSON.parse(document.getElementById("exported").textContent);
 export const RULES = EXPORTED.options.games[EXPORTED.options.game];
-export const CELLS = RULES.moveNames.length;
+export const CELLS = RULES.cells;
 
 export const range = (count) => Array.from({ length: count }, (_, i) => i);
 export const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
@@ -13,4 +13,4 @@ export function lineCounts(board) {
   return EXPORTED.lines.map((cells) => [count(cells, 1), count(cells, -1)]);
 }
 
-export const isLegal = (board, cell) => !board[cell] && (!EXPORTED.drop || board[cell + EXPORTED.drop] !== 0);
+export const isLegal = (board, cell) => !board[cell] && (!RULES.drop || board[cell + RULES.drop] !== 0);

@@ -21,7 +21,7 @@ export function overlapsAt(cell, kinds) {
 }
 
 export function featuresOf(board) {
-  const { connect } = RULES;
+  const { connect } = RULES.lineRules;
   const counts = lineCounts(board);
   const kinds = counts.map(([own, other]) => {
     if ((own && other) || own + other === connect) return CLOSED;
@@ -30,7 +30,7 @@ export function featuresOf(board) {
   });
   const lead = sum(counts.map(([own, other]) => (own === connect) - (other === connect)));
   const empties = board.filter((stone) => !stone).length;
-  const depthOf = (cell) => (EXPORTED.drop && board[cell + EXPORTED.drop] === 0 ? 1 + depthOf(cell + EXPORTED.drop) : 0);
+  const depthOf = (cell) => (RULES.drop && board[cell + RULES.drop] === 0 ? 1 + depthOf(cell + RULES.drop) : 0);
   return {
     kinds, empties,
     stones: counts.map(sum),

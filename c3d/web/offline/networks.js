@@ -20,7 +20,7 @@ function mlp(board, noise, { kinds, summary, depths, planesAt }) {
   let hidden = [...board, ...noise];
   if (SPEC.line_features) {
     const owned = range(LINE_KINDS - MOST_LACKING).flatMap((kind) => kinds.map((each) => Number(each === kind)));
-    hidden = hidden.concat(owned, summary, RULES.gravity ? depths.map((depth) => depth / 2) : []);
+    hidden = hidden.concat(owned, summary, RULES.lineRules.gravity ? depths.map((depth) => depth / 2) : []);
   }
   for (const layer of range(SPEC.depth)) {
     const activation = ACTIVATIONS[SPEC.activations[layer] ?? SPEC.activations.at(-1)];
@@ -37,9 +37,9 @@ function neighbours(cell) {
     if (wraps) return (n + size) % size;
     return n >= 0 && n < size ? n : -Infinity;
   });
-  const xs = along(cell % nx, nx, RULES.wrap);
-  const ys = along(Math.floor(cell / nx) % ny, ny, RULES.wrap);
-  const zs = along(Math.floor(cell / (nx * ny)), nz, RULES.wrap && !RULES.gravity);
+  const xs = along(cell % nx, nx, RULES.lineRules.wrap);
+  const ys = along(Math.floor(cell / nx) % ny, ny, RULES.lineRules.wrap);
+  const zs = along(Math.floor(cell / (nx * ny)), nz, RULES.lineRules.wrap && !RULES.lineRules.gravity);
   return zs.flatMap((z) => ys.flatMap((y) => xs.map((x) => Math.max(x + nx * (y + ny * z), -1))));
 }
 
@@ -56,7 +56,7 @@ function linePooling(name, board, kinds, cells) {
 function conv3d(board, noise, { kinds, summary, depths, planesAt }) {
   let cells = board.map((stone, cell) => {
     const planes = planesAt(cell).map((count) => (stone ? 0 : count));
-    return relu(linear("stem", oneHot(stone + 1, 3), planes, RULES.gravity ? oneHot(depths[cell], DEPTHS) : []));
+    return relu(linear("stem", oneHot(stone + 1, 3), planes, RULES.lineRules.gravity ? oneHot(depths[cell], DEPTHS) : []));
   });
   for (const block of range(SPEC.depth)) {
     const pooled = SPEC.line_pooling && linePooling(`blocks.${block}.pooling`, board, kinds, cells);
@@ -77,8 +77,8 @@ function inPlay(board, { kinds, stones }) {
   const isEmpty = board.map((stone) => !stone);
   const lines = kinds.map((kind, line) => kind !== CLOSED && (!SPEC.sparse || stones[line] >= IN_PLAY_STONES));
   if (!SPEC.sparse) return [isEmpty, lines];
-  const nearness = (line) => (lines[line] ? RULES.connect : (kinds[line] !== CLOSED) * stones[line]);
-  const near = isEmpty.map((empty, cell) => empty && sum(LINES_THROUGH[cell].map(nearness)) >= RULES.connect - 1);
+  const nearness = (line) => (lines[line] ? RULES.lineRules.connect : (kinds[line] !== CLOSED) * stones[line]);
+  const near = isEmpty.map((empty, cell) => empty && sum(LINES_THROUGH[cell].map(nearness)) >= RULES.lineRules.connect - 1);
   return [near.includes(true) ? near : isEmpty, lines];
 }
 

@@ -1,289 +1,321 @@
-// The game in this tab: its lines of play, whose turn it is, and asking agents to move.
+// The game on screen: playing moves, going through its lines, and asking for their values.
 
-import { HUMAN, THEN, entryOf, playedCell, sideToMove } from "./record.js";
-import { restore, save, upgraded } from "./saved.js";
+import { HUMAN } from "./record.js";
 import { ask } from "./server.js";
+import { addMove, childrenOf, deleteFrom, endOfLine, isSameMove, pathTo, sideToMove } from "./tree.js";
+import { netFlipText } from "./words.js";
 
-const PACE_MS = 150; // an agent's least time for a move, so that people see two moves and not one
-const WATCHING_PACE_MS = 350; // the same between two agents
+// An agent's least time for a move, so that people see each one: in reply, against an agent, and after its own.
+const [REPLY_MS, WATCHED_MS, REPEATED_MS] = [150, 350, 700];
 const PROGRESS_MS = 400;
-const MOST_REPLACED = 20;
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-const hasMoves = (state) => (state.lines?.[0] ?? state.history).length > 1;
 
 export class Game {
-  // What is saved: { game, players: [X, O], names, flips, flipChance, thinking, paused, lines, line, cursor }.
-  // `players` play on, and `names` are what a record called them, if it did. The first of the
-  // `lines` is the game as played, and the others are variations.
-  // An entry of a line is { position, last, flip, by, value, verdict }: the value is for X, or null,
-  // and `by` and the verdict are the maker and a review of the move that led to it.
+  // What is saved:
+  //   game, version        its name, and for a rules file a hash of the rules
+  //   tree                 see tree.js
+  //   end, cursor          the id of the last node of the line on screen, and how many of its moves are shown
+  //   recordEnd            the id at which an opened record ended, or null
+  //   undone               where the main line ended before Undo, for Forward to return to, or null
+  //   reviews              each as { end, verdicts }, the latest last
+  //   players, names       who plays on as X and O, and what an opened record called them
+  //   flips, flipChance, thinking, paused
   state = null;
-  shelf = {}; // the states of the other kinds of game, as they were left
-  replaced = []; // those that another took the place of, the latest last
+  options = null; // the games and opponents that the back end offers
   view = null; // the back end's account of the position at the cursor
-  policy = null;
-  leading = null; // the leading moves there, once the line is reviewed
+  chosen = []; // the first parts of a person's move
+  analysis = null; // of that position: { moves, value, source }
   hint = null;
   notice = "";
   busy = false;
   failed = false; // the agent's move did not come
   #epoch = 0; // counts changes, so that answers to earlier questions are dropped
-  #asked = 0;
+  #lastStep = Promise.resolve();
+  #lastAnalysis = Promise.resolve();
 
+  // `page` has show(), and animateFlip(from).
   constructor(page) {
     this.page = page;
   }
 
   get rules() { return this.options.games[this.state.game]; }
-  get history() { return this.state.lines[this.state.line]; }
-  get entry() { return this.history[this.state.cursor]; }
-  get mover() { return this.state.players[sideToMove(this.entry)]; }
-  get canPlay() { return this.mover === HUMAN && !this.view.done && !this.busy; }
+  get path() { return pathTo(this.state.tree, this.state.end); }
+  get line() { return this.path.map((id) => this.state.tree.nodes[id]); }
+  get node() { return this.line[this.state.cursor]; }
+  get mover() { return this.state.players[sideToMove(this.node)]; }
   get positionText() { return `${this.state.game} ${this.view.position}`; }
-  get isReviewed() { return this.history.some(({ verdict }) => verdict); }
-  // The verdict on the move that was played from here, if a review has marked it.
-  get mistake() {
-    const verdict = this.history[this.state.cursor + 1]?.verdict;
-    return verdict?.marked ? verdict : null;
+  get isReviewed() { return this.state.reviews.length > 0; }
+  get isInVariation() { return !this.#isOnMainLine(this.path[this.state.cursor]); }
+  get canGoForward() { return this.state.cursor < this.path.length - 1 || this.#redone() !== undefined; }
+  // While an agent waits, a person may move in its place.
+  get canPlay() { return (this.mover === HUMAN || this.state.paused) && !this.view.done && !this.busy; }
+
+  // The legal moves that begin with the chosen parts, less those parts.
+  get restsOfMoves() {
+    const { chosen } = this;
+    return this.view.moves.filter((move) => chosen.every((part, index) => move[index] === part)).map((move) => move.slice(chosen.length));
+  }
+
+  // For each move of the line, its verdict in the review that shares most of the line.
+  get verdicts() {
+    const { path, state: { tree, reviews } } = this;
+    const shared = reviews.map(({ end, verdicts }) => {
+      const reviewed = pathTo(tree, end);
+      return verdicts.filter((_, ply) => reviewed[ply + 1] === path[ply + 1]);
+    });
+    return shared.reduce((most, each) => (each.length >= most.length ? each : most), []);
   }
 
   // Who plays on for a side, as a record would say it.
   seatName = (side) => {
     const id = this.state.players[side];
-    return this.state.names[side] ?? this.rules.opponents.find((each) => each.id === id)?.spec ?? id;
+    return this.rules.opponents.find((each) => each.id === id)?.spec ?? id;
   };
 
-  async open() {
-    const { games, replaced } = restore();
-    let current = null;
-    for (const saved of games) {
-      // The back end may know the game by another of its specs, or not offer it now.
-      current = (await ask("view", { game: saved.game }).catch(() => null))?.game;
-      this.shelf[current ?? saved.game] = { ...saved, game: current ?? saved.game };
-    }
-    this.replaced = replaced;
-    this.options = await ask("options");
-    return this.turnTo(current ?? this.options.game);
-  }
-
-  // Go on with this kind of game where it was left, or else begin it.
-  async turnTo(game) {
-    if (!this.shelf[game]) return this.start(game);
-    const state = upgraded(this.shelf[game], this.options.games[game]);
-    const view = await this.#viewOf(game, state.lines[state.line][state.cursor].position);
-    if (!view) return;
-    delete this.shelf[game];
-    return this.#begin(view, state);
-  }
-
-  async start(game) {
-    const view = await this.#viewOf(game, null);
-    if (view) return this.#begin(view, { lines: [[entryOf(view)]], cursor: 0, paused: false });
-  }
-
-  // A position, or a whole record if it comes from a file. It is to be looked at, so no agent moves.
-  async load(text, isFile) {
-    const { game, history, players, flips } = await ask("read", { game: this.state.game, text, file: isFile });
-    if (!this.options.games[game]) this.options = await ask("options");
-    const view = await this.#viewOf(game, history.at(-1).position);
-    if (!view) return;
-    const line = history.map((entry, ply) => ({ ...entry, value: null, by: ply && players[sideToMove(history[ply - 1])].name }));
-    const given = { lines: [line], cursor: line.length - 1, paused: true };
-    if (!isFile) return this.#begin(view, given);
-    const { opponents, flipChance } = this.options.games[game];
-    const seats = players.map(({ name, isPerson }) => {
-      const last = name.split(THEN).at(-1);
-      if (isPerson) return { id: HUMAN, name: last };
-      return { id: opponents.find(({ id, spec }) => spec === last || id === last.toLowerCase())?.id, name: null };
+  // Run a step that changes what is shown, which it does by calling `display`. Steps wait for each
+  // other, so that the second click of a double click starts from where the first has led.
+  async inOrder(step) {
+    const finished = this.#lastStep.then(async () => {
+      const before = this.#epoch;
+      return (await step()) && before !== this.#epoch && this.#epoch;
     });
-    const [ids, names] = [seats.map(({ id }) => id), seats.map(({ name }) => name)];
-    return this.#begin(view, { ...given, players: ids, names, flips: flips > 0, flipChance: flips || flipChance });
+    this.#lastStep = finished.catch(() => {});
+    const epoch = await finished;
+    if (epoch) await this.#proceed(epoch);
   }
 
-  // The game that it displaces goes to the other end of the queue, so every one comes round.
-  async bringBack() {
-    const saved = this.replaced.at(-1);
-    const view = await this.#viewOf(saved.game, null);
-    if (!view) return;
-    this.replaced.pop();
-    const displaced = this.state.game === view.game ? this.state : this.shelf[view.game];
-    if (displaced && hasMoves(displaced)) this.replaced.unshift(displaced);
-    if (displaced === this.state) this.state = null;
-    this.shelf[view.game] = { ...saved, game: view.game };
-    return this.turnTo(view.game);
-  }
-
-  #begin(view, given) {
-    const { game } = view;
-    if (this.state) this.shelf[this.state.game] = this.state;
-    const { flips: flipsAtFirst, flipChance } = this.options.games[game];
-    const old = this.shelf[game];
-    const { players = this.state?.players ?? [HUMAN, null], flips = flipsAtFirst } = old ?? {};
-    delete this.shelf[game];
-    const isKept = old && hasMoves(old);
-    if (isKept) this.replaced = [...this.replaced, old].slice(-MOST_REPLACED);
-    const thinking = this.state?.thinking ?? false;
-    this.state = { players, names: [null, null], flips, flipChance, thinking, line: 0, ...given, game };
-    this.state.players = this.#availablePlayers();
-    return this.#arrive(view, isKept ? "The game before this one is kept." : "");
-  }
-
-  #availablePlayers() {
-    const ids = this.rules.opponents.map((opponent) => opponent.id);
-    const usual = ids[0].startsWith("level") ? "level-2" : ids[0];
-    return this.state.players.map((id) => (id === HUMAN || ids.includes(id) ? id : usual));
-  }
-
-  // An agent whose turn it is there waits, unless that is the end of the line.
-  async goTo(cursor, line = this.state.line) {
-    const [state, history] = [this.state, this.state.lines[line]];
-    if (!history[cursor]) return;
-    this.#epoch++; // no move that is on its way may land meanwhile
-    const view = await this.#viewOf(state.game, history[cursor].position);
-    if (!view) return;
-    const undone = line === state.line ? history.slice(cursor + 1, state.cursor + 1).filter(({ flip }) => flip) : [];
-    const turns = undone.toReversed().map(({ flip }) => this.rules.mirrorWords[flip]).join(", then ");
-    Object.assign(state, { line, cursor, paused: cursor < history.length - 1 || state.paused });
-    return this.#arrive(view, turns && `The board is mirrored back, ${turns}.`);
-  }
-
-  // Back to a person's last turn, or else to the start. The moves after it stay in the line.
-  undo() {
-    const { cursor, players } = this.state;
-    const isPersons = (entry) => players[sideToMove(entry)] === HUMAN;
-    const target = players.includes(HUMAN) ? this.history.slice(0, cursor).findLastIndex(isPersons) : cursor - 1;
-    return this.goTo(Math.max(target, 0));
-  }
-
-  // Null if a later one has been asked for meanwhile. A refused position disturbs nothing.
-  async #viewOf(game, position) {
-    const asked = ++this.#asked;
-    const view = await ask("view", { game, position });
-    return asked === this.#asked ? view : null;
-  }
-
-  // With `resumes`, whatever an outage cut short is taken up again.
-  async updateOptions(options, resumes) {
-    if (!resumes && JSON.stringify(options) === JSON.stringify(this.options)) return;
-    const [before, known] = [this.state.players, this.rules.opponents];
-    if (!options.games[this.state.game]) {
-      this.options = { ...options, games: { ...options.games, [this.state.game]: this.rules } };
-      return this.turnTo(options.game);
-    }
-    this.options = options;
-    const players = this.#availablePlayers();
-    const side = players.findIndex((id, i) => id !== before[i]);
-    if (side < 0) return resumes ? this.change({}) : this.#refresh();
-    this.state.players = players;
-    this.page.clearError(); // it can only have been about the player that is gone
-    return this.#arrive(this.view, `“${known.find(({ id }) => id === before[side]).label}” is no longer on the server's list.`);
+  display(view, notice = "") {
+    this.#epoch++;
+    Object.assign(this, { view, notice, chosen: [], analysis: null, hint: null, failed: false, busy: false });
+    if (view.done) this.node.value = view.value;
+    this.page.show();
+    return true;
   }
 
   change(settings) {
-    Object.assign(this.state, settings);
-    return this.#arrive(this.view, this.notice);
+    return this.inOrder(() => Object.assign(this.state, settings) && this.display(this.view, this.notice));
   }
 
-  // A person's cell, or null for the move of the agent whose turn it is.
-  async play(cell) {
-    const epoch = ++this.#epoch;
-    const { game, flips, flipChance, players } = this.state;
-    const question = { game, flips, chance: flipChance, cell, position: this.entry.position, agent: this.mover };
-    const pace = players.includes(HUMAN) ? PACE_MS : WATCHING_PACE_MS;
-    Object.assign(this, { busy: true, failed: false });
-    this.#refresh();
-    const [view] = await Promise.all([ask("move", question), sleep(cell === null ? pace : 0)]).catch((error) => {
-      if (epoch === this.#epoch) Object.assign(this, { busy: false, failed: cell === null });
-      throw error;
+  // -- Going through the lines
+
+  goToPly(ply) {
+    return this.inOrder(() => this.#goTo(this.path[ply]));
+  }
+
+  goToLine(end) {
+    return this.inOrder(() => this.state.tree.nodes[end] && this.#goTo(end, () => ({ end })));
+  }
+
+  back() {
+    return this.inOrder(() => this.#goTo(this.path[this.state.cursor - 1]));
+  }
+
+  forward() {
+    return this.inOrder(() => {
+      const [next, redone, { state }] = [this.path[this.state.cursor + 1], this.#redone(), this];
+      if (next !== undefined) return this.#goTo(next);
+      return this.#goTo(redone, () => {
+        state.tree.main = redone;
+        return { end: redone, paused: redone !== state.undone };
+      });
     });
-    if (epoch !== this.#epoch) return;
-    this.entry.value ??= view.thought?.value ?? null;
-    this.#extend({ ...entryOf(view), by: this.seatName(sideToMove(this.entry)) });
-    const reason = view.thought?.reason;
-    return this.#arrive(view, reason ? `Its plan: ${reason}.` : "", view.flip);
   }
 
-  // A move that leaves the line begins a variation, so nothing is ever written over.
-  #extend(entry) {
-    const { state, history } = this;
-    const next = history[state.cursor + 1];
-    if (!next) history.push(entry);
-    else if (next.position !== entry.position) {
-      state.line = state.lines.push([...structuredClone(history.slice(0, state.cursor + 1)), entry]) - 1;
+  // Back to a person's last turn, or with no person by one move. The main line then ends there, and
+  // the moves that were taken back stay as a variation.
+  undo() {
+    return this.inOrder(() => {
+      const { state, path, line, isInVariation } = this;
+      if (!state.cursor) return false;
+      const isPersons = (node) => state.players[sideToMove(node)] === HUMAN;
+      const ply = state.players.includes(HUMAN) ? Math.max(line.slice(0, state.cursor).findLastIndex(isPersons), 0) : state.cursor - 1;
+      if (isInVariation) return this.#goTo(path[ply]);
+      return this.#goTo(path[ply], () => {
+        const undone = this.#redone() === undefined ? state.tree.main : state.undone;
+        state.tree.main = path[ply];
+        return { end: path[ply], undone, paused: !isPersons(line[ply]) };
+      });
+    });
+  }
+
+  makeMainLine() {
+    return this.inOrder(() => {
+      this.state.tree.main = this.state.end;
+      this.state.undone = null;
+      return this.display(this.view, "This is now the main line.");
+    });
+  }
+
+  // `first` is the id of its first move. `keep` is given a copy of the game as it was.
+  deleteVariation(first, keep) {
+    return this.inOrder(() => {
+      const { state, path } = this;
+      const { tree } = state;
+      if (!tree.nodes[first] || this.#isOnMainLine(first)) return false;
+      const target = path.slice(0, state.cursor + 1).includes(first) ? tree.nodes[first].parent : path[state.cursor];
+      return this.#goTo(target, () => {
+        keep(structuredClone(state));
+        deleteFrom(tree, first);
+        const [undone, end] = [state.undone, state.end].map((id) => (tree.nodes[id] ? id : null));
+        return { end: end ?? endOfLine(tree, target), undone, reviews: state.reviews.filter((review) => tree.nodes[review.end]) };
+      }, "The variation is deleted. Bring back restores it.");
+    });
+  }
+
+  // `alter` gives further settings, once the back end has answered. An agent waits in the middle of a line.
+  async #goTo(id, alter = () => ({}), notice = "") {
+    if (id === undefined) return false;
+    const { state, rules } = this;
+    const cursor = pathTo(state.tree, id).length - 1;
+    const view = await this.viewOf(state.game, state.tree.nodes[id].position, cursor);
+    const before = this.line.slice(0, state.cursor + 1);
+    const settings = { end: state.end, ...alter() };
+    Object.assign(state, { cursor, paused: id !== settings.end || state.paused }, settings);
+    return this.display(view, `${notice} ${netFlipText(rules, before, this.line.slice(0, state.cursor + 1))}`.trim());
+  }
+
+  // `ply` counts the moves that led to the position, since an endless game is drawn.
+  viewOf(game, position, ply = 0) {
+    return ask("view", { game, position, ply });
+  }
+
+  #isOnMainLine(id) {
+    return pathTo(this.state.tree, this.state.tree.main).includes(id);
+  }
+
+  // The id of the first move that Undo took back, while nothing else has been played in its place.
+  #redone() {
+    const { tree, undone, end } = this.state;
+    const path = undone !== null && end === tree.main ? pathTo(tree, undone) : [];
+    return path.includes(end) ? path[path.indexOf(end) + 1] : undefined;
+  }
+
+  // -- Playing
+
+  // A click on a cell or a button. One that cannot continue the move begins another, or cancels it.
+  choose(part) {
+    if (!this.canPlay) return;
+    const continues = () => this.restsOfMoves.some(([next]) => next === part);
+    if (!continues()) {
+      const wasChosen = this.chosen.includes(part);
+      this.chosen = [];
+      if (wasChosen || !continues()) return this.page.show();
     }
-    Object.assign(state, { cursor: state.cursor + 1, paused: false });
+    this.chosen = [...this.chosen, part];
+    return this.restsOfMoves.every((rest) => !rest.length) ? this.play(this.chosen) : this.page.show();
+  }
+
+  cancel() {
+    this.chosen = [];
+    this.page.show();
+  }
+
+  // A person's move, or null for that of the agent whose turn it is.
+  async play(move) {
+    const epoch = ++this.#epoch;
+    const { state, node, mover, line } = this;
+    const { game, tree, flips, flipChance, players, cursor } = state;
+    const isRepeated = cursor > 0 && sideToMove(line[cursor - 1]) === sideToMove(node);
+    const pace = move ? 0 : isRepeated ? REPEATED_MS : players.includes(HUMAN) ? REPLY_MS : WATCHED_MS;
+    const parent = this.path[cursor];
+    Object.assign(this, { busy: true, failed: false });
+    this.page.show();
+    let answer, known;
+    try {
+      const question = { game, position: node.position, ply: cursor, move, agent: mover, chance: flips * flipChance };
+      [answer] = await Promise.all([ask("move", question), sleep(pace)]);
+      // A move that the tree has keeps the flip that it had, or the same line could stand in it twice.
+      known = childrenOf(tree, parent).find((id) => isSameMove(tree.nodes[id].move, answer.played.move));
+      if (known && tree.nodes[known].position !== answer.view.position) answer = { view: await this.viewOf(game, tree.nodes[known].position, cursor + 1) };
+    } catch (error) {
+      if (epoch === this.#epoch) Object.assign(this, { busy: false, failed: !move, chosen: [] });
+      throw error;
+    }
+    if (epoch !== this.#epoch) return;
+    this.#stepTo(known ?? addMove(tree, parent, { ...answer.played, by: move ? HUMAN : this.seatName(sideToMove(node)) }));
+    this.display(answer.view, answer.reason ? `Its plan: ${answer.reason}.` : "");
+    return this.#proceed(this.#epoch, answer.played?.flip);
+  }
+
+  // Only a move at the end of the main line makes it longer, and not if a record ended there.
+  #stepTo(id) {
+    const { state, mover, path, isReviewed } = this;
+    const { tree } = state;
+    const extendsMainLine = tree.nodes[id].parent === tree.main && tree.main !== state.recordEnd;
+    if (extendsMainLine) tree.main = id;
+    const end = extendsMainLine || !path.includes(id) ? endOfLine(tree, id) : state.end;
+    // Someone who is trying moves for both sides is not answered until they press Go on.
+    const isTrying = state.paused && (mover !== HUMAN || (isReviewed && !extendsMainLine));
+    Object.assign(state, { end, cursor: state.cursor + 1, paused: isTrying });
+  }
+
+  // What follows once a position is shown: a flip's animation, the values, and an agent's move.
+  async #proceed(epoch, flip = null) {
+    const isCurrent = () => epoch === this.#epoch;
+    if (flip) {
+      this.busy = true;
+      this.page.show();
+      await this.page.animateFlip(this.rules.mirrors[flip]);
+      if (!isCurrent()) return;
+      this.busy = false;
+      this.page.show();
+    }
+    if (!isCurrent()) return;
+    const { thinking, paused, players } = this.state;
+    const agentMoves = this.mover !== HUMAN && !this.view.done && !paused;
+    // A person is not kept waiting for the values of the agent's position. They are filled in afterwards.
+    const wantsAnalysis = agentMoves ? thinking && !players.includes(HUMAN) : thinking || (this.isReviewed && this.options.reviews);
+    if (wantsAnalysis && !this.view.done) await this.#analyse(this.node, isCurrent);
+    if (agentMoves) return isCurrent() && this.play(null);
+    for (const node of thinking && isCurrent() ? this.line.toReversed() : []) if (node.value === null) await this.#analyse(node, isCurrent);
+  }
+
+  // -- Values
+
+  // One at a time, so that going quickly through a game does not leave a search running for each move.
+  #analyse(node, isCurrent) {
+    const finished = this.#lastAnalysis.then(async () => {
+      if (!isCurrent()) return;
+      const { game, players, thinking } = this.state;
+      const isShown = node === this.node;
+      const agent = thinking ? [players[sideToMove(node)], ...players].find((id) => id !== HUMAN) : null;
+      const analysis = await ask("analyze", { game, position: node.position, agent, quick: !isShown });
+      node.value ??= analysis.value;
+      if (!isCurrent()) return;
+      if (isShown) this.analysis = analysis;
+      this.page.show();
+    });
+    this.#lastAnalysis = finished.catch(() => {});
+    return finished;
   }
 
   async askHint() {
     const epoch = this.#epoch;
-    const thought = await this.#think(this.entry, this.options.adviser);
+    const { played } = await ask("move", { game: this.state.game, position: this.node.position, agent: this.options.adviser });
     if (epoch !== this.#epoch) return;
-    this.hint = thought.cell;
-    this.#refresh();
+    this.hint = played.move;
+    this.page.show();
   }
 
-  // Its verdicts go to the line that was asked about, whatever is shown by then. `onProgress` gets a share.
+  // Its verdicts go to the line that was asked about, whatever is shown by then. `onProgress` gets a
+  // share. It tells whether that game is still on screen.
   async review(onProgress) {
-    const [history, game, id] = [this.history, this.state.game, String(Math.random())];
-    const [start, ...entries] = history;
-    const moves = entries.map((entry) => [playedCell(entry, this.rules), entry.flip]);
+    const { state, line } = this;
+    const [{ game, end }, id] = [state, String(Math.random())];
+    const moves = line.slice(1).map(({ move, flip }) => [move, flip]);
     const watch = setInterval(() => ask("progress", { game, id }).then(({ share }) => onProgress(share), () => {}), PROGRESS_MS);
-    const { verdicts } = await ask("review", { game, position: start.position, moves, id }).finally(() => clearInterval(watch));
-    entries.forEach((entry, ply) => {
-      const [verdict, moverSide] = [verdicts[ply], 1 - 2 * sideToMove(history[ply])];
-      Object.assign(entry, { verdict, value: moverSide * verdict.value });
-      if (ply === 0) start.value = moverSide * (verdict.value + verdict.loss);
+    const { verdicts } = await ask("review", { game, position: line[0].position, moves, id }).finally(() => clearInterval(watch));
+    if (!state.tree.nodes[end]) return false;
+    state.reviews = [...state.reviews.filter((review) => review.end !== end), { end, verdicts }];
+    verdicts.forEach(({ value, loss }, ply) => {
+      const moverSign = 1 - 2 * sideToMove(line[ply]);
+      line[ply + 1].value = moverSign * value;
+      if (ply === 0) line[0].value = moverSign * (value + loss);
     });
-    if (history === this.history && !verdicts.some(({ marked }) => marked)) this.notice = "The review found no mistake.";
-    this.#refresh();
-    return history === this.history;
-  }
-
-  async #arrive(view, notice = "", flip = null) {
-    const epoch = ++this.#epoch;
-    Object.assign(this, { view, notice, policy: null, leading: null, hint: null, failed: false, busy: Boolean(flip) });
-    if (view.done) this.entry.value = view.value;
-    this.#refresh();
-    if (flip) {
-      await this.page.animateFlip(flip.from);
-      if (epoch !== this.#epoch) return;
-      this.busy = false;
-      this.#refresh();
-    }
-    const agentMoves = this.mover !== HUMAN && !view.done && !this.state.paused;
-    if (this.isReviewed && this.options.reviews && !agentMoves && !view.done) await this.#showLeading(epoch);
-    if (this.state.thinking && epoch === this.#epoch) await this.#showThinking(epoch, !agentMoves);
-    if (agentMoves && epoch === this.#epoch) return this.play(null);
-  }
-
-  async #showLeading(epoch) {
-    const { moves } = await ask("analyze", { game: this.state.game, position: this.entry.position });
-    if (epoch !== this.#epoch) return;
-    this.leading = moves;
-    this.#refresh();
-  }
-
-  // The current position first; then, if nobody is waiting, any earlier one without a value.
-  async #showThinking(epoch, catchUp) {
-    const thinker = [this.mover, ...this.state.players, this.options.adviser].find((id) => id !== HUMAN);
-    const others = catchUp ? this.history.filter((entry) => entry !== this.entry && entry.value === null) : [];
-    for (const entry of [...(this.view.done ? [] : [this.entry]), ...others.reverse()]) {
-      const thought = await this.#think(entry, thinker);
-      // Agents that play by rules have no value of their own.
-      if (!entry.verdict) entry.value = thought.value ?? entry.value ?? (await this.#think(entry, this.options.adviser)).value;
-      if (epoch !== this.#epoch) return;
-      if (entry === this.entry) this.policy = thought.policy;
-      this.#refresh();
-    }
-  }
-
-  #think(entry, agent) {
-    return ask("think", { game: this.state.game, position: entry.position, agent });
-  }
-
-  #refresh() {
-    save(this.state, this.shelf, this.replaced);
-    this.page.show(this);
+    const isShown = state === this.state;
+    if (isShown && !verdicts.some(({ marked }) => marked)) this.notice = "The review found no mistake.";
+    this.page.show();
+    return isShown;
   }
 }

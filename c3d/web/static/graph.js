@@ -6,17 +6,17 @@ import { add, onPress, pointList } from "./svg.js";
 export function drawGraph(svg, values, marks, current, onPick) {
   const focused = [...svg.querySelectorAll(".target")].indexOf(document.activeElement);
   const step = 336 / Math.max(values.length - 1, 16);
-  const at = (value, move) => [12 + move * step, 60 - 48 * (value ?? 0)];
+  const at = (value, move) => [12 + move * step, 70 - 44 * (value ?? 0)]; // the bands above and below are for the labels
   svg.replaceChildren();
-  add(svg, "line", { class: "level", x1: 0, x2: 360, y1: 60, y2: 60 });
-  add(svg, "text", { x: 8, y: 12 }, "X is winning");
-  add(svg, "text", { x: 8, y: 108 }, "O is winning");
+  add(svg, "line", { class: "level", x1: 0, x2: 360, y1: 70, y2: 70 });
+  add(svg, "text", { x: 8, y: 9 }, "X is winning");
+  add(svg, "text", { x: 8, y: 131 }, "O is winning");
   const known = values.flatMap((value, move) => (value === null ? [] : [at(value, move)]));
   add(svg, "polyline", { class: "curve", points: pointList(known) });
   values.forEach((value, move) => {
     const [cx, cy] = at(value, move);
     const target = add(svg, "rect", {
-      class: "target", x: cx - step / 2, y: 0, width: step, height: 120, tabindex: 0,
+      class: "target", x: cx - step / 2, y: 0, width: step, height: 140, tabindex: 0,
       "aria-label": `${move ? `After move ${move}` : "The start"}: ${value?.toFixed(2) ?? "not valued yet"}`,
     });
     onPress(target, () => onPick(move));

@@ -1,35 +1,38 @@
 // The page: shows the game, and passes the controls on to it.
 
 import { Board } from "./board.js";
+import { $, fill, fillSelect, makeButton, setEnabled } from "./dom.js";
 import { Game } from "./game.js";
-import { drawGraph } from "./graph.js";
-import { describeRules, drawGuide } from "./guide.js";
-import { HUMAN, playedBy, playedCell, writeRecord } from "./record.js";
+import { showGuide } from "./guide.js";
+import { HUMAN, playedBy, writeRecord } from "./record.js";
 import { ask } from "./server.js";
-import { labelOf, lineText, moveName, noticeText, statusText, verdictText } from "./words.js";
+import { showStudy } from "./study.js";
+import { Tab } from "./tab.js";
+import { inBoardNames, labelOf, lastTurn, noticeText, statusText, worthTexts } from "./words.js";
 
 const POLL_MS = 2000;
 const COPIED_MS = 1500;
 const MOST_RECORD_BYTES = 2 ** 20;
 const LOW_SCREEN = matchMedia("(max-height: 480px)");
-const STEP_KEYS = { ArrowLeft: -1, ",": -1, ArrowRight: 1, ".": 1 };
+const STEP_KEYS = { ArrowLeft: "back", ",": "back", ArrowRight: "forward", ".": "forward" };
 
-const $ = (id) => document.getElementById(id);
 const selects = [$("player-x"), $("player-o")];
 let board = null;
-let boardGame = null;
+let drawnRules = null; // those that the board was built for
 let isCutOff = false; // from the server
 let isDelayed = false;
 let isPositionEdited = false;
 
 const clearError = () => ($("error").textContent = "");
+const showBoard = () => document.querySelector("header").scrollIntoView({ block: "nearest" });
 
 const game = new Game({ show, clearError, animateFlip: (from) => board.animateFlip(from) });
+const tab = new Tab(game);
 
 function report(error) {
   isCutOff ||= Boolean(error.isOutage);
   isDelayed = Boolean(error.isDelay);
-  $("error").textContent = error.message;
+  $("error").textContent = inBoardNames(game.view && game.rules, error.message);
   if (game.view) show();
 }
 
@@ -42,58 +45,61 @@ async function attempt(action) {
   }
 }
 
-// Rebuilding a list would close it or lose its focus, so that is done only when it has changed.
-function fill(parent, items, makeChild) {
-  if (parent.dataset.listed === JSON.stringify(items)) return;
-  parent.dataset.listed = JSON.stringify(items);
-  parent.replaceChildren(...items.map(makeChild));
-}
+const choose = (part) => attempt(() => game.choose(part));
+const studyActions = {
+  goToPly(ply, showsBoard) {
+    if (showsBoard) showBoard();
+    attempt(() => game.goToPly(ply));
+  },
+  goToLine: (end) => attempt(() => game.goToLine(end)),
+  deleteVariation: (first) => attempt(() => game.deleteVariation(first, (copy) => tab.saved.keep(copy))),
+};
 
-function fillSelect(select, choices, chosen) {
-  fill(select, choices, ({ id, label }) => new Option(label, id));
-  if (select.value !== chosen) select.value = chosen;
-}
-
-// A button that is really disabled would drop the keyboard's focus.
-const setEnabled = (id, isEnabled) => $(id).setAttribute("aria-disabled", !isEnabled);
-
-const goTo = (ply, line) => attempt(() => game.goTo(ply, line));
-const showBoard = () => document.querySelector("header").scrollIntoView({ block: "nearest" });
-
-function makeButton(text, action) {
-  const button = Object.assign(document.createElement("button"), { textContent: text });
-  button.addEventListener("click", action);
-  return button;
-}
-
-function showLeading() {
-  const rows = (game.leading ?? []).map(({ move, words, line }) =>
-    [moveName(game.rules, move), words, line.slice(1, 5).map((cell) => game.rules.moveNames[cell]).join("  ")]);
-  fill($("leading"), rows.length ? [["Leading moves", "For the mover", "Then"], ...rows] : [], (texts, index) => {
-    const row = document.createElement("tr");
-    row.append(...texts.map((textContent) => Object.assign(document.createElement(index ? "td" : "th"), { textContent })));
-    return row;
+function showSides() {
+  const { state, line, view, rules } = game;
+  [$("side-x"), $("side-o")].forEach((card, side) => {
+    fillSelect(selects[side], [{ id: HUMAN, label: "Person" }, ...rules.opponents], state.players[side]);
+    // A finished game and an opened record belong to those who played them, whoever is seated now.
+    const isOver = view.done || state.tree.main === state.recordEnd;
+    const played = isOver && !game.isInVariation ? playedBy(line.slice(0, line.indexOf(state.tree.nodes[state.tree.main]) + 1), side) : [];
+    const name = (played.length ? played : [game.seatName(side)]).map((each) => labelOf(rules, each)).join(", ");
+    Object.assign(card.querySelector(".name"), { textContent: name, title: name });
+    card.querySelector("output").textContent = view.score?.[side] ?? "";
+    card.classList.toggle("to-move", !view.done && view.turn === 1 - 2 * side);
   });
 }
 
-function showLines() {
-  const { lines, line } = game.state;
-  fill($("lines"), lines.length > 1 ? lines.map((_, each) => lineText(game, each)) : [], (text, each) =>
-    makeButton(text, () => goTo(game.state.lines[each].length - 1, each)));
-  [...$("lines").children].forEach((button, each) => button.setAttribute("aria-pressed", each === line));
+// The game's own buttons, such as "pass", and those for a move of several parts.
+function showChoices(next) {
+  const { rules, chosen, canPlay, restsOfMoves } = game;
+  $("choices").hidden = rules.parts === 1 && rules.names.length === rules.cells;
+  fill($("buttons"), rules.names.slice(rules.cells).map((name, index) => ({ name, part: rules.cells + index })),
+    ({ name, part }) => makeButton(name, () => choose(part)));
+  [...$("buttons").children].forEach((button, index) => setEnabled(button, next.includes(rules.cells + index)));
+  $("cancel").hidden = rules.parts === 1;
+  $("end-move").hidden = rules.parts === 1;
+  setEnabled($("cancel"), canPlay && chosen.length > 0);
+  setEnabled($("end-move"), canPlay && chosen.length > 0 && restsOfMoves.some((rest) => !rest.length));
 }
 
-function showThoughts() {
-  const { history, isReviewed, state: { cursor, thinking } } = game;
-  const marks = history.map((_, ply) => (history[ply + 1]?.verdict?.marked ? history[ply + 1].verdict : null));
-  $("thoughts").hidden = !thinking && !isReviewed;
-  $("about-heat").hidden = !thinking;
-  $("about-marks").hidden = !isReviewed;
-  drawGraph($("graph"), history.map(({ value }) => value), marks, cursor, (ply) => goTo(ply).then(() => marks[ply] && showBoard()));
-  const listed = marks.flatMap((mark, ply) => (mark ? [{ ply, text: verdictText(game, ply) }] : []));
-  const rank = ({ ply }) => (marks[ply].deciding ? 0 : marks[ply].worst ? 1 : 2);
-  fill($("mistakes"), listed.sort((a, b) => rank(a) - rank(b)), ({ ply, text }) => makeButton(text, () => goTo(ply).then(showBoard)));
-  showLeading();
+// No button is ever hidden or resized during a game, so that none moves under the pointer.
+function showControls() {
+  const { state, line, view, options, rules, failed, mover } = game;
+  fillSelect($("game"), Object.entries(options.games).map(([id, { title }]) => ({ id, label: title })), state.game);
+  setEnabled($("undo"), state.cursor > 0);
+  setEnabled($("back"), state.cursor > 0);
+  setEnabled($("forward"), game.canGoForward);
+  setEnabled($("bring-back"), Boolean(tab.returnable));
+  setEnabled($("hint"), game.canPlay);
+  setEnabled($("review"), line.length > 1);
+  $("review").hidden = !options.reviews;
+  const isAgentWaiting = (state.paused || failed) && mover !== HUMAN;
+  setEnabled($("pause"), !view.done && (isAgentWaiting || !state.players.includes(HUMAN)));
+  $("pause").textContent = failed ? "Try again" : isAgentWaiting ? "Go on" : "Pause";
+  $("flips").checked = state.flips;
+  $("flips").parentElement.hidden = !Object.keys(rules.mirrors).length;
+  $("thinking").checked = state.thinking;
+  showPosition();
 }
 
 // The text is left alone while someone is at it.
@@ -102,48 +108,32 @@ function showPosition() {
   $("position").value = game.positionText;
 }
 
-function showControls() {
-  const { state, history, view, options, rules } = game;
-  fillSelect($("game"), Object.entries(options.games).map(([id, { title }]) => ({ id, label: title })), state.game);
-  [$("side-x"), $("side-o")].forEach((card, side) => {
-    fillSelect(selects[side], [{ id: HUMAN, label: "Person" }, ...rules.opponents], state.players[side]);
-    // A finished game belongs to those who played it, whoever is seated now.
-    const played = view.done ? playedBy(history, side) : [];
-    card.querySelector(".name").textContent = (played.length ? played : [game.seatName(side)]).map((name) => labelOf(rules, name)).join(", ");
-    card.querySelector("output").textContent = rules.win === "points" ? view.points[side] : "";
-    card.classList.toggle("to-move", !view.done && view.turn === 1 - 2 * side);
-  });
-  setEnabled("undo", state.cursor > 0);
-  setEnabled("back", state.cursor > 0);
-  setEnabled("forward", state.cursor < history.length - 1);
-  $("bring-back").hidden = !game.replaced.length;
-  setEnabled("hint", game.canPlay);
-  setEnabled("review", history.length > 1);
-  $("review").hidden = !options.reviews;
-  const cannotPause = view.done || (state.players.includes(HUMAN) && !((state.paused || game.failed) && game.mover !== HUMAN));
-  if (cannotPause && document.activeElement === $("pause")) $("undo").focus({ preventScroll: true });
-  $("pause").hidden = cannotPause;
-  $("pause").textContent = game.failed ? "Try again" : state.paused ? "Go on" : "Pause";
-  $("flips").checked = state.flips;
-  $("thinking").checked = state.thinking;
-  showLines();
-  showPosition();
-}
-
 function show() {
-  const { state, view, entry, rules, canPlay, policy, hint, mistake } = game;
-  if (boardGame !== state.game) {
-    boardGame = state.game;
-    board = new Board($("board"), rules, (cell) => attempt(() => game.play(cell)), LOW_SCREEN.matches);
-    ask("view", { game: boardGame }).then((empty) => empty.game === boardGame && drawGuide(rules, empty), report);
+  const { state, view, line, rules, canPlay, chosen, analysis, hint, verdicts } = game;
+  tab.saved.save();
+  const look = JSON.stringify({ ...rules, opponents: null });
+  if (drawnRules !== look) {
+    drawnRules = look;
+    board = new Board($("board"), rules, choose, LOW_SCREEN.matches);
+    showGuide(rules, game.options).catch(report);
   }
-  const blunder = mistake && playedCell(game.history[state.cursor + 1], rules);
-  board.show(view, { last: entry.last, canPlay, policy, hint: hint ?? (mistake?.loss ? mistake.best : null), blunder });
-  $("rules").textContent = describeRules(rules);
+  const next = canPlay ? [...new Set(game.restsOfMoves.flatMap((rest) => rest.slice(0, 1)))] : [];
+  const mistake = verdicts[state.cursor]?.marked ? verdicts[state.cursor] : null;
+  board.show(view, {
+    next,
+    chosen,
+    last: lastTurn(game).map((ply) => line[ply].last),
+    changed: lastTurn(game).flatMap((ply) => line[ply].changed),
+    leading: (analysis?.moves ?? []).map((each) => ({ move: each.move, text: worthTexts(rules, each).short })),
+    hint: hint ?? (mistake?.loss ? mistake.best : null),
+    blunder: mistake && line[state.cursor + 1].move,
+  });
   $("status").textContent = statusText(game);
   $("notice").textContent = noticeText(game);
+  showSides();
+  showChoices(next);
   showControls();
-  showThoughts();
+  showStudy(game, studyActions);
 }
 
 function on(id, event, action) {
@@ -156,15 +146,15 @@ function onSlowClick(id, doing, action) {
   on(id, "click", async () => {
     if ($(id).textContent !== label) return;
     $(id).textContent = doing;
-    const onProgress = (share) => $(id).textContent !== label && ($(id).textContent = `${doing} ${Math.round(100 * share)}%`);
+    const onProgress = (share) => $(id).textContent !== label && ($(id).textContent = `${Math.round(100 * share)}% done`);
     await action(onProgress).finally(() => ($(id).textContent = label));
   });
 }
 
 function download() {
-  const text = writeRecord(game);
-  const href = URL.createObjectURL(new Blob([text], { type: "text/plain" }));
-  Object.assign(document.createElement("a"), { href, download: `${game.state.game.split(":")[0]}-game.txt` }).click();
+  const href = URL.createObjectURL(new Blob([writeRecord(game)], { type: "text/plain" }));
+  const name = game.state.game.match(/([^/\\:]+?)(\.py)?(:[^/\\]*)?$/i)[1];
+  Object.assign(document.createElement("a"), { href, download: `${name}-game.txt` }).click();
 }
 
 async function openRecord() {
@@ -175,30 +165,33 @@ async function openRecord() {
     const encoding = (await file.text()).match(/^\s*\(\s*;.*?(?<![A-Za-z])CA\s*\[([^\]]{1,40})\]/s)?.[1]; // SGF names its own
     const reader = new FileReader(); // unlike file.text(), it heeds a byte order mark
     await new Promise((resolve) => Object.assign(reader, { onloadend: resolve }).readAsText(file, encoding));
-    await game.load(reader.result ?? "", true);
+    $("record").value = ""; // so that the same file can be chosen again
+    await tab.load(reader.result ?? "", true);
     showBoard();
   } catch (error) {
+    $("record").value = "";
     throw error.isOutage ? error : new Error(`${file.name}: ${error.message}`);
-  } finally {
-    $("record").value = ""; // so that the same file can be chosen again
   }
 }
 
-on("new", "click", () => game.start(game.state.game));
+on("new", "click", () => tab.startAgain());
 on("undo", "click", () => game.undo());
-on("back", "click", () => game.goTo(game.state.cursor - 1));
-on("forward", "click", () => game.goTo(game.state.cursor + 1));
-on("bring-back", "click", () => game.bringBack());
+on("back", "click", () => game.back());
+on("forward", "click", () => game.forward());
+on("cancel", "click", () => game.cancel());
+on("end-move", "click", () => game.play(game.chosen));
+on("promote", "click", () => game.makeMainLine());
+on("bring-back", "click", () => tab.bringBack());
 on("pause", "click", () => game.change({ paused: !game.state.paused && !game.failed }));
-on("swap", "click", () => game.change({ players: game.state.players.toReversed(), names: game.state.names.toReversed() }));
-on("game", "change", () => game.turnTo($("game").value));
+on("swap", "click", () => game.change({ players: game.state.players.toReversed() }));
+on("game", "change", () => tab.turnTo($("game").value));
 on("flips", "change", () => game.change({ flips: $("flips").checked }));
 on("thinking", "change", () => game.change({ thinking: $("thinking").checked }));
 on("download", "click", download);
 on("open", "click", () => $("record").click());
 on("record", "change", openRecord);
 onSlowClick("hint", "Thinking…", () => game.askHint().then(showBoard));
-onSlowClick("review", "Reviewing…", (onProgress) => game.review(onProgress).then((isShown) => isShown && $("thoughts").scrollIntoView({ block: "nearest" })));
+onSlowClick("review", "Reviewing…", (onProgress) => game.review(onProgress).then((isShown) => isShown && $("graph").scrollIntoView({ block: "nearest" })));
 onSlowClick("copy", "Copied", async () => {
   isPositionEdited = false;
   $("position").value = game.positionText;
@@ -219,7 +212,7 @@ on("position-form", "submit", async (event) => {
   const text = $("position").value;
   const isNew = isPositionEdited && text !== game.positionText;
   isPositionEdited = false;
-  if (isNew) await game.load(text, false).catch((error) => {
+  if (isNew) await tab.load(text, false).catch((error) => {
     isPositionEdited = true; // so that it stays there, to be put right
     $("position").value = text;
     throw error;
@@ -227,14 +220,15 @@ on("position-form", "submit", async (event) => {
   if (!isPositionEdited) $("position").value = game.positionText;
   showBoard();
 });
-selects.forEach(({ id }, side) =>
-  on(id, "change", () => game.change({ players: selects.map((select) => select.value), names: game.state.names.with(side, null) })));
+selects.forEach(({ id }, side) => on(id, "change", () => game.change({ players: game.state.players.with(side, selects[side].value) })));
 document.addEventListener("keydown", ({ key, target, defaultPrevented, ctrlKey, altKey, metaKey }) => {
   const isTaken = defaultPrevented || ctrlKey || altKey || metaKey || target.matches("#position, select");
-  if (key in STEP_KEYS && !isTaken && game.view) goTo(game.state.cursor + STEP_KEYS[key]);
+  if (isTaken || !game.view) return;
+  if (key === "Escape") game.cancel();
+  if (key in STEP_KEYS) attempt(() => game[STEP_KEYS[key]]());
 });
 LOW_SCREEN.addEventListener("change", () => {
-  boardGame = null;
+  drawnRules = null;
   if (game.view) show();
 });
 
@@ -244,9 +238,8 @@ async function poll() {
   const [isBack, wasAway] = [isCutOff, isCutOff || isDelayed];
   isCutOff = isDelayed = false;
   if (wasAway) clearError();
-  if (!game.view) return wasAway && game.open();
-  return game.updateOptions(options, isBack);
+  return tab.adopt(options, isBack);
 }
 
 setInterval(() => poll().catch(report), POLL_MS);
-attempt(() => game.open());
+poll().catch(report);

@@ -1,28 +1,35 @@
-// A line of play is a list of entries, one for each position. This also writes one as a game record.
+// Writing a game, with all its variations, as a game record.
 
-const RECORD_FORMAT = "1";
+import { markToMove, pathTo, sideToMove, variationsOf } from "./tree.js";
+
 export const HUMAN = "human";
 export const THEN = ", then "; // between those who played one side in turn
 
 export const axisLetters = (axes) => [...axes.toLowerCase().replace(/\band\b|[\s,]/g, "")].sort().join("");
-export const sideToMove = (entry) => Number(entry.position.at(-1)); // 0 for X, and 1 for O
-export const markToMove = (entry) => "XO"[sideToMove(entry)];
-export const entryOf = (view) => ({ position: view.position, last: view.last, flip: view.flip?.axes ?? null, value: null });
-// An entry's `last` is where the stone stands after any flip.
-export const playedCell = (entry, rules) => (entry.flip ? rules.mirrors[entry.flip][entry.last] : entry.last);
 
-// The names of those who have moved for a side, in order.
-export function playedBy(history, side) {
-  const names = history.slice(1).filter((_, ply) => sideToMove(history[ply]) === side).flatMap(({ by }) => by.split(THEN));
-  return [...new Set(names)];
+// The names of those who have moved for a side along a line, in order.
+export function playedBy(line, side) {
+  const moves = line.slice(1).filter((_, ply) => sideToMove(line[ply]) === side);
+  return [...new Set(moves.flatMap(({ by }) => (by ?? HUMAN).split(THEN)))];
 }
 
-export function writeRecord({ state, history, rules, seatName }) {
-  const [x, o] = [0, 1].map((side) => (playedBy(history, side).join(THEN) || seatName(side)).replace(/[\r\n]+/g, " "));
-  const moves = history.slice(1).map((entry, ply) => {
-    const flip = entry.flip ? ` flip ${axisLetters(entry.flip)}` : "";
-    return `${ply + 1}. ${markToMove(history[ply])} ${rules.moveNames[playedCell(entry, rules)]}${flip}`;
+function moveLines(line, rules) {
+  return line.slice(1).map(({ move, flip }, ply) => {
+    const name = move.map((part) => rules.recordNames[part]).join("-");
+    return `${ply + 1}. ${markToMove(line[ply])} ${name}${flip ? ` flip ${axisLetters(flip)}` : ""}`;
   });
-  const header = [`format: ${RECORD_FORMAT}`, `game: ${state.game}`, `X: ${x}`, `O: ${o}`, `flips: ${state.flips * state.flipChance}`];
-  return ["# A c3d game record", ...header, `start: ${history[0].position}`, "", ...moves, ""].join("\n");
+}
+
+export function writeRecord({ state, rules, seatName }) {
+  const { tree, game, names, flips, flipChance } = state;
+  const lineTo = (end) => pathTo(tree, end).map((id) => tree.nodes[id]);
+  const main = lineTo(tree.main);
+  const [x, o] = [0, 1].map((side) => (playedBy(main, side).join(THEN) || names[side] || seatName(side)).replace(/[\r\n]+/g, " "));
+  const variations = variationsOf(tree).flatMap(({ end, branches: [first] }) => {
+    const number = pathTo(tree, first).length - 1;
+    return ["", `variation: from move ${number}`, ...moveLines(lineTo(end), rules).slice(number - 1)];
+  });
+  // Without variations it is of format 1, which earlier releases open too.
+  const header = [`format: ${variations.length ? 2 : 1}`, `game: ${game}`, `X: ${x}`, `O: ${o}`, `flips: ${flips * flipChance}`];
+  return ["# A c3d game record", ...header, `start: ${main[0].position}`, "", ...moveLines(main, rules), ...variations, ""].join("\n");
 }

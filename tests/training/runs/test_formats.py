@@ -8,7 +8,9 @@ import pytest
 import runs
 import torch
 
-from c3d import load_agent
+from c3d import load_agent, play_match
+from c3d.agents.base import choose_move
+from c3d.games.state import GameState
 from c3d.nets.build import build_network
 from c3d.training.config.file import read_config
 from c3d.training.learner import Learner
@@ -114,3 +116,26 @@ def test_a_run_from_before_an_option_resumes_from_its_bare_config(tmp_path, kind
     runs.train(tmp_path, **settings | {f"network__{option}": False})
     runs.train(tmp_path, stages__1__games=48, **settings)
     assert not getattr(runs.state(tmp_path).config.network, option)
+
+
+def test_a_new_run_has_linenet_2_and_an_older_one_keeps_version_1(tmp_path):
+    settings = {"game": "tictactoe", "evaluation__points": 1}
+    runs.train(tmp_path / "new", **settings)
+    runs.train(tmp_path / "old", network__version=1, **settings)
+    runs.train(tmp_path / "old", stages__1__games=48, **settings)
+    assert [runs.state(tmp_path / x).config.network.version for x in ("new", "old")] == [2, 1]
+
+
+def test_a_released_run_of_hex_opens_and_resumes_though_the_example_is_rewritten(
+    fixtures, tmp_path, rng
+):
+    folder = shutil.copytree(fixtures / "run-4-hex", tmp_path / "run")
+    assert runs.train(None, folder / "config.toml", stages__0__games=6).games == 6
+    match = play_match(f"{fixtures / 'run-4-hex'}:sims=4", "random", 2, game="hex.py", seed=0)
+    assert match.wins + match.losses == 2
+
+
+def test_agent_format_4_plays_moves_of_several_parts(fixtures, rng):
+    agent = load_agent(fixtures / "agent-4.safetensors", "breakthrough.py")
+    state = GameState.start(agent.game)
+    assert choose_move(agent, state, rng) in set(state.legal_moves())

@@ -10,12 +10,15 @@ If time runs out, the metrics are based on the games played until then, and some
 import contextlib
 import functools
 import itertools
+import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from c3d.agents.base import Agent
+from c3d.agents.factory import evaluator_from_file
 from c3d.agents.neural import NeuralAgent
 from c3d.arena.match import Match, play_match, play_out
 from c3d.arena.ratings import fit_elo
@@ -23,6 +26,7 @@ from c3d.arena.scoring import mistaken
 from c3d.arena.solved_positions import Solved, sample_positions, solve_positions
 from c3d.games.base import Game
 from c3d.games.batch import Batch
+from c3d.nets.agent_file import AgentFile
 from c3d.nets.inference import Evaluator
 from c3d.training.config.keys import Config
 from c3d.training.examples import HeldOutFilter
@@ -100,6 +104,11 @@ def play_in_parts(
     return Match.joined(parts) if parts else None
 
 
+def plain_agent(file: AgentFile, board: Game) -> NeuralAgent:
+    """A checkpoint of this run, with no search."""
+    return NeuralAgent(evaluator_from_file(replace(file, game=board), file.spec.kind))
+
+
 MatchesByPair = dict[tuple[int, int], Match | None]  # by the opponents' indices in the config
 
 
@@ -170,16 +179,19 @@ class EvaluationMatches:
         is_whole = len(wrong) == sum(len(part.positions) for part in parts)
         return float(np.mean(wrong)) if wrong and is_whole else None
 
-    def gate_match(self, network: Evaluator, best: Evaluator, is_last: bool) -> Match | None:
-        """Play the best checkpoint so far, until the result is significant or a limit is met."""
-        agents, games = (NeuralAgent(network), NeuralAgent(best)), self._config.evaluation.games
-        match: Match | None = None
+    def gate_match(self, network: AgentFile, best: AgentFile, is_last: bool) -> Match | None:
+        """Play the best checkpoint so far, until the result is significant or a limit is met.
+
+        The games are shared among the boards of the last stage, as its jobs are.
+        """
+        boards, games = self._config.boards_of(-1), self._config.evaluation.games
+        agents = {x: (plain_agent(network, x), plain_agent(best, x)) for x in dict.fromkeys(boards)}
+        each = 2 * math.ceil(games / (2 * len(boards)))
+        parts: list[Match] = []
         for number in range(_LAST_GATE_MATCHES if is_last else _GATE_MATCHES):
-            if not (
-                more := play_in_parts(*agents, games, self._config.rules, SEED + number * games)
-            ):
+            for index, board in enumerate(boards, start=number * len(boards)):
+                if more := play_in_parts(*agents[board], each, board, SEED + index * each):
+                    parts.append(more)
+            if not more or abs((match := Match.joined(parts)).score - 0.5) > match.ci95:
                 break
-            match = Match.joined([match, more]) if match else more
-            if abs(match.score - 0.5) > match.ci95:
-                break
-        return match
+        return Match.joined(parts) if parts else None

@@ -65,7 +65,9 @@ class HeldOutFilter(NamedTuple):
     stones: Array  # the held-out positions' numbers of stones, to rule out most examples cheaply
     fingerprints: Array
 
-    def __call__(self, examples: Examples) -> Examples:
+    def __call__(self, examples: Examples, board: Game) -> Examples:
+        if board != self.game:  # a stage's other shapes have no held-out positions
+            return examples
         candidates = np.flatnonzero(np.isin(np.count_nonzero(examples.boards, axis=1), self.stones))
         is_kept = np.ones(examples.size, bool)
         for some in threads.shards(len(candidates), _FINGERPRINTS_AT_ONCE):

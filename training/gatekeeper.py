@@ -70,10 +70,9 @@ class EvaluationTask(NamedTuple):
         matches = EvaluationMatches(
             self.config, self.solved, self.between_opponents, external_agents
         )
-        network, best = _evaluator(self.network), self.best and _evaluator(self.best)
         parts: list[Callable[[], Any]] = [
-            lambda: matches.measure(network),
-            lambda: best and matches.gate_match(network, best, self.is_last),
+            lambda: matches.measure(_evaluator(self.network)),
+            lambda: self.best and matches.gate_match(self.network, self.best, self.is_last),
         ]
         started = time.monotonic()
         with stopping.within(self.seconds), threads.sharing_among(len(parts)):

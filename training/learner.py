@@ -5,8 +5,10 @@ the loss (`loss.py`), and has the optimiser update the weights (`soap.py`). On a
 compute the gradient in parts, called shards. On a GPU, the step is replayed as a CUDA graph.
 """
 
+import functools
 import logging
 import math
+import statistics
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -15,11 +17,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from c3d.nets.base import Network, weights_of
+from c3d.games.base import Game
+from c3d.nets.base import KernelNetwork, Network, weights_of
 from c3d.training import cuda_graph
 from c3d.training.config.keys import Learning
 from c3d.training.examples import Examples
-from c3d.training.loss import Minibatch, can_be_sharded, gradient_function, make_minibatch, metrics
+from c3d.training.loss import (
+    GradientFunction,
+    Minibatch,
+    can_be_sharded,
+    gradient_function,
+    make_minibatch,
+    metrics,
+)
 from c3d.training.replay import ExampleTensors, ReplayBuffer
 from c3d.training.soap import Optimiser
 from c3d.utils import stopping, threads
@@ -46,6 +56,14 @@ class LearnerState(NamedTuple):
     optimiser: dict[str, Array]
 
 
+class _OnBoard(NamedTuple):
+    """What the learner needs for examples of one board. A linenet can learn from several."""
+
+    network: Network
+    gradient: GradientFunction
+    symmetries: list[Tensor]  # as in `Symmetries`
+
+
 class Learner:
     """Trains a network. `settings` may be replaced between calls, as when a run's batch grows.
 
@@ -60,25 +78,38 @@ class Learner:
         self._optimiser = Optimiser(
             (x for _, x in named), settings.optimiser, settings.weight_decay
         )
-        in_order = dict(named[index] for index in self._optimiser.order)
+        self._parameters = dict(named[index] for index in self._optimiser.order)
         self._most_shards = workers if device.type == "cpu" and can_be_sharded(network) else 1
-        weights = self._optimiser.weights
-        self._gradient = gradient_function(network, in_order, weights, self._most_shards)
-        self._symmetries = [
-            torch.tensor(x, dtype=torch.long, device=device) for x in network.game.symmetries
-        ]
-        # The CUDA graph, and the settings with which it was captured.
-        self._graph: tuple[Learning, Step] | None = None
+        self._boards: dict[Game, _OnBoard] = {}
+        # For each board, the CUDA graph, and the settings with which it was captured.
+        self._graphs: dict[Game, tuple[Learning, Step]] = {}
         self.uses_graph = cuda_graph.has_graphs(device)
         self._latest: deque[tuple[Tensor, ...]] = deque()  # the last steps' outputs and minibatches
         self.steps = 0
 
-    def train_steps(self, buffer: ReplayBuffer, steps: int, rate: float, seed: int) -> None:
-        """Take `steps` steps, or fewer if time runs out."""
+    def _on(self, board: Game) -> _OnBoard:
+        if board not in self._boards:
+            network = self.network
+            if board != network.game:  # a module for that board, with the very same parameters
+                assert isinstance(network, KernelNetwork)
+                network = type(network)(board, network.spec).to(self.device)
+                network.load_state_dict(self._parameters, assign=True)
+            weights, shards = self._optimiser.weights, self._most_shards
+            self._boards[board] = _OnBoard(
+                network,
+                gradient_function(network, self._parameters, weights, shards),
+                [torch.tensor(x, dtype=torch.long, device=self.device) for x in board.symmetries],
+            )
+        return self._boards[board]
+
+    def train_steps(
+        self, buffers: Sequence[ReplayBuffer], steps: int, rate: float, seed: int
+    ) -> None:
+        """Take `steps` steps, or fewer if time runs out. There is a buffer for each board."""
         self._latest = deque(maxlen=math.ceil(_REPORTED_SAMPLES / self.settings.batch))
         self.network.train()
-        for batch in self._minibatches(buffer, steps, seed):
-            step = self._graph_for(batch) or self._step
+        for board, batch in self._minibatches(buffers, steps, seed):
+            step = self._graph_for(board, batch) or functools.partial(self._step, board)
             self.steps += 1
             self._optimiser.prepare(self.steps, rate * min(1, self.steps / _WARM_UP_STEPS))
             self._latest.append((*step(*batch), *batch))
@@ -95,51 +126,56 @@ class Learner:
 
     def training_metrics(self) -> dict[str, float]:
         """The `metrics` of the last samples that `train_steps` took."""
-        logits, values, *batch = map(torch.cat, zip(*self._latest, strict=True))
-        return metrics(logits, values, Minibatch(*batch))
+        each = [metrics(logits, values, Minibatch(*rest)) for logits, values, *rest in self._latest]
+        return {name: statistics.fmean(x[name] for x in each) for name in each[0]}
 
-    def _step(self, *batch: Tensor) -> Sequence[Tensor]:
+    def _step(self, board: Game, *batch: Tensor) -> Sequence[Tensor]:
         """One gradient step. Return the network's logits and values.
 
         Its shapes are fixed and it reads nothing back to the CPU, so a CUDA graph can replay it.
         """
         settings = self.settings
         shards = max(min(self._most_shards, settings.batch // self.network._least_shard), 1)
-        logits, values, gradient = self._gradient(
+        logits, values, gradient = self._on(board).gradient(
             Minibatch(*batch), settings.value_weight, math.ceil(settings.batch / shards)
         )
         self._optimiser.update(gradient, settings.max_grad_norm)
         return logits, values
 
-    def _minibatches(self, buffer: ReplayBuffer, steps: int, seed: int) -> Iterator[Minibatch]:
-        """Sample a minibatch for each step, uniformly from the buffer.
+    def _minibatches(
+        self, buffers: Sequence[ReplayBuffer], steps: int, seed: int
+    ) -> Iterator[tuple[Game, Minibatch]]:
+        """Sample a minibatch for each step, uniformly from the buffers. Each is of one board.
 
         For data augmentation, each example is transformed by a random symmetry of the game.
         """
         size, device, first_step = self.settings.batch, self.device, self.steps
-        buffer.move_to(device)
+        sizes, on_boards = np.array([x.size for x in buffers]), [self._on(x.game) for x in buffers]
+        for buffer in buffers:
+            buffer.move_to(device)
 
-        def sample(piece: range) -> list[Minibatch]:
-            generator = self._generator(seed, first_step + piece.start)
+        def sample(piece: range) -> list[tuple[Game, Minibatch]]:
+            key = seed, first_step + piece.start
+            chosen = np.random.default_rng(key).choice(len(buffers), p=sizes / sizes.sum())
+            buffer, on_board, generator = buffers[chosen], on_boards[chosen], self._generator(*key)
 
             def draw(choices: int) -> Tensor:
                 shape = (len(piece) * size,)
                 return torch.randint(choices, shape, generator=generator, device=device)
 
             boards, legal, logits, values = buffer.take(draw(buffer.size))
-            symmetries = draw(len(self._symmetries[0]))
-            entries, actions = (x.index_select(0, symmetries) for x in self._symmetries)
+            symmetries = draw(len(on_board.symmetries[0]))
+            entries, actions = (x.index_select(0, symmetries) for x in on_board.symmetries)
             examples = ExampleTensors(
                 boards.gather(1, entries),
                 legal.gather(1, actions),
                 logits.gather(1, actions),
                 values,
             )
-            return make_minibatch(self.network, examples, self.settings.noise, generator).split(
-                size
-            )
+            whole = make_minibatch(on_board.network, examples, self.settings.noise, generator)
+            return [(buffer.game, batch) for batch in whole.split(size)]
 
-        in_piece = math.ceil(_PIECE_CELLS / (size * self.network.game.cells))
+        in_piece = math.ceil(_PIECE_CELLS / (size * max(x.game.cells for x in buffers)))
         pieces = [range(steps)[some] for some in threads.shards(steps, in_piece)]
         for some in threads.shards(len(pieces), _PIECES):
             for batches in threads.share(sample, pieces[some]):
@@ -150,27 +186,28 @@ class Learner:
         (state,) = np.random.SeedSequence(key).generate_state(1, np.uint64)
         return torch.Generator(self.device).manual_seed(int(state))
 
-    def _graph_for(self, batch: Minibatch) -> Step | None:
+    def _graph_for(self, board: Game, batch: Minibatch) -> Step | None:
         """`_step` as a CUDA graph, or None if graphs are unavailable or this one fails its check.
 
         The graph is captured again whenever the settings have changed.
         """
-        if self.uses_graph and not (self._graph and self._graph[0] == self.settings):
-            before, self._graph = self.snapshot(), None
+        self._graphs = {game: x for game, x in self._graphs.items() if x[0] == self.settings}
+        if self.uses_graph and board not in self._graphs:
+            before, step = self.snapshot(), functools.partial(self._step, board)
             try:
-                self._graph = self.settings, self._checked_graph(batch, before)
+                self._graphs[board] = self.settings, self._checked_graph(step, batch, before)
             except RuntimeError as error:
                 log.warning("Learning goes on with no CUDA graph, and so more slowly: %s", error)
                 self.uses_graph = False
             self.restore(before)
-        return self._graph[1] if self._graph else None
+        return self._graphs[board][1] if board in self._graphs else None
 
-    def _checked_graph(self, batch: Minibatch, before: LearnerState) -> Step:
-        """Capture `_step`, and raise RuntimeError unless a replay matches a plain step."""
+    def _checked_graph(self, plain_step: Step, batch: Minibatch, before: LearnerState) -> Step:
+        """Capture a step, and raise RuntimeError unless a replay matches a plain step."""
         # The capture uses other examples and another learning rate than the check, so the check
         # fails if either was frozen into the graph.
         self._optimiser.prepare(1, rate=0)
-        graph = cuda_graph.CudaGraph(self._step, [x[:1].expand_as(x).contiguous() for x in batch])
+        graph = cuda_graph.CudaGraph(plain_step, [x[:1].expand_as(x).contiguous() for x in batch])
 
         def update_by(step: Step) -> Tensor:
             self.restore(before)
@@ -179,7 +216,7 @@ class Learner:
             step(*batch)
             return self._optimiser.weights - weights
 
-        plain, replayed = update_by(self._step), update_by(graph)
+        plain, replayed = update_by(plain_step), update_by(graph)
         if not (plain - replayed).norm() <= _CHECK_TOLERANCE * plain.norm():
             raise RuntimeError("its replay of a step differs from the plain step")
         return graph
@@ -201,7 +238,7 @@ class Learner:
         The first step that a learner takes compiles the kernels, or captures the CUDA graph.
         """
         before = self.snapshot()
-        self.train_steps(ReplayBuffer.of(examples, self.network.game), steps, rate=0, seed=0)
+        self.train_steps([ReplayBuffer.of(examples, self.network.game)], steps, rate=0, seed=0)
         self.restore(before)
 
     def snapshot(self) -> LearnerState:

@@ -87,15 +87,16 @@ class Loop:
         config = self.state.config
         if not config.stages[job.stage].plays_games:
             return None
-        if self.shared_evaluator:
-            self.shared_evaluator.load(job.weights)
+        board = config.board_of_job(job.stage, job.games)
+        shared_evaluator = self.shared_evaluator if board == config.rules else None
+        if shared_evaluator:
+            shared_evaluator.load(job.weights)
         start_by, end_by, most_seconds = self.state.schedule.deadlines(job.stage)
         # Actors do not have the run's clock, so the deadlines are converted to `time.time()`.
         to_time_of_day = time.time() - self.clock()
         return self.actors.submit(
             Job(
-                self.shared_evaluator
-                or AgentFile(config.rules, config.network_spec, job.weights, {}),
+                shared_evaluator or AgentFile(board, config.network_spec, job.weights, {}),
                 config.stages[job.stage],
                 config.learning.td_lambda,
                 job.games,
@@ -116,7 +117,7 @@ class Loop:
             stopping.wait_for([result])
             played = result.result()
             if not played.is_filtered and (without_held_out := self.gatekeeper.held_out_filter()):
-                played = played._replace(training=without_held_out(played.training))
+                played = played._replace(training=without_held_out(played.training, played.board))
         stored = self.sources[job.stage].store(len(job.games), played, state.progress.games)
         progress = state.schedule.after_storing(state.progress, job.stage, *stored, self.clock())
         self.state = replace(state, progress=progress, pending=state.pending[1:])
@@ -136,7 +137,10 @@ class Loop:
         if progress.steps_left:
             with stopping.within(schedule.seconds_to_learn(progress, started)):
                 learner.train_steps(
-                    source.training, schedule.next_steps(progress), rate, state.config.seed
+                    list(source.training.values()),
+                    schedule.next_steps(progress),
+                    rate,
+                    state.config.seed,
                 )
         steps = learner.steps - state.learner.steps
         progress = schedule.after_learning(progress, steps, self.clock())

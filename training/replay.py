@@ -88,7 +88,7 @@ class ReplayBuffer:
     """Holds the latest `capacity` examples. A new capacity takes effect at the next `add`."""
 
     def __init__(self, packed: Packed, game: Game, capacity: int) -> None:
-        self.capacity, self._game = capacity, game
+        self.capacity, self.game = capacity, game
         self._by_example = list(map(_Queue, packed[:4]))
         self._logits = _Queue(packed.logits)
         # Where each example's listed logits start, counted from the first that was ever added. One
@@ -124,7 +124,7 @@ class ReplayBuffer:
         return Examples(*(x.numpy(force=True) for x in self.take(rows)))
 
     def add(self, examples: Examples) -> None:
-        new = Packed.of(examples, self._game)
+        new = Packed.of(examples, self.game)
         for queue, items in zip(self._by_example, new, strict=False):
             queue.push(items)
         self._logits.push(new.logits)
@@ -138,11 +138,11 @@ class ReplayBuffer:
     def take(self, rows: Tensor) -> ExampleTensors:
         """Unpack the examples at these indices. Nothing is read back from a GPU."""
         bits, masks, backgrounds, values = (x.items.index_select(0, rows) for x in self._by_example)
-        *low_bits, boards = _unpacked(bits, self._game.position_size).unbind(1)
+        *low_bits, boards = _unpacked(bits, self.game.position_size).unbind(1)
         boards = -boards  # the highest bit of a two's complement counts negatively
         for bit in reversed(low_bits):
             boards = 2 * boards + bit
-        legal, is_listed = _unpacked(masks, self._game.actions).bool().unbind(1)
+        legal, is_listed = _unpacked(masks, self.game.actions).bool().unbind(1)
         logits = torch.where(legal, backgrounds[:, None], NEVER_PLAYED)
         if len(listed := self._logits.items):
             offsets = self._offsets.items

@@ -213,7 +213,9 @@ class Schedule(ABC):
             range(first, first + int(min(size, left))),
             weights,
             unfinished if stage == progress.stage else None,
-            hands_over=self._games_expected(progress, stage) > self.most_pending * size,
+            # With several shapes, the next job may be on another board.
+            hands_over=not stages[stage].shapes
+            and self._games_expected(progress, stage) > self.most_pending * size,
         )
 
     def after_starting(self, progress: Progress, job: PendingJob) -> Progress:

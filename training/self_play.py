@@ -181,6 +181,7 @@ class GameBatch:
 class Played(NamedTuple):
     """The result of a job."""
 
+    board: Game
     games: int  # how many games were finished or cut short
     training: Examples
     validation: Examples
@@ -241,9 +242,9 @@ class Job:
         games = len(np.unique(positions.games))
         training = examples.take(~validates)
         if self.without_held_out:
-            training = self.without_held_out(training)
+            training = self.without_held_out(training, game)
         is_filtered = self.without_held_out is not None
-        return Played(games, training, examples.take(validates), unfinished, is_filtered)
+        return Played(game, games, training, examples.take(validates), unfinished, is_filtered)
 
     def _play(
         self, batch: GameBatch, network: Callable[[], Evaluator], rng: np.random.Generator

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from c3d.games.base import Game
 from c3d.training.checkpoint import Row
 from c3d.training.config.keys import Config, Learning
 from c3d.training.datasets import label_all_positions, read_dataset
@@ -28,22 +29,24 @@ class Stored(NamedTuple):
 class ExampleSource(ABC):
     """Supplies a stage's examples.
 
-    The learner samples from `training`, which by default is the run's replay buffer.
+    The learner samples from `training`, which by default has the run's replay buffer for each of
+    the stage's boards.
     """
 
     has_values = True
 
-    def __init__(self, config: Config) -> None:
-        self._config = config
+    def __init__(self, config: Config, stage: int) -> None:
+        self._config, self._boards = config, config.boards_of(stage)
 
     def attach(
         self,
-        training: ReplayBuffer,
+        buffer_of: Callable[[Game], ReplayBuffer],
         validation: ReplayBuffer,
         held_out_filter: Callable[[], HeldOutFilter | None],
     ) -> None:
         """Give the source the run's buffers. This must be called before the first job is stored."""
-        self.training, self.validation = training, validation
+        self.training = {board: buffer_of(board) for board in self._boards}
+        self.validation = validation
 
     @abstractmethod
     def store(self, size: int, played: Played | None, games_before: int) -> Stored:
@@ -66,14 +69,17 @@ class ExampleSource(ABC):
         most = max(_VALIDATION_LINES // (len(game.groups) or 4 * game.cells), 1)
         return self.validation.contents().take(slice(-most, None))
 
-    def _add(self, games: int, games_before: int, fresh: Examples, validation: Examples) -> Stored:
+    def _add(
+        self, board: Game, games: int, games_before: int, fresh: Examples, validation: Examples
+    ) -> Stored:
+        buffer, share = self.training[board], self._boards.count(board) / len(self._boards)
         # On a large board one job can have more positions than the buffer holds. The buffer then
         # grows to fit, since it would otherwise keep only the ends of the games.
-        capacity = self._config.learning_at(games_before + games).buffer
-        self.training.capacity = max(capacity, fresh.size)
+        capacity = int(share * self._config.learning_at(games_before + games).buffer)
+        buffer.capacity = max(capacity, fresh.size)
         if fresh.size:
-            self.training.add(fresh)
-        if validation.size:
+            buffer.add(fresh)
+        if validation.size and board == self._config.rules:
             self.validation.add(validation)
         return Stored(games, fresh.size)
 
@@ -81,7 +87,9 @@ class ExampleSource(ABC):
 class PlayedGames(ExampleSource):
     def store(self, size: int, played: Played | None, games_before: int) -> Stored:
         assert played is not None
-        return self._add(played.games, games_before, played.training, played.validation)
+        return self._add(
+            played.board, played.games, games_before, played.training, played.validation
+        )
 
 
 class EveryPosition(ExampleSource):
@@ -89,14 +97,16 @@ class EveryPosition(ExampleSource):
 
     def store(self, size: int, played: Played | None, games_before: int) -> Stored:
         examples = label_all_positions(self._config.rules)
-        return self._add(size, games_before, joined([examples] * size), examples)
+        return self._add(
+            self._config.rules, size, games_before, joined([examples] * size), examples
+        )
 
 
 class Dataset(ExampleSource):
     """Examples from a file. They have buffers of their own, so the run's are left unchanged."""
 
     def __init__(self, config: Config, stage: int) -> None:
-        super().__init__(config)
+        super().__init__(config, stage)
         with error_prefix(f"stages.{stage}.source"):
             examples, self.has_values = read_dataset(
                 config.stages[stage].dataset_path, config.rules
@@ -111,17 +121,17 @@ class Dataset(ExampleSource):
 
     def attach(
         self,
-        training: ReplayBuffer,
+        buffer_of: Callable[[Game], ReplayBuffer],
         validation: ReplayBuffer,
         held_out_filter: Callable[[], HeldOutFilter | None],
     ) -> None:
         rows, without_held_out = self._unfiltered, held_out_filter()
-        kept = without_held_out(rows) if without_held_out else rows
-        self.training = ReplayBuffer.of(kept, self._config.rules)
+        kept = without_held_out(rows, self._config.rules) if without_held_out else rows
+        self.training = {self._config.rules: ReplayBuffer.of(kept, self._config.rules)}
         del self._unfiltered  # to free memory, since the buffer now has a packed copy
 
     def store(self, size: int, played: Played | None, games_before: int) -> Stored:
-        return Stored(size, size * self.training.size)
+        return Stored(size, size * self.training[self._config.rules].size)
 
 
 def open_sources(config: Config, first_stage: int) -> dict[int, ExampleSource]:
@@ -132,5 +142,5 @@ def open_sources(config: Config, first_stage: int) -> dict[int, ExampleSource]:
         if stage.has_dataset:
             datasets[stage.source] = datasets.get(stage.source) or Dataset(config, index)
         own_class = PlayedGames if stage.plays_games else EveryPosition
-        sources[index] = datasets.get(stage.source) or own_class(config)
+        sources[index] = datasets.get(stage.source) or own_class(config, index)
     return sources

@@ -176,7 +176,7 @@ def _assemble(
             checkpoint, is_last=state.is_trained and checkpoint is state.unevaluated[-1]
         )
     for source in set(sources.values()):
-        source.attach(state.buffer, state.validation, gatekeeper.held_out_filter)
+        source.attach(state.buffer_of, state.validation, gatekeeper.held_out_filter)
     callbacks = [curves, Recorder(run), bar, *callbacks]
     return Loop(state, clock, actors, sources, learner, gatekeeper, callbacks, evaluator)
 

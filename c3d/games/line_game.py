@@ -246,8 +246,19 @@ def line_game(spec: str) -> LineGame:
                 f"{name}:size={size} is a cube, with lines of {options['connect']}. "
                 f"For a flat board, use {name}:shape={size}x{size}."
             )
-    if len(options.get("shape", ())) == 2:  # a flat board, which under gravity stands upright
-        across, down = options["shape"]
-        is_upright = options.get("gravity", preset.gravity)
-        options["shape"] = (across, 1, down) if is_upright else (across, down, 1)
+    if "shape" in options:
+        options["shape"] = _in_space(options["shape"], options.get("gravity", preset.gravity))
     return LineGame(replace(preset, **options), name.lower())
+
+
+def on_board(game: Game, shape: str) -> LineGame:
+    """The same line game on a board of another shape, which is written as in a spec: `20x20`."""
+    rules, sizes = game.require_lines("this"), read_options(shape, f"shape={shape}", _OPTIONS)
+    return LineGame(rules).with_shape(_in_space(sizes["shape"], rules.gravity))
+
+
+def _in_space(sizes: tuple[int, ...], is_upright: bool) -> Shape:
+    """Two sizes are a flat board, which under gravity stands upright."""
+    if len(sizes) == 3:
+        return sizes[0], sizes[1], sizes[2]
+    return (sizes[0], 1, sizes[1]) if is_upright else (sizes[0], sizes[1], 1)

@@ -43,7 +43,7 @@ def _learning(boards: Array) -> Work:
     buffer = ReplayBuffer.of(examples, DEFAULT_GAME)
 
     def work() -> float:
-        learner.train_steps(buffer, _STEPS, rate=1e-3, seed=0)
+        learner.train_steps([buffer], _STEPS, rate=1e-3, seed=0)
         return _STEPS * learner.settings.batch
 
     return work

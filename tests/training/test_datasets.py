@@ -123,7 +123,7 @@ def test_validation_rows_are_never_learnt(arrays, tmp_path):
     (source,) = open_sources(config, 0).values()
     source.attach(None, None, held_out_filter=lambda: None)
     training, validation = (
-        set(x.contents().values.tolist()) for x in (source.training, source.validation)
+        set(x.contents().values.tolist()) for x in (*source.training.values(), source.validation)
     )
     assert len(training) + len(validation) == len(training | validation) == len(arrays["value"])
     assert len(validation) / len(arrays["value"]) == pytest.approx(0.05, abs=0.01)

@@ -2,9 +2,9 @@ import numpy as np
 import runs
 
 import c3d
+from c3d.agents.factory import network_file
+from c3d.agents.spec import AgentSpec
 from c3d.games.line_game import DEFAULT_GAME
-from c3d.nets.build import build_network
-from c3d.nets.spec import LineNetSpec
 from c3d.training import gatekeeper, self_play
 from c3d.training.evaluation import EvaluationMatches, HeldOut
 from c3d.training.examples import History
@@ -22,8 +22,8 @@ def test_the_best_checkpoint_is_exported_and_not_the_last(tmp_path, monkeypatch)
 
 def test_a_weaker_network_does_not_replace_the_best(tiny_run):
     matches = EvaluationMatches(runs.state(tiny_run).config, [], {}, {})
-    strong = c3d.load_agent("connect3d").evaluator
-    weak = build_network(DEFAULT_GAME, LineNetSpec()).evaluator()
+    strong = network_file(AgentSpec.parse("connect3d"))
+    weak = network_file(AgentSpec.parse(str(tiny_run / "start.safetensors")))
     for best_is_init in (False, True):
         assert gatekeeper.passes_gate(matches.gate_match(strong, weak, False), best_is_init)
         assert not gatekeeper.passes_gate(matches.gate_match(weak, strong, False), best_is_init)
@@ -40,7 +40,7 @@ def test_the_best_does_not_slide_down_by_losses_within_the_interval():
 
 def test_a_close_match_at_the_gate_goes_on_and_a_clear_one_does_not(tiny_run):
     matches = EvaluationMatches(runs.state(tiny_run).config, [], {}, {})
-    strong, weak = (c3d.load_agent(x).evaluator for x in ("connect3d", tiny_run))
+    strong, weak = (network_file(AgentSpec.parse(x)) for x in ("connect3d", str(tiny_run)))
     assert matches.gate_match(strong, weak, is_last=True).games == 20
     assert matches.gate_match(strong, strong, is_last=False).games == 60
     assert matches.gate_match(strong, strong, is_last=True).games > 60

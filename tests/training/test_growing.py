@@ -52,7 +52,7 @@ def test_a_grown_network_computes_what_the_smaller_one_did(name, sizes, rng):
 def test_its_new_channels_and_rounds_learn(name):
     large = grown(source(name), width=40, depth=9)
     learner = Learner(network_from_file(large), Learning(optimiser="adamw"), torch.device("cpu"))
-    learner.train_steps(ReplayBuffer.of(trial_examples(large.game), large.game), 5, 1e-3, seed=0)
+    learner.train_steps([ReplayBuffer.of(trial_examples(large.game), large.game)], 5, 1e-3, seed=0)
     after = learner.snapshot().weights
     assert (after["cell_steps.8.weight"][:32] != 0).mean() > 0.3  # a new round
     assert (large.weights["policy.weight"][0, 32:] == 0).all()

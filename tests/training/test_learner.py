@@ -59,7 +59,7 @@ def test_the_noise_tips_the_label():
 def test_each_example_is_shown_under_every_symmetry():
     example, network = blank_examples(1), Spy()
     example.boards[0, :2] = 1, -1
-    learner_of(network).train_steps(ReplayBuffer.of(example, network.game), 4, 1e-3, seed=0)
+    learner_of(network).train_steps([ReplayBuffer.of(example, network.game)], 4, 1e-3, seed=0)
     corner_and_edge = {(0, 1), (0, 3), (2, 1), (2, 5), (6, 3), (6, 7), (8, 5), (8, 7)}
     assert {(board.index(1), board.index(-1)) for board in network.seen} == corner_and_edge
 
@@ -101,7 +101,7 @@ def test_logits_that_have_drifted_together_are_brought_back():
     # Its own policy is the target, so only the z-loss has anything to change.
     examples = Examples.of(DEFAULT_GAME.positions(examples.boards), own_logits, own_values)
     learner_of(network, noise=0).train_steps(
-        ReplayBuffer.of(examples, network.game), 100, 1e-3, seed=0
+        [ReplayBuffer.of(examples, network.game)], 100, 1e-3, seed=0
     )
     after = network.evaluator()(examples.boards).masked(examples.legal).logits
     assert abs(after.max(axis=1)).mean() < abs(own_logits.max(axis=1)).mean() / 2
@@ -192,7 +192,7 @@ def test_the_users_network_is_shared_among_threads_unless_it_normalises_batches(
         SHARD_SIZES.clear()
         with threads.sharing_among(workers):
             learner.train_steps(
-                ReplayBuffer.of(trial_examples(network.game), network.game), 5, 1e-2, seed=0
+                [ReplayBuffer.of(trial_examples(network.game), network.game)], 5, 1e-2, seed=0
             )
         return learner.snapshot().weights["second.weight"]
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,7 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from c3d.agents.spec import AgentSpec
 from c3d.games.base import Game, needs_naming
-from c3d.games.line_game import line_game
+from c3d.games.line_game import line_game, on_board
 from c3d.games.specs import is_rules_file
 from c3d.nets.spec import AnySpec, LineNetSpec, NetworkSpec, PatternNetSpec
 from c3d.utils import limits, machine
@@ -36,6 +37,14 @@ def _untimed(text: str) -> str:
 def _plain_game(spec: str) -> str:
     """Normalise a game spec. A rules file is not loaded, since a stored config must run no code."""
     return spec.strip() if is_rules_file(spec) else str(line_game(spec))
+
+
+def _plain_shape(text: str) -> str:
+    if not re.fullmatch(
+        r"\d{1,3}(x\d{1,3}){1,2}", shape := re.sub(r"\s", "", text.lower()).replace("×", "x")
+    ):
+        raise C3DError(f"a shape is written as in 20x20 or 5x5x5, unlike {text[:40]!r}")
+    return shape
 
 
 def _known_format(version: int) -> int:
@@ -79,6 +88,11 @@ class Stage(Schema):
     # who the teacher plays besides itself; by default the network being trained ("self"), or nobody
     # if that network is the teacher
     opponents: tuple[Player, ...] | None = None
+    # the boards to play on, as in ["15x15", "20x20"], each job on the next; by default only the
+    # game's own. One that is named twice is played twice as often. It needs a linenet.
+    shapes: tuple[Annotated[str, AfterValidator(_plain_shape)], ...] = Field(
+        default=(), max_length=64
+    )
     # each game begins with up to this many random moves
     opening: Annotated[int, whole(0, limits.CELLS)] = OPENING
     # if above 1, this many random openings are drawn for each game, and it starts from the one that
@@ -134,6 +148,8 @@ class Stage(Schema):
             raise ValueError("self needs search to teach itself, as in self:sims=32")
         if self.source == "exhaustive" and (teacher.name != "minimax" or teacher.options):
             raise ValueError('an exhaustive stage is labelled by "minimax", searching to the end')
+        if self.shapes and not self.plays_games:
+            raise ValueError("shapes is for a stage that plays games")
         if self.source == "games" and "teacher" not in self.model_fields_set:
             raise ValueError('it needs a teacher, such as teacher = "heuristic"')
         return self
@@ -228,6 +244,14 @@ class Config(Schema):
     @property
     def network_spec(self) -> NetworkSpec:
         return self.network or (LineNetSpec() if self.rules.line_rules else PatternNetSpec())
+
+    def boards_of(self, stage: int) -> list[Game]:
+        """The game on each of the stage's `shapes`."""
+        return [on_board(self.rules, x) for x in self.stages[stage].shapes] or [self.rules]
+
+    def board_of_job(self, stage: int, games: range) -> Game:
+        boards = self.boards_of(stage)
+        return boards[games.start // self.job_games % len(boards)]
 
     @property
     def cores(self) -> int:

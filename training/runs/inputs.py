@@ -5,6 +5,7 @@ mistake is reported at once and not in the middle of a run.
 """
 
 import hashlib
+import itertools
 import logging
 import math
 from collections.abc import Mapping, Sequence
@@ -16,6 +17,8 @@ from c3d.agents.base import Agent
 from c3d.agents.external.user_class import UserAgent
 from c3d.agents.factory import make_agent, make_evaluator
 from c3d.agents.spec import AgentSpec
+from c3d.games.base import Game
+from c3d.nets.spec import LineNetSpec
 from c3d.training.config.keys import Config
 from c3d.training.datasets import label_all_positions
 from c3d.training.examples import Examples
@@ -104,7 +107,8 @@ def gather_inputs(
     """Load and check what the rest of the run needs. `own` are the agents passed to `train`."""
     check_device(config.device)
     config.network_spec.check_suits(config.rules)
-    check_memory(_most_positions(config), Examples.bytes_each(config.rules))
+    boards = [x for stage in range(len(config.stages)) for x in _checked_boards(config, stage, own)]
+    check_memory(_most_positions(config), max(map(Examples.bytes_each, boards)))
     first_to_play = pending[0].stage if pending else schedule_of(config).next_stage(progress)
     if first_to_play is None:
         first_to_play = len(config.stages)
@@ -112,6 +116,22 @@ def gather_inputs(
     external_agents = load_external_agents(config, roles, own)
     sources = open_sources(config, progress.stage if progress.steps_left else first_to_play)
     return RunInputs(roles, external_agents, sources)
+
+
+def _checked_boards(config: Config, index: int, own: Mapping[str, Agent]) -> list[Game]:
+    """The stage's boards. Its network and its players must be able to play on all of them."""
+    if not (stage := config.stages[index]).shapes:
+        return [config.rules]
+    with error_prefix(f"stages.{index}.shapes"):
+        if not isinstance(config.network_spec, LineNetSpec):
+            raise C3DError(f"only a linenet fits several boards, unlike {config.network_spec.kind}")
+        boards = config.boards_of(index)
+        for text, board in itertools.product(stage.players, set(boards)):
+            if text in own or (spec := AgentSpec.parse(text)).is_external:
+                raise C3DError(f"{text} is made for one board only")
+            if spec.is_network and spec.name != "self":
+                make_evaluator(spec, board)
+    return boards
 
 
 def _most_positions(config: Config) -> int:

@@ -40,7 +40,7 @@ def migrate(
     if header["format"] < 6:
         if (network := header["config"]["network"]) and network["kind"] == "linenet":
             network.setdefault("version", 1)
-        header["unevaluated"] = header.pop("unjudged")
+        header |= {"unevaluated": header.pop("unjudged"), "other_buffers": []}
         for name in [name for name in tensors if name.startswith("unjudged.")]:
             tensors[name.replace("unjudged", "unevaluated", 1)] = tensors.pop(name)
         game = outlined_game(header["config"]["game"], header["rules"])

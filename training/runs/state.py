@@ -15,6 +15,7 @@ from typing import Any, Literal
 import safetensors.numpy
 
 from c3d.games.base import Game
+from c3d.games.line_game import line_game
 from c3d.games.specs import outlined_game
 from c3d.nets.agent_file import read_metadata
 from c3d.training.checkpoint import Checkpoint, Row
@@ -56,6 +57,8 @@ class RunState:
     axis: Literal["games", "step"] = "games"  # the horizontal axis of its curves
     digests: dict[str, str] = field(default_factory=dict)  # the SHA-256 of each dataset
     pending: tuple[PendingJob, ...] = ()  # oldest first
+    # The examples of a stage's other `shapes`, by their games' specs.
+    other_buffers: dict[str, ReplayBuffer] = field(default_factory=dict)
 
     @classmethod
     def start(cls, config: Config, weights: dict[str, Array]) -> "RunState":
@@ -117,6 +120,12 @@ class RunState:
         step = self.best and self.best.record["step"]
         return next((row for row in reversed(self.metrics) if row["step"] == step), {})
 
+    def buffer_of(self, board: Game) -> ReplayBuffer:
+        """The replay buffer for one of a stage's boards, since a buffer holds one shape."""
+        if board == self.config.rules:
+            return self.buffer
+        return self.other_buffers.setdefault(str(board), ReplayBuffer.empty(board, 0))
+
     def after(self, result: EvaluationResult) -> "RunState":
         """The state once the oldest unevaluated checkpoint has got this result."""
         metrics = (*self.metrics, result.checkpoint.row | result.figures)
@@ -132,6 +141,7 @@ class RunState:
             "validation": self.validation.packed._asdict(),
         }
         groups |= {f"unevaluated.{i}": x.weights for i, x in enumerate(self.unevaluated)}
+        groups |= {f"buffer.{spec}": x.packed._asdict() for spec, x in self.other_buffers.items()}
         groups |= _tensors_of(self.pending)
         tensors = {
             f"{group}/{name}": x for group, members in groups.items() for name, x in members.items()
@@ -148,6 +158,7 @@ class RunState:
             "metrics": self.metrics,
             "axis": self.axis,
             "digests": self.digests,
+            "other_buffers": list(self.other_buffers),
             "pending": [(x.stage, x.games.start, x.games.stop, x.hands_over) for x in self.pending],
         }
         data = safetensors.numpy.save(tensors, {"c3d": json.dumps(header)})
@@ -202,6 +213,10 @@ class RunState:
             header["axis"],
             header["digests"],
             tuple(_pending_jobs(header["pending"], group)),
+            {
+                spec: ReplayBuffer(Packed(**group(f"buffer.{spec}")), line_game(spec), capacity)
+                for spec in header["other_buffers"]
+            },
         )
 
 

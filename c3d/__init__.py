@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from c3d.agents.base import Agent, Labels
     from c3d.agents.factory import load_agent, load_network
     from c3d.analysis.analyze import analyze
+    from c3d.analysis.balance import balance
     from c3d.analysis.review import review
     from c3d.arena.match import Match, play_match
     from c3d.arena.scoring import evaluate
@@ -36,6 +37,7 @@ _HOMES = {
     "Network": "c3d.nets.base",
     "Run": "c3d.training.summary",
     "analyze": "c3d.analysis.analyze",
+    "balance": "c3d.analysis.balance",
     "compare": "c3d.training.study.comparison",
     "evaluate": "c3d.arena.scoring",
     "label": "c3d.training.study.labelling",
@@ -59,6 +61,7 @@ __all__ = [
     "Network",
     "Run",
     "analyze",
+    "balance",
     "compare",
     "evaluate",
     "label",

@@ -9,6 +9,7 @@ from c3d.utils.arrays import Array
 
 # A row of metrics.csv: `step`, `games`, `seconds`, and metrics by their TensorBoard tags.
 Row = dict[str, float]
+SELF_ELO = "strength/self_elo"  # the tag of the rating against the run's earlier checkpoints
 
 
 def is_headline(tag: str) -> bool:

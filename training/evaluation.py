@@ -3,6 +3,8 @@
 A checkpoint plays matches against fixed opponents, which give its scores and its Elo rating. Its
 mistake rate is measured on solved positions that are held out from training. It also plays the
 *gate match* against the best checkpoint so far, from which `gatekeeper.py` decides which to keep.
+Once the fixed opponents lose every game they show no more progress, so a checkpoint also plays the
+latest ones before it, and is rated against those.
 
 If time runs out, the metrics are based on the games played until then, and some may be missing.
 """
@@ -83,6 +85,7 @@ _VARIETY_GAMES = 50
 # `evaluation.games`. The last checkpoint gets more, since no later one can correct a wrong
 # decision.
 _GATE_MATCHES, _LAST_GATE_MATCHES = 3, 16
+_MOST_RATING_GAMES = 2000
 # Under a deadline a match is played in parts, so that the finished parts count if time runs out. A
 # part has `_PART_WORK / cells**2` openings, each of which is played from both sides.
 _PART_WORK = 2**18
@@ -102,6 +105,14 @@ def play_in_parts(
                 play_match(first, second, min(size, games - done), game=game, seed=seed + done)
             )
     return Match.joined(parts) if parts else None
+
+
+def games_for_rating(config: Config, trained_games: int) -> int:
+    """How many games compare two checkpoints that are `trained_games` apart.
+
+    Games with no search cost little next to training games, so a long run can afford more of them.
+    """
+    return max(config.evaluation.games, min(2 * (trained_games // 8), _MOST_RATING_GAMES))
 
 
 def plain_agent(file: AgentFile, board: Game) -> NeuralAgent:
@@ -179,19 +190,28 @@ class EvaluationMatches:
         is_whole = len(wrong) == sum(len(part.positions) for part in parts)
         return float(np.mean(wrong)) if wrong and is_whole else None
 
-    def gate_match(self, network: AgentFile, best: AgentFile, is_last: bool) -> Match | None:
-        """Play the best checkpoint so far, until the result is significant or a limit is met.
-
-        The games are shared among the boards of the last stage, as its jobs are.
-        """
-        boards, games = self._config.boards_of(-1), self._config.evaluation.games
-        agents = {x: (plain_agent(network, x), plain_agent(best, x)) for x in dict.fromkeys(boards)}
+    def checkpoint_match(
+        self, network: AgentFile, other: AgentFile, games: int, first_seed: int = SEED
+    ) -> Match | None:
+        """The games are shared among the boards of the last stage, as that stage's jobs are."""
+        boards = self._config.boards_of(-1)
         each = 2 * math.ceil(games / (2 * len(boards)))
-        parts: list[Match] = []
+        played = [
+            play_in_parts(
+                plain_agent(network, x), plain_agent(other, x), each, x, first_seed + i * each
+            )
+            for i, x in enumerate(boards)
+        ]
+        return Match.joined(parts) if (parts := [match for match in played if match]) else None
+
+    def gate_match(self, network: AgentFile, best: AgentFile, is_last: bool) -> Match | None:
+        """Play the best checkpoint so far, until the result is significant or a limit is met."""
+        games = self._config.evaluation.games
+        match: Match | None = None
         for number in range(_LAST_GATE_MATCHES if is_last else _GATE_MATCHES):
-            for index, board in enumerate(boards, start=number * len(boards)):
-                if more := play_in_parts(*agents[board], each, board, SEED + index * each):
-                    parts.append(more)
-            if not more or abs((match := Match.joined(parts)).score - 0.5) > match.ci95:
+            if not (more := self.checkpoint_match(network, best, games, SEED + number * games)):
                 break
-        return Match.joined(parts) if parts else None
+            match = Match.joined([match, more]) if match else more
+            if abs(match.score - 0.5) > match.ci95:
+                break
+        return match

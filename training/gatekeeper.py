@@ -15,13 +15,20 @@ from typing import Any, NamedTuple
 from c3d.agents.base import Agent
 from c3d.agents.factory import evaluator_from_file
 from c3d.arena.match import Match
+from c3d.arena.ratings import rating_against
 from c3d.arena.solved_positions import Solved
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.inference import Evaluator
 from c3d.training.actors.threads import Actors, StoppableThreads
-from c3d.training.checkpoint import Checkpoint, Row
+from c3d.training.checkpoint import SELF_ELO, Checkpoint, Row
 from c3d.training.config.keys import Config
-from c3d.training.evaluation import EvaluationMatches, HeldOut, MatchesByPair, Measurement
+from c3d.training.evaluation import (
+    EvaluationMatches,
+    HeldOut,
+    MatchesByPair,
+    Measurement,
+    games_for_rating,
+)
 from c3d.training.examples import HeldOutFilter
 from c3d.training.schedule import Clock, Schedule
 from c3d.utils import stopping, threads
@@ -29,6 +36,9 @@ from c3d.utils import stopping, threads
 # In a timed run, an evaluation and the solving of the held-out positions may each take its share of
 # the budget, or `_SECONDS` if that is more. The last evaluation gets just `_SECONDS`.
 _EVALUATION_SHARE, _SOLVING_SHARE, _SECONDS = 1 / 25, 1 / 10, 3.0
+# A checkpoint is rated against this many of the latest ones. With only one, each match's error
+# would stay in the curve for good.
+_RIVALS = 2
 _MOST_SHARE = 0.05  # a timed run skips evaluations while they exceed this share of its time so far
 
 
@@ -47,6 +57,7 @@ def passes_gate(match: Match | None, best_is_init: bool) -> bool:
 class _Outcome(NamedTuple):
     measurement: Measurement
     gate_match: Match | None
+    rating_matches: list[Match | None]  # against each of the task's `rivals`
     between_opponents: MatchesByPair
     seconds: float
 
@@ -57,6 +68,8 @@ class EvaluationTask(NamedTuple):
     config: Config
     network: AgentFile
     best: AgentFile | None
+    rivals: list[AgentFile]  # earlier checkpoints, to be rated against
+    rating_games: int
     is_last: bool
     solved: list[Solved]
     between_opponents: MatchesByPair
@@ -73,11 +86,16 @@ class EvaluationTask(NamedTuple):
         parts: list[Callable[[], Any]] = [
             lambda: matches.measure(_evaluator(self.network)),
             lambda: self.best and matches.gate_match(self.network, self.best, self.is_last),
+            lambda: [
+                matches.checkpoint_match(self.network, x, self.rating_games) for x in self.rivals
+            ],
         ]
         started = time.monotonic()
         with stopping.within(self.seconds), threads.sharing_among(len(parts)):
-            measurement, gate_match = threads.share(lambda part: part(), parts)
-        return _Outcome(measurement, gate_match, self.between_opponents, time.monotonic() - started)
+            measurement, gate, rated = threads.share(lambda part: part(), parts)
+        return _Outcome(
+            measurement, gate, rated, self.between_opponents, time.monotonic() - started
+        )
 
 
 def _evaluator(file: AgentFile) -> Evaluator:
@@ -89,6 +107,7 @@ class EvaluationResult(NamedTuple):
     figures: Row
     network: Evaluator
     best: Checkpoint | None  # the best so far, which may be this one
+    rivals: tuple[Checkpoint, ...]  # the latest that have a rating, which may include this one
     is_setback: bool  # whether it lost to the best by more than the 95% interval
 
 
@@ -100,10 +119,15 @@ class Gatekeeper:
     """
 
     def __init__(
-        self, schedule: Schedule, clock: Clock, best: Checkpoint | None, actors: Actors
+        self,
+        schedule: Schedule,
+        clock: Clock,
+        best: Checkpoint | None,
+        rivals: tuple[Checkpoint, ...],
+        actors: Actors,
     ) -> None:
         self._schedule, self._config, self._clock = schedule, schedule.config, clock
-        self._best, self._actors = best, actors
+        self._best, self._rivals, self._actors = best, rivals, actors
         self._held_out = HeldOut(self._config.rules, self._config.evaluation.positions)
         self._between_opponents: MatchesByPair = {}
         self._thread = StoppableThreads(1)
@@ -146,17 +170,22 @@ class Gatekeeper:
         config, schedule, best = self._config, self._schedule, self._best
         network, is_start = checkpoint.agent_file(config), not checkpoint.record["games"]
         seconds = schedule.allowance(_EVALUATION_SHARE, _SECONDS, self._clock())
+        since = checkpoint.record["games"] - (
+            self._rivals[-1].record["games"] if self._rivals else 0
+        )
         task = EvaluationTask(
             config,
             network,
             best.agent_file(config) if best else None,
+            [rival.agent_file(config) for rival in self._rivals],
+            games_for_rating(config, since) // _RIVALS,
             is_last,
             self._held_out.solved,
             self._between_opponents,
             seconds=schedule.limit(_SECONDS) if is_last else seconds,
         )
         stopping.wait_for([running := self._actors.submit(task)])
-        (figures, matches), gate, self._between_opponents, seconds = running.result()
+        (figures, matches), gate, rated, self._between_opponents, seconds = running.result()
         self._seconds += 0 if is_start else seconds
 
         # An untrained network is measured as a baseline, but never becomes the best.
@@ -169,6 +198,20 @@ class Gatekeeper:
             "ci95": {name: match.ci95 for name, match in matches.items()},
         }
         checkpoint = replace(checkpoint, record=checkpoint.record | results)
+        figures |= self._rate(checkpoint, rated)
         self._best = checkpoint if passes else best
         is_setback = gate is not None and gate.score + gate.ci95 < 0.5
-        return EvaluationResult(checkpoint, figures, _evaluator(network), self._best, is_setback)
+        return EvaluationResult(
+            checkpoint, figures, _evaluator(network), self._best, self._rivals, is_setback
+        )
+
+    def _rate(self, checkpoint: Checkpoint, matches: list[Match | None]) -> Row:
+        """Rate it against the rivals, and make it one. The first to be rated is at 0."""
+        pairs = zip(self._rivals, matches, strict=True)
+        results = [(rival.row[SELF_ELO], match) for rival, match in pairs if match]
+        if self._rivals and not results:
+            return {}
+        rating = {SELF_ELO: rating_against(results) if results else 0.0}
+        rated = Checkpoint.at(checkpoint.row | rating, checkpoint.weights)
+        self._rivals = (*self._rivals, rated)[-_RIVALS:]
+        return rating

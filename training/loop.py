@@ -26,7 +26,7 @@ from c3d.training.gatekeeper import Gatekeeper
 from c3d.training.learner import Learner
 from c3d.training.runs.state import RunState
 from c3d.training.schedule import Clock, PendingJob
-from c3d.training.self_play import Job, Played, Unfinished
+from c3d.training.self_play import Job, Outcomes, Played, Unfinished
 from c3d.training.sources import ExampleSource
 from c3d.utils import stopping
 from c3d.utils.errors import ExternalAgentError
@@ -120,6 +120,8 @@ class Loop:
                 played = played._replace(training=without_held_out(played.training, played.board))
         stored = self.sources[job.stage].store(len(job.games), played, state.progress.games)
         progress = state.schedule.after_storing(state.progress, job.stage, *stored, self.clock())
+        if played:
+            progress = replace(progress, outcomes=played.outcomes.plus(progress.outcomes))
         self.state = replace(state, progress=progress, pending=state.pending[1:])
         self._start_jobs(played.unfinished if played else None)
 
@@ -166,6 +168,7 @@ class Loop:
         """
         source, learner = self.sources[state.progress.stage], self.learner
         metrics = source.tagged("training", learner.training_metrics()) if pace else {}
+        metrics |= Outcomes(*state.progress.outcomes).means()
         if evaluates:  # the network plays fixed opponents, and the best checkpoint so far
             if (examples := source.latest_validation()).size:
                 metrics |= source.tagged(

@@ -19,7 +19,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from c3d.training.config.keys import Config
-from c3d.training.self_play import Unfinished
+from c3d.training.self_play import Outcomes, Unfinished
 from c3d.utils.arrays import Array
 
 LONG_RUN_GAMES, _LONG_RUN_MINUTES = 5000, 2
@@ -48,6 +48,7 @@ class Progress:
     steps_due: int = 0  # the gradient steps that are to be taken for that job
     steps_done: int = 0  # how many of those steps have been taken
     samples_ahead: float = 0.0  # samples beyond what `reuse` asks for, from rounding steps up
+    outcomes: tuple[float, ...] = Outcomes()  # of the games stored since the last round ended
     reported_at: int = 0  # the games played at the end of the last round
     reported_at_seconds: float = 0.0  # the run's clock at the end of the last round
     # The games played, and the run's clock, when a checkpoint was last sent for evaluation.
@@ -275,7 +276,13 @@ class Schedule(ABC):
         games, seconds, limit = progress.games, progress.seconds, progress.rate_limit
         peak = max(stage.learning_rate for stage in self.config.stages)
         limit = RATE_GROWTH * limit if limit and limit < peak else None
-        after = replace(progress, reported_at=games, reported_at_seconds=seconds, rate_limit=limit)
+        after = replace(
+            progress,
+            reported_at=games,
+            reported_at_seconds=seconds,
+            rate_limit=limit,
+            outcomes=Outcomes(),
+        )
         if is_evaluated:
             return replace(after, evaluated_at=games, evaluated_at_seconds=seconds)
         return after

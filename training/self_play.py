@@ -13,6 +13,7 @@ Gordon and Bagnell, 2011).
 import contextlib
 import functools
 import math
+import operator
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -35,7 +36,7 @@ from c3d.training.examples import (
     History,
     with_value_targets,
 )
-from c3d.training.starts import level_openings, mispredicted
+from c3d.training.starts import Starts, first_positions, level_openings, mispredicted
 from c3d.utils import limits, stopping
 from c3d.utils.arrays import Array, joined, rows_of
 
@@ -61,6 +62,7 @@ class Games(NamedTuple):
     boards: Array  # [N, position_size] as X sees them
     turns: Array
     plies: Array  # how many actions have been played
+    moves: Array  # how many whole moves those have made
     openings: Array  # how many of the first plies are random
     opponents: Array  # the index of the teacher's opponent; one past the last means no opponent
     opponents_sides: Array  # the side that the opponent plays: 1 for X, -1 for O
@@ -95,25 +97,26 @@ class GameBatch:
         self._engine: Batch | None = None  # rebuilt whenever a game has joined or left
         # Each finished game's result for X, by the game's number; NaN if it was resigned.
         self.results: dict[int, float] = {}
+        self.outcomes = Outcomes()
 
     def __len__(self) -> int:
         return len(self._games.numbers)
 
-    def new_games(self, numbers: Array, opening: int = 0, boards: Array | None = None) -> Games:
+    def new_games(self, numbers: Array, opening: int = 0, starts: Starts | None = None) -> Games:
         """Set up games with these numbers, ready for `add`.
 
-        They start from `boards`, given as the side to move sees them, or else from the game's first
-        position. Each begins with a random number of random actions, from 0 to `opening`.
+        They go on from `starts`, or else from the game's first position. Each begins with a random
+        number of random actions, from 0 to `opening`.
         """
         count, rng, resign = len(numbers), self._rng, self._options.resign or math.inf
-        layout = self._game.layout
-        boards = np.tile(self._game.start(), (count, 1)) if boards is None else boards
+        boards, turns, plies = starts or first_positions(self._game, count)
         return Games(
             numbers,
             validates=numbers % VALIDATE_ONE_IN == 1,
-            boards=layout.seen_by(boards, layout.sides(boards)),
-            turns=layout.sides(boards),
-            plies=np.zeros(count, int),
+            boards=self._game.layout.seen_by(boards, turns),
+            turns=turns,
+            plies=plies,
+            moves=plies // self._game.layout.parts,
             openings=rng.integers(opening + 1, size=count),
             opponents=rng.integers(len(self._opponents) + 1, size=count),
             opponents_sides=1 - 2 * rng.integers(2, size=count),
@@ -147,15 +150,27 @@ class GameBatch:
             History.of(*place, positions, labels, followed=moves == teachers_moves)
         )
         engine.step(moves)
+        boards = engine.seen_by_x()
+        whole_moves = games.moves + ~self._game.layout.is_mid_move(boards)
         self._games = games._replace(
-            boards=engine.seen_by_x(), turns=engine.turn, plies=games.plies + 1
+            boards=boards, turns=engine.turn, plies=games.plies + 1, moves=whole_moves
         )
 
         is_resigned = (abs(self._history[-1].values) >= games.resigns_at) & ~in_opening
-        is_endless = self._games.plies >= limits.GAME_MOVES * self._game.layout.parts
+        is_endless = whole_moves >= limits.GAME_MOVES
         if (is_over := engine.done | is_resigned | is_endless).any():
             results = np.where(is_resigned, math.nan, engine.values())
             self.results.update(zip(games.numbers[is_over].tolist(), results[is_over], strict=True))
+            winners = np.sign(np.where(is_resigned, turns * self._history[-1].values, results))[
+                is_over
+            ]
+            totals = (
+                len(winners),
+                whole_moves[is_over].sum(),
+                (winners + 1).sum() / 2,
+                (winners == 0).sum(),
+            )
+            self.outcomes = self.outcomes.plus(list(map(float, totals)))
             self._games, self._engine = rows_of(self._games, ~is_over), None
 
     def positions(self, with_unfinished: bool = False) -> History:
@@ -178,6 +193,23 @@ class GameBatch:
         return Unfinished(self._games, history)
 
 
+class Outcomes(NamedTuple):
+    """Totals over some finished games. A resigned game counts as lost by the side that gave up."""
+
+    games: float = 0
+    moves: float = 0
+    x_points: float = 0  # 1 for each win, and a half for each draw
+    draws: float = 0
+
+    def plus(self, other: Sequence[float]) -> "Outcomes":
+        return Outcomes(*map(operator.add, self, other))
+
+    def means(self) -> dict[str, float]:
+        """By their TensorBoard tags."""
+        totals = {"length": self.moves, "x_score": self.x_points, "draws": self.draws}
+        return {f"self_play/{name}": x / self.games for name, x in totals.items() if self.games}
+
+
 class Played(NamedTuple):
     """The result of a job."""
 
@@ -185,6 +217,7 @@ class Played(NamedTuple):
     games: int  # how many games were finished or cut short
     training: Examples
     validation: Examples
+    outcomes: Outcomes
     unfinished: Unfinished | None = None
     # Whether the held-out positions have been removed from `training`. A run's first jobs begin
     # before those positions are known, so the loop filters their examples instead.
@@ -244,7 +277,9 @@ class Job:
         if self.without_held_out:
             training = self.without_held_out(training, game)
         is_filtered = self.without_held_out is not None
-        return Played(game, games, training, examples.take(validates), unfinished, is_filtered)
+        return Played(
+            game, games, training, examples.take(validates), batch.outcomes, unfinished, is_filtered
+        )
 
     def _play(
         self, batch: GameBatch, network: Callable[[], Evaluator], rng: np.random.Generator
@@ -257,8 +292,8 @@ class Job:
         stage, size = self.stage, len(self.games)
         fresh, restarts = np.split(np.array(self.games), [size - int(stage.restarts * size)])
         if stage.openings_tried > 1:
-            boards = level_openings(network(), len(fresh), stage.opening, stage.openings_tried, rng)
-            waiting = batch.new_games(fresh, boards=boards)
+            starts = level_openings(network(), len(fresh), stage.opening, stage.openings_tried, rng)
+            waiting = batch.new_games(fresh, starts=starts)
         else:
             waiting = batch.new_games(fresh, stage.opening)
 
@@ -284,7 +319,8 @@ def _restarts(
     seen = batch.positions()
     starts = rows_of(seen, mispredicted(network, seen.boards, seen.values, len(numbers), rng))
     # A restart of a validation game is a validation game too, so that training never sees it.
-    return batch.new_games(numbers, boards=starts.boards)._replace(validates=starts.validates)
+    games = batch.new_games(numbers, starts=Starts(starts.boards, starts.turns, starts.plies))
+    return games._replace(validates=starts.validates)
 
 
 def lazy_evaluator(network: AgentFile | Evaluator) -> Callable[[], Evaluator]:

@@ -5,13 +5,15 @@ from an opening that the network rates as level, or from a position of an earlie
 network's value was wrong.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from c3d.games.base import Game
 from c3d.games.batch import Batch
 from c3d.games.symmetry import coordinates
 from c3d.nets.inference import Evaluator
-from c3d.utils.arrays import Array
+from c3d.utils.arrays import Array, rows_of
 
 # A board without gravity is large if a side is at least `_LARGE_MARGIN` cells longer than a winning
 # line. Stones scattered all over it would not interact, so there an opening's stones are placed
@@ -19,13 +21,28 @@ from c3d.utils.arrays import Array
 _LARGE_MARGIN, _OPENING_RADIUS = 4, 3
 
 
-def _random_openings(game: Game, lengths: Array, rng: np.random.Generator) -> Array:
-    """`[B, position_size]` the positions after `lengths` random actions.
+class Starts(NamedTuple):
+    """Positions for games to go on from, with a row for each."""
+
+    boards: Array  # as the side to move sees them
+    turns: Array
+    plies: Array  # how many actions led there
+
+
+def first_positions(game: Game, count: int) -> Starts:
+    return Starts(np.tile(game.start(), (count, 1)), np.ones(count, np.int8), np.zeros(count, int))
+
+
+def _random_openings(game: Game, lengths: Array, rng: np.random.Generator) -> Starts:
+    """The positions after `lengths` random actions.
 
     An opening that ends the game is replaced by the game's first position.
     """
     batch, rules = Batch(game, len(lengths)), game.line_rules
-    boards, is_near = batch.observe().copy(), np.ones(batch.legal.shape, bool)
+    (boards, turns, plies), is_near = (
+        first_positions(game, len(lengths)),
+        np.ones(batch.legal.shape, bool),
+    )
     is_large = rules and not rules.gravity and max(game.shape) >= rules.connect + _LARGE_MARGIN
     for ply in range(lengths.max(initial=0)):
         # A random legal action, which is near the first stone if any is.
@@ -35,21 +52,22 @@ def _random_openings(game: Game, lengths: Array, rng: np.random.Generator) -> Ar
             is_near = abs(points - points[moves, None]).max(axis=2) <= _OPENING_RADIUS
         batch.step(moves)
         is_whole = (lengths == ply + 1) & ~batch.done
-        boards[is_whole] = batch.observe()[is_whole]
-    return boards
+        boards[is_whole], turns[is_whole] = batch.observe()[is_whole], batch.turn[is_whole]
+        plies[is_whole] = ply + 1
+    return Starts(boards, turns, plies)
 
 
 def level_openings(
     network: Evaluator, count: int, most_moves: int, tries: int, rng: np.random.Generator
-) -> Array:
-    """`[count, position_size]` openings that the network rates as level.
+) -> Starts:
+    """`count` openings that the network rates as level.
 
     Each is the one whose value is nearest to 0, among `tries` random openings of the same length.
     """
     lengths = rng.integers(most_moves + 1, size=count).repeat(tries)
-    boards = _random_openings(network.game, lengths, rng)
-    most_level = abs(network(boards).values).reshape(count, tries).argmin(axis=1)
-    return np.asarray(boards[tries * np.arange(count) + most_level])
+    starts = _random_openings(network.game, lengths, rng)
+    most_level = abs(network(starts.boards).values).reshape(count, tries).argmin(axis=1)
+    return rows_of(starts, tries * np.arange(count) + most_level)
 
 
 def mispredicted(

@@ -2,15 +2,19 @@
 
 import logging
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from c3d.agents.spec import AgentSpec
 from c3d.arena.intervals import format_share
 from c3d.arena.match import Match
+from c3d.arena.ratings import elo_difference
+from c3d.nets.agent_file import AgentFile, read_agent_file
 from c3d.nets.spec import MLPSpec
 from c3d.training.callbacks import Callback
-from c3d.training.evaluation import play_in_parts
+from c3d.training.checkpoint import SELF_ELO, Row
+from c3d.training.evaluation import EvaluationMatches, games_for_rating, play_in_parts
 from c3d.training.gatekeeper import EvaluationResult
 from c3d.training.runs.state import RunState
 from c3d.utils import stopping
@@ -24,9 +28,18 @@ _SETBACKS = 2
 _PREVIOUS_GAMES, _START_GAMES = 1000, 100
 _FEWEST_START_GAMES = 20  # if time runs out after fewer games than this, no conclusion is drawn
 _MATCH_SECONDS = 1.5  # for each of those matches, after a timed run
+_NEAR_MIDDLE = 0.2  # a checkpoint within this share of the budget of its middle stands for that
 _FEW_STEPS = 200
 _USUAL_RATES = (1e-4, 0.1)
 _HIGH_NOISE = 2.0  # logits
+
+
+class Gain(NamedTuple):
+    """How much stronger a run's last checkpoint is than an earlier one."""
+
+    elo: float
+    ci95: float  # half the width of its interval
+    since_games: int  # the earlier checkpoint's
 
 
 @dataclass(frozen=True)
@@ -45,6 +58,8 @@ class Run:
     warning: str | None = None  # set if the run seems to have failed, with the likeliest cause
     is_finished: bool = True  # False if `on_evaluation` stopped it before its budget was spent
     game: str = ""  # its spec
+    last_half: Gain | None = None  # None if it has no checkpoint near its middle
+    left_out: tuple[str, ...] = ()  # the measurements that a timed run had no time for
 
 
 class Summary(Callback):
@@ -96,6 +111,7 @@ def _summarise(state: RunState, run: RunLayout) -> Run:
                 f"{format_share(match.score, match.ci95, 2)} against it. "
                 f"The likeliest cause: {_likeliest_cause(state)}."
             )
+    last_half = _gain_of_last_half(state, run)
     return Run(
         run.folder,
         agent + trust,
@@ -108,7 +124,50 @@ def _summarise(state: RunState, run: RunLayout) -> Run:
         _idle_stage(state) or warning,
         state.is_complete,
         config.game,
+        last_half,
+        _left_out(state, last_half) if config.minutes and state.is_complete else (),
     )
+
+
+def _gain_of_last_half(state: RunState, run: RunLayout) -> Gain | None:
+    """From a match between the last weights and the checkpoint nearest the middle of the budget."""
+    config, kept = state.config, run.checkpoints()
+    axis = "seconds" if config.minutes else "games"
+
+    def from_middle(row: Row) -> float:
+        return abs(row[axis] / state.place[axis] - 0.5)
+
+    rows = [
+        row for row in state.metrics if row["step"] in kept and from_middle(row) <= _NEAR_MIDDLE
+    ]
+    if not rows:
+        return None
+    middle = min(rows, key=from_middle)
+    last = AgentFile(config.rules, config.network_spec, state.learner.weights, {})
+    earlier = replace(last, weights=read_agent_file(kept[int(middle["step"])]).weights)
+    games = games_for_rating(config, state.progress.games - int(middle["games"]))
+    with stopping.within(state.schedule.limit(_MATCH_SECONDS)):
+        match = EvaluationMatches(config, [], {}, {}).checkpoint_match(last, earlier, games)
+    return Gain(*elo_difference(match), int(middle["games"])) if match else None
+
+
+def _left_out(state: RunState, last_half: Gain | None) -> tuple[str, ...]:
+    """Which of the curves that the config asks for have no point after the start, or miss some."""
+    asked, rows = state.config.evaluation, [row for row in state.metrics if row["games"]]
+    tags = [f"score/{name}" for name in asked.opponents] + ["strength/elo", SELF_ELO]
+    tags += ["strength/mistake_rate"] * bool(asked.positions) + ["variety/distinct_games"]
+    counts = {tag: sum(tag in row for row in rows) for tag in tags}
+    found = [f"{asked.points - len(rows)} of its {asked.points} evaluations"] * (
+        len(rows) < asked.points
+    )
+    for tag, count in counts.items():
+        if count < len(rows):
+            found.append(
+                f"{len(rows) - count} more of the points of {tag}" if count else f"the curve {tag}"
+            )
+    if not last_half and asked.points > 1:
+        found.append("the gain of its last half")
+    return tuple(found)
 
 
 def _idle_stage(state: RunState) -> str | None:

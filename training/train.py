@@ -29,7 +29,7 @@ from c3d.training.gatekeeper import Gatekeeper
 from c3d.training.loop import Loop
 from c3d.training.runs.folder import RunFolder
 from c3d.training.runs.inputs import RunInputs, checked_digests, gather_inputs
-from c3d.training.runs.starting import past_beaten_teachers, state_to_start
+from c3d.training.runs.starting import past_beaten_teachers, state_to_start, with_rules_of_run
 from c3d.training.runs.state import RunState
 from c3d.training.schedule import Clock, Progress
 from c3d.training.summary import Run, Summary
@@ -68,8 +68,7 @@ def train(
             new = None if run.has_state else gather_inputs(given, Progress(), (), agents)
             stack.enter_context(run.locked())
             stored = run.load(given.rules)
-            if stored and (version := given.rules.version_for(stored.config.rules)):
-                given = given.with_rules(version)
+            given = with_rules_of_run(given, stored, run)
             state = state_to_start(stored, given, preset_version(path), overrides)
             if state.progress.games:
                 standing = "is already finished" if state.is_complete else "resumes"
@@ -170,7 +169,9 @@ def _assemble(
         match_actors: Actors = actors
     else:
         match_actors = stack.enter_context(closing(ThreadActors(1, external_agents)))
-    gatekeeper = stack.enter_context(closing(Gatekeeper(schedule, clock, state.best, match_actors)))
+    gatekeeper = stack.enter_context(
+        closing(Gatekeeper(schedule, clock, state.best, state.rivals, match_actors))
+    )
     for checkpoint in state.unevaluated:
         gatekeeper.submit(
             checkpoint, is_last=state.is_trained and checkpoint is state.unevaluated[-1]

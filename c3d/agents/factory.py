@@ -24,6 +24,7 @@ from c3d.utils import arguments
 from c3d.utils.errors import C3DError, error_prefix, warn_once
 from c3d.utils.machine import core_count
 from c3d.utils.options import parse_value
+from c3d.utils.run_layout import RunLayout
 
 if TYPE_CHECKING:
     from c3d.nets.base import Network
@@ -163,9 +164,11 @@ def network_file(spec: AgentSpec, game: Game | None = None) -> AgentFile:
     if version := game.version_for(file.game):
         return replace(file, game=version)
     if file.game.runs_code and game.runs_code:
+        runs = map(RunLayout, spec.path().parents[:2])  # a checkpoint is one folder further down
+        pointer = "".join(run.pointer_to_rules(str(file.game)) for run in runs)
         raise C3DError(
             f"{spec.name} was trained on other rules than those in {game}, which it knew as "
-            f"{file.game}. To go on from its weights under these, train with init"
+            f"{file.game}. To go on from its weights under these, train with init.{pointer}"
         )
     if file.spec.kind != "linenet":
         raise C3DError(f"{spec.name} plays {file.game}, not {game}")

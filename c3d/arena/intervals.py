@@ -40,3 +40,16 @@ def format_share(share: float, half_width: float, digits: int) -> str:
     """A score or another share, with its interval cut off at 0 and 1."""
     low, high = max(share - half_width, 0), min(share + half_width, 1)
     return f"{share:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+
+
+def half_width_with_repeats(scores: Array, counts: Array) -> float:
+    """For the mean score of games of which some are the same, move for move.
+
+    `scores` has each different game's score, and `counts` how often it was played. A repeat tells
+    nothing new, so the variance is divided by the effective sample size (Kish, 1965), which is 1
+    if all the games are the same. One extra 0 and one extra 1 are added, as in `variance_of_mean`.
+    """
+    shares = counts / counts.sum()
+    size = 1 / (shares @ shares)
+    mean, mean_square = ((size * (shares @ x) + 1) / (size + 2) for x in (scores, scores**2))
+    return capped(float(shares @ scores), Z_95 * math.sqrt((mean_square - mean**2) / size))

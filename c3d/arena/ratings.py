@@ -1,7 +1,7 @@
 """Elo ratings from a Bradley-Terry fit to match results."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,22 @@ def _laplacian(weights: Array) -> Array:
     It is the matrix `L` for which `s @ L @ s` sums `weights[i, j] * (s[i] - s[j]) ** 2` over pairs.
     """
     return np.asarray(np.diag(weights.sum(axis=1)) - weights)
+
+
+def elo_difference(match: Match) -> tuple[float, float]:
+    """How far the match's first agent is above the second, and half the width of the interval."""
+    ratings = fit_elo({(1, 0): match})
+    return float(ratings.elo[1]), float(ratings.ci95[1])
+
+
+def rating_against(results: Sequence[tuple[float, Match]]) -> float:
+    """A newcomer's rating, from its matches against agents whose ratings are known and stay fixed.
+
+    Each match gives an estimate, and these are weighted by the inverse of their variances.
+    """
+    differences, intervals = np.array([elo_difference(match) for _, match in results]).T
+    estimates = differences + [rating for rating, _ in results]
+    return float(np.average(estimates, weights=intervals**-2))
 
 
 def fit_elo(matches: Mapping[tuple[int, int], Match], anchor: int = 0) -> Ratings:

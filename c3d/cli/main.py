@@ -90,14 +90,17 @@ def compare(
             "--network", metavar="CLASS", help="A network class of your own that it may import."
         ),
     ] = None,
-    game: RulesFile = None,
+    game: Annotated[
+        list[str] | None,
+        Option("--game", metavar="FILE", help="A rules file that it may run. Repeat it for more."),
+    ] = None,
     as_json: Json = False,
     seed: Annotated[int, Option(min=0, help="For the round robin.")] = 0,
 ) -> None:
     """Compare runs, in groups that differ only in their seeds."""
     from c3d.cli.training import run_compare
 
-    run_compare(folders, games, csv, plot, networks or [], game, as_json, seed)
+    run_compare(folders, games, csv, plot, networks or [], game or [], as_json, seed)
 
 
 @app.command()
@@ -256,6 +259,26 @@ def arena(
     from c3d.cli.arena import run_arena
 
     run_arena(agents, game, games, opening, openings, save, as_json, seed)
+
+
+@app.command()
+def balance(
+    variants: Annotated[
+        list[str], Argument(metavar="GAME...", help="One game, or several as in go.py:komi=5.5.")
+    ],
+    agent: Annotated[
+        str | None, Option(help="Who plays; by default a shipped network, or else rollouts.")
+    ] = None,
+    games: Annotated[
+        int | None, Option(help="For each player. By default 200, or as many as fit in the time.")
+    ] = None,
+    as_json: Json = False,
+    seed: Seed = None,
+) -> None:
+    """Measure whether a game is fair, and what each first move is worth."""
+    from c3d.cli.balance import run_balance
+
+    run_balance(variants, agent, games, as_json, seed)
 
 
 @app.command()

@@ -39,6 +39,19 @@ def _show_run(result: Run) -> None:
         score = format_share(match.score, match.ci95, 2)
         print(f"  {score} against the agent from before the extension,")
         print(f"  which is kept as {result.previous}")
+    if gain := result.last_half:
+        low, high = gain.elo - gain.ci95, gain.elo + gain.ci95
+        advice = (
+            "It was still improving."
+            if low > 0
+            else "It got worse."
+            if high < 0
+            else "That is no clear gain."
+        )
+        interval = f"{low:+.0f} to {high:+.0f}"
+        print(f"The last half of the run gained {gain.elo:+.0f} Elo ({interval}). {advice}")
+    if result.left_out:
+        print(f"For lack of time, it left out {'; '.join(result.left_out)}.")
     if result.warning:
         print(f"\n{result.warning}")
     game = game_option(result.game)
@@ -57,7 +70,7 @@ def _show_sweep(results: dict[str, Run | Exception]) -> None:
         else:
             print(f"{name} failed: {result}")
     if runs := [result for result in results.values() if isinstance(result, Run)]:
-        game = game_option(runs[0].game)
+        game = [x for spec in dict.fromkeys(run.game for run in runs) for x in game_option(spec)]
         folder = str(runs[0].folder.parent)
         print(f"\nCompare them: {command_line('c3d', 'compare', folder, *game)}")
         print(f"Their curves: {command_line('tensorboard', '--logdir', folder)}")
@@ -102,7 +115,9 @@ def _share_cell(figure: dict[str, Any] | None) -> str:
 
 def _show_comparison(groups: list[dict[str, Any]]) -> None:
     tags = list(dict.fromkeys(tag for group in groups for tag in filter(is_headline, group)))
-    tags = [tag for tag in tags if tag != "strength/elo"]  # the round robin's is shown
+    tags = [tag for tag in tags if not tag.endswith("elo")]  # the round robin's is shown
+    games = list(dict.fromkeys(group["game"] for group in groups))
+    groups = sorted(groups, key=lambda group: games.index(group["game"]))
     rows = [["group", "runs", "minutes", "games", *tags, "Elo"]]
     for group in groups:
         spent = _cell(group["minutes"], ".2f", False), _cell(group["games"], ",.0f", False)
@@ -112,6 +127,8 @@ def _show_comparison(groups: list[dict[str, Any]]) -> None:
         )
     print(format_table(rows))
     print("\nIntervals are 95%: over the seeds, or for Elo over the round robin's games.")
+    if len(games) > 1:
+        print("Each game has its own round robin, whose first group is at 0.")
     if unfinished := [run for group in groups for run in group["unfinished"]]:
         print(f"Not finished, and counted as they stand: {', '.join(unfinished)}")
     if len(keys := groups[0]["settings"]) > NAMED_SETTINGS:
@@ -128,7 +145,7 @@ def run_compare(
     csv: Path | None,
     plot: Path | None,
     networks: list[str],
-    game: str | None,
+    game: list[str],
     as_json: bool,
     seed: int,
 ) -> None:

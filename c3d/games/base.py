@@ -289,6 +289,11 @@ class Game(ABC):
         """
         return self if self == stored else None
 
+    @property
+    def source_text(self) -> str | None:
+        """The text of its rules file, if it was loaded from one."""
+        return None
+
     def as_stored(self) -> tuple[str, dict[str, Any] | None]:
         """What an agent file or a run stores of the game: the arguments of `outlined_game`."""
         return str(self), None

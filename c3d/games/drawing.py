@@ -1,5 +1,6 @@
 """Drawing the board as text: a flat board as a grid, and a 3D board as slanted layers."""
 
+from collections.abc import Mapping
 from string import ascii_lowercase
 
 import numpy as np
@@ -25,12 +26,13 @@ def piece_texts(state: GameState) -> list[str]:
     return texts
 
 
-def _cells(state: GameState, colour: bool) -> tuple[list[str], int]:
+def _cells(state: GameState, colour: bool, labels: Mapping[int, str]) -> tuple[list[str], int]:
     """The text of each cell, and the width that they all share.
 
     Brackets mark the last move and stars a complete line, so the board is readable without colour.
     """
-    game, texts = state.game, piece_texts(state)
+    game = state.game
+    texts = [labels.get(cell, text) for cell, text in enumerate(piece_texts(state))]
     empty, width = "+" if game.appearance.grid == "points" else ".", max(1, *map(len, texts))
     scored = {cell for side in (1, -1) for cell in state.complete_lines(side).ravel().tolist()}
     last = () if state.last is None else parts_of(state.last)
@@ -45,8 +47,9 @@ def _cells(state: GameState, colour: bool) -> tuple[list[str], int]:
     return drawn, width + 2
 
 
-def draw(state: GameState, colour: bool = False) -> str:
-    (nx, ny, nz), (cells, width) = state.game.shape, _cells(state, colour)
+def draw(state: GameState, colour: bool = False, labels: Mapping[int, str] | None = None) -> str:
+    """`labels` has text to show on some cells, in place of their pieces and with no caption."""
+    (nx, ny, nz), (cells, width) = state.game.shape, _cells(state, colour, labels or {})
     rows = [" ".join(cells[start : start + nx]) for start in range(0, len(cells), nx)]
     columns = " ".join(f"{x + 1:^{width}}" for x in range(nx))
     if ny == 1 or nz == 1:
@@ -74,7 +77,7 @@ def draw(state: GameState, colour: bool = False) -> str:
                 lines.append(f"{layer:<5}{'  ' * (ny - 1 - y)} {label} /{rows[z * ny + y]} /")
             lines.append("")
         lines.pop()
-    return "\n".join([*lines, "", _caption(state, colour)]).rstrip()
+    return "\n".join([*lines, "", "" if labels else _caption(state, colour)]).rstrip()
 
 
 def _caption(state: GameState, colour: bool) -> str:

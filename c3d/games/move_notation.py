@@ -83,7 +83,9 @@ def parse_move(game: Game, board: Array, text: str) -> Move:
     if listed := re.fullmatch(r"\[([\d\s,]+?)(,\s*-1)*\s*\]", typed):  # as in JSON
         typed = listed[1].replace(",", " ")
     buttons = sorted((re.escape(x.lower()) for x in game.layout.buttons), key=len, reverse=True)
-    part = "|".join([r"[a-z]\d+(?![^\W_x])", *buttons, r"\d+(?:\s*[,.]\s*\d+)*"])
+    part = "|".join(
+        [*(rf"{name}(?!\d)" for name in buttons), r"[a-z]\d+", r"\d+(?:\s*[,.]\s*\d+)*"]
+    )
     # Captures are often written with an x, as in a2xb3.
     if not re.fullmatch(rf"(?>\(?(?:{part})\)?(?:[\s,>:–—-]|x(?=[a-z]))*)+", typed):
         raise C3DError(f"{text.strip()[:40]!r} is not a move: type {move_format(game)}")

@@ -130,7 +130,7 @@ class GameState:
     def take(self, action: int) -> "GameState":
         """The state after one legal action, which may be only a part of a move."""
         layout = self.game.layout
-        parts = (*layout.chosen(self.position), *[action] * (action != layout.end_of_move))
+        parts = layout.chosen(self.position) + (() if action == layout.end_of_move else (action,))
         view, moves_again = self.game.after(self.view, action)
         turn, move = self.turn if moves_again else -self.turn, parts if layout.parts > 1 else action
         moves_made = self.moves_made + (not layout.is_mid_move(view))

@@ -2,7 +2,9 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+
+from c3d.utils.options import split_spec
 
 _AGENT_SUFFIX = ".safetensors"
 
@@ -27,6 +29,23 @@ class RunLayout:
     @property
     def config(self) -> Path:
         return self.folder / "config.toml"
+
+    @property
+    def versions(self) -> Path:
+        """A line for each version of c3d that has trained the run."""
+        return self.folder / "version.txt"
+
+    def rules_copy(self, game_spec: str) -> Path:
+        """Where the run keeps a copy of the rules file that the spec names."""
+        name = game_spec if game_spec.lower().endswith(".py") else split_spec(game_spec)[0]
+        return self.folder / "rules" / PureWindowsPath(name).name  # which splits at / and \ alike
+
+    def pointer_to_rules(self, game_spec: str) -> str:
+        """For an error: how to name the rules that the run was trained on, if it has a copy."""
+        if not (copy := self.rules_copy(game_spec)).is_file():
+            return ""
+        parameters = game_spec.rpartition(copy.name)[2]
+        return f" The run keeps a copy of its rules: add --game {copy}{parameters}"
 
     @property
     def events(self) -> Path:

@@ -92,7 +92,7 @@ def test_a_slip_is_not_taken_for_something_else(text, cause, tmp_path):
         ("X 1,1", "O 1,1", "move 3: it is X's turn"),
         ("flip y", "flip z", "move 2: unknown flip 'z'"),
         ("flip x\n", "\n3,1\n1,2\n2,1\n", "move 8: the game is already over"),
-        ("format: 1", "format: 2", "record format 2"),
+        ("format: 1", "format: 3", "record format 3"),
         ("game: tictactoe", "", "not a game record"),
         ("start", "stat", "line 7: .*did you mean 'start'"),
     ],

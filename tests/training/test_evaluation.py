@@ -1,9 +1,13 @@
+import re
+
 import numpy as np
+import pytest
 import runs
 
 import c3d
 from c3d.agents.factory import network_file
 from c3d.agents.spec import AgentSpec
+from c3d.arena.ratings import rating_against
 from c3d.games.line_game import DEFAULT_GAME
 from c3d.training import gatekeeper, self_play
 from c3d.training.evaluation import EvaluationMatches, HeldOut
@@ -79,3 +83,42 @@ def test_a_missing_curve_of_mistakes_is_explained(caplog):
     with stopping.within(0):
         held_out.solve()
     assert "no curve of mistakes" in caplog.text
+
+
+def test_the_rating_against_earlier_checkpoints_follows_their_true_strengths(rng):
+    """A run that gains 60 Elo at each checkpoint, with results drawn from the Elo model."""
+
+    def match(difference):
+        wins = rng.random((2, 500)) < 1 / (1 + 10 ** (-difference / 400))
+        return c3d.Match(np.where(wins, 1, -1), 1000)
+
+    ratings = [0.0, 60.0]
+    for _ in range(9):
+        ratings.append(rating_against([(ratings[-1], match(60)), (ratings[-2], match(120))]))
+    assert ratings[-1] == pytest.approx(600, abs=50)
+
+
+def test_a_run_has_its_own_rating_its_games_figures_and_the_gain_of_its_last_half(tiny_run):
+    curves, rows = runs.curves(tiny_run), runs.state(tiny_run).metrics
+    assert curves["strength/self_elo"][0] == (0, 0)
+    assert len(curves["strength/self_elo"]) == len(rows)
+    assert rows[-1]["strength/self_elo"] > 100
+    assert {length for _, length in curves["self_play/length"]} == {64}
+    gain = runs.train(tiny_run).last_half
+    assert gain.since_games == rows[-1]["games"] / 2
+    assert gain.ci95 > 0
+
+
+def test_the_figures_of_random_play_are_the_known_ones(tmp_path):
+    stages = [{"teacher": "random", "games": 4000, "opponents": [], "reuse": 0.01}]
+    learning = {"round_games": 4000, "job_games": 1000}
+    runs.train(tmp_path, game="tictactoe", stages=stages, learning=learning, evaluation__points=1)
+    row = runs.state(tmp_path).metrics[-1]
+    found = [row[f"self_play/{name}"] for name in ("x_score", "draws", "length")]
+    assert found == pytest.approx([0.648, 0.127, 7.63], abs=0.05)
+
+
+def test_a_timed_run_says_which_curves_it_left_out(cli, monkeypatch):
+    monkeypatch.setattr(HeldOut, "solve", lambda self: None)
+    shown = cli("train", "tiny", "--minutes", 0.02, "--out", "run").stdout
+    assert re.search(r"For lack of time, it left out .*the curve strength/mistake_rate", shown)

@@ -19,11 +19,13 @@ def valuing(game, value):
 def test_the_most_level_opening_is_chosen_and_its_stones_lie_together(rng):
     left_of_centre = coordinates((15, 15, 1))[:, 0] - 7
     network = valuing("gomoku", lambda boards: np.tanh(abs(boards) @ left_of_centre / 20))
-    boards = level_openings(network, 200, 6, 64, rng)
+    boards, turns, plies = level_openings(network, 200, 6, 64, rng)
+    assert (plies == abs(boards).sum(axis=1)).all()
+    assert (turns == 1 - 2 * (plies % 2)).all()
     assert set(abs(boards).sum(axis=1)) == set(range(7))
     assert set(boards.sum(axis=1)) == {0, -1}
     assert abs(network(boards).values).mean() < 0.02
-    assert abs(network(level_openings(network, 200, 6, 1, rng)).values).mean() > 0.2
+    assert abs(network(level_openings(network, 200, 6, 1, rng).boards).values).mean() > 0.2
     for board in filter(np.any, boards):
         assert np.ptp(coordinates(network.game.shape)[board != 0], axis=0).max() <= 6
 

@@ -141,7 +141,7 @@ def test_a_phone_is_told_of_an_outage_and_goes_on_after_it(visit):
 def test_a_record_opens_downloads_and_is_reviewed(page, root):
     text = (root / "tests" / "fixtures" / "record-1.txt").read_text()
     open_record(page, text.replace("X 1,1", "X 2,3"))
-    expect(page.locator("#error")).to_contain_text("line 11, move 3: b3 is taken")
+    expect(page.locator("#error")).to_contain_text("line 11, move 3: 2,3 is taken")
     open_record(page, text)
     expect(page.locator("#position")).to_have_value("tictactoe --X-X-OOX.1")
     assert downloaded_record(page) == text

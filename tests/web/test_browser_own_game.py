@@ -103,6 +103,7 @@ def test_an_edited_file_starts_a_new_game_and_says_why(sit_down, root, tmp_path)
     path.write_text(text)
     server.restart(path)
     page.reload()
+    expect(page.locator(".cell")).to_have_count(49)
     page.click("#bring-back")
     expect(stones(page)).to_have_count(1)
 

@@ -229,7 +229,7 @@ def test_in_a_review_a_person_moves_for_either_side_and_no_button_moves(page):
 
     two_people(page, "tictactoe")
     before = places()
-    open_record(page, LOST.replace("Bob", "random"))
+    open_record(page, LOST.replace("Bob", "random").replace("0.5", "0"))
     page.click("#review")
     page.locator("#mistakes button").first.click()
     expect(page.locator("#leading")).to_contain_text("a draw")

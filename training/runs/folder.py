@@ -14,8 +14,9 @@ from c3d.nets.agent_file import AgentFile, read_agent_file
 from c3d.training.config.file import to_toml
 from c3d.training.runs.state import Damaged, RunState
 from c3d.utils.errors import C3DError
-from c3d.utils.files import SCRATCH_SUFFIX, write_bytes, write_csv
+from c3d.utils.files import SCRATCH_SUFFIX, read_text, write_bytes, write_csv
 from c3d.utils.run_layout import RunLayout
+from c3d.utils.version import __version__
 
 log = logging.getLogger("c3d")
 
@@ -105,6 +106,21 @@ class RunFolder(RunLayout):
             state.agent.agent_file(state.config).save(self.start)
         note = "# The config of this run, with every default filled in. Each start rewrites it.\n"
         write_bytes(self.config, (note + to_toml(state.config)).encode())
+        self._note_origin(state)
+
+    def _note_origin(self, state: RunState) -> None:
+        """Keep c3d's version, and a copy of any rules file. Nothing ever runs that copy unasked."""
+        versions = read_text(self.versions).splitlines() if self.versions.exists() else []
+        version = f"c3d {__version__}"
+        if not state.is_trained and not any(
+            line.startswith(f"{version},") for line in versions[-1:]
+        ):
+            versions.append(f"{version}, from game {state.progress.games}")
+            write_bytes(self.versions, "".join(f"{line}\n" for line in versions).encode())
+        text, copy = state.config.rules.source_text, self.rules_copy(state.config.game)
+        if text is not None and not (copy.exists() and state.progress.games):
+            copy.parent.mkdir(exist_ok=True)
+            write_bytes(copy, text.encode())
 
     def add_checkpoint(self, file: AgentFile, keep: int, spared: Collection[int] = ()) -> None:
         """Save a checkpoint, and delete others until `keep` remain, besides the `spared` steps."""

@@ -40,9 +40,11 @@ def migrate(
     if header["format"] < 6:
         if (network := header["config"]["network"]) and network["kind"] == "linenet":
             network.setdefault("version", 1)
-        header |= {"unevaluated": header.pop("unjudged"), "other_buffers": []}
+        header |= {"unevaluated": header.pop("unjudged"), "other_buffers": [], "rivals": []}
         for name in [name for name in tensors if name.startswith("unjudged.")]:
             tensors[name.replace("unjudged", "unevaluated", 1)] = tensors.pop(name)
+        for name in [name for name in tensors if name.endswith(".games/plies")]:
+            tensors[name.removesuffix("plies") + "moves"] = tensors[name]
         game = outlined_game(header["config"]["game"], header["rules"])
         _add_legal_masks(tensors, (named and named.version_for(game)) or game, header["format"])
 

@@ -21,9 +21,24 @@ from c3d.training.schedule import RATE_GROWTH, Progress, schedule_of
 from c3d.utils import stopping
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
+from c3d.utils.run_layout import RunLayout
 
 log = logging.getLogger("c3d")
 _TRIAL_SECONDS = 5.0  # for the match with a teacher, in a timed run
+
+
+def with_rules_of_run(given: Config, stored: RunState | None, run: RunLayout) -> Config:
+    """The config, with the version of its rules file that the run was trained on, if it has one."""
+    if not stored:
+        return given
+    if version := given.rules.version_for(stored.config.rules):
+        return given.with_rules(version)
+    if stored.progress.games and given.rules.runs_code and stored.config.rules.runs_code:
+        raise C3DError(
+            f"the rules in {given.game} are not those that this run began with. Put those back "
+            f"or, for a new run, choose another --out.{run.pointer_to_rules(stored.config.game)}"
+        )
+    return given
 
 
 def state_to_start(
@@ -201,11 +216,6 @@ def check_changes(state: RunState, config: Config) -> None:
     old, new = state.config.flat(), config.flat()
     if config.rules == state.config.rules:  # however it is spelt
         new["game"] = old["game"]
-    elif config.rules.runs_code and state.config.rules.runs_code:
-        raise C3DError(
-            f"the rules in {config.game} are not those that this run began with. Put those back "
-            "or, for a new run, choose another --out"
-        )
     changed = [key for key in old | new if old.get(key) != new.get(key)]
     for key in changed:
         if reason := _objection(key, state, config):

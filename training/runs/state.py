@@ -59,6 +59,7 @@ class RunState:
     pending: tuple[PendingJob, ...] = ()  # oldest first
     # The examples of a stage's other `shapes`, by their games' specs.
     other_buffers: dict[str, ReplayBuffer] = field(default_factory=dict)
+    rivals: tuple[Checkpoint, ...] = ()  # the latest, which the next one is rated against
 
     @classmethod
     def start(cls, config: Config, weights: dict[str, Array]) -> "RunState":
@@ -129,7 +130,13 @@ class RunState:
     def after(self, result: EvaluationResult) -> "RunState":
         """The state once the oldest unevaluated checkpoint has got this result."""
         metrics = (*self.metrics, result.checkpoint.row | result.figures)
-        return replace(self, best=result.best, metrics=metrics, unevaluated=self.unevaluated[1:])
+        return replace(
+            self,
+            best=result.best,
+            rivals=result.rivals,
+            metrics=metrics,
+            unevaluated=self.unevaluated[1:],
+        )
 
     def save(self, path: Path, previous: Path) -> None:
         """Write to `path`. Once the new file is complete, the old one is renamed to `previous`."""
@@ -141,6 +148,7 @@ class RunState:
             "validation": self.validation.packed._asdict(),
         }
         groups |= {f"unevaluated.{i}": x.weights for i, x in enumerate(self.unevaluated)}
+        groups |= {f"rivals.{i}": x.weights for i, x in enumerate(self.rivals)}
         groups |= {f"buffer.{spec}": x.packed._asdict() for spec, x in self.other_buffers.items()}
         groups |= _tensors_of(self.pending)
         tensors = {
@@ -154,6 +162,7 @@ class RunState:
             "steps": self.learner.steps,
             "best": self.best and self.best.record,
             "unevaluated": [x.row for x in self.unevaluated],
+            "rivals": [x.row for x in self.rivals],
             "preset": self.preset,
             "metrics": self.metrics,
             "axis": self.axis,
@@ -190,6 +199,9 @@ class RunState:
             members = (name for name in tensors if name.startswith(f"{prefix}/"))
             return {name.removeprefix(f"{prefix}/"): tensors[name] for name in members}
 
+        def checkpoints(key: str) -> tuple[Checkpoint, ...]:
+            return tuple(Checkpoint.at(x, group(f"{key}.{i}")) for i, x in enumerate(header[key]))
+
         config = Config.read(header["config"], str(path))
         config = config.with_rules(outlined_game(config.game, header["rules"]))
         fields: dict[str, Any] = {
@@ -204,10 +216,7 @@ class RunState:
             header["best"] and Checkpoint(group("best"), header["best"]),
             ReplayBuffer(Packed(**group("buffer")), config.rules, capacity),
             ReplayBuffer(Packed(**group("validation")), config.rules, VALIDATION_SIZE),
-            tuple(
-                Checkpoint.at(x, group(f"unevaluated.{i}"))
-                for i, x in enumerate(header["unevaluated"])
-            ),
+            checkpoints("unevaluated"),
             header["preset"],
             tuple(header["metrics"]),
             header["axis"],
@@ -217,6 +226,7 @@ class RunState:
                 spec: ReplayBuffer(Packed(**group(f"buffer.{spec}")), line_game(spec), capacity)
                 for spec in header["other_buffers"]
             },
+            checkpoints("rivals"),
         )
 
 

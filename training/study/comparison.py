@@ -52,13 +52,13 @@ def compare(
     csv: str | os.PathLike[str] | None = None,
     plot: str | os.PathLike[str] | None = None,
     networks: Collection[str] = (),
-    game: Game | str | None = None,
+    game: Game | str | Sequence[Game | str] = (),
     seed: int | None = 0,
 ) -> list[dict[str, Any]]:
     """Compare the runs in or below `folders`, and return what `c3d compare --json` prints.
 
-    `networks` names the custom classes that may be imported, and `game` the rules file that may be
-    run.
+    `networks` names the custom classes that may be imported, and `game` the rules files that may
+    be run. Runs are rated only against others of their own game.
     """
     games, match_seed = (
         arguments.whole("games", games, 2, limits.MATCH_GAMES),
@@ -75,14 +75,16 @@ def compare(
         check_can_plot(plot_path)
 
     spellings: dict[Game, str] = {}  # two specs may name one game
-    by_settings: dict[str, list[_Found]] = {}
+    # Two rules files of one name may differ, so the game is part of the key.
+    by_settings: dict[tuple[Game, str], list[_Found]] = {}
     for run in _find_runs(arguments.several(folders)):
         spelling = spellings.setdefault(run.config.rules, run.config.game)
         run = run._replace(config=run.config.model_copy(update={"game": spelling}))
-        by_settings.setdefault(json.dumps(_settings(run), sort_keys=True), []).append(run)
+        key = run.config.rules, json.dumps(_settings(run), sort_keys=True)
+        by_settings.setdefault(key, []).append(run)
     groups = list(by_settings.values())
     differing = _differing_settings(groups)
-    rules = None if game is None else load_game(game)
+    rules = [load_game(each) for each in arguments.several(game) if each is not None]
     teams = [_agents(group, trusted, rules) for group in groups]
     names, ratings = _names(groups, differing), _ratings(teams, games, match_seed)
     reports = [_report(*each) for each in zip(groups, names, differing, ratings, strict=True)]
@@ -143,8 +145,9 @@ def _differing_settings(groups: list[list[_Found]]) -> list[dict[str, Any]]:
 
 
 def _names(groups: list[list[_Found]], differing: list[dict[str, Any]]) -> list[str]:
-    if 0 < len(differing[0]) <= NAMED_SETTINGS:
-        return [", ".join(f"{key}={value}" for key, value in x.items()) for x in differing]
+    names = [", ".join(f"{key}={value}" for key, value in x.items()) for x in differing]
+    if 0 < len(differing[0]) <= NAMED_SETTINGS and len(set(names)) == len(names):
+        return names
     firsts = [group[0].folder.absolute() for group in groups]
     homes = [Path(os.path.commonpath([x.folder.absolute() for x in group])) for group in groups]
     top = Path(os.path.commonpath([folder.parent for folder in homes]))
@@ -153,7 +156,16 @@ def _names(groups: list[list[_Found]], differing: list[dict[str, Any]]) -> list[
 
 
 def _is_share(tag: str) -> bool:
-    return tag.startswith(("score/", "strength/mistake_rate", "teacher_agreement/", "variety/"))
+    return tag.startswith(
+        (
+            "score/",
+            "strength/mistake_rate",
+            "teacher_agreement/",
+            "variety/",
+            "self_play/x_score",
+            "self_play/draws",
+        )
+    )
 
 
 def _over_seeds(tag: str, group: list[_Found]) -> dict[str, float | None]:
@@ -169,6 +181,7 @@ def _report(
     figures = {tag: _over_seeds(tag, group) for tag in tags}
     return {
         "name": name,
+        "game": group[0].config.game,
         "runs": [str(run.folder) for run in group],
         "unfinished": [str(run.folder) for run in group if not run.is_finished],
         "settings": settings,
@@ -189,7 +202,7 @@ def _flat(report: dict[str, Any]) -> dict[str, Any]:
     return row
 
 
-def _agents(group: list[_Found], trusted: list[str], rules: Game | None) -> list[Agent]:
+def _agents(group: list[_Found], trusted: list[str], rules: list[Game]) -> list[Agent]:
     """The agent of each run in the group, or an empty list if any of them cannot be loaded."""
     network, trust = group[0].config.network_spec, ""
     if network.is_custom:
@@ -199,7 +212,14 @@ def _agents(group: list[_Found], trusted: list[str], rules: Game | None) -> list
             )
             return []
         trust = f":network={names[0]}"
-    game = rules if group[0].config.rules.runs_code else None
+    folder, config = group[0].folder, group[0].config
+    game = next((named for named in rules if named.version_for(config.rules)), None)
+    if config.rules.runs_code and not game:
+        pointer = RunLayout(folder).pointer_to_rules(config.game)
+        log.warning(
+            "To rate %s, name its rules file %s with --game.%s", folder, config.game, pointer
+        )
+        return []
     try:
         return [
             load_agent(f"{RunLayout(run.folder.absolute()).best}{trust}", game) for run in group

@@ -233,5 +233,9 @@ class RulesGame(Game):
     def is_playable(self) -> bool:
         return self.source is not None
 
+    @property
+    def source_text(self) -> str | None:
+        return self.source.text if self.source else None
+
     def as_stored(self) -> tuple[str, dict[str, Any]]:
         return Path(self.name).name, self.outline.model_dump(mode="json", exclude_defaults=True)

@@ -94,7 +94,7 @@ function pool(vectors, scale, maximumScale = scale) {
 // A cell or a line that is out of play has null for its vector.
 function linenet(board, noise, features) {
   const { kinds, summary, depths, empties } = features;
-  const { drop } = EXPORTED;
+  const { drop } = RULES;
   const [cellInPlay, lineInPlay] = inPlay(board, features);
   const parity = (cell) => (SPEC.parity ? (empties - Math.floor(cell / drop)) & 1 : 0);
   const openLines = kinds.map((kind) => (kind === CLOSED ? null : tableRow("line_start", kind)));
@@ -114,9 +114,9 @@ function linenet(board, noise, features) {
       if (!vector) return null;
       const own = layer(vector, zeros, ...stacked.map((offset) => cells[cell + offset] ?? zeros));
       const incoming = LINES_THROUGH[cell].map((line) => messages[line]).filter(Boolean);
-      const heard = step ? pool(incoming, MESSAGE_SCALE) : scaledSum(incoming, MESSAGE_SCALE);
+      const aggregated = step ? pool(incoming, MESSAGE_SCALE) : scaledSum(incoming, MESSAGE_SCALE);
       const overlaps = !step && SPEC.version === 2 ? overlapsAt(cell, kinds).map((row) => tableRow("overlaps", row)) : [];
-      return scaledSum([own, heard, context, ...overlaps], 1);
+      return scaledSum([own, aggregated, context, ...overlaps], 1);
     });
   }
 
@@ -124,8 +124,8 @@ function linenet(board, noise, features) {
     cells = cellLayer(step).map((sums, cell) => sums && update(cells[cell], sums));
     lines = lines.map((vector, line) => {
       if (!vector) return null;
-      const heard = pool(EXPORTED.lines[line].map((cell) => cells[cell]), MESSAGE_SCALE);
-      return update(vector, linear(`line_steps.${step}`, vector, heard));
+      const aggregated = pool(EXPORTED.lines[line].map((cell) => cells[cell]), MESSAGE_SCALE);
+      return update(vector, linear(`line_steps.${step}`, vector, aggregated));
     });
   }
   const hidden = cellLayer(SPEC.depth);

@@ -137,7 +137,7 @@ function show() {
 }
 
 function on(id, event, action) {
-  $(id).addEventListener(event, (details) => $(id).getAttribute("aria-disabled") === "true" || attempt(() => action(details)));
+  $(id).addEventListener(event, (details) => !game.view || $(id).getAttribute("aria-disabled") === "true" || attempt(() => action(details)));
 }
 
 // The button says what it is doing until that is done.

@@ -4,6 +4,7 @@ import functools
 import json
 import runpy
 import shutil
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -19,6 +20,7 @@ from c3d.games.rules_file import loading
 from c3d.solvers.solver import new_solver
 from c3d.solvers.utility import UNKNOWN
 from c3d.training.actors import launch
+from c3d.utils.version import __version__
 from c3d.web.api import Api
 from c3d.web.roster import Roster
 from c3d.web.server import make_app
@@ -222,3 +224,29 @@ def test_no_stored_file_has_the_rules_run(run, rules, cli, tmp_path, monkeypatch
 def test_an_agent_file_of_each_format_opens(version, root, rules):
     path = root / "tests" / "fixtures" / f"agent-{version}.safetensors"
     assert c3d.play_match(path, "random", 200, game=rules, seed=0).score > 0.8
+
+
+def test_a_run_keeps_its_rules_and_a_refusal_points_to_them(cli, root, tmp_path):
+    text, mine = (root / "configs" / "games" / "hex.py").read_text(), tmp_path / "mine.py"
+    quick = [
+        "--set",
+        "stages.0.games=2",
+        "--set",
+        'evaluation={points=1,games=2,positions=0,opponents=["random"]}',
+    ]
+    for size, out in ((3, "runs/three"), (4, "runs/four")):
+        mine.write_text(text.replace("SIZE = 7", f"SIZE = {size}"))
+        assert cli("train", "zero", "--game", "mine.py", "--out", out, *quick).returncode == 0
+    copy = Path("runs", "three", "rules", "mine.py")
+    assert "SIZE = 3" in (tmp_path / copy).read_text()
+    assert (tmp_path / "runs/three/version.txt").read_text() == f"c3d {__version__}, from game 0\n"
+    for command in (["train", "zero", "--out", "runs/three"], ["arena", "runs/three", "random"]):
+        assert f"--game {copy}" in cli(*command, "--game", "mine.py").stderr
+    assert "only if you name it" in cli("arena", "runs/three", "random").stderr
+    assert cli("arena", "runs/three", "random", "--games", 2, "--game", copy).returncode == 0
+
+    partly = cli("compare", "runs", "--game", "mine.py", "--json")
+    assert [group["elo"] is None for group in json.loads(partly.stdout)] == [False, True]
+    assert f"--game {copy}" in partly.stderr
+    both = json.loads(cli("compare", "runs", "--game", "mine.py", "--game", copy, "--json").stdout)
+    assert [(group["name"], group["elo"]["mean"]) for group in both] == [("four", 0), ("three", 0)]

@@ -16,8 +16,8 @@ from c3d.games.state import GameState
 from c3d.utils import limits
 
 GAME = "checkers.py"
-# X's man on c3 must take the last two of O's, on d2 by way of e1 or on b2 by way of a1.
-JUMP = ",".join(str({9: -1, 18: 1}.get(cell, 0)) for cell in range(64)) + ".0:quiet=3"
+# X's man on d3 must take O's last, on c2, and is then crowned.
+JUMP = ",".join(str({10: -1, 19: 1}.get(cell, 0)) for cell in range(64)) + ".0:quiet=3"
 TINY = {"game": GAME, "stages__0__games": 2, "evaluation__points": 1, "evaluation__games": 2}
 
 
@@ -36,40 +36,40 @@ def test_parameters_are_set_by_name_in_any_case():
         c3d.load_game("go.py:kommi=1")
 
 
-@pytest.mark.parametrize("typed", ["b6-a5", "B6 A5", "b6a5", "b6xa5", "2,6-1,5", "[41, 32]"])
+@pytest.mark.parametrize("typed", ["a6-b5", "A6 B5", "a6b5", "a6xb5", "1,6-2,5", "[40, 33]"])
 def test_a_move_as_people_type_it(typed):
     state = GameState.start(c3d.load_game(GAME))
-    assert parse_move(state.game, state.view, typed) == (41, 32)
+    assert parse_move(state.game, state.view, typed) == (40, 33)
 
 
 def test_a_position_holds_its_kinds_and_variables():
     game = c3d.load_game(GAME)
-    crowned = parse_state(game, JUMP).after((18, 0))
-    assert str(crowned) == "2" + ",0" * 63 + ".1:quiet=0"
+    crowned = parse_state(game, JUMP).after((19, 1))
+    assert str(crowned) == "0,2" + ",0" * 62 + ".1:quiet=0"
     assert (parse_state(game, str(crowned)).position == crowned.position).all()
 
 
 def test_an_endless_game_is_drawn(monkeypatch):
     game = c3d.load_game(GAME)
     monkeypatch.setattr(limits, "GAME_MOVES", 2)
-    end = parse_record(f"game: {GAME}\nX: b6-a5\nO: a3-b4", game).now
+    end = parse_record(f"game: {GAME}\nX: a6-b5\nO: b3-a4", game).now
     assert (end.done, end.outcome) == (True, "Draw")
 
 
 def test_play_shows_the_rules_and_answers_an_illegal_move_with_the_legal_ones(cli, run):
-    typed = "b6-b5\nb6-a5\nsave game.txt\nquit\n"
+    typed = "a6-a5\na6-b5\nsave game.txt\nquit\n"
     shown = cli("play", f"{run}:sims=4", "--game", GAME, stdin=typed).stdout
     assert "You must jump" in shown
     assert "Score: X 12, O 12" in shown
-    assert "b6-b5 is not a legal move. The legal ones are b6-a5 b6-c5" in shown
+    assert "a6-a5 is not a legal move. The legal ones are a6-b5 c6-b5" in shown
     verdicts = json.loads(cli("review", "game.txt", "--game", GAME, "--json").stdout)
-    assert (len(verdicts), verdicts[0]["move"]) == (2, [41, 32])
+    assert (len(verdicts), verdicts[0]["move"]) == (2, [40, 33])
 
 
 def test_move_and_analyze_give_whole_moves(cli, run):
-    assert cli("move", JUMP, "--agent", run, "--game", GAME).stdout.split() == ["18", "0"]
+    assert cli("move", "--agent", run, "--game", GAME, stdin=JUMP).stdout.split() == ["19", "1"]
     report = c3d.analyze(JUMP, GAME, ms=200)
-    assert (report["value"], report["exact"], report["best"]) == (1, True, [[18, 0]])
+    assert (report["value"], report["exact"], report["best"]) == (1, True, [[19, 1]])
 
 
 def test_a_matchs_records_become_a_dataset_that_trains(cli, run, tmp_path):
@@ -91,7 +91,7 @@ def test_onnx_gives_the_networks_logits(cli, run, tmp_path):
     cli("export", run, "net.onnx", "--game", GAME)
     agent = c3d.load_agent(run, GAME)
     start = GameState.start(agent.game)
-    boards = np.array([x.view for x in (start, start.take(41), start.after((41, 32)))])
+    boards = np.array([x.view for x in (start, start.take(40), start.after((40, 33)))])
     noise, legal = np.zeros((3, agent.evaluator.noise_size), "f4"), agent.game.legal(boards)
     session = onnxruntime.InferenceSession(tmp_path / "net.onnx")
     logits, values = session.run(None, {"board": boards.astype("f4"), "noise": noise})
@@ -101,8 +101,8 @@ def test_onnx_gives_the_networks_logits(cli, run, tmp_path):
 
 
 class Planar(c3d.Network):
-    def __init__(self, game, spec):
-        super().__init__(game, spec)
+    def __init__(self, game, width, depth):
+        super().__init__(game)
         self.layer = torch.nn.Linear(self.plane_count * game.cells, game.actions + 1)
 
     def heads(self, board, noise, planes):

@@ -132,7 +132,7 @@ def test_a_released_run_of_hex_opens_and_resumes_though_the_example_is_rewritten
     folder = shutil.copytree(fixtures / "run-4-hex", tmp_path / "run")
     assert runs.train(None, folder / "config.toml", stages__0__games=6).games == 6
     match = play_match(f"{fixtures / 'run-4-hex'}:sims=4", "random", 2, game="hex.py", seed=0)
-    assert match.wins + match.losses == 2
+    assert match.as_x[1] == match.as_o[1] == 0  # Hex has no draws
 
 
 def test_agent_format_4_plays_moves_of_several_parts(fixtures, rng):

@@ -1,6 +1,6 @@
 """Measure c3d beside its peers, in turn, on the same cores. The peers are the extra `bench`.
 
-Run it on a quiet machine. docs/benchmarks.md explains each figure.
+Run it on a quiet machine. docs/results.md explains each figure.
 """
 
 import argparse
@@ -20,7 +20,7 @@ SECTIONS = (
     "scaling",
     "waiting",
     "proofs",
-    "othello",
+    "rules_files",
     "own_games",
 )
 

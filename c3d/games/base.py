@@ -300,7 +300,10 @@ class Game(ABC):
 
 
 def needs_naming(name: str) -> C3DError:
-    return C3DError(f"the rules file {name} runs only if you name it: add --game {name}")
+    return C3DError(
+        f"the rules file {name} runs only if you name it: add --game {name}, or in Python "
+        f"pass game={name!r}"
+    )
 
 
 class Engine(ABC):

@@ -63,6 +63,8 @@ def score(board):
 
 
 def result(board, state):
-    if not list(moves(board, state)):
-        return -1
-    return 0 if state.quiet >= QUIET_MOVES else None
+    for source in range(len(board)):
+        for distance in (1, 2):
+            if board[source] > 0 and len(list(targets(board, source, state.side, distance))):
+                return 0 if state.quiet >= QUIET_MOVES else None
+    return -1

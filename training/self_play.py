@@ -46,7 +46,7 @@ _PLAYED_OUT = 0.2
 
 
 class PlayOptions(NamedTuple):
-    """The settings for playing and labelling games. `config/keys.py` describes each of them."""
+    """The settings for playing and labelling games. `docs/config.md` describes each of them."""
 
     random_moves: float
     td_lambda: float

@@ -44,7 +44,7 @@ class StrategyAgent(BuiltInAgent):
         with self._lock:
             cell = self._oracle.vcf_move(board, _VCF_NODES)
         if cell is not None:
-            return cell, "it wins by a run of threats"
+            return cell, "it wins by a series of threats"
         blocks = completing_cells(self.game.require_lines(), -board)
         return (int(blocks.argmax()), "it must block") if blocks.any() else None
 

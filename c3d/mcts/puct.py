@@ -75,7 +75,8 @@ _VIRTUAL_LOSS = 0.2  # a penalty for each pending simulation, so that the next g
 
 
 class Puct(NamedTuple):
-    exploration: float = 1.05  # c_puct
+    # c_puct. In matches among the shipped networks, neither more nor less did better.
+    exploration: float = 1.05
     width: int = 1  # simulations from one root that wait for the network together
 
 

@@ -1,4 +1,7 @@
-"""A network's architecture, as a config and an agent file state it. Each kind has its own."""
+"""A network's architecture, as a config and an agent file state it. Each kind has its own class.
+
+`docs/config.md` says what each option means.
+"""
 
 import re
 from typing import Annotated, Any, Literal, Self
@@ -25,16 +28,16 @@ class NetworkSpec(Schema):
         return isinstance(self, OwnSpec)
 
     def uses_kernels_on(self, device: str) -> bool:
-        """Whether it plays and learns there through the kernels, and not through its module."""
+        """Whether this network runs as kernels on that device, and not as a torch module."""
         return isinstance(self, LineNetSpec | PatternNetSpec) and device == "cpu"
 
     def is_named_by(self, name: str) -> bool:
-        """A class that was defined in a script may since have gained the script's name."""
+        """Whether `name` names this class. One from a script was stored as `__main__.Class`."""
         module, _, class_name = self.kind.rpartition(".")
         return name == self.kind or (module == "__main__" and name.endswith(f".{class_name}"))
 
     def going_on_from(self, earlier: "NetworkSpec | None") -> Self:
-        """What it leaves unsaid is as in the weights that are to be trained further."""
+        """This spec, with each option that it leaves out taken from the earlier network's."""
         if earlier is None or earlier.kind != self.kind:
             return self
         unsaid = type(self).model_fields.keys() - self.model_fields_set
@@ -46,15 +49,11 @@ class NetworkSpec(Schema):
 
 class MLPSpec(NetworkSpec):
     kind: str = "mlp"
-    width: Width = 256  # units in a hidden layer
-    depth: Depth = 2  # hidden layers
-    # the function of each hidden layer; the last one repeats
+    width: Width = 256
+    depth: Depth = 2
     activations: tuple[Activation, ...] = Field(default=("relu",), min_length=1)
-    # whether it is told the state of the lines, or only the stones
     line_features: bool = True
-    # whether the lines through each cell also reach its logit directly
     wide: bool = Field(default_factory=lambda others: others.get("line_features", True))
-    # a noise value for each cell, or a single one
     noise: Annotated[Literal["cells", "single"], Lowered] = "cells"
 
     @model_validator(mode="after")
@@ -66,27 +65,18 @@ class MLPSpec(NetworkSpec):
 
 class Conv3DSpec(NetworkSpec):
     kind: str = "conv3d"
-    width: Width = 16  # channels
-    depth: Depth = 1  # residual blocks
-    # whether the lines through each cell also reach its logit directly
+    width: Width = 16
+    depth: Depth = 1
     wide: bool = True
-    # whether each block also pools along the open lines
     line_pooling: bool = True
 
 
 class LineNetSpec(NetworkSpec):
-    """`width` is the length of each cell's and line's vector, and `depth` the number of layers."""
-
     kind: str = "linenet"
-    # 2 is also told how lines overlap and pools by maxima, and its layers can subtract
     version: Annotated[int, whole(1, 2)] = 2
-    # under gravity: whether a cell is told who gets it if the other columns fill first
     parity: bool = False
-    # under gravity: whether a cell gets a message from the cell beneath, besides the one above
     beneath: bool = False
-    # without gravity: whether it keeps vectors only for what is near the stones
     sparse: bool = False
-    # whether what the whole board adds to a cell in each layer is kept within a limit
     clipped: bool = Field(default_factory=lambda others: others.get("sparse", False))
 
     def check_suits(self, game: Game) -> None:
@@ -99,13 +89,12 @@ class LineNetSpec(NetworkSpec):
 
 class PatternNetSpec(NetworkSpec):
     kind: str = "patternnet"
-    depth: Depth = 4  # layers, in each of which a cell aggregates its neighbours' vectors
+    depth: Depth = 4
 
 
 class OwnSpec(NetworkSpec):
     """The user's class. Its `kind` is `module.Class`."""
 
-    # more keyword arguments for it
     options: dict[str, JsonValue] = Field(default_factory=dict)
 
 

@@ -1,4 +1,4 @@
-"""The keys of a config, with their defaults and limits. Each is described where it is declared."""
+"""The keys of a config, with their defaults and limits. `docs/config.md` says what each means."""
 
 import math
 import os
@@ -78,39 +78,20 @@ Player = Annotated[str, AfterValidator(_untimed)]
 
 
 class Stage(Schema):
-    # who labels the positions: an agent spec, or "self:sims=N" for the learner with search
     teacher: Player = "minimax"
-    # where positions come from: played "games", all those of a small game ("exhaustive"), or the
-    # path of a dataset
     source: Annotated[str, AfterValidator(_known_source)] = "games"
-    # the budget: games to play or, for the other sources, passes over all the positions
     games: Annotated[int, whole(1, 10**12)]
-    # who the teacher plays besides itself; by default the network being trained ("self"), or nobody
-    # if that network is the teacher
     opponents: tuple[Player, ...] | None = None
-    # the boards to play on, as in ["15x15", "20x20"], each job on the next; by default only the
-    # game's own. One that is named twice is played twice as often. It needs a linenet.
     shapes: tuple[Annotated[str, AfterValidator(_plain_shape)], ...] = Field(
         default=(), max_length=64
     )
-    # each game begins with up to this many random moves
     opening: Annotated[int, whole(0, limits.CELLS)] = OPENING
-    # if above 1, this many random openings are drawn for each game, and it starts from the one that
-    # the network rates as most level
     openings_tried: Annotated[int, whole(1, 256)] = 1
-    # the share of games that start from an earlier game's position where the network's value was
-    # wrong
     restarts: Annotated[float, real(0, 0.9)] = 0.0
-    # the chance that any later move is random
     random_moves: Annotated[float, real(0, 1)] = RANDOM_MOVES
-    # most games end as soon as the teacher's value is this far from 0; left out, all are played out
     resign: Annotated[float, positive(1)] | None = None
-    # multiplies the value target at each ply until the result is proved, so that a faster win is
-    # worth more. Where one side nearly always wins, only this teaches the other side to resist.
     discount: Annotated[float, positive(1)] = 1.0
-    # how many times each position is learnt from, on average
     reuse: Annotated[float, positive(1000)] = 1.0
-    # the peak rate, which decays along a cosine to 2% of this by the end of the stage
     learning_rate: Annotated[float, positive(10**6)] = 0.005
 
     @property
@@ -157,63 +138,38 @@ class Stage(Schema):
 
 class Learning(Schema):
     optimiser: Annotated[Literal["soap", "adamw"], Lowered] = "soap"
-    # positions in one step of the optimiser
     batch: Annotated[int, whole(1, 2**16)] = 64
-    # how many of the latest positions the replay buffer holds; it grows to hold a larger job
     buffer: Annotated[int, whole(1, 10**12)] = 100_000
-    # how much one unit of the noise input adds to a move's target logit; more gives more varied but
-    # weaker play
     noise: Annotated[float, real(0, 10)] = 0.3
-    # the value loss is multiplied by this before it is added to the policy loss
     value_weight: Annotated[float, real(0, 1000)] = 4.0
-    # TD(lambda): a value target is lambda times the next position's target, plus 1 - lambda times
-    # the teacher's value
     td_lambda: Annotated[float, real(0, 1)] = 0.7
-    # gradient clipping: a gradient with a larger norm is scaled down to this one
     max_grad_norm: Annotated[float, positive(10**6)] = 1.0
     weight_decay: Annotated[float, real(0, 1)] = 0.01
-    # games in a round; the actors get the learner's newest weights once a round
     round_games: Annotated[int, whole(1, 2**20)] = 128
-    # games that one actor plays as one batch; the default depends on the network
     job_games: Annotated[int, whole(1, 2**14)] | None = None
-    # after this many games, batch, buffer and round_games double; again at 4, 16 and 64 times it
     grow_after: Annotated[int, whole(1, 10**12)] | None = None
-    # with this many workers, batch and buffer start doubled; again with 2, 4 and 8 times as many
     grow_from_workers: Annotated[int, whole(1, 4096)] | None = None
 
 
 class Evaluation(Schema):
-    # how many times the network is measured and a checkpoint written, spread over the run
     points: Annotated[int, whole(1, 10_000)] = 10
-    # fixed agents to measure against; the first is 0 on the Elo scale
     opponents: tuple[Player, ...] = Field(default=("heuristic", "minimax:depth=2"), min_length=1)
-    # games against each of them, and against the best checkpoint so far
     games: Annotated[int, whole(2, limits.MATCH_GAMES), Field(multiple_of=2)] = 100
-    # positions to solve for the mistake rate; 0 turns that off
     positions: Annotated[int, whole(0, 100_000)] = 500
-    # the most checkpoints to keep
     keep: Annotated[int, whole(2, 10_000)] = 10
 
 
 class Config(Schema):
     keys_read_earlier = ("when",)
 
-    # the version of this file's format
     format: Annotated[int, whole(0, 10**6), AfterValidator(_known_format)] = FORMAT
-    # a game spec, or a rules file
     game: Annotated[str, AfterValidator(_plain_game)] = "connect3d"
-    # a budget in time; the stages' `games` then only set each stage's share of that time
     minutes: Annotated[float, positive(10**6)] | None = None
     seed: Annotated[int, whole(0, 2**63 - 1)] = 0
-    # "auto" takes cuda if a short trial shows that the learner is faster there
     device: Annotated[Literal["auto", "cpu", "cuda", "mps"], Lowered] = "auto"
-    # an agent whose weights to start from
     init: str | None = None
-    # how many cores the run's schedule is made for; 0 means all that it finds when it first starts
     workers: Annotated[int, whole(0, 4096)] = 0
-    # "local" to start Ray here, or a cluster's address; left out, this machine plays the games
     ray_address: str | None = None
-    # by default the network of `init`, or else a linenet, or for a rules file a patternnet
     network: AnySpec | None = None
     learning: Learning = Learning()
     evaluation: Evaluation = Evaluation()

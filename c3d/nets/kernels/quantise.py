@@ -1,6 +1,7 @@
 """The line network in 16-bit integers, for searches.
 
 Such integers take half the memory of floats, and most processors multiply twice as many at once.
+Eight bits would be faster still, but give values that are off by 0.03 on average.
 
 A network of relus can be scaled as a whole: if every starting vector and bias is multiplied by the
 same number, so is every activation. That number is the *unit*, since it is what stands for 1.

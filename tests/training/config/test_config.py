@@ -1,7 +1,12 @@
+import json
+import re
+
 import pytest
 
 from c3d import C3DError, train
+from c3d.nets.spec import Conv3DSpec, LineNetSpec, MLPSpec, OwnSpec, PatternNetSpec
 from c3d.training.config.file import parse_setting, presets, read_config, to_toml
+from c3d.training.config.keys import Config, Evaluation, Learning, Stage
 from c3d.utils.files import decode
 
 PLAIN = """game = "qubic"
@@ -178,3 +183,22 @@ def test_the_connect3d_preset_has_a_teacher_for_each_larger_cube():
 
     assert teachers(4) == teachers(5) == {"minimax", "self"}
     assert teachers(6) == teachers(7) == teachers(8) == {"builder"}
+
+
+def test_the_reference_has_every_key_with_its_default(root):
+    page = (root / "docs" / "config.md").read_text(encoding="utf-8")
+    tables = {
+        "Top level": [Config],
+        "`[network]`": [OwnSpec, PatternNetSpec, MLPSpec, Conv3DSpec, LineNetSpec],
+        "`[[stages]]`": [Stage],
+        "`[learning]`": [Learning],
+        "`[evaluation]`": [Evaluation],
+    }
+    for heading, schemas in tables.items():
+        section = page.partition(f"## {heading}\n")[2].partition("\n## ")[0]
+        listed = dict(re.findall(r"^\| `(\w+)` \|(.*?)\|", section, re.MULTILINE))
+        fields = {key: x for schema in schemas for key, x in schema.model_fields.items()}
+        assert listed.keys() == fields.keys() - {"network", "learning", "evaluation", "stages"}
+        for key, text in listed.items():
+            if isinstance(default := fields[key].default, int | float):
+                assert json.loads(text.strip(" `").replace(",", "")) == default, key

@@ -1,9 +1,10 @@
 """The trainer, which turns a config into an agent by imitation and by self-play.
 
-Start with `loop.py`, which is the algorithm. From there, `self_play.py` plays the games,
-`examples.py` computes the value targets, `replay.py` stores the examples, `learner.py` takes the
-gradient steps, and `gatekeeper.py` keeps the best checkpoint. `schedule.py` decides what comes
-next, and `train.py` connects all of these.
+Start with `loop.py`, which is the algorithm. From there, `self_play.py` plays the games with
+the teacher of `agents/mcts.py`, and `examples.py` computes the value targets. `sources.py` puts the
+examples into the buffer of `replay.py`, `learner.py` takes gradient steps on the loss of `loss.py`,
+and `gatekeeper.py` keeps the best checkpoint. `schedule.py` decides what comes next, and `train.py`
+connects all of these.
 
 These terms are used throughout:
 
@@ -12,6 +13,7 @@ These terms are used throughout:
     budget    how long a run lasts: a number of games, or of minutes (a *timed* run)
     teacher   the agent that labels each position with a policy and a value
     example   a labelled position
+    variant   the run's game on one of a stage's `shapes` of board
     actor     a thread or process that plays games
     job       a batch of games that one actor plays
     learner   the part of the trainer that updates the network's weights

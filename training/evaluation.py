@@ -115,9 +115,9 @@ def games_for_rating(config: Config, trained_games: int) -> int:
     return max(config.evaluation.games, min(2 * (trained_games // 8), _MOST_RATING_GAMES))
 
 
-def plain_agent(file: AgentFile, board: Game) -> NeuralAgent:
+def plain_agent(file: AgentFile, variant: Game) -> NeuralAgent:
     """A checkpoint of this run, with no search."""
-    return NeuralAgent(evaluator_from_file(replace(file, game=board), file.spec.kind))
+    return NeuralAgent(evaluator_from_file(replace(file, game=variant), file.spec.kind))
 
 
 MatchesByPair = dict[tuple[int, int], Match | None]  # by the opponents' indices in the config
@@ -194,13 +194,13 @@ class EvaluationMatches:
         self, network: AgentFile, other: AgentFile, games: int, first_seed: int = SEED
     ) -> Match | None:
         """The games are shared among the boards of the last stage, as that stage's jobs are."""
-        boards = self._config.boards_of(-1)
-        each = 2 * math.ceil(games / (2 * len(boards)))
+        variants = self._config.variants_of(-1)
+        each = 2 * math.ceil(games / (2 * len(variants)))
         played = [
             play_in_parts(
                 plain_agent(network, x), plain_agent(other, x), each, x, first_seed + i * each
             )
-            for i, x in enumerate(boards)
+            for i, x in enumerate(variants)
         ]
         return Match.joined(parts) if (parts := [match for match in played if match]) else None
 

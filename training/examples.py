@@ -65,8 +65,8 @@ class HeldOutFilter(NamedTuple):
     stones: Array  # the held-out positions' numbers of stones, to rule out most examples cheaply
     fingerprints: Array
 
-    def __call__(self, examples: Examples, board: Game) -> Examples:
-        if board != self.game:  # a stage's other shapes have no held-out positions
+    def __call__(self, examples: Examples, variant: Game) -> Examples:
+        if variant != self.game:  # a stage's other shapes have no held-out positions
             return examples
         candidates = np.flatnonzero(np.isin(np.count_nonzero(examples.boards, axis=1), self.stones))
         is_kept = np.ones(examples.size, bool)
@@ -121,7 +121,8 @@ def with_value_targets(
     """Replace the teacher's values by TD(λ) returns (Sutton, 1988).
 
     The rest of a game thereby corrects the teacher's estimate: with λ = 0 the target is the
-    teacher's value, and with λ = 1 it is the game's result, as in AlphaZero.
+    teacher's value, and with λ = 1 it is the game's result, as in AlphaZero, unless a discount, a
+    proof or a move other than the teacher's comes between.
 
     `results` are for X, by the game's number. A game that was resigned or cut short has NaN or no
     entry, and the teacher's last value stands in for its result. Positions that are left with no

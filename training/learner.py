@@ -56,7 +56,7 @@ class LearnerState(NamedTuple):
     optimiser: dict[str, Array]
 
 
-class _OnBoard(NamedTuple):
+class _ForVariant(NamedTuple):
     """What the learner needs for examples of one board. A linenet can learn from several."""
 
     network: Network
@@ -80,27 +80,27 @@ class Learner:
         )
         self._parameters = dict(named[index] for index in self._optimiser.order)
         self._most_shards = workers if device.type == "cpu" and can_be_sharded(network) else 1
-        self._boards: dict[Game, _OnBoard] = {}
+        self._variants: dict[Game, _ForVariant] = {}
         # For each board, the CUDA graph, and the settings with which it was captured.
         self._graphs: dict[Game, tuple[Learning, Step]] = {}
         self.uses_graph = cuda_graph.has_graphs(device)
         self._latest: deque[tuple[Tensor, ...]] = deque()  # the last steps' outputs and minibatches
         self.steps = 0
 
-    def _on(self, board: Game) -> _OnBoard:
-        if board not in self._boards:
+    def _for_variant(self, variant: Game) -> _ForVariant:
+        if variant not in self._variants:
             network = self.network
-            if board != network.game:  # a module for that board, with the very same parameters
+            if variant != network.game:  # a module for that board, with the very same parameters
                 assert isinstance(network, KernelNetwork)
-                network = type(network)(board, network.spec).to(self.device)
+                network = type(network)(variant, network.spec).to(self.device)
                 network.load_state_dict(self._parameters, assign=True)
             weights, shards = self._optimiser.weights, self._most_shards
-            self._boards[board] = _OnBoard(
+            self._variants[variant] = _ForVariant(
                 network,
                 gradient_function(network, self._parameters, weights, shards),
-                [torch.tensor(x, dtype=torch.long, device=self.device) for x in board.symmetries],
+                [torch.tensor(x, dtype=torch.long, device=self.device) for x in variant.symmetries],
             )
-        return self._boards[board]
+        return self._variants[variant]
 
     def train_steps(
         self, buffers: Sequence[ReplayBuffer], steps: int, rate: float, seed: int
@@ -108,8 +108,8 @@ class Learner:
         """Take `steps` steps, or fewer if time runs out. There is a buffer for each board."""
         self._latest = deque(maxlen=math.ceil(_REPORTED_SAMPLES / self.settings.batch))
         self.network.train()
-        for board, batch in self._minibatches(buffers, steps, seed):
-            step = self._graph_for(board, batch) or functools.partial(self._step, board)
+        for variant, batch in self._minibatches(buffers, steps, seed):
+            step = self._graph_for(variant, batch) or functools.partial(self._step, variant)
             self.steps += 1
             self._optimiser.prepare(self.steps, rate * min(1, self.steps / _WARM_UP_STEPS))
             self._latest.append((*step(*batch), *batch))
@@ -129,14 +129,14 @@ class Learner:
         each = [metrics(logits, values, Minibatch(*rest)) for logits, values, *rest in self._latest]
         return {name: statistics.fmean(x[name] for x in each) for name in each[0]}
 
-    def _step(self, board: Game, *batch: Tensor) -> Sequence[Tensor]:
+    def _step(self, variant: Game, *batch: Tensor) -> Sequence[Tensor]:
         """One gradient step. Return the network's logits and values.
 
         Its shapes are fixed and it reads nothing back to the CPU, so a CUDA graph can replay it.
         """
         settings = self.settings
         shards = max(min(self._most_shards, settings.batch // self.network._least_shard), 1)
-        logits, values, gradient = self._on(board).gradient(
+        logits, values, gradient = self._for_variant(variant).gradient(
             Minibatch(*batch), settings.value_weight, math.ceil(settings.batch / shards)
         )
         self._optimiser.update(gradient, settings.max_grad_norm)
@@ -150,29 +150,36 @@ class Learner:
         For data augmentation, each example is transformed by a random symmetry of the game.
         """
         size, device, first_step = self.settings.batch, self.device, self.steps
-        sizes, on_boards = np.array([x.size for x in buffers]), [self._on(x.game) for x in buffers]
+        sizes, prepared = (
+            np.array([x.size for x in buffers]),
+            [self._for_variant(x.game) for x in buffers],
+        )
         for buffer in buffers:
             buffer.move_to(device)
 
         def sample(piece: range) -> list[tuple[Game, Minibatch]]:
             key = seed, first_step + piece.start
             chosen = np.random.default_rng(key).choice(len(buffers), p=sizes / sizes.sum())
-            buffer, on_board, generator = buffers[chosen], on_boards[chosen], self._generator(*key)
+            buffer, for_variant, generator = (
+                buffers[chosen],
+                prepared[chosen],
+                self._generator(*key),
+            )
 
             def draw(choices: int) -> Tensor:
                 shape = (len(piece) * size,)
                 return torch.randint(choices, shape, generator=generator, device=device)
 
             boards, legal, logits, values = buffer.take(draw(buffer.size))
-            symmetries = draw(len(on_board.symmetries[0]))
-            entries, actions = (x.index_select(0, symmetries) for x in on_board.symmetries)
+            symmetries = draw(len(for_variant.symmetries[0]))
+            entries, actions = (x.index_select(0, symmetries) for x in for_variant.symmetries)
             examples = ExampleTensors(
                 boards.gather(1, entries),
                 legal.gather(1, actions),
                 logits.gather(1, actions),
                 values,
             )
-            whole = make_minibatch(on_board.network, examples, self.settings.noise, generator)
+            whole = make_minibatch(for_variant.network, examples, self.settings.noise, generator)
             return [(buffer.game, batch) for batch in whole.split(size)]
 
         in_piece = math.ceil(_PIECE_CELLS / (size * max(x.game.cells for x in buffers)))
@@ -186,21 +193,21 @@ class Learner:
         (state,) = np.random.SeedSequence(key).generate_state(1, np.uint64)
         return torch.Generator(self.device).manual_seed(int(state))
 
-    def _graph_for(self, board: Game, batch: Minibatch) -> Step | None:
+    def _graph_for(self, variant: Game, batch: Minibatch) -> Step | None:
         """`_step` as a CUDA graph, or None if graphs are unavailable or this one fails its check.
 
         The graph is captured again whenever the settings have changed.
         """
         self._graphs = {game: x for game, x in self._graphs.items() if x[0] == self.settings}
-        if self.uses_graph and board not in self._graphs:
-            before, step = self.snapshot(), functools.partial(self._step, board)
+        if self.uses_graph and variant not in self._graphs:
+            before, step = self.snapshot(), functools.partial(self._step, variant)
             try:
-                self._graphs[board] = self.settings, self._checked_graph(step, batch, before)
+                self._graphs[variant] = self.settings, self._checked_graph(step, batch, before)
             except RuntimeError as error:
                 log.warning("Learning goes on with no CUDA graph, and so more slowly: %s", error)
                 self.uses_graph = False
             self.restore(before)
-        return self._graphs[board][1] if board in self._graphs else None
+        return self._graphs[variant][1] if variant in self._graphs else None
 
     def _checked_graph(self, plain_step: Step, batch: Minibatch, before: LearnerState) -> Step:
         """Capture a step, and raise RuntimeError unless a replay matches a plain step."""

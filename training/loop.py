@@ -87,8 +87,8 @@ class Loop:
         config = self.state.config
         if not config.stages[job.stage].plays_games:
             return None
-        board = config.board_of_job(job.stage, job.games)
-        shared_evaluator = self.shared_evaluator if board == config.rules else None
+        variant = config.variant_of_job(job.stage, job.games)
+        shared_evaluator = self.shared_evaluator if variant == config.rules else None
         if shared_evaluator:
             shared_evaluator.load(job.weights)
         start_by, end_by, most_seconds = self.state.schedule.deadlines(job.stage)
@@ -96,7 +96,7 @@ class Loop:
         to_time_of_day = time.time() - self.clock()
         return self.actors.submit(
             Job(
-                shared_evaluator or AgentFile(board, config.network_spec, job.weights, {}),
+                shared_evaluator or AgentFile(variant, config.network_spec, job.weights, {}),
                 config.stages[job.stage],
                 config.learning.td_lambda,
                 job.games,
@@ -117,7 +117,7 @@ class Loop:
             stopping.wait_for([result])
             played = result.result()
             if not played.is_filtered and (without_held_out := self.gatekeeper.held_out_filter()):
-                played = played._replace(training=without_held_out(played.training, played.board))
+                played = played._replace(training=without_held_out(played.training, played.variant))
         stored = self.sources[job.stage].store(len(job.games), played, state.progress.games)
         progress = state.schedule.after_storing(state.progress, job.stage, *stored, self.clock())
         if played:

@@ -3,6 +3,8 @@
 The loss is AlphaZero's, with a small z-loss added: see `summed_loss`. Its gradient is computed in
 one of two ways: by compiled kernels, for a network that has them on its device (`_by_kernels`), or
 by torch's autograd (`_by_module`). Both split a minibatch into *shards*, which threads work on.
+The kernels never call `summed_loss`: they repeat it in `nets/kernels/heads.py`, which a `linenet`
+reaches through `line_backward.gradient`.
 """
 
 import copy
@@ -53,7 +55,8 @@ def make_minibatch(
     """Draw noise for each example, and turn the teacher's logits into a target policy.
 
     The noise is an input of the network, which varies its play. It is also added to the teacher's
-    logits, scaled by `noise_logits`, so that the network learns to use it.
+    logits, scaled by `noise_logits`, so that the network learns to use it. It has nothing to do
+    with the Gumbel noise of the search.
     """
     boards, legal, logits, values = examples
     noise = torch.randn(len(boards), network.noise_size, generator=generator, device=boards.device)

@@ -6,8 +6,8 @@ and `TimeSchedule` for a budget in minutes.
 
 The learner takes the results of jobs in the order in which the jobs were started, and a fixed
 number of jobs is kept pending. So the weights that a job is given do not depend on how fast any
-actor is. Under a budget in games, a run on the CPU therefore depends neither on timing nor on the
-number of cores, and can be repeated bit for bit.
+actor is. Under a budget in games, a run on the CPU can therefore be repeated bit for bit on any
+number of cores, provided that `workers` is the same.
 """
 
 import itertools

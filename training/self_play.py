@@ -1,13 +1,16 @@
 """An actor's work: playing games, and having the teacher label every position in them.
 
-A `Job` plays a `GameBatch`, whose games advance together so that their positions can be evaluated
+A `Job` plays a `GamesInPlay`, whose games advance together so that their positions can be evaluated
 in batches. At each ply the teacher labels every game's position with a policy and a value. The move
 that is then played is the teacher's, an opponent's or a random one. When a game has ended, its
 values are turned into value targets (`examples.py`), and its positions are returned as examples.
 
-In self-play the teacher is the network with tree search. In imitation the network may take one
-side, so that it is taught in the positions that its own mistakes lead to. That is DAgger (Ross,
-Gordon and Bagnell, 2011).
+A *ply* is one action. If a move has several parts, each is a ply: it is searched on its own, and
+becomes an example of its own.
+
+In self-play the teacher is `SelfPlayTeacher` (`agents/mcts.py`), which is the network with the tree
+search of `mcts/gumbel.py`. In imitation the network may take one side, so that it is taught in the
+positions that its own mistakes lead to. That is DAgger (Ross, Gordon and Bagnell, 2011).
 """
 
 import contextlib
@@ -62,7 +65,7 @@ class Games(NamedTuple):
     boards: Array  # [N, position_size] as X sees them
     turns: Array
     plies: Array  # how many actions have been played
-    moves: Array  # how many whole moves those have made
+    whole_moves: Array  # how many moves those have made
     openings: Array  # how many of the first plies are random
     opponents: Array  # the index of the teacher's opponent; one past the last means no opponent
     opponents_sides: Array  # the side that the opponent plays: 1 for X, -1 for O
@@ -76,7 +79,7 @@ class Unfinished(NamedTuple):
     history: History
 
 
-class GameBatch:
+class GamesInPlay:
     """Games that advance together, one ply at a time.
 
     A game leaves the batch when it ends, and new games can be added between plies.
@@ -94,7 +97,7 @@ class GameBatch:
         self._game = teacher.game
         self._games = unfinished.games if unfinished else self.new_games(np.zeros(0, int))
         self._history = [unfinished.history if unfinished else History.empty(self._game)]
-        self._engine: Batch | None = None  # rebuilt whenever a game has joined or left
+        self._batch: Batch | None = None  # rebuilt whenever a game has joined or left
         # Each finished game's result for X, by the game's number; NaN if it was resigned.
         self.results: dict[int, float] = {}
         self.outcomes = Outcomes()
@@ -116,7 +119,7 @@ class GameBatch:
             boards=self._game.layout.seen_by(boards, turns),
             turns=turns,
             plies=plies,
-            moves=plies // self._game.layout.parts,
+            whole_moves=plies // self._game.layout.parts,
             openings=rng.integers(opening + 1, size=count),
             opponents=rng.integers(len(self._opponents) + 1, size=count),
             opponents_sides=1 - 2 * rng.integers(2, size=count),
@@ -124,42 +127,44 @@ class GameBatch:
         )
 
     def add(self, games: Games) -> None:
-        self._games, self._engine = joined([self._games, games]), None
+        self._games, self._batch = joined([self._games, games]), None
 
     def step(self) -> None:
         """Have the teacher label each game's position, and play a move in it."""
         stopping.check()
         games, rng = self._games, self._rng
-        if self._engine is None:
-            self._engine = Batch.at(self._game, games.boards, games.turns)
-        engine = self._engine
-        positions, turns = engine.positions(), engine.turn.copy()
+        if self._batch is None:
+            self._batch = Batch.at(self._game, games.boards, games.turns)
+        batch = self._batch
+        positions, turns = batch.positions(), batch.turn.copy()
 
         labels = self._teacher.label_positions(positions, rng)
-        teachers_moves = labels.pick(positions.legal, rng)
-        moves = teachers_moves.copy()
+        teachers_actions = labels.pick(positions.legal, rng)
+        actions = teachers_actions.copy()
         for index, opponent in enumerate(self._opponents):
             if (its_turn := (games.opponents == index) & (games.opponents_sides == turns)).any():
-                moves[its_turn] = opponent.pick_actions(positions[its_turn], rng)
+                actions[its_turn] = opponent.pick_actions(positions[its_turn], rng)
         in_opening = games.plies < games.openings
         if (is_random := in_opening | (rng.random(len(self)) < self._options.random_moves)).any():
-            moves[is_random] = engine.random_moves(rng)[is_random]
+            actions[is_random] = batch.random_moves(rng)[is_random]
 
         place = games.numbers, games.validates, games.plies, turns
         self._history.append(
-            History.of(*place, positions, labels, followed=moves == teachers_moves)
+            History.of(*place, positions, labels, followed=actions == teachers_actions)
         )
-        engine.step(moves)
-        boards = engine.seen_by_x()
-        whole_moves = games.moves + ~self._game.layout.is_mid_move(boards)
+        batch.step(actions)
+        boards = batch.seen_by_x()
+        whole_moves = games.whole_moves + ~self._game.layout.is_mid_move(boards)
         self._games = games._replace(
-            boards=boards, turns=engine.turn, plies=games.plies + 1, moves=whole_moves
+            boards=boards, turns=batch.turn, plies=games.plies + 1, whole_moves=whole_moves
         )
 
-        is_resigned = (abs(self._history[-1].values) >= games.resigns_at) & ~in_opening
+        is_resigned = (
+            (abs(self._history[-1].values) >= games.resigns_at) & ~in_opening & ~batch.done
+        )
         is_endless = whole_moves >= limits.GAME_MOVES
-        if (is_over := engine.done | is_resigned | is_endless).any():
-            results = np.where(is_resigned, math.nan, engine.values())
+        if (is_over := batch.done | is_resigned | is_endless).any():
+            results = np.where(is_resigned, math.nan, batch.values())
             self.results.update(zip(games.numbers[is_over].tolist(), results[is_over], strict=True))
             winners = np.sign(np.where(is_resigned, turns * self._history[-1].values, results))[
                 is_over
@@ -171,9 +176,9 @@ class GameBatch:
                 (winners == 0).sum(),
             )
             self.outcomes = self.outcomes.plus(list(map(float, totals)))
-            self._games, self._engine = rows_of(self._games, ~is_over), None
+            self._games, self._batch = rows_of(self._games, ~is_over), None
 
-    def positions(self, with_unfinished: bool = False) -> History:
+    def history_with_targets(self, with_unfinished: bool = False) -> History:
         """The positions of the games that have ended, with their value targets as `values`.
 
         `with_unfinished` includes the games in progress, as if they were cut short here.
@@ -213,7 +218,7 @@ class Outcomes(NamedTuple):
 class Played(NamedTuple):
     """The result of a job."""
 
-    board: Game
+    variant: Game
     games: int  # how many games were finished or cut short
     training: Examples
     validation: Examples
@@ -260,7 +265,7 @@ class Job:
             load_player(text, False, game, network, external_agents) for text in stage.others
         ]
         options = PlayOptions(stage.random_moves, self.td_lambda, stage.resign, stage.discount)
-        batch = GameBatch(teacher, opponents, options, rng, self.unfinished)
+        batch = GamesInPlay(teacher, opponents, options, rng, self.unfinished)
 
         unfinished, seconds = None, min(self.end_by - time.time(), self.most_seconds)
         with contextlib.suppress(stopping.OutOfTime), stopping.within(seconds):
@@ -270,7 +275,7 @@ class Job:
                 while len(batch):
                     batch.step()
             unfinished = batch.unfinished()
-        positions = batch.positions(with_unfinished=unfinished is None)
+        positions = batch.history_with_targets(with_unfinished=unfinished is None)
         examples, validates = positions.examples(), positions.validates
         games = len(np.unique(positions.games))
         training = examples.take(~validates)
@@ -282,7 +287,7 @@ class Job:
         )
 
     def _play(
-        self, batch: GameBatch, network: Callable[[], Evaluator], rng: np.random.Generator
+        self, batch: GamesInPlay, network: Callable[[], Evaluator], rng: np.random.Generator
     ) -> None:
         """Start the job's games, and play until they have ended or can be handed over.
 
@@ -313,10 +318,10 @@ class Job:
 
 
 def _restarts(
-    batch: GameBatch, numbers: Array, network: Evaluator, rng: np.random.Generator
+    batch: GamesInPlay, numbers: Array, network: Evaluator, rng: np.random.Generator
 ) -> Games:
     """New games that start from finished games' positions where the network's value was wrong."""
-    seen = batch.positions()
+    seen = batch.history_with_targets()
     starts = rows_of(seen, mispredicted(network, seen.boards, seen.values, len(numbers), rng))
     # A restart of a validation game is a validation game too, so that training never sees it.
     games = batch.new_games(numbers, starts=Starts(starts.boards, starts.turns, starts.plies))

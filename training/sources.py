@@ -36,7 +36,7 @@ class ExampleSource(ABC):
     has_values = True
 
     def __init__(self, config: Config, stage: int) -> None:
-        self._config, self._boards = config, config.boards_of(stage)
+        self._config, self._variants = config, config.variants_of(stage)
 
     def attach(
         self,
@@ -45,7 +45,7 @@ class ExampleSource(ABC):
         held_out_filter: Callable[[], HeldOutFilter | None],
     ) -> None:
         """Give the source the run's buffers. This must be called before the first job is stored."""
-        self.training = {board: buffer_of(board) for board in self._boards}
+        self.training = {variant: buffer_of(variant) for variant in self._variants}
         self.validation = validation
 
     @abstractmethod
@@ -70,16 +70,16 @@ class ExampleSource(ABC):
         return self.validation.contents().take(slice(-most, None))
 
     def _add(
-        self, board: Game, games: int, games_before: int, fresh: Examples, validation: Examples
+        self, variant: Game, games: int, games_before: int, fresh: Examples, validation: Examples
     ) -> Stored:
-        buffer, share = self.training[board], self._boards.count(board) / len(self._boards)
+        buffer, share = self.training[variant], self._variants.count(variant) / len(self._variants)
         # On a large board one job can have more positions than the buffer holds. The buffer then
         # grows to fit, since it would otherwise keep only the ends of the games.
         capacity = int(share * self._config.learning_at(games_before + games).buffer)
         buffer.capacity = max(capacity, fresh.size)
         if fresh.size:
             buffer.add(fresh)
-        if validation.size and board == self._config.rules:
+        if validation.size and variant == self._config.rules:
             self.validation.add(validation)
         return Stored(games, fresh.size)
 
@@ -88,7 +88,7 @@ class PlayedGames(ExampleSource):
     def store(self, size: int, played: Played | None, games_before: int) -> Stored:
         assert played is not None
         return self._add(
-            played.board, played.games, games_before, played.training, played.validation
+            played.variant, played.games, games_before, played.training, played.validation
         )
 
 

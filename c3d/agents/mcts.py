@@ -5,7 +5,8 @@ at once. `MCTSAgent` plays matches and people, with a PUCT search that can run o
 searches themselves are in `c3d.mcts`. Both agents label positions in the same steps:
 
     1. The network evaluates each position.
-    2. A solver tries briefly to prove each position's result.
+    2. A solver tries briefly to prove each position's result. Self-play does this only in games
+       that the first line wins.
     3. The tree search runs on the positions that were not proved.
 """
 
@@ -40,6 +41,10 @@ from c3d.utils.arrays import Array, joined, rows_of
 LEAF_PROOF_NODES = 40
 ROOT_PROOF_NODES_PER_SIMULATION = 5
 _LOWEST_PREFERENCE = -12  # the most that the network's policy can lower a proved move's logit
+
+
+def _as_labels(found: SearchResult) -> Labels:
+    return Labels(scores=found.logits, values=found.values, moves=found.actions, exact=found.proved)
 
 
 class SearchingAgent(NeuralAgent):
@@ -84,7 +89,7 @@ class SelfPlayTeacher(SearchingAgent):
     """The teacher of self-play: it labels positions by a Gumbel search with the network.
 
     The search's improved policy is the network's training target. Gumbel noise at the root samples
-    the moves to try, which makes the games varied. No search reuses an earlier one's tree.
+    the moves to try, which makes the games varied. Searches share evaluations, but no visits.
     """
 
     def __init__(
@@ -111,11 +116,11 @@ class SelfPlayTeacher(SearchingAgent):
 
         with self._lock:
             if not self._root_nodes:
-                return Labels(*search(slice(None)))
+                return _as_labels(search(slice(None)))
             utilities = self._solver.prove_moves(boards, self._root_nodes)
             order = predicted.logits + gumbel
-            return Labels(
-                *proved_or_searched(self.game, boards, utilities, predicted, order, search)
+            return _as_labels(
+                proved_or_searched(self.game, boards, utilities, predicted, order, search)
             )
 
 
@@ -181,11 +186,11 @@ class MCTSAgent(SearchingAgent):
         with self._lock:
             known = [self._later_parts.get(board.tobytes()) for board in positions.boards]
             if not any(known):
-                return Labels(*self._search_each(positions, rng))
+                return _as_labels(self._search_each(positions, rng))
             rows = np.flatnonzero([x is None for x in known])
             found = self._search_each(positions[rows], rng)
             searched = (rows_of(found, slice(row, row + 1)) for row in range(len(rows)))
-            return Labels(*joined([x or next(searched) for x in known]))
+            return _as_labels(joined([x or next(searched) for x in known]))
 
     def _search_each(self, positions: Positions, rng: np.random.Generator) -> SearchResult:
         if self.ms is None or not len(positions):

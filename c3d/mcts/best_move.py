@@ -113,14 +113,16 @@ def choose(actions: Array) -> SearchResult:
     return SearchResult(logits, actions["q"][rows, best], best, proved)
 
 
-def expected_results(tree: Tree, roots: Array, action_count: int, steps: int) -> list[SearchResult]:
-    """The search's result at each root, and after each of the next `steps` chosen actions.
+def expected_results(
+    tree: Tree, roots: Array, action_count: int, later_parts: int
+) -> list[SearchResult]:
+    """The search's result at each root, and at each of up to `later_parts` more parts of a move.
 
     This lets one search decide all the parts of a move. In the results after the first, a row's
     action is -1 if the search has not gone below that position.
     """
     results, nodes = [], np.asarray(roots)
-    for _ in range(steps + 1):
+    for _ in range(later_parts + 1):
         actions = read_actions(tree, nodes, action_count)
         results.append(found := choose(actions))
         children = actions["child"][np.arange(len(nodes)), found.actions]

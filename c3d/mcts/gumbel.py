@@ -98,18 +98,20 @@ def completed_q(tree: Tree, edge: Any, mixed_value: float) -> float:
 @helper
 def most_lagging(tree: Tree, node: Any, sigma: Sigma) -> int:
     """The edge whose share of the visits lags furthest behind the improved policy, or UNTRIED."""
-    if node.edge == 0 or node.actions == 1:
+    if node.edge == 0 or node.action_count == 1:
         return int(node.edge)
     mixed_value, slope = complete_q_values(tree, node, sigma)
     tried = tried_actions(tree, node.edge)
-    top_q, index = mixed_value if tried < node.actions else -1.0, node.edge
+    top_q, index = mixed_value if tried < node.action_count else -1.0, node.edge
     while index:
         top_q = max(top_q, completed_q(tree, tree.edges[index], mixed_value))
         index = tree.edges[index].next
 
     # Sum the improved policy's weights, to normalise it. Subtracting `top_q` keeps exp finite.
     likeliest = total = 0.0
-    if tried < node.actions:  # untried actions share a Q-value, so only the likeliest can be chosen
+    if (
+        tried < node.action_count
+    ):  # untried actions share a Q-value, so only the likeliest can be chosen
         factor = math.exp(slope * (mixed_value - top_q))
         total = likeliest = factor * next_prior(tree, node, node.edge)
         for rank in range(tried + 1, node.listed):
@@ -120,7 +122,7 @@ def most_lagging(tree: Tree, node: Any, sigma: Sigma) -> int:
         total += edge.prior * math.exp(slope * (completed_q(tree, edge, mixed_value) - top_q))
         index = edge.next
 
-    chosen, largest_lag = UNTRIED, likeliest / total if tried < node.actions else -math.inf
+    chosen, largest_lag = UNTRIED, likeliest / total if tried < node.action_count else -math.inf
     index = node.edge
     while index:
         edge = tree.edges[index]
@@ -217,13 +219,14 @@ def _rank_candidates(rule: Gumbel, tree: Tree, node: Any, number: int) -> None:
     """Bring `sigma_q` up to date, and sort the remaining candidates, best first."""
     ranking, edges = rule.ranking[number], rule.edges[number]
     gumbel_logits, sigma_q = rule.gumbel_logits[number], rule.sigma_q[number]
-    for rank in range(0 if node.edge else node.actions):  # at first, copy the root's list
-        ranking[rank] = tree.actions[node.list + rank]
+    if not node.edge:  # nothing has been tried yet, so start from the root's list
+        for rank in range(node.action_count):
+            ranking[rank] = tree.actions[node.list + rank]
     _update_sigma_q(rule, tree, node, number)
-    remaining = candidates_in_phase(min(rule.candidates, node.actions), rule.phases[number])
+    remaining = candidates_in_phase(min(rule.candidates, node.action_count), rule.phases[number])
     for i in range(remaining):
         if _loses(tree, edges[ranking[i]]):  # replace it with the next action not proved to lose
-            for spare in range(remaining, node.actions):
+            for spare in range(remaining, node.action_count):
                 if not _loses(tree, edges[ranking[spare]]):
                     ranking[i], ranking[spare] = ranking[spare], ranking[i]
                     break
@@ -239,7 +242,7 @@ def _plan_visits(rule: Gumbel, tree: Tree, roots: Array, number: int) -> int:
     """One visit for each remaining candidate. Their subtrees are separate, so none collide."""
     root = roots[number]
     node = tree.nodes[root.node]
-    candidates = min(rule.candidates, node.actions)
+    candidates = min(rule.candidates, node.action_count)
     _rank_candidates(rule, tree, node, number)
     if root.simulations:
         progress = root.simulations / root.limit
@@ -250,6 +253,11 @@ def _plan_visits(rule: Gumbel, tree: Tree, roots: Array, number: int) -> int:
 @implements(choose_at_root, Gumbel)
 @inline
 def _choose_at_root(rule: Gumbel, tree: Tree, node: Any, number: int, visit: int) -> int:
+    """The candidate's edge, or UNTRIED if it has none yet.
+
+    That expands the right action, because the root's list is sorted by `g + logits`, and the
+    untried actions all have the same Q-value.
+    """
     return int(rule.edges[number, rule.ranking[number, visit]])
 
 
@@ -279,7 +287,7 @@ def finish_roots(
         _rank_candidates(rule, tree, node, number)
         for action in range(logits.shape[1]):
             logits[number, action] = -np.inf
-        for action in rule.ranking[number, : node.actions]:
+        for action in rule.ranking[number, : node.action_count]:
             logits[number, action] = rule.logits[number, action] + rule.sigma_q[number, action]
         proved[number] = is_proved(node)
         actions[number], values[number] = rule.ranking[number, 0], node.value
@@ -354,8 +362,16 @@ class GumbelSearch:
         candidates = candidates_for(self._simulations)
         rule = new_gumbel(self._sigma, candidates, predicted.logits, gumbel)
         roots = new_roots(len(boards), self._simulations)
-        view = rule.logits, predicted.values, rule.gumbel_logits
-        search = Search(self._tree, roots, boards, *view, self._settings, rule)
+        search = Search(
+            self._tree,
+            roots,
+            boards,
+            logits=rule.logits,
+            values=predicted.values,
+            order=rule.gumbel_logits,
+            settings=self._settings,
+            rule=rule,
+        )
         self._worker.open(search)
         limit_forced_roots(search, 1)
         width = max(len(boards), 1) * candidates

@@ -107,7 +107,7 @@ def highest_bound(rule: Puct, tree: Tree, node: Any) -> int:
             if bound >= highest:
                 best, highest = index, bound
         index = int(edge.next)
-    if tried_actions(tree, newest) < node.actions:
+    if tried_actions(tree, newest) < node.action_count:
         q = node.value - _FIRST_PLAY_LOSS * math.sqrt(min(visited_prior / node.open_prior, 1))
         if q + bonus_per_prior * next_prior(tree, node, newest) > highest:
             return UNTRIED
@@ -181,7 +181,7 @@ class PuctSearch:
         With a deadline, pass at most one board. Return one result for each part that a move can
         have, as `expected_results` describes.
         """
-        parts, start = [], time.perf_counter()
+        groups, start = [], time.perf_counter()
 
         def is_open(search: Search) -> bool:
             return bool(search_limits.simulations) or not self._is_settled(
@@ -192,9 +192,9 @@ class PuctSearch:
             search = self._open(boards[rows], predicted.take(rows), search_limits)
             limit_forced_roots(search, _FORCED_SIMULATIONS)
             search = self._grow(search, search_limits, is_open)
-            steps = self._game.layout.parts - 1
-            parts.append(expected_results(search.tree, search.roots["node"], self._actions, steps))
-        return [joined(list(each)) for each in zip(*parts, strict=True)]
+            roots, later_parts = search.roots["node"], self._game.layout.parts - 1
+            groups.append(expected_results(search.tree, roots, self._actions, later_parts))
+        return [joined(list(each)) for each in zip(*groups, strict=True)]
 
     def analyse(
         self,
@@ -256,7 +256,15 @@ class PuctSearch:
         # A small budget spent in wide batches would hardly go below the root.
         width = min(self._batch // max(len(boards), 1), int(roots["limit"].max(initial=0)) // 16)
         rule = self._rule._replace(width=max(width, 1))
-        search = Search(tree, roots, boards, *predicted, predicted.logits, self._settings, rule)
+        search = Search(
+            tree,
+            roots,
+            boards,
+            *predicted,
+            order=predicted.logits,
+            settings=self._settings,
+            rule=rule,
+        )
         self._workers[0].open(search)
         return search
 
@@ -283,13 +291,13 @@ class PuctSearch:
         self.simulations += int(search.roots["simulations"].sum())
         return search
 
-    def _width(self, search: Search) -> int:
+    def _queue_capacity(self, search: Search) -> int:
         return int(len(search.roots) * search.rule.width + _COLLISIONS)
 
     @contextmanager
     def _other_threads_searching(self, search: Search) -> Iterator[None]:
         """Within this block the other threads search too."""
-        limits, width = search.roots["limit"].copy(), self._width(search)
+        limits, width = search.roots["limit"].copy(), self._queue_capacity(search)
         running = [
             self._helpers.submit(x.run, search, width, _UNLIMITED) for x in self._workers[1:]
         ]
@@ -310,7 +318,7 @@ class PuctSearch:
         while True:
             seconds = min((deadline - now) / _SLICES_LEFT, _LONGEST_SLICE)
             batches = max(int(seconds / self._batch_seconds), 1)
-            if not self._workers[0].run(search, self._width(search), batches):
+            if not self._workers[0].run(search, self._queue_capacity(search), batches):
                 return
             stopping.check()
             before, now = now, time.perf_counter()

@@ -14,20 +14,20 @@ DEPTH_PER_ACTION = 2
 _PATH = np.dtype(
     [
         ("root", "u4"),
-        ("start", "u4"),  # its edges are `Queue.steps[start:end]`
+        ("start", "u4"),  # its edges are `Queue.path_edges[start:end]`
         ("end", "u4"),
         ("leaf", "u4"),  # 0 after a collision: another simulation is already waiting on the leaf
         ("cached", "u4"),  # the node whose evaluation the leaf copies; 0 if it needs the network
     ]
 )
-_COUNTS = np.dtype([("boards", "i8"), ("paths", "i8"), ("steps", "i8")])
+_COUNTS = np.dtype([("boards", "i8"), ("paths", "i8"), ("edges", "i8")])
 
 
 class Queue(NamedTuple):
     """One thread's waiting simulations.
 
     The simulation that is running plays its moves on the first unused row of `boards`, and records
-    its path in the unused part of `steps`. So adding it to the queue copies nothing.
+    its path in the unused part of `path_edges`. So adding it to the queue copies nothing.
     """
 
     boards: Array  # [capacity, position_size] the leaves' positions
@@ -36,8 +36,8 @@ class Queue(NamedTuple):
     logits: Array  # the network's policy for each leaf, once it is evaluated
     values: Array  # [capacity] the network's value for each leaf
     paths: Array  # [capacity]
-    steps: Array  # the edges of all the paths, one path after another
-    counts: Array  # [1] how many boards, paths and steps are in use
+    path_edges: Array  # the edges of all the paths, one path after another
+    counts: Array  # [1] how many boards, paths and edges are in use
 
 
 def new_queue(game: Game, capacity: int) -> Queue:
@@ -48,7 +48,7 @@ def new_queue(game: Game, capacity: int) -> Queue:
         logits=np.empty((capacity, game.actions), np.float32),
         values=np.empty(capacity, np.float32),
         paths=np.empty(capacity, _PATH),
-        steps=np.empty(capacity * game.actions * DEPTH_PER_ACTION, np.uint32),
+        path_edges=np.empty(capacity * game.actions * DEPTH_PER_ACTION, np.uint32),
         counts=np.zeros(1, _COUNTS),
     )
 
@@ -59,7 +59,7 @@ def enqueue(queue: Queue, root: int, depth: int, leaf: int, cached: int) -> None
     counts = queue.counts[0]
     path = queue.paths[counts.paths]
     path.root, path.leaf, path.cached = root, leaf, cached
-    path.start, path.end = counts.steps, counts.steps + depth
+    path.start, path.end = counts.edges, counts.edges + depth
     counts.paths += 1
-    counts.steps += depth
+    counts.edges += depth
     counts.boards += leaf != 0 and cached == 0

@@ -19,7 +19,7 @@ _MOST_SIMULATIONS = 2**17  # over all the boards that are searched together, to 
 class SearchResult(NamedTuple):
     """For each board: the policy, the value, the action to play, and whether it is proved."""
 
-    logits: Array  # [B, actions] the improved policy; -inf for actions that the search left out
+    logits: Array  # [B, actions] the improved policy; -inf where `list_actions` gave no action
     values: Array  # [B]
     actions: Array  # [B]
     proved: Array  # [B]
@@ -44,7 +44,7 @@ def searched_together(boards: int, simulations: int) -> list[slice]:
 def limit_forced_roots(search: Search, simulations: int) -> None:
     """Cap the simulations of each root that has only one action, since it needs only a value."""
     limits = search.roots["limit"]
-    is_forced = search.tree.nodes["actions"][search.roots["node"]] == 1
+    is_forced = search.tree.nodes["action_count"][search.roots["node"]] == 1
     limits[is_forced] = np.minimum(limits[is_forced], simulations)
 
 
@@ -65,14 +65,14 @@ class Worker:
         """Give the roots their nodes, which must be done before other threads join in."""
         self.run(search, len(self._queue.paths), batches=0)
 
-    def run(self, search: Search, width: int, batches: int) -> bool:
-        """Call `run_simulations` with up to `width` paths in a batch, and return its result.
+    def run(self, search: Search, capacity: int, batches: int) -> bool:
+        """Call `run_simulations` with up to `capacity` paths in a batch, and return its result.
 
         A compiled network is called from inside the kernel. Any other evaluator is called here,
         between batches. No simulation is left waiting afterwards.
         """
-        if width != len(self._queue.paths):
-            self._queue = new_queue(self._evaluator.game, width)
+        if capacity != len(self._queue.paths):
+            self._queue = new_queue(self._evaluator.game, capacity)
         queue, network = self._queue, self._evaluator.compiled
         arguments = search, queue, self._rules, network.closure if network else NO_NETWORK
         if network is not None:

@@ -6,8 +6,8 @@
 
 Between the last two steps, the network evaluates the leaf. It is faster on many leaves at once, so
 simulations wait in a queue, and `run_simulations` evaluates them in batches. A waiting simulation
-marks its edges as pending (a *virtual loss*), which steers the next ones to other paths. If two
-still reach the same leaf, that is a *collision*, and the second is not counted.
+marks its edges as pending (a *virtual loss*), which under PUCT steers the next ones to other paths.
+If two still reach the same leaf, that is a *collision*, and the second is not counted.
 
 A *selection rule* chooses which edge to follow. Self-play uses the rule in `gumbel.py`, and play
 uses the rule in `puct.py`.
@@ -41,7 +41,7 @@ from c3d.mcts.tree import (
 )
 from c3d.utils.arrays import Array
 
-UNTRIED = 0  # chosen in place of an edge, it means the likeliest action that has no edge yet
+UNTRIED = 0  # chosen in place of an edge, it means the first listed action that has no edge yet
 MOST_NEW_EDGES = 3  # per simulation: it expands again if the new node has only one legal action
 NO_NETWORK = linking.Closure(0, 0)
 
@@ -111,7 +111,7 @@ def simulate(
     queue: Queue,
     rules: CompiledRules,
     settings: Settings,
-    rule: SelectionRule,
+    selection: SelectionRule,
     root: Any,
     edge: int,
 ) -> bool:
@@ -123,10 +123,10 @@ def simulate(
     Return False after a collision, which adds nothing to the search.
     """
     used, most_depth = queue.counts[0], queue.legal.shape[1] * DEPTH_PER_ACTION
-    board, path = queue.boards[used.boards], queue.steps[used.steps : used.steps + most_depth]
+    board, path = queue.boards[used.boards], queue.path_edges[used.edges : used.edges + most_depth]
     leaf = Leaf(int(root.node), 0, False, 0)
     for _ in range(MOST_NEW_EDGES):
-        leaf, is_expandable = select(tree, rules, rule, board, path, leaf, edge)
+        leaf, is_expandable = select(tree, rules, selection, board, path, leaf, edge)
         if not is_expandable:
             break
         node = tree.nodes[leaf.node]
@@ -138,7 +138,7 @@ def simulate(
             break
         # The new node has no value and is not waiting for one, so go on below it. This happens when
         # it has only one legal action, because the network is not asked about such a position.
-        edge = choose_edge(rule, tree, tree.nodes[leaf.node])
+        edge = choose_edge(selection, tree, tree.nodes[leaf.node])
 
     node = tree.nodes[leaf.node]
     if atomic.load(node, "is_waiting"):  # `_finish_simulations` will back it up
@@ -241,7 +241,8 @@ def _is_end_of_path(tree: Tree, path: Array, depth: int) -> bool:
     child = tree.nodes[edge.child]
     if atomic.load(child, "is_waiting") or is_proved(child) or depth == len(path):
         return True
-    # A node can have more visits than the edge to it, if other paths lead there too.
+    # A node can have more visits than the edge to it, if other paths lead there too, or if it
+    # has just copied a cached evaluation, which counts as one visit.
     return bool(child.visits > edge.visits + edge.pending - 1)
 
 
@@ -270,10 +271,10 @@ def _find_or_add_node(
     if not math.isnan(value):
         _set_exact(node, value)
     else:
-        node.actions = list_actions(rules, board, legal)
-        node.is_waiting = node.actions > 1
+        node.action_count = list_actions(rules, board, legal)
+        node.is_waiting = node.action_count > 1
         # A forced action needs no policy, and the position after it gives a better value.
-        if node.actions == 1:
+        if node.action_count == 1:
             node.list, node.listed = new_list(tree, 1), 1
             tree.actions[node.list], tree.priors[node.list] = legal[0], 1
     publish(tree, index)
@@ -288,11 +289,11 @@ def _set_exact(node: Any, value: float) -> None:
 @helper
 def _copy_evaluation(cached: Any, node: Any) -> None:
     """Copy the cached node's priors and its own value, but nothing from the search below it."""
-    node.actions, node.list = cached.actions, cached.list
+    node.action_count, node.list = cached.action_count, cached.list
     node.listed = min(cached.listed, SHORT_LIST)
-    if cached.actions == 0:
+    if cached.action_count == 0:
         _set_exact(node, cached.raw_value)
-    elif cached.actions > 1:
+    elif cached.action_count > 1:
         node.raw_value = node.value = cached.raw_value
         node.square, node.visits = cached.raw_value**2, 1
 
@@ -307,7 +308,7 @@ def _ask_for_longer_list(
     doing this.
     """
     node = tree.nodes[leaf.node]
-    is_ours: bool = node.listed < node.actions and atomic.replace(node, "is_waiting", 0, 1)
+    is_ours: bool = node.listed < node.action_count and atomic.replace(node, "is_waiting", 0, 1)
     row = queue.counts[0].boards
     list_actions(rules, queue.boards[row], queue.legal[row])
     enqueue(queue, root.node, leaf.depth, leaf.node if is_ours else 0, 0)
@@ -351,14 +352,16 @@ def _open_root(search: Search, number: int, rules: CompiledRules, legal: Array) 
         if transposes:
             publish(tree, root.node)
     node = tree.nodes[root.node]
-    node.actions = list_actions(rules, board, legal)
+    node.action_count = list_actions(rules, board, legal)
     node.listed = tried_actions(tree, newest_edge(node))  # untried actions may be sorted again
     order, logits, temperature = (
         search.order[number],
         search.logits[number],
         search.settings.temperature,
     )
-    list_likeliest(tree, node, legal[: node.actions], node.actions, order, logits, temperature)
+    list_likeliest(
+        tree, node, legal[: node.action_count], node.action_count, order, logits, temperature
+    )
     node.raw_value = node.value = search.values[number]
     node.exact = math.nan  # a root needs a move too, so it must be proved again from its edges
     update_value(tree, node)
@@ -401,8 +404,10 @@ def _finish_simulations(tree: Tree, queue: Queue, settings: Settings) -> None:
         if path.cached:
             _copy_evaluation(tree.nodes[path.cached], leaf)
         elif path.leaf:
-            length = leaf.actions if leaf.listed else min(leaf.actions, SHORT_LIST)
-            legal, logits = queue.legal[row, : leaf.actions], queue.logits[row]
+            # A new leaf gets a short list. One that has a list already was queued to get its full
+            # list, and keeps its value.
+            length = leaf.action_count if leaf.listed else min(leaf.action_count, SHORT_LIST)
+            legal, logits = queue.legal[row, : leaf.action_count], queue.logits[row]
             list_likeliest(tree, leaf, legal, length, logits, logits, settings.temperature)
             if not leaf.visits:
                 leaf.raw_value = queue.values[row]
@@ -410,5 +415,5 @@ def _finish_simulations(tree: Tree, queue: Queue, settings: Settings) -> None:
             row += 1
         if path.leaf:
             atomic.store(leaf, "is_waiting", 0)
-        back_up(tree, path.root, queue.steps[path.start : path.end], path.leaf != 0)
-    counts.boards = counts.paths = counts.steps = 0
+        back_up(tree, path.root, queue.path_edges[path.start : path.end], path.leaf != 0)
+    counts.boards = counts.paths = counts.edges = 0

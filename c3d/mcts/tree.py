@@ -1,12 +1,13 @@
 """The search tree, held in arrays that threads share without locks.
 
 A node is a position. An edge is an action that the search has tried in that position. Each node
-also has a list of its actions, sorted by prior, and the search tries them in that order.
+also has a list of its actions, sorted by prior, and the search tries them in that order. At a
+Gumbel root, the order includes the noise.
 
-Different orders of moves can reach the same position (a transposition) and share its node, so the
-tree is really a graph. That is why visits are counted on the edges (Czech, Korus and Kersting,
-2021). Every value is from the view of the side to move at its node. A node is *proved* once its
-exact value is known, from the rules, from a solver or from its proved children.
+Under PUCT, different orders of moves that reach the same position (a transposition) share its node,
+so the tree is really a graph. That is why visits are counted on the edges (Czech, Korus and
+Kersting, 2021). Every value is from the view of the side to move at its node. A node is *proved*
+once its exact value is known, from the rules, from a solver or from its proved children.
 
 Nodes and edges refer to each other by index. Index 0 is never used, so that 0 means "none".
 """
@@ -37,8 +38,8 @@ NODE = np.dtype(
         ("open_prior", "f4"),  # the total prior of the actions that are not proved
         ("exact", "f4"),  # its value once it is proved, and until then NaN
         ("proof_depth", "i2"),  # the length of that proof's main line, in edges
-        ("actions", "i2"),  # how many actions it has; 0 if the rules gave its exact value
-        ("listed", "i2"),  # how many of those are in its list
+        ("action_count", "i2"),  # 0 if the rules gave its exact value
+        ("listed", "i2"),  # how many of its actions are in its list
         ("is_waiting", "i2"),  # 1 while it waits for the network to evaluate it
     ],
     align=True,
@@ -139,7 +140,7 @@ def new_node(tree: Tree, key: int) -> int:
     node = tree.nodes[index]
     node.key, node.exact, node.open_prior = key, math.nan, 1
     node.edge = node.list = node.visits = node.proof_depth = 0
-    node.actions = node.listed = node.is_waiting = 0
+    node.action_count = node.listed = node.is_waiting = 0
     node.raw_value = node.value = node.square = 0
     return int(index)
 
@@ -250,17 +251,17 @@ def update_value(tree: Tree, node: Any) -> None:
         # A blunder will not be played, so it says little about the position before it. Counting
         # it would make a position with one good defence look as lost as one with none.
         if has_value(child) and not is_blunder(tree, edge):
-            weight = edge.visits if node.actions > 1 else max(edge.visits, 1)
+            weight = edge.visits if node.action_count > 1 else max(edge.visits, 1)
             visits += weight
             total += weight * q
             squares += weight * child.square
         index = int(edge.next)
 
-    if best_proved == 1 or proved_actions == node.actions:
+    if best_proved == 1 or proved_actions == node.action_count:
         node.proof_depth = 1 + tree.nodes[tree.edges[proving_edge(tree, node)].child].proof_depth
         node.exact, node.square = best_proved, best_proved**2
         return
-    if node.actions > 1:  # the network is not asked about a forced action
+    if node.action_count > 1:  # the network is not asked about a forced action
         visits += 1
         total += node.raw_value
         squares += node.raw_value**2

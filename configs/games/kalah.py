@@ -11,7 +11,7 @@ SEEDS = 4
 WIDTH = PITS + 2
 shape = (WIDTH, 2)
 swap_signs = False  # a count of seeds is nobody's
-pieces = {count: str(count) for count in range(128)}
+pieces = {0: "0"}
 
 # The cells in the order of sowing: X's pits and store, and then O's.
 RING = [*range(WIDTH + 1, 2 * WIDTH), *range(PITS, -1, -1)]

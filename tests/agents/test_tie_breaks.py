@@ -15,13 +15,13 @@ from c3d.training.datasets import label_all_positions
 TICTACTOE = c3d.load_game("tictactoe")
 
 
-def boards_of(game, position):
+def variants_of(game, position):
     return parse_state(c3d.load_game(game), position).view[None]
 
 
 @pytest.mark.parametrize("spec", ["minimax", "minimax:depth=1", "minimax:depth=2", "minimax:ms=50"])
 def test_it_blocks_although_the_block_loses_as_soon(spec, rng):
-    boards = boards_of("connect4", "----------------------O-----OXXX---OOOX-XX.1")
+    boards = variants_of("connect4", "----------------------O-----OXXX---OOOX-XX.1")
     assert set(c3d.load_agent(spec, "connect4").moves(boards.repeat(20, axis=0), rng)) == {39}
 
 

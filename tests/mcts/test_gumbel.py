@@ -207,7 +207,7 @@ def test_below_the_root_it_picks_the_move_that_lags_the_improved_policy(seed, mo
     for move in range(3):  # edge 1 leads to node 1, and so on
         tree.edges[move + 1] = move + 1, move, visits[move], prior[move], 0, move, move, -1
     node = tree.nodes[4]
-    node.edge, node.actions, node.listed, node.visits, node.raw_value = (
+    node.edge, node.action_count, node.listed, node.visits, node.raw_value = (
         3,
         5,
         5,

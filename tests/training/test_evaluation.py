@@ -61,7 +61,7 @@ def test_the_trainer_never_learns_the_held_out_positions(tmp_path, monkeypatch):
     history = History.of(
         zeros, zeros > 0, zeros, zeros, DEFAULT_GAME.positions(reached), labels, zeros > 0
     )
-    monkeypatch.setattr(self_play.GameBatch, "positions", lambda *_, **__: history)
+    monkeypatch.setattr(self_play.GamesInPlay, "history_with_targets", lambda *_, **__: history)
     runs.train(tmp_path, stages=[{"teacher": "random", "games": 1}])
     assert len(solved) > 1
     assert runs.state(tmp_path).buffer.contents().boards.tolist() == [[0] * 64]

@@ -65,7 +65,7 @@ def test_a_move_that_may_go_on_is_ended_by_a_button(sit_down):
 def test_a_button_is_a_move_and_a_pass_is_announced(sit_down):
     page, _ = sit_down("go.py")
     play(page, 24)
-    page.get_by_role("button", name="pass").click()
+    page.get_by_role("button", name="pass").dblclick(delay=100)
     expect(page.locator("#notice")).to_have_text("O passed.")
     page.get_by_role("button", name="pass").click()
     expect(page.locator("#status")).to_have_text("X wins by 41.5.")
@@ -106,6 +106,8 @@ def test_an_edited_file_starts_a_new_game_and_says_why(sit_down, root, tmp_path)
     expect(page.locator(".cell")).to_have_count(49)
     page.click("#bring-back")
     expect(stones(page)).to_have_count(1)
+    server.restart(path.rename(tmp_path / "renamed.py"))
+    expect(page.locator("#position")).to_have_value(re.compile("renamed.py -+X"))
 
 
 def test_a_restart_keeps_a_large_gomoku_and_offers_the_new_game(sit_down):

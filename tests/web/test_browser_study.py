@@ -269,3 +269,14 @@ def test_a_saved_game_of_format_4_opens_whole(page, root):
     expect(line_names(page)).to_have_count(4)
     expect(page.locator("#mistakes")).to_contain_text("Move 2, O at b1")
     assert downloaded_record(page) == (root / "tests" / "fixtures" / "record-2.txt").read_text()
+
+
+def test_undo_in_a_variation_leaves_the_main_line_whole(studied):
+    main_line = downloaded_record(studied).partition("start:")[2]
+    studied.uncheck("#flips")
+    studied.dblclick("#back")
+    expect(stones(studied)).to_have_count(5)
+    play(studied, 3)
+    studied.dblclick("#undo")
+    expect(stones(studied)).to_have_count(4)
+    assert main_line in downloaded_record(studied)

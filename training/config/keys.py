@@ -201,13 +201,13 @@ class Config(Schema):
     def network_spec(self) -> NetworkSpec:
         return self.network or (LineNetSpec() if self.rules.line_rules else PatternNetSpec())
 
-    def boards_of(self, stage: int) -> list[Game]:
+    def variants_of(self, stage: int) -> list[Game]:
         """The game on each of the stage's `shapes`."""
         return [on_board(self.rules, x) for x in self.stages[stage].shapes] or [self.rules]
 
-    def board_of_job(self, stage: int, games: range) -> Game:
-        boards = self.boards_of(stage)
-        return boards[games.start // self.job_games % len(boards)]
+    def variant_of_job(self, stage: int, games: range) -> Game:
+        variants = self.variants_of(stage)
+        return variants[games.start // self.job_games % len(variants)]
 
     @property
     def cores(self) -> int:

@@ -107,8 +107,10 @@ def gather_inputs(
     """Load and check what the rest of the run needs. `own` are the agents passed to `train`."""
     check_device(config.device)
     config.network_spec.check_suits(config.rules)
-    boards = [x for stage in range(len(config.stages)) for x in _checked_boards(config, stage, own)]
-    check_memory(_most_positions(config), max(map(Examples.bytes_each, boards)))
+    variants = [
+        x for stage in range(len(config.stages)) for x in _checked_variants(config, stage, own)
+    ]
+    check_memory(_most_positions(config), max(map(Examples.bytes_each, variants)))
     first_to_play = pending[0].stage if pending else schedule_of(config).next_stage(progress)
     if first_to_play is None:
         first_to_play = len(config.stages)
@@ -118,20 +120,20 @@ def gather_inputs(
     return RunInputs(roles, external_agents, sources)
 
 
-def _checked_boards(config: Config, index: int, own: Mapping[str, Agent]) -> list[Game]:
+def _checked_variants(config: Config, index: int, own: Mapping[str, Agent]) -> list[Game]:
     """The stage's boards. Its network and its players must be able to play on all of them."""
     if not (stage := config.stages[index]).shapes:
         return [config.rules]
     with error_prefix(f"stages.{index}.shapes"):
         if not isinstance(config.network_spec, LineNetSpec):
             raise C3DError(f"only a linenet fits several boards, unlike {config.network_spec.kind}")
-        boards = config.boards_of(index)
-        for text, board in itertools.product(stage.players, set(boards)):
+        variants = config.variants_of(index)
+        for text, variant in itertools.product(stage.players, set(variants)):
             if text in own or (spec := AgentSpec.parse(text)).is_external:
                 raise C3DError(f"{text} is made for one board only")
             if spec.is_network and spec.name != "self":
-                make_evaluator(spec, board)
-    return boards
+                make_evaluator(spec, variant)
+    return variants
 
 
 def _most_positions(config: Config) -> int:

@@ -44,7 +44,7 @@ def migrate(
         for name in [name for name in tensors if name.startswith("unjudged.")]:
             tensors[name.replace("unjudged", "unevaluated", 1)] = tensors.pop(name)
         for name in [name for name in tensors if name.endswith(".games/plies")]:
-            tensors[name.removesuffix("plies") + "moves"] = tensors[name]
+            tensors[name.removesuffix("plies") + "whole_moves"] = tensors[name]
         game = outlined_game(header["config"]["game"], header["rules"])
         _add_legal_masks(tensors, (named and named.version_for(game)) or game, header["format"])
 

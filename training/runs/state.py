@@ -121,11 +121,11 @@ class RunState:
         step = self.best and self.best.record["step"]
         return next((row for row in reversed(self.metrics) if row["step"] == step), {})
 
-    def buffer_of(self, board: Game) -> ReplayBuffer:
+    def buffer_of(self, variant: Game) -> ReplayBuffer:
         """The replay buffer for one of a stage's boards, since a buffer holds one shape."""
-        if board == self.config.rules:
+        if variant == self.config.rules:
             return self.buffer
-        return self.other_buffers.setdefault(str(board), ReplayBuffer.empty(board, 0))
+        return self.other_buffers.setdefault(str(variant), ReplayBuffer.empty(variant, 0))
 
     def after(self, result: EvaluationResult) -> "RunState":
         """The state once the oldest unevaluated checkpoint has got this result."""

@@ -28,7 +28,7 @@ from c3d.training.config.keys import OPENING, RANDOM_MOVES, Learning
 from c3d.training.datasets import Part, write_dataset
 from c3d.training.examples import History, with_value_targets
 from c3d.training.schedule import LONG_RUN_GAMES
-from c3d.training.self_play import GameBatch, PlayOptions
+from c3d.training.self_play import GamesInPlay, PlayOptions
 from c3d.utils import arguments, limits, machine, progress, stopping, threads
 from c3d.utils.arrays import joined, rows_of
 from c3d.utils.errors import C3DError
@@ -56,11 +56,11 @@ class _Job(NamedTuple):
         game, name = self.game, self.teacher
         teacher = external_agents.get(name) or make_agent(AgentSpec.parse(name), game, teaches=True)
         if isinstance(self.games, int):
-            batch = GameBatch(teacher, [], self.options, self.rng)
+            batch = GamesInPlay(teacher, [], self.options, self.rng)
             batch.add(batch.new_games(np.arange(self.games), self.opening))
             while len(batch):
                 batch.step()
-            found = batch.positions()
+            found = batch.history_with_targets()
         else:
             found = _label_records(self.games, teacher, self.options.td_lambda, self.rng)
         found = rows_of(found, np.argsort(found.games, kind="stable"))
@@ -82,7 +82,7 @@ def _actions_taken(record: GameRecord) -> Iterator[tuple[GameState, int]]:
 def _label_records(
     records: Sequence[GameRecord], teacher: Agent, td_lambda: float, rng: np.random.Generator
 ) -> History:
-    """Label the positions of recorded games. The result is like that of `GameBatch.positions`."""
+    """Label the positions of recorded games, as `GamesInPlay.history_with_targets` does."""
     game, by_ply = teacher.game, [History.empty(teacher.game)]
     steps = [list(_actions_taken(record)) for record in records]
     for ply in range(max(map(len, steps))):

@@ -209,7 +209,11 @@ class RulesGame(Game):
 
     @property
     def appearance(self) -> Appearance:
-        return Appearance(self._python.file.pieces, self._python.file.grid, self.unused_cells)
+        file, (lowest, highest) = self._python.file, self.outline.kinds
+        holds_counts = not self.layout.swap_signs and lowest >= 0 and highest > 1
+        return Appearance(
+            {1: "1"} | file.pieces if holds_counts else file.pieces, file.grid, self.unused_cells
+        )
 
     def score(self, board: Array) -> tuple[float, float] | None:
         return self._python.score(board)

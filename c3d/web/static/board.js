@@ -116,7 +116,7 @@ export class Board {
       const remark = classes.chosen ? ", chosen" : isLit ? ", can be chosen" : "";
       element.setAttribute("aria-label", `${rules.cellNames[cell]}: ${this.#textOf(cell) || "empty"}${remark}`);
       if (isLit && !this.#textOf(cell)) this.#dot(this.marks, cell, "option", 0.3 * this.layout.stoneRadii[1]).dataset.option = cell;
-      else if (isLit && chosen.length) this.#outline(this.marks, cell, "option");
+      else if (isLit && (chosen.length || classes.changed || classes.last)) this.#outline(this.marks, cell, "option");
     });
     for (const cell of last.flatMap((move) => onBoard(move).slice(-1))) this.#outline(this.marks, cell, "");
     for (const cell of onBoard(chosen)) this.#outline(this.marks, cell, "chosen");

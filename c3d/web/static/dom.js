@@ -10,7 +10,8 @@ export function make(tag, textContent = "", ...children) {
 
 export function makeButton(text, action) {
   const button = make("button", text);
-  button.addEventListener("click", () => button.getAttribute("aria-disabled") === "true" || action());
+  // The second click of a double click would pass for the other side too, or delete the next line.
+  button.addEventListener("click", ({ detail }) => detail > 1 || button.getAttribute("aria-disabled") === "true" || action());
   return button;
 }
 

@@ -46,6 +46,8 @@ export class Game {
   get mover() { return this.state.players[sideToMove(this.node)]; }
   get positionText() { return `${this.state.game} ${this.view.position}`; }
   get isReviewed() { return this.state.reviews.length > 0; }
+  // After a review they are shown while the game is looked through, but not while it is played on.
+  get showsLeadingMoves() { return this.state.thinking || (this.isReviewed && this.state.paused && this.options.reviews); }
   get isInVariation() { return !this.#isOnMainLine(this.path[this.state.cursor]); }
   get canGoForward() { return this.state.cursor < this.path.length - 1 || this.#redone() !== undefined; }
   // While an agent waits, a person may move in its place.
@@ -104,7 +106,7 @@ export class Game {
   }
 
   goToLine(end) {
-    return this.inOrder(() => this.state.tree.nodes[end] && this.#goTo(end, () => ({ end })));
+    return this.inOrder(() => this.state.tree.nodes[end] && this.#goTo(end, () => ({ end, paused: end !== this.state.tree.main || this.state.paused })));
   }
 
   back() {
@@ -117,20 +119,20 @@ export class Game {
       if (next !== undefined) return this.#goTo(next);
       return this.#goTo(redone, () => {
         state.tree.main = redone;
-        return { end: redone, paused: redone !== state.undone };
+        return { end: redone, paused: true };
       });
     });
   }
 
-  // Back to a person's last turn, or with no person by one move. The main line then ends there, and
-  // the moves that were taken back stay as a variation.
+  // Back to a person's last turn, or with no person by one move. On the main line, that then ends
+  // there, and the moves that were taken back stay as a variation.
   undo() {
     return this.inOrder(() => {
-      const { state, path, line, isInVariation } = this;
+      const { state, path, line } = this;
       if (!state.cursor) return false;
       const isPersons = (node) => state.players[sideToMove(node)] === HUMAN;
       const ply = state.players.includes(HUMAN) ? Math.max(line.slice(0, state.cursor).findLastIndex(isPersons), 0) : state.cursor - 1;
-      if (isInVariation) return this.#goTo(path[ply]);
+      if (state.end !== state.tree.main) return this.#goTo(path[ply]);
       return this.#goTo(path[ply], () => {
         const undone = this.#redone() === undefined ? state.tree.main : state.undone;
         state.tree.main = path[ply];
@@ -170,7 +172,8 @@ export class Game {
     const cursor = pathTo(state.tree, id).length - 1;
     const view = await this.viewOf(state.game, state.tree.nodes[id].position, cursor);
     const before = this.line.slice(0, state.cursor + 1);
-    const settings = { end: state.end, ...alter() };
+    // An agent's move may have landed meanwhile, and put another line on screen.
+    const settings = { end: this.path.includes(id) ? state.end : endOfLine(state.tree, id), ...alter() };
     Object.assign(state, { cursor, paused: id !== settings.end || state.paused }, settings);
     return this.display(view, `${notice} ${netFlipText(rules, before, this.line.slice(0, state.cursor + 1))}`.trim());
   }
@@ -265,7 +268,7 @@ export class Game {
     const { thinking, paused, players } = this.state;
     const agentMoves = this.mover !== HUMAN && !this.view.done && !paused;
     // A person is not kept waiting for the values of the agent's position. They are filled in afterwards.
-    const wantsAnalysis = agentMoves ? thinking && !players.includes(HUMAN) : thinking || (this.isReviewed && this.options.reviews);
+    const wantsAnalysis = agentMoves ? thinking && !players.includes(HUMAN) : this.showsLeadingMoves;
     if (wantsAnalysis && !this.view.done) await this.#analyse(this.node, isCurrent);
     if (agentMoves) return isCurrent() && this.play(null);
     for (const node of thinking && isCurrent() ? this.line.toReversed() : []) if (node.value === null) await this.#analyse(node, isCurrent);

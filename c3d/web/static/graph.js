@@ -1,6 +1,8 @@
 // The value over the game, from X's side. Each point goes back to its move.
 
-import { add, onPress, pointList } from "./svg.js";
+import { add, isPressKey, pointList } from "./svg.js";
+
+const MARK_REACH = 9;
 
 // `marks` has the verdict on each position from which a review found a mistake played.
 export function drawGraph(svg, values, marks, current, onPick) {
@@ -16,24 +18,25 @@ export function drawGraph(svg, values, marks, current, onPick) {
   values.forEach((value, move) => {
     const [cx, cy] = at(value, move);
     const target = add(svg, "rect", {
-      class: "target", x: cx - step / 2, y: 0, width: step, height: 140, tabindex: 0,
+      class: "target", x: cx - step / 2, y: 0, width: step, height: 140, tabindex: 0, role: "button",
       "aria-label": `${move ? `After move ${move}` : "The start"}: ${value?.toFixed(2) ?? "not valued yet"}`,
     });
-    onPress(target, () => onPick(move));
-    if (move === focused) target.focus();
+    target.addEventListener("keydown", (event) => isPressKey(event) && onPick(move));
+    if (move === focused) target.focus({ preventScroll: true });
     const look = move === current ? { class: "dot current", r: 4.5 } : { class: "dot", r: 2.5 };
     add(svg, "circle", { ...look, cx, cy, opacity: value === null ? 0.3 : 1 });
   });
-  // In a long game the marks overlap, so a click goes to the one whose centre is nearest.
   const marked = marks.flatMap((mark, move) => (mark ? [move] : []));
-  function pickNearest({ clientX, clientY }) {
-    const { x, y } = new DOMPoint(clientX, clientY).matrixTransform(svg.getScreenCTM().inverse());
-    const distance = (move) => Math.hypot(at(values[move], move)[0] - x, at(values[move], move)[1] - y);
-    onPick(marked.reduce((a, b) => (distance(b) < distance(a) ? b : a)));
-  }
   for (const move of marked) {
     const [cx, cy] = at(values[move], move);
-    const style = `mistake ${marks[move].exact ? "proved" : "estimated"}`;
-    add(svg, "circle", { class: style, cx, cy, r: marks[move].deciding ? 8 : 6 }).addEventListener("click", pickNearest);
+    add(svg, "circle", { class: `mistake ${marks[move].exact ? "proved" : "estimated"}`, cx, cy, r: marks[move].deciding ? 8 : 6 });
   }
+  // The graph is redrawn as values arrive, which may be between a press and its release. So the svg
+  // takes the release, and goes to the nearest mark if that is close, or else to the nearest move.
+  svg.onpointerup = ({ clientX, clientY }) => {
+    const { x, y } = new DOMPoint(clientX, clientY).matrixTransform(svg.getScreenCTM().inverse());
+    const distance = (move) => Math.hypot(at(values[move], move)[0] - x, at(values[move], move)[1] - y);
+    const [nearest] = marked.filter((move) => distance(move) <= MARK_REACH).sort((a, b) => distance(a) - distance(b));
+    onPick(nearest ?? Math.min(Math.max(Math.round((x - at(0, 0)[0]) / step), 0), values.length - 1));
+  };
 }

@@ -227,6 +227,8 @@ document.addEventListener("keydown", ({ key, target, defaultPrevented, ctrlKey, 
   if (key === "Escape") game.cancel();
   if (key in STEP_KEYS) attempt(() => game[STEP_KEYS[key]]());
 });
+// A page that the browser restores from its cache would write its old saved games over newer ones.
+window.addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 LOW_SCREEN.addEventListener("change", () => {
   drawnRules = null;
   if (game.view) show();

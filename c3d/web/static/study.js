@@ -19,13 +19,13 @@ function showLines({ rules, state: { tree, end } }, actions) {
   setEnabled($("promote"), end !== tree.main);
 }
 
-function showLeading({ rules, view, analysis }) {
+function showLeading({ rules, view, analysis, showsLeadingMoves }) {
   const rows = (analysis?.moves ?? []).map((each) => [
     moveName(rules, each.move), worthTexts(rules, each).long, each.line.slice(1, 1 + SHOWN_REPLIES).map((move) => shortName(rules, move)).join("  "),
   ]);
   const headings = ["Leading moves", `For ${markToMove(view)}`, "Then"];
   fill($("leading"), rows.length ? [headings, ...rows] : [], (texts, index) => make("tr", "", ...texts.map((text) => make(index ? "td" : "th", text))));
-  $("source").textContent = analysis ? `By ${analysis.source}.` : view.done ? "" : "…";
+  $("source").textContent = analysis ? `By ${analysis.source}.` : showsLeadingMoves && !view.done ? "…" : "";
 }
 
 // `actions` has goToPly(ply, showsBoard), goToLine(end) and deleteVariation(first).

@@ -10,14 +10,17 @@ export function add(parent, tag, attributes = {}, text = "") {
 
 export const pointList = (points) => points.map((point) => point.join(",")).join(" ");
 
+// Whether a key presses a button. If so, it does nothing else, such as scroll the page.
+export function isPressKey(event) {
+  if (event.key !== "Enter" && event.key !== " ") return false;
+  event.preventDefault();
+  return !event.repeat;
+}
+
 // Make an SVG element act as a button, for the mouse and the keyboard.
 export function onPress(element, action, isAwaited = () => false) {
   element.setAttribute("role", "button");
   // The second click of a double click, like a held key, would act for the next player, unless it is awaited.
   element.addEventListener("click", (event) => (event.detail > 1 && !isAwaited()) || action());
-  element.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" && event.key !== " ") return;
-    event.preventDefault();
-    if (!event.repeat) action();
-  });
+  element.addEventListener("keydown", (event) => isPressKey(event) && action());
 }

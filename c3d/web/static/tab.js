@@ -31,12 +31,12 @@ export class Tab {
     const { game, saved } = this;
     return game.inOrder(async () => {
       if (!resumes && JSON.stringify(options) === JSON.stringify(game.options)) return false;
+      const before = game.state && { name: game.state.game, rules: game.rules, players: game.state.players };
       const offered = await this.#withSavedGames(options);
-      const before = game.state && { rules: game.rules, players: game.state.players };
       const [isNewlyServed, name] = [offered.isNamed && saved.served !== offered.game, saved.shown];
       const [served, rules] = [offered.game, name].map((each) => offered.games[each]);
       const isUntouched = saved.latest[name]?.tree?.nodes.length === 1;
-      const isSameGame = before && rules && before.rules.version === rules.version;
+      const isSameGame = before?.name === name && rules && before.rules.version === rules.version;
       let notice = "";
       if (name && !rules && offered.reviews) notice = `The server no longer offers ${before?.rules.title ?? name}. That game is kept for when it does.`;
       else if (isNewlyServed && name && name !== offered.game) notice = `The server was started with ${served.title}. ${isUntouched ? "" : "Choose it under Game."}`.trim();
@@ -65,10 +65,14 @@ export class Tab {
 
   bringBack() {
     return this.game.inOrder(() => {
-      const state = this.returnable;
+      const [state, { latest, replaced }] = [this.returnable, this.saved];
       if (!state) return false;
+      const before = { latest: { ...latest }, replaced };
       this.saved.bringBack(state);
-      return this.#resume(state.game);
+      return this.#resume(state.game).catch((error) => {
+        Object.assign(this.saved, before); // or the game on screen would no longer be saved
+        throw error;
+      });
     });
   }
 
@@ -107,9 +111,10 @@ export class Tab {
     return options;
   }
 
-  // Games that were saved before format 4 have no version.
-  #isPlayable({ game, version }, options = this.game.options) {
-    return game in options.games && (version === undefined || version === options.games[game].version);
+  // A game that was saved before format 4 has no version, so only a refusal shows that the rules differ.
+  #isPlayable({ game, version, refusedBy }, options = this.game.options) {
+    const offered = options.games[game]?.version;
+    return offered !== undefined && (version === undefined ? !refusedBy || refusedBy !== offered : version === offered);
   }
 
   async #resume(name, notice = "", options = this.game.options) {
@@ -119,7 +124,7 @@ export class Tab {
     const position = state && state.tree.nodes[pathTo(state.tree, state.end)[state.cursor]].position;
     const view = state && (await this.game.viewOf(name, position, state.cursor).catch(nullIfRefused));
     if (!view) {
-      saved.version ??= "unknown";
+      saved.refusedBy = rules.version;
       const why = `The rules in ${name} have changed, so this is a new game.`;
       return this.#start(name, `${why} ${notice}`, options, "The old one can be brought back under the old rules.");
     }

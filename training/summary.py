@@ -111,6 +111,10 @@ def _summarise(state: RunState, run: RunLayout) -> Run:
                 f"{format_share(match.score, match.ci95, 2)} against it. "
                 f"The likeliest cause: {_likeliest_cause(state)}."
             )
+    if not warning and record["scores"].get("random", 1) <= 0.5:
+        warning = (
+            f"This run has not beaten random play. The likeliest cause: {_likeliest_cause(state)}."
+        )
     last_half = _gain_of_last_half(state, run)
     return Run(
         run.folder,

@@ -145,6 +145,8 @@ class AgentSpec:
             if not (best := RunLayout(path).best).is_file():
                 raise C3DError(f"{path} is not a run folder: it has no {best.name}")
             return best
+        if path.suffix.lower() == ".py":
+            raise C3DError(f"{self.name} is not an agent. For a rules file, use --game {self.name}")
         if os.path.isfile(path):
             return path
         if path.suffix or "/" in self.name or "\\" in self.name:

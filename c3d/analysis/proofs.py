@@ -30,7 +30,7 @@ from c3d.solvers.utility import (
     result_of,
     utility_value,
 )
-from c3d.utils import machine
+from c3d.utils import limits, machine
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
 
@@ -40,6 +40,7 @@ _STEP_MS = 2  # alpha-beta's time for each move of a line, if another search pro
 # in the solver's table.
 _LATER_PART_SECONDS = 60
 _STEP_SHARE = 0.25  # alpha-beta's share of the time left for each move, if it proved the result
+_LONGEST_LINE = limits.CELLS  # in actions. A drawn line of a rules file may never end.
 
 
 class Proved(NamedTuple):
@@ -153,8 +154,7 @@ class Proofs:
         """
         line, result_for_x = self.whole_move(state, cell, result), result * state.turn
         state = functools.reduce(GameState.take, line[:-1], state)
-        longest = self.game.cells * (1 if self.game.line_rules else 4)  # positions may repeat
-        while not (state := state.take(line[-1])).done and len(line) < longest:
+        while not (state := state.take(line[-1])).done and len(line) < _LONGEST_LINE:
             if time.perf_counter() > deadline:
                 break
             if not (

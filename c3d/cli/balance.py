@@ -82,7 +82,9 @@ def _first_moves(game: Game, report: Report) -> str:
     if not all(x["exact"] for x in openings):
         estimator = printable(report["openings_by"])
         heading += f"\nA number is X's chances in percent, as {estimator} estimates them."
-    table = format_table([["move", "with its mirrors", "for X"], *rows])
+    if game.layout.parts > 1:
+        heading += "\nA cell shows the best of the moves that have it as their second part."
+    table = format_table([["move", "symmetric moves", "for X"], *rows])
     return "\n\n".join([heading, draw(GameState.start(game), labels=labels), table])
 
 

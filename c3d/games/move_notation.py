@@ -22,7 +22,8 @@ def _typed_axes(game: Game) -> list[int]:
 
 def has_letters(game: Game) -> bool:
     """Whether the board's columns can also be named by letters, as in `h8`."""
-    return game.shape[2] == 1 and game.shape[1] > 1 and game.shape[0] <= len(ascii_lowercase)
+    is_flat = game.shape[2] == 1 and (game.shape[1] > 1 or not game.line_rules)
+    return is_flat and game.shape[0] <= len(ascii_lowercase)
 
 
 def format_cell(game: Game, cell: int) -> str:
@@ -49,7 +50,7 @@ def format_part(game: Game, action: int) -> str:
     layout, axes = game.layout, _typed_axes(game)
     if action >= layout.cells:
         return (*layout.buttons, "end")[action - layout.cells]
-    if has_letters(game) and layout.parts > 1:
+    if has_letters(game) and (layout.parts > 1 or game.shape[1] == 1):
         return lettered(game, action)
     is_upright = game.gravity and len(axes) == 1
     point = coordinates(game.shape)[action]
@@ -58,13 +59,16 @@ def format_part(game: Game, action: int) -> str:
 
 def move_format(game: Game) -> str:
     """How to type a move, for a prompt."""
-    names = ",".join("xyz"[axis] for axis in _typed_axes(game) or [0])
-    if game.layout.parts > 1:
-        cells = "as in a2-a3" if has_letters(game) else f"{names}, or several joined by -"
+    names, parts = ",".join("xyz"[axis] for axis in _typed_axes(game) or [0]), game.layout.parts
+    if has_letters(game) and game.shape[1] == 1:
+        cells = "as in " + "-".join(["b1", "c1", "d1", "e1"][:parts])
+    elif parts > 1:
+        example = "-".join(["a2", "a3", "b4", "c4"][:parts])
+        cells = f"as in {example}" if has_letters(game) else f"{names}, or several joined by -"
+    elif game.gravity:
+        cells = f"a column as {names}"
     else:
-        cells = (
-            f"a column as {names}" if game.gravity else names + " or as in b2" * has_letters(game)
-        )
+        cells = names + " or as in b2" * has_letters(game)
     return ", or ".join([cells, *game.layout.buttons])
 
 
@@ -101,8 +105,8 @@ def _parse_part(game: Game, board: Array, text: str) -> int:
     typed, buttons = text.strip().strip("()[]").strip(), [x.lower() for x in game.layout.buttons]
     if typed.lower() in buttons:
         return game.cells + buttons.index(typed.lower())
-    if has_letters(game) and (lettered := re.fullmatch(r"([a-z])\s*(\d{1,9})", typed.lower())):
-        typed = f"{ascii_lowercase.index(lettered[1]) + 1},{lettered[2]}"
+    if has_letters(game) and (found := re.fullmatch(r"([a-z])\s*(\d{1,9})", typed.lower())):
+        return _locate(game, board, [ascii_lowercase.index(found[1]) + 1, int(found[2])], [0, 1])
     if not re.fullmatch(r"\d{1,9}([\s,.;]+\d{1,9})*[,.]?", typed):
         raise C3DError(f"{text.strip()[:40]!r} is not a move: type {move_format(game)}")
     numbers = [int(n) for n in re.findall(r"\d+", typed)]

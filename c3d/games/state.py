@@ -177,13 +177,18 @@ class GameState:
             return f"{format_cell(game, first)} {cause}"
         if game.takes_empty_cells:
             return f"{format_move(game, move)} is taken; any empty cell is legal"
-        # If there are too many legal moves to list, list the ones with the same first part, since
+        # If there are too many legal moves to list, list those that begin as this one does, since
         # the person probably meant one of them.
-        moves = list(itertools.islice(self.legal_moves(), _MOST_LISTED_MOVES + 1))
-        which = "The legal ones are"
-        if len(moves) > _MOST_LISTED_MOVES and self.legal[first] and self.take(first).is_mid_move:
-            moves = list(itertools.islice(self.take(first).legal_moves(), _MOST_LISTED_MOVES + 1))
-            which = "Those that begin so are"
+        state, which = self, "The legal ones are"
+        for part in parts_of(move):
+            moves = list(itertools.islice(state.legal_moves(), _MOST_LISTED_MOVES + 1))
+            if len(moves) <= _MOST_LISTED_MOVES or not (
+                state.legal[part] and state.take(part).is_mid_move
+            ):
+                break
+            state = state.take(part)
+            which = f"Those that begin with {format_move(game, state.last or 0)} are"
+        moves = list(itertools.islice(state.legal_moves(), _MOST_LISTED_MOVES + 1))
         listed = " ".join(format_move(game, x) for x in moves[:_MOST_LISTED_MOVES])
         more = " and more" * (len(moves) > _MOST_LISTED_MOVES)
         return f"{format_move(game, move)} is not a legal move. {which} {listed}{more}"

@@ -16,7 +16,7 @@ variables = {"passes": 0}
 
 PASS = SIZE * SIZE
 KO = 2  # marks the point that may not be played. It is on the board, so that symmetries move it.
-pieces = {KO: "#", -KO: "#"}
+pieces = {KO: "#"}
 
 
 def neighbours_of(x, y):

@@ -65,6 +65,7 @@ class Definitions:
         self._lines = {x.id: x.lineno for x in ast.walk(self._tree) if isinstance(x, ast.Name)}
         self._lines |= {x.name: x.lineno for x in self._tree.body if isinstance(x, ast.FunctionDef)}
         self._check_spelling()
+        self._check_answers_are_not_text()
         for name in ("shape", "result"):
             if name not in self.names:
                 raise source.error(f"a rules file must define {name}")
@@ -166,6 +167,22 @@ class Definitions:
         message += ", with perhaps a last one named state" * bool(usual)
         message += ". A move of several parts is one tuple" * (name == "play" and count > 2)
         raise self.error_at(name, message)
+
+    def _check_answers_are_not_text(self) -> None:
+        """The compiler's own message for this mistake is of no help."""
+        advice = {
+            "moves": "yield numbers: a button's is the number of cells plus its index in buttons",
+            "result": "return None or a number, which is positive if the side to move has won",
+        }
+        for function in self._tree.body:
+            if not (isinstance(function, ast.FunctionDef) and function.name in advice):
+                continue
+            for node in ast.walk(function):
+                if isinstance(node, ast.Return | ast.Yield):
+                    parts = node.value.elts if isinstance(node.value, ast.Tuple) else [node.value]
+                    if any(isinstance(x, ast.Constant) and isinstance(x.value, str) for x in parts):
+                        message = f"{function.name} must {advice[function.name]}"
+                        raise self.source.error(message, node.lineno)
 
     def _check_spelling(self) -> None:
         """Report names that the file defines but never uses: they may be misspellings of c3d's."""

@@ -210,10 +210,11 @@ class RulesGame(Game):
     @property
     def appearance(self) -> Appearance:
         file, (lowest, highest) = self._python.file, self.outline.kinds
-        holds_counts = not self.layout.swap_signs and lowest >= 0 and highest > 1
-        return Appearance(
-            {1: "1"} | file.pieces if holds_counts else file.pieces, file.grid, self.unused_cells
-        )
+        if self.layout.swap_signs:  # a mark that nobody owns, such as a wall, has either sign
+            implied = {-value: text for value, text in file.pieces.items() if abs(value) > 1}
+        else:  # among counts, 1 is not X
+            implied = {1: "1"} if lowest >= 0 and highest > 1 else {}
+        return Appearance(implied | file.pieces, file.grid, self.unused_cells)
 
     def score(self, board: Array) -> tuple[float, float] | None:
         return self._python.score(board)

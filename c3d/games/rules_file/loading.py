@@ -48,7 +48,9 @@ def _load(source: RulesSource) -> RulesGame:
     # Play the first move in plain Python before compiling, since Python's errors say more than the
     # compiler's.
     if not np.isnan(python.result(python.start)):
-        raise source.error("result says that the game is over before its first move")
+        raise source.error(
+            "result says that the game is over before its first move. While it goes on, return None"
+        )
     position, is_mid_move = python.start, True
     while is_mid_move:
         position, _ = python.after(position, int(python.legal(position).argmax()))

@@ -110,6 +110,8 @@ def load(tmp_path, text):
         (FILLS + "buttons = ['b2']", ", line 7: buttons .* neither a cell"),
         (FILLS + "variables = {'ko': 0}", ", line 7: no function takes state"),
         (FILLS + "variables = {'ko': 500}", ", line 7: variables .* -127 to 127"),
+        (FILLS + "def moves(board): yield 'pass'", ", line 7: moves must yield numbers"),
+        (FILLS.replace("board[0]", "'X'"), ", line 6: result must return None or a number"),
         (FILLS + "grid = 'round'", ', line 7: grid .*"hex"'),
         (FILLS + "def play(board, cell): pass", ": the game never ends"),
         (FILLS + "symmetries = [[5, 4, 3, 2, 1, 0]]", r": symmetries\[0\] is false: .* the result"),

@@ -121,3 +121,22 @@ def test_the_other_networks_learn_from_planes(kind, tmp_path):
 @pytest.mark.filterwarnings("ignore")
 def test_pettingzoo_takes_each_part_as_a_step():
     api_test(c3d.pettingzoo_env(GAME), num_cycles=100)
+
+
+def test_a_row_of_counts_is_typed_by_letters_and_a_long_list_follows_the_move(cli, tmp_path):
+    (tmp_path / "row.py").write_text(
+        "shape = (8,)\n"
+        "swap_signs = False\n"
+        "def start(): return [1, 2] * 4\n"
+        "def moves(board):\n"
+        "    for n in range(8 ** 3):\n"
+        "        if n % 8: yield n // 64, n // 8 % 8, n % 8\n"
+        "def play(board, move): board[move[2]] += 1\n"
+        "def result(board): return 0 if board.sum() > 14 else None\n"
+    )
+    shown = cli(
+        "play", "--game", "row.py", "--o", "human", "--x", "human", stdin="c1-d1-a1\n"
+    ).stdout
+    assert "|  1   2   1   2 " in shown
+    assert "(as in b1-c1-d1;" in shown
+    assert "Those that begin with c1-d1 are c1-d1-b1 c1-d1-c1" in shown

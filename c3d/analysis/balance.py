@@ -34,7 +34,8 @@ _STRONG_SHARE, _WEAK_SHARE, _MATCH_SHARE, _FIRST_MOVES_SHARE = 0.45, 0.06, 0.25,
 _SMALL_GAME_TREE, _SMALL_GAME_PROOF_SECONDS, _PROOF_SECONDS = 1e15, 40, 3
 _SIMULATIONS = (32, 128, 512)  # the strong search gets the most of these that fit in the time
 _WEAKER_BY = 8  # the weak search has this many times fewer simulations
-_MOST_FIRST_MOVE_SIMULATIONS = 20_000
+# For each first move. In a small game the estimates only choose the order of the proofs.
+_MOST_FIRST_MOVE_SIMULATIONS, _SMALL_GAME_SIMULATIONS = 20_000, 256
 _TRIAL_SIMULATIONS = 64
 
 GameOrSpec = Game | str | os.PathLike[str]
@@ -174,11 +175,12 @@ class _Trial:
             * machine.core_count()
             / len(classes_of_first_moves(self._game))
         )
-        affordable = min(max(each / self.seconds_a_simulation, 1), _MOST_FIRST_MOVE_SIMULATIONS)
-        player = self._searching(4 ** int(math.log(affordable, 4)))
         is_small = at_random["length"] * math.log(at_random["branching"]) < math.log(
             _SMALL_GAME_TREE
         )
+        most = _SMALL_GAME_SIMULATIONS if is_small else _MOST_FIRST_MOVE_SIMULATIONS
+        affordable = min(max(each / self.seconds_a_simulation, 1), most)
+        player = self._searching(4 ** int(math.log(affordable, 4)))
         proof_seconds = _SMALL_GAME_PROOF_SECONDS if is_small else _PROOF_SECONDS
         values = value_first_moves(
             self._game,

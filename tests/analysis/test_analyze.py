@@ -18,8 +18,10 @@ from c3d.solvers.proof_number.search import ProofSearch
 @pytest.mark.parametrize(("spec", "empties"), [("tictactoe", 7), ("connect3d", 6)])
 def test_proved_moves_have_their_true_results_best_first(spec, empties):
     game = c3d.load_game(spec)
-    for board in reference.positions(game, empties, 4):
-        report = c3d.analyze(format_view(game.layout, np.array(board)), game)
+    texts = [format_view(game.layout, np.array(x)) for x in reference.positions(game, empties, 4)]
+    c3d.analyze(texts[0], game)  # so that compiling takes none of the others' time
+    for board, text in zip(reference.positions(game, empties, 4), texts, strict=True):
+        report = c3d.analyze(text, game)
         results, moves = reference.move_results(game, board), report["moves"]
         assert [move["value"] for move in moves] == sorted(results.values(), reverse=True)[:5]
         assert all(x["exact"] and x["value"] == results[x["move"]] for x in moves)

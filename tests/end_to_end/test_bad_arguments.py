@@ -99,6 +99,10 @@ CALLS = {
         },
     ),
     "load_network": (c3d.load_network, {"spec": GAME}),
+    "balance": (
+        lambda game, **rest: c3d.balance(game, **rest),
+        {"game": "tictactoe:shape=2x2,connect=2", "agent": "random", "games": 2, "seed": 0},
+    ),
     "review": (c3d.review, {"file": FIXTURES / "record-1.txt", "agent": None, "seed": 0}),
     "save_agent": (c3d.save_agent, {"network": c3d.load_network(GAME), "path": "a.safetensors"}),
     "sweep": (sweep, {"config": "tiny", "values": {"seed": [0]}, "out": "runs", "overrides": {}}),

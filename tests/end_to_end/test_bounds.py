@@ -9,7 +9,7 @@ import pytest
 
 def test_no_kernel_leaves_its_arrays_at_the_extremes_of_a_games_options(root):
     command = [sys.executable, root / "tests" / "extremes.py"]
-    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
+    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "0"}  # which compiles sooner
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     games = done.stdout.splitlines()
     assert done.returncode == 0, f"{games[-1:]}\n{done.stderr}"

@@ -165,7 +165,7 @@ def test_openings_as_gomocups_offsets_from_the_centre(tmp_path):
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda: "\n" * 200_000, "limit of 100,000 lines"),
+        (lambda: "#\n" * 200_000, "limit of 100,000 lines"),
         (lambda: "game: qubic\nX: a" + " " * 200_000 + "b", "limit of 10,000 characters"),
         (lambda: "(;GM[4]" + "(;" * 7_500_000, "limit for SGF"),
         (lambda: "(" + ";" * 900_000 + ")", "limit for SGF"),

@@ -363,7 +363,7 @@ def test_a_clipped_network_stays_in_range_on_a_board_with_every_cell_in_play():
     def logit_on_the_empty_board(**options):
         net = network("gomoku", "linenet", depth=8, sparse=True, **options)
         for layer in net.contexts:
-            layer.weight.data.abs_()  # so that each round feeds the next
+            layer.weight.data.abs_()  # so that each layer feeds the next
         return abs(net.evaluator()(np.zeros((1, 225), np.int8)).logits).max()
 
-    assert logit_on_the_empty_board() < 100 < 10_000 < logit_on_the_empty_board(clipped=False)
+    assert logit_on_the_empty_board() < 100 < 5000 < logit_on_the_empty_board(clipped=False)

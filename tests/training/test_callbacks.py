@@ -12,7 +12,7 @@ from c3d.training import callbacks
 def test_every_curve_is_written(tiny_run):
     curves = runs.curves(tiny_run)
     groups = {"loss", "teacher_agreement", "score", "margin", "policy_entropy", "variety"}
-    groups |= {"progress", "final"}
+    groups |= {"progress", "final", "self_play"}
     assert {tag.split("/")[0] for tag in curves} == groups | {"throughput", "schedule", "strength"}
     assert {"loss/value_validation", "strength/elo", "strength/mistake_rate"} <= curves.keys()
     for tag, points in curves.items():
@@ -24,18 +24,18 @@ def test_every_curve_is_written(tiny_run):
 
 
 def test_on_evaluation_hears_each_row_and_can_stop_the_run(tiny_run, tmp_path):
-    aggregated = []
+    given = []
 
     def until_half_way(row):
-        aggregated.append(row)
+        given.append(row)
         return np.float64(row["games"]) < 40
 
     stopped = c3d.train("tiny", tmp_path, on_evaluation=until_half_way, progress=False)
-    assert (stopped.is_finished, stopped.games, aggregated[-1]["games"]) == (False, 40, 40)
-    assert c3d.train("tiny", tmp_path, on_evaluation=aggregated.append, progress=False).is_finished
+    assert (stopped.is_finished, stopped.games, given[-1]["games"]) == (False, 40, 40)
+    assert c3d.train("tiny", tmp_path, on_evaluation=given.append, progress=False).is_finished
     with (tmp_path / "metrics.csv").open() as file:
         rows = [{key: float(x) for key, x in row.items() if x} for row in csv.DictReader(file)]
-    assert aggregated == rows
+    assert given == rows
     assert runs.weights(tmp_path) == runs.weights(tiny_run)
 
 

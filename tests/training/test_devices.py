@@ -89,8 +89,10 @@ def test_actors_in_processes_send_their_leaves_to_one_evaluator(tmp_path, monkey
     monkeypatch.setattr("c3d.training.actors.launch.MOST_THREADS", 1)
     monkeypatch.setattr(devices, "shared_evaluator", on_the_cpu)
     monkeypatch.setattr(BatchedEvaluator, "_evaluate", counting)
-    run = runs.train(tmp_path, evaluation__points=1)
-    assert sum(leaves) > 32 * 64 * 2  # the roots of the games of self-play, and their leaves
+    run = runs.train(
+        tmp_path, evaluation__points=1, stages__1__games=8, stages__1__teacher="self:sims=4"
+    )
+    assert sum(leaves) > 8 * 64 * 2  # the roots of the games of self-play, and their leaves
     assert c3d.play_match(run.agent, "random", 100, seed=0).score > 0.75
 
 

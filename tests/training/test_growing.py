@@ -102,7 +102,7 @@ def test_a_pattern_network_sees_the_same_patterns_on_a_larger_board(size, tmp_pa
             x, y, _ = coordinates(file.game.shape).T
             x, y = (x.max() - x, y.max() - y) if is_last_corner else (x, y)
             board = np.where((x < 4) & (y < 4), corner[y.clip(max=3), x.clip(max=3)], 0)
-            found = evaluator_from_file(file)(board.astype(np.int8)[None]).logits[0]
+            found = evaluator_from_file(file)(file.game.layout.positions(board[None], 1)).logits[0]
             logits.append(found[(x == 0) & (y == 0)])
         np.testing.assert_allclose(*logits, atol=1e-4)
 

@@ -124,7 +124,7 @@ def test_a_step_has_fixed_shapes_and_reads_nothing_back(game, network, monkeypat
     examples = tuple(map(torch.tensor, trial_examples(module.game).take(slice(64))))
     batch = make_minibatch(module, examples, 0.3, torch.Generator())
     learner = Learner(module.train(), Learning(), torch.device("meta"))
-    logits, values = learner._step(*(x.to("meta") for x in batch))
+    logits, values = learner._step(module.game, *(x.to("meta") for x in batch))
     assert (logits.shape, values.shape) == ((64, module.game.cells), (64,))
 
 

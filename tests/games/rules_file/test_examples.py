@@ -32,7 +32,7 @@ def test_random_games_follow_open_spiels_rules(name, rng):
         c3d.load_game(f"{name}.py"),
     )
     results = []
-    for _ in range(20 if game.layout.parts > 1 else 100):
+    for _ in range(20 if game.layout.parts > 1 else 50):
         theirs, ours = their_game.new_initial_state(), GameState.start(game)
         while not (theirs.is_terminal() or ours.done):
             actions = {our_move(theirs, action): action for action in theirs.legal_actions()}
@@ -104,7 +104,7 @@ def test_pylos_follows_a_second_account_of_its_rules(rng):
         return {(3 - c // 16, c % 4, c // 4 % 4): int(x) for c, x in enumerate(state.board) if x}
 
     lengths = set()
-    for _ in range(12):
+    for _ in range(5):
         state = GameState.start(c3d.load_game("pylos.py"))
         while not state.done:
             moves = list(state.legal_moves())

@@ -174,10 +174,10 @@ def test_pettingzoo_and_the_server(rules):
     api_test(c3d.pettingzoo_env(rules), num_cycles=100)
     app = make_app(Api(Roster(c3d.load_game(rules), None), 0))
     client = TestClient(app, base_url="http://localhost")
-    view = client.post("/api/move", json={"game": str(rules), "cell": 4}).json()
+    view = client.post("/api/move", json={"game": str(rules), "move": [4]}).json()["view"]
     assert (view["position"], view["decided"]) == ("----X----.0", False)
     question = {"game": str(rules), "position": view["position"], "agent": "level-1"}
-    assert client.post("/api/move", json=question).json()["turn"] == -1
+    assert client.post("/api/move", json=question).json()["view"]["turn"] == -1
 
 
 def test_onnx_gives_the_networks_logits(run, rules, cli, tmp_path):

@@ -116,8 +116,9 @@ def test_the_users_own_player_stays_in_the_trainers_process(tmp_path, monkeypatc
     monkeypatch.setattr(launch, "ProcessActors", started)
     monkeypatch.setattr(launch, "MOST_THREADS", 1)
     monkeypatch.setattr(machine, "core_count", lambda: 2)
-    settings = {"stages.0.teacher": "mine", "evaluation.points": 1}
-    assert c3d.train("tiny", tmp_path, settings, agents={"mine": Local()}).games == 96
+    settings = {"stages.0.teacher": "mine", "stages.0.games": 8, "stages.1.games": 8}
+    settings |= {"evaluation.points": 1, "evaluation.positions": 0, "network.kind": "linenet"}
+    assert c3d.train("tiny", tmp_path, settings, agents={"mine": Local()}).games == 16
     assert started.called  # for the stage of self-play
 
 

@@ -139,3 +139,12 @@ def test_agent_format_4_plays_moves_of_several_parts(fixtures, rng):
     agent = load_agent(fixtures / "agent-4.safetensors", "breakthrough.py")
     state = GameState.start(agent.game)
     assert choose_move(agent, state, rng) in set(state.legal_moves())
+
+
+def test_run_format_6_resumes_with_its_other_board_and_its_ratings(fixtures, tmp_path):
+    folder = shutil.copytree(fixtures / "run-6", tmp_path / "run")
+    before = runs.state(folder)
+    assert [buffer.size > 0 for buffer in before.other_buffers.values()] == [True]
+    assert len(before.rivals) == 2
+    assert runs.train(None, folder / "config.toml").games == 24
+    assert all("strength/self_elo" in row for row in runs.state(folder).metrics)

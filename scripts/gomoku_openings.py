@@ -13,7 +13,7 @@ from c3d.games.notation import format_position
 
 _STONES, _WINDOW = 6, 6  # placed at random, in a square of this side that is anywhere on the board
 _DRAWN_FOR_EACH = 10
-_JUDGE = "gomoku:sims=400,noise=0"
+_NETWORK = "gomoku:sims=400,noise=0"
 
 
 def main() -> None:
@@ -21,14 +21,14 @@ def main() -> None:
     parser.add_argument("count", type=int)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    judge, rng = c3d.load_agent(_JUDGE), np.random.default_rng(arguments.seed)
-    side = judge.game.shape[0]
+    network, rng = c3d.load_agent(_NETWORK), np.random.default_rng(arguments.seed)
+    side = network.game.shape[0]
     boards = np.zeros((_DRAWN_FOR_EACH * arguments.count, side * side), np.int8)
     for board in boards:
         left, top = rng.integers(side - _WINDOW + 1, size=2)
         down, across = np.divmod(rng.permutation(_WINDOW**2)[:_STONES], _WINDOW)
         board[left + across + side * (top + down)] = np.resize([1, -1], _STONES)
-    values = judge.label(boards, rng).values
+    values = network.label(boards, rng).values
     assert values is not None
     for board in boards[np.sort(np.argsort(abs(values))[: arguments.count])]:
         print(format_position(Layout(len(board)), board, 1))

@@ -87,7 +87,7 @@ def started(folder):
 
 
 @pytest.mark.parametrize("spec", ["my_players.Leftmost", "program:engine.py"])
-def test_a_guest_plays_in_every_command(spec, cli):
+def test_an_external_agent_plays_in_every_command(spec, cli):
     game = ["--game", "tictactoe"]
     assert cli("move", "--agent", spec, *game, stdin="XO--X----\n").stdout == "2\n"
     assert "O played 2,1" in cli("play", spec, *game, stdin="1,1\n").stdout
@@ -180,14 +180,14 @@ def test_a_class_gets_its_options(rng):
 
 
 def test_a_program_and_a_class_teach_alike_and_the_program_starts_once_and_is_ended(tmp_path):
-    def train(name, guest):
+    def train(name, player):
         stages = [
-            {"teacher": guest, "games": 32, "opponents": [guest], "opening": 0, "random_moves": 0}
+            {"teacher": player, "games": 32, "opponents": [player], "opening": 0, "random_moves": 0}
         ]
         run = runs.train(
-            tmp_path / name, game="tictactoe", stages=stages, evaluation__opponents=[guest]
+            tmp_path / name, game="tictactoe", stages=stages, evaluation__opponents=[player]
         )
-        assert list(run.scores) == [guest]
+        assert list(run.scores) == [player]
         examples = runs.state(run.folder).buffer.contents()
         assert (examples.logits.argmax(axis=1) == (examples.boards == 0).argmax(axis=1)).all()
         return examples.boards.tolist()
@@ -237,7 +237,7 @@ def test_a_failure_is_reported_by_name_with_the_position(spec, message, rng):
         ("program:./engine.py;touch made", "no program at"),  # no shell reads it
     ],
 )
-def test_a_guest_that_cannot_start_is_refused(spec, message):
+def test_an_external_agent_that_cannot_start_is_refused(spec, message):
     with pytest.raises(c3d.C3DError, match=message):
         c3d.load_agent(spec)
 

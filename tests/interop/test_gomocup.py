@@ -18,7 +18,7 @@ from c3d.mcts.puct import PuctSearch
 OWN_FOUR = ["BOARD", *(f"{x},2,1" for x in (1, 2, 3, 4)), "0,2,2", "1,0,2", "3,4,2", "DONE"]
 ENGINE = r"""
 import sys
-fault, log, stones = sys.argv[1], open("heard", "a", buffering=1), set()
+fault, log, stones = sys.argv[1], open("received", "a", buffering=1), set()
 for line in map(str.strip, sys.stdin):
     print(line, file=log)
     word = line.split()[0]
@@ -152,19 +152,19 @@ def test_an_outside_engine_plays_a_match_one_game_at_a_time(engine, fault, start
     match = c3d.play_match(
         engine(fault), "heuristic", 2, game="gomoku:shape=7x6", opening=0, seed=0
     )
-    aggregated = (tmp_path / "heard").read_text().splitlines()
+    received = (tmp_path / "received").read_text().splitlines()
     assert match.score < 0.5
-    assert aggregated[:2] == ["RECTSTART 7,6", "INFO timeout_turn 70"]
-    assert [aggregated.count(x) for x in ("RECTSTART 7,6", "BEGIN", "BOARD")] == [starts, 1, 1]
-    assert sum(line.startswith("TURN") for line in aggregated) > 6
+    assert received[:2] == ["RECTSTART 7,6", "INFO timeout_turn 70"]
+    assert [received.count(x) for x in ("RECTSTART 7,6", "BEGIN", "BOARD")] == [starts, 1, 1]
+    assert sum(line.startswith("TURN") for line in received) > 6
 
 
 def test_an_outside_engine_is_sent_the_stones_by_turns(engine, tmp_path, rng):
     agent = c3d.load_agent(engine())
     assert agent.moves(reference.place(agent.game, [0], [1, 16]), rng).tolist() == [2]
     agent.close()
-    aggregated = (tmp_path / "heard").read_text().splitlines()
-    assert aggregated[-6:] == ["BOARD", "1,1,2", "0,0,1", "1,0,2", "DONE", "END"]
+    received = (tmp_path / "received").read_text().splitlines()
+    assert received[-6:] == ["BOARD", "1,1,2", "0,0,1", "1,0,2", "DONE", "END"]
 
 
 @pytest.mark.parametrize(

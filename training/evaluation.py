@@ -150,7 +150,10 @@ class EvaluationMatches:
 
     def measure(self, network: Evaluator) -> Measurement:
         agent, names = NeuralAgent(network), self._config.evaluation.opponents
-        mistake_rate = self._mistake_rate(agent)  # first, since the matches can use up the time
+        # These come first, since the matches can use up the time.
+        more = {"strength/mistake_rate": self._mistake_rate(agent)}
+        with contextlib.suppress(stopping.OutOfTime):
+            more["variety/distinct_games"] = self._variety(network)
         # The matches run in parallel, so that a slow opponent does not use up the others' time.
         with threads.sharing_among(len(names)):
             played = threads.share(lambda opponent: self._match(agent, opponent), self._opponents)
@@ -158,9 +161,7 @@ class EvaluationMatches:
         figures: dict[str, float] = {}
         for name, match in matches.items():
             figures |= {f"score/{name}": match.score, f"margin/{name}": match.margin}
-        more = {"strength/mistake_rate": mistake_rate}
         with contextlib.suppress(stopping.OutOfTime):
-            more["variety/distinct_games"] = self._variety(network)
             more["strength/elo"] = self._elo(played)
         figures |= {tag: figure for tag, figure in more.items() if figure is not None}
         return Measurement(figures, matches)

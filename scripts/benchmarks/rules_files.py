@@ -3,6 +3,8 @@
 Both sides have the same pattern network, and each decides a move by 16 simulations.
 """
 
+import functools
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -31,13 +33,17 @@ def _network(name: str) -> PatternNet:
 def _ours(name: str, games: int) -> Work:
     """Each call decides one move of each game. Finished games restart, as they do in pgx."""
     network, rng = _network(name).evaluator(), np.random.default_rng()
-    batch, agent = c3d.Batch(network.game, games), SelfPlayTeacher(network, SIMS)
 
-    for _ in range(network.game.cells):  # or only openings would be timed, which the cache knows
-        batch.step(batch.random_moves(rng))
-        batch.reset(batch.done | (rng.random(games) < 1 / network.game.cells))
+    @functools.cache
+    def games_of(thread: int) -> tuple[c3d.Batch, SelfPlayTeacher]:
+        batch, cells = c3d.Batch(network.game, games), network.game.cells
+        for _ in range(cells):  # or only openings would be timed, which the cache knows
+            batch.step(batch.random_moves(rng))
+            batch.reset(batch.done | (rng.random(games) < 1 / cells))
+        return batch, SelfPlayTeacher(network, SIMS)
 
     def work() -> float:
+        batch, agent = games_of(threading.get_ident())
         batch.step(agent.pick_actions(batch.positions(), rng))
         batch.reset(batch.done)
         return games

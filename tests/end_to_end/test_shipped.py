@@ -13,7 +13,9 @@ from c3d.training.config.file import presets, read_config
 from c3d.training.config.keys import Config
 
 MADE_BY = {name: name for name in ("qubic", "score-four", "tictactoe")} | {
-    name: f"{name}-long" for name in ("connect3d", "connect4", "gomoku")
+    "connect3d": "connect3d-long",
+    "connect4": "connect4-long",
+    "gomoku": "gomoku-more",
 }
 
 
@@ -25,9 +27,12 @@ def test_each_is_small_and_made_by_its_preset(name, preset):
     made_with = Config.read(file.training["config"], name)
     given = {
         "minutes": made_with.minutes,
+        "workers": made_with.workers,
         "learning.job_games": made_with.learning.job_games,  # its default has changed
         "learning.grow_from_workers": None,  # they were trained with too few for it to apply
     }
+    if made_with.init:  # which gave it its network
+        made_with = made_with.model_copy(update={"network": None})
     assert made_with == read_config(presets()[preset], given)
 
 

@@ -11,12 +11,12 @@ from c3d.games.base import Game, needs_naming
 from c3d.games.line_game import line_game
 from c3d.utils import arguments
 from c3d.utils.errors import C3DError
-from c3d.utils.options import split_spec
+from c3d.utils.options import split_rules_spec
 
 
 def is_rules_file(spec: str) -> bool:
     """Whether the spec is `FILE.py`, with or without parameters."""
-    return spec.strip().lower().endswith(".py") or split_spec(spec)[0].lower().endswith(".py")
+    return split_rules_spec(spec)[0].lower().endswith(".py")
 
 
 def load_game(spec: str | os.PathLike[str] | Game) -> Game:
@@ -42,10 +42,7 @@ def stored_game(spec: str, named: Game | None) -> Game:
         raise needs_naming(spec)
     if not named.runs_code:
         raise C3DError(f"its game is the rules file {spec}, not {named}")
-    if (
-        not spec.strip().lower().endswith(".py")
-        and split_spec(spec)[1] != split_spec(str(named))[1]
-    ):
+    if (parameters := split_rules_spec(spec)[1]) and parameters != split_rules_spec(str(named))[1]:
         raise C3DError(f"its game is {spec}, not {named}: add --game {spec}")
     return named
 

@@ -17,6 +17,11 @@ def split_spec(spec: str) -> tuple[str, str]:
     return (found[1].strip(), found[2]) if found else (spec.strip(), "")
 
 
+def split_rules_spec(spec: str) -> tuple[str, str]:
+    """A rules file's path and its parameters. A spec that ends in `.py` is all path."""
+    return (spec.strip(), "") if spec.strip().lower().endswith(".py") else split_spec(spec)
+
+
 def read_options(
     name: str, text: str, readers: Mapping[str, Reader], others: Reader | None = None
 ) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from c3d.utils.options import split_spec
+from c3d.utils.options import split_rules_spec
 
 _AGENT_SUFFIX = ".safetensors"
 
@@ -37,15 +37,16 @@ class RunLayout:
 
     def rules_copy(self, game_spec: str) -> Path:
         """Where the run keeps a copy of the rules file that the spec names."""
-        name = game_spec if game_spec.lower().endswith(".py") else split_spec(game_spec)[0]
+        name = split_rules_spec(game_spec)[0]
         return self.folder / "rules" / PureWindowsPath(name).name  # which splits at / and \ alike
 
     def pointer_to_rules(self, game_spec: str) -> str:
         """For an error: how to name the rules that the run was trained on, if it has a copy."""
         if not (copy := self.rules_copy(game_spec)).is_file():
             return ""
-        parameters = game_spec.rpartition(copy.name)[2]
-        return f" The run keeps a copy of its rules: add --game {copy}{parameters}"
+        parameters = split_rules_spec(game_spec)[1]
+        spec = f"{copy}:{parameters}" if parameters else copy
+        return f" The run keeps a copy of its rules: add --game {spec}"
 
     @property
     def events(self) -> Path:

@@ -23,7 +23,7 @@ from c3d.jit.hashing import zobrist_keys
 from c3d.utils import limits
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError
-from c3d.utils.options import split_spec
+from c3d.utils.options import split_rules_spec
 from c3d.utils.schema import whole
 
 Cell = Annotated[int, whole(0, limits.CELLS - 1)]
@@ -198,10 +198,9 @@ class RulesGame(Game):
 
     @property
     def title(self) -> str:
-        path, parameters = split_spec(self.name)
-        return Path(path).stem.replace("_", " ").capitalize() + f" ({parameters})" * bool(
-            parameters
-        )
+        path, parameters = split_rules_spec(self.name)
+        name = Path(path).stem.replace("_", " ").capitalize()
+        return f"{name} ({parameters})" if parameters else name
 
     @property
     def description(self) -> str:

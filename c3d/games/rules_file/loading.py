@@ -18,7 +18,7 @@ from c3d.games.rules_file.source import RulesSource
 from c3d.games.rules_file.trial import Trial
 from c3d.games.symmetry import box_symmetries, symmetry_name
 from c3d.utils.files import bundled, read_text
-from c3d.utils.options import split_spec
+from c3d.utils.options import split_rules_spec
 
 log = logging.getLogger("c3d")
 
@@ -36,7 +36,7 @@ def load_rules_file(spec: str) -> RulesGame:
     `spec` is a path or the name of a bundled example, perhaps with parameters, as in
     `go.py:size=9`.
     """
-    name, parameters = (spec, "") if spec.lower().endswith(".py") else split_spec(spec)
+    name, parameters = split_rules_spec(spec)
     path = Path(os.path.expanduser(name))
     text = read_text(path if path.exists() else examples().get(name, path))
     return _load(RulesSource(name, text).with_parameters(parameters))

@@ -7,12 +7,12 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from c3d.agents.factory import evaluator_from_file
 from c3d.games.base import Game
 from c3d.games.batch import Batch
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.build import network_from_file
 from c3d.training.actors.inference import BatchedEvaluator
+from c3d.training.checkpoint import evaluator_of
 from c3d.training.config.keys import Config
 from c3d.training.examples import Examples
 from c3d.training.learner import Learner, LearnerState
@@ -108,10 +108,7 @@ def shared_evaluator(
 
 def _beats_the_cores(config: Config, network: AgentFile, on_gpu: BatchedEvaluator) -> bool:
     """Compare the GPU's time for all the actors' leaves with one core's time for one actor's."""
-    actors, on_cpu = (
-        config.cores,
-        evaluator_from_file(network, network.spec.kind),
-    )
+    actors, on_cpu = config.cores, evaluator_of(network)
     boards = trial_examples(config.rules).boards
     of_one = np.resize(boards, (config.job_games * _LEAVES_A_GAME, boards.shape[1]))
     of_all = np.tile(of_one, (actors, 1))

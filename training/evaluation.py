@@ -20,7 +20,6 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.agents.base import Agent
-from c3d.agents.factory import evaluator_from_file
 from c3d.agents.neural import NeuralAgent
 from c3d.arena.match import Match, play_match, play_out
 from c3d.arena.ratings import fit_elo
@@ -30,6 +29,7 @@ from c3d.games.base import Game
 from c3d.games.batch import Batch
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.inference import Evaluator
+from c3d.training.checkpoint import evaluator_of
 from c3d.training.config.keys import Config
 from c3d.training.examples import HeldOutFilter
 from c3d.utils import limits, stopping, threads
@@ -117,7 +117,7 @@ def games_for_rating(config: Config, trained_games: int) -> int:
 
 def plain_agent(file: AgentFile, variant: Game) -> NeuralAgent:
     """A checkpoint of this run, with no search."""
-    return NeuralAgent(evaluator_from_file(replace(file, game=variant), file.spec.kind))
+    return NeuralAgent(evaluator_of(replace(file, game=variant)))
 
 
 MatchesByPair = dict[tuple[int, int], Match | None]  # by the opponents' indices in the config

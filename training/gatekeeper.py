@@ -13,14 +13,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from c3d.agents.base import Agent
-from c3d.agents.factory import evaluator_from_file
 from c3d.arena.match import Match
 from c3d.arena.ratings import rating_against
 from c3d.arena.solved_positions import Solved
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.inference import Evaluator
 from c3d.training.actors.threads import Actors, StoppableThreads
-from c3d.training.checkpoint import SELF_ELO, Checkpoint, Row
+from c3d.training.checkpoint import SELF_ELO, Checkpoint, Row, evaluator_of
 from c3d.training.config.keys import Config
 from c3d.training.evaluation import (
     EvaluationMatches,
@@ -84,7 +83,7 @@ class EvaluationTask(NamedTuple):
             self.config, self.solved, self.between_opponents, external_agents
         )
         parts: list[Callable[[], Any]] = [
-            lambda: matches.measure(_evaluator(self.network)),
+            lambda: matches.measure(evaluator_of(self.network)),
             lambda: self.best and matches.gate_match(self.network, self.best, self.is_last),
             lambda: [
                 matches.checkpoint_match(self.network, x, self.rating_games) for x in self.rivals
@@ -96,10 +95,6 @@ class EvaluationTask(NamedTuple):
         return _Outcome(
             measurement, gate, rated, self.between_opponents, time.monotonic() - started
         )
-
-
-def _evaluator(file: AgentFile) -> Evaluator:
-    return evaluator_from_file(file, file.spec.kind)
 
 
 class EvaluationResult(NamedTuple):
@@ -202,7 +197,7 @@ class Gatekeeper:
         self._best = checkpoint if passes else best
         is_setback = gate is not None and gate.score + gate.ci95 < 0.5
         return EvaluationResult(
-            checkpoint, figures, _evaluator(network), self._best, self._rivals, is_setback
+            checkpoint, figures, evaluator_of(network), self._best, self._rivals, is_setback
         )
 
     def _rate(self, checkpoint: Checkpoint, matches: list[Match | None]) -> Row:

@@ -25,12 +25,13 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.agents.base import Agent
-from c3d.agents.factory import evaluator_from_file, make_agent, network_agent, self_play_teacher
+from c3d.agents.factory import make_agent, network_agent, self_play_teacher
 from c3d.agents.spec import AgentSpec
 from c3d.games.base import Game
 from c3d.games.batch import Batch
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.inference import Evaluator
+from c3d.training.checkpoint import evaluator_of
 from c3d.training.config.keys import Stage
 from c3d.training.examples import (
     VALIDATE_ONE_IN,
@@ -335,7 +336,7 @@ def lazy_evaluator(network: AgentFile | Evaluator) -> Callable[[], Evaluator]:
     """
     if isinstance(network, Evaluator):
         return lambda: network
-    return functools.cache(lambda: evaluator_from_file(network, network.spec.kind))
+    return functools.cache(lambda: evaluator_of(network))
 
 
 def load_player(

@@ -6,13 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from c3d.agents.base import Agent
-from c3d.agents.factory import evaluator_from_file, network_file
+from c3d.agents.factory import network_file
 from c3d.agents.neural import NeuralAgent
 from c3d.agents.spec import AgentSpec
 from c3d.nets.base import weights_of
 from c3d.nets.build import build_network
 from c3d.nets.growing import can_carry, can_grow, grown_weights
 from c3d.nets.spec import NetworkSpec
+from c3d.training.checkpoint import evaluator_of
 from c3d.training.config.file import with_overrides
 from c3d.training.config.keys import Config
 from c3d.training.evaluation import play_in_parts
@@ -64,9 +65,7 @@ def past_beaten_teachers(state: RunState, external_agents: Mapping[str, Agent]) 
     config, skipped = state.config, 0
     if config.init is None or state.progress.games:
         return state
-    start = NeuralAgent(
-        evaluator_from_file(state.agent.agent_file(config), config.network_spec.kind)
-    )
+    start = NeuralAgent(evaluator_of(state.agent.agent_file(config)))
     for stage in config.stages[:-1]:
         if not stage.plays_games or AgentSpec.parse(stage.teacher).name == "self":
             break

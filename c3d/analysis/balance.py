@@ -18,7 +18,7 @@ from c3d.agents.registry import shipped_for
 from c3d.agents.spec import AgentSpec
 from c3d.analysis.first_moves import classes_of_first_moves, value_first_moves
 from c3d.analysis.proofs import as_json
-from c3d.analysis.self_matches import Player, play_games, score_of, statistics_of
+from c3d.analysis.self_matches import AgentPerThread, play_games, score_of, statistics_of
 from c3d.games.base import Game
 from c3d.games.specs import load_game
 from c3d.games.state import GameState
@@ -57,19 +57,19 @@ def balance(
         raise C3DError("name at least one game")
     count = None if games is None else arguments.whole("games", games, 2, limits.MATCH_GAMES)
     rng, seconds = arguments.seeded(seed), max(_SECONDS / len(loaded), _LEAST_SECONDS)
-    trials = [_Trial(game, agent, rng) for game in loaded]
+    studies = [_GameStudy(game, agent, rng) for game in loaded]
     each_game = _STRONG_SHARE * seconds * machine.core_count() / (count or GAMES)
-    affordable = min(each_game / (x.length * x.seconds_a_simulation) for x in trials)
+    affordable = min(each_game / (x.length * x.seconds_a_simulation) for x in studies)
     simulations = max((x for x in _SIMULATIONS if x <= affordable), default=_SIMULATIONS[0])
-    return [as_json(trial.report(simulations, count, seconds)) for trial in trials]
+    return [as_json(study.report(simulations, count, seconds)) for study in studies]
 
 
-class _Trial:
+class _GameStudy:
     """The measurements of one game."""
 
     def __init__(self, game: Game, agent: AgentOrSpec | None, rng: np.random.Generator) -> None:
         self._game, self._agent, self._rng = game, agent, rng.spawn(1)[0]
-        self._random = Player("random", lambda: RandomAgent(game), _BATCH)
+        self._random = AgentPerThread("random", lambda: RandomAgent(game), _BATCH)
         is_spec = agent is not None and not isinstance(agent, Agent)
         self._spec = AgentSpec.parse(arguments.path("an agent", agent)) if is_spec else None
         # What searches: the agent's network, or else the shipped one, or else random playouts.
@@ -82,14 +82,14 @@ class _Trial:
         self.length = float(np.mean([len(x.actions) for x in a_few])) / game.layout.parts
         self.seconds_a_simulation = self._time_a_simulation(a_few[0].actions)
 
-    def _searching(self, simulations: int) -> Player:
+    def _searching(self, simulations: int) -> AgentPerThread:
         options = {key: x for key, x in self._searcher.options.items() if key != "ms"}
         return self._player(replace(self._searcher, options=options | {"sims": simulations}))
 
-    def _player(self, spec: AgentSpec) -> Player:
+    def _player(self, spec: AgentSpec) -> AgentPerThread:
         # With rollouts, the games of a batch would share one seed, and so all be the same.
         size = _NETWORK_BATCH if spec.is_network and "ms" not in spec.options else 1
-        return Player(str(spec), lambda: make_agent(spec, self._game), size)
+        return AgentPerThread(str(spec), lambda: make_agent(spec, self._game), size)
 
     def _time_a_simulation(self, actions: tuple[int, ...]) -> float:
         """Timed at the start of a game, and again a third of the way through it."""
@@ -107,7 +107,7 @@ class _Trial:
             state = state.take(action)
         return max(max(times) / _TRIAL_SIMULATIONS, 1e-6)
 
-    def _players(self, simulations: int) -> list[Player]:
+    def _players(self, simulations: int) -> list[AgentPerThread]:
         """In order of strength. An agent with no number of simulations has only one strength."""
         spec, given = self._spec, self._given
         if given is None or (spec is self._searcher and not {"sims", "ms"} & spec.options.keys()):
@@ -120,7 +120,7 @@ class _Trial:
             return [self._random, self._player(spec)]
         return [
             self._random,
-            Player(str(spec or type(given).__name__), lambda: given, batch_size=1),
+            AgentPerThread(str(spec or type(given).__name__), lambda: given, batch_size=1),
         ]
 
     def report(self, simulations: int, count: int | None, seconds: float) -> dict[str, Any]:
@@ -144,11 +144,11 @@ class _Trial:
         }
 
     def _row(
-        self, players: list[Player], index: int, count: int | None, seconds: float
+        self, players: list[AgentPerThread], index: int, count: int | None, seconds: float
     ) -> dict[str, Any]:
         player, is_strongest = players[index], index == len(players) - 1
 
-        def play(opponent: Player, games: int, share: float) -> Any:
+        def play(opponent: AgentPerThread, games: int, share: float) -> Any:
             deadline = math.inf if count else time.perf_counter() + share * seconds
             return play_games(self._game, player, opponent, games, self._rng, deadline)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from c3d.analysis.proofs import Proofs
-from c3d.analysis.self_matches import Player
+from c3d.analysis.self_matches import AgentPerThread
 from c3d.games.base import Game
 from c3d.games.layout import Move
 from c3d.games.state import GameState
@@ -31,7 +31,7 @@ def classes_of_first_moves(game: Game) -> list[list[Move]]:
 
 def value_first_moves(
     game: Game,
-    player: Player,
+    player: AgentPerThread,
     network: Callable[[], Evaluator | None],
     proof_seconds: float,
     rng: np.random.Generator,

@@ -26,7 +26,7 @@ FEWEST_GAMES = 20  # these are played even after the deadline
 _BRANCHING_POSITIONS = 2000  # about this many are replayed to count their legal moves
 
 
-class Player:
+class AgentPerThread:
     """An agent for each thread, since one agent searches only one position at a time."""
 
     def __init__(self, name: str, make: Callable[[], Agent], batch_size: int) -> None:
@@ -48,8 +48,8 @@ class PlayedGame(NamedTuple):
 
 def play_games(
     game: Game,
-    first: Player,
-    second: Player,
+    first: AgentPerThread,
+    second: AgentPerThread,
     count: int,
     rng: np.random.Generator,
     deadline: float = math.inf,

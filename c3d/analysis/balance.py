@@ -169,21 +169,17 @@ class _GameStudy:
         self, seconds: float, at_random: dict[str, Any]
     ) -> tuple[list[dict[str, Any]], str]:
         """Each first move's value, and the spec of the search that made the estimates."""
-        each = (
-            _FIRST_MOVES_SHARE
-            * seconds
-            * machine.core_count()
-            / len(classes_of_first_moves(self._game))
-        )
-        is_small = at_random["length"] * math.log(at_random["branching"]) < math.log(
-            _SMALL_GAME_TREE
-        )
+        classes = classes_of_first_moves(self._game)
+        each = _FIRST_MOVES_SHARE * seconds * machine.core_count() / len(classes)
+        log_tree_size = at_random["length"] * math.log(at_random["branching"])
+        is_small = log_tree_size < math.log(_SMALL_GAME_TREE)
         most = _SMALL_GAME_SIMULATIONS if is_small else _MOST_FIRST_MOVE_SIMULATIONS
         affordable = min(max(each / self.seconds_a_simulation, 1), most)
         player = self._searching(4 ** int(math.log(affordable, 4)))
         proof_seconds = _SMALL_GAME_PROOF_SECONDS if is_small else _PROOF_SECONDS
         values = value_first_moves(
             self._game,
+            classes,
             player,
             lambda: guide_for(self._game, self._agent),
             proof_seconds,

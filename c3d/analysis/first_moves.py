@@ -31,13 +31,17 @@ def classes_of_first_moves(game: Game) -> list[list[Move]]:
 
 def value_first_moves(
     game: Game,
+    classes: list[list[Move]],
     player: AgentPerThread,
     network: Callable[[], Evaluator | None],
     proof_seconds: float,
     rng: np.random.Generator,
 ) -> list[dict[str, Any]]:
-    """Each first move, with its value for X. `player` estimates, and `network` guides proofs."""
-    start, classes = GameState.start(game), classes_of_first_moves(game)
+    """Each first move, with its value for X.
+
+    `classes` is from `classes_of_first_moves`. `player` estimates, and `network` guides proofs.
+    """
+    start = GameState.start(game)
     states, generators = [start.after(moves[0]) for moves in classes], rng.spawn(len(classes))
 
     def estimate(index: int) -> float:

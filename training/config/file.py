@@ -89,8 +89,9 @@ def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
     settings = table | {plain_key(name): value for name, value in (overrides or {}).items()}
     game = settings.get("game", Config.model_fields["game"].default)
     table = for_game(table, game, str(path))
-    if settings.get("init") and preset_version(path) and "network" in table:
-        # The network must fit the weights of `init`, so ignore the preset's version and size.
+    has_users_init = settings.get("init") != table.get("init")
+    if has_users_init and preset_version(path) and "network" in table:
+        # The network must fit the weights of the user's `init`, so ignore the preset's version and size.
         rest = {k: x for k, x in table["network"].items() if k not in ("version", "width", "depth")}
         table |= {"network": rest}
     config = with_overrides(table, overrides, str(path))

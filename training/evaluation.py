@@ -9,6 +9,7 @@ latest ones before it, and is rated against those.
 If time runs out, the metrics are based on the games played until then, and some may be missing.
 """
 
+import collections
 import contextlib
 import functools
 import itertools
@@ -20,18 +21,23 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.agents.base import Agent
+from c3d.agents.factory import as_agent
+from c3d.agents.mcts import MCTSAgent
 from c3d.agents.neural import NeuralAgent
-from c3d.arena.match import Match, play_match, play_out
+from c3d.agents.spec import AgentSpec
+from c3d.arena.match import Match, play_out, run_match
 from c3d.arena.ratings import fit_elo
 from c3d.arena.scoring import mistaken
 from c3d.arena.solved_positions import Solved, sample_positions, solve_positions
 from c3d.games.base import Game
 from c3d.games.batch import Batch
+from c3d.games.state import GameState
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.inference import Evaluator
 from c3d.training.checkpoint import evaluator_of
-from c3d.training.config.keys import Config
+from c3d.training.config.keys import Config, Stage
 from c3d.training.examples import HeldOutFilter
+from c3d.training.starts import level_openings
 from c3d.utils import limits, stopping, threads
 from c3d.utils.errors import warn_once
 
@@ -85,6 +91,9 @@ _VARIETY_GAMES = 50
 # `evaluation.games`. The last checkpoint gets more, since no later one can correct a wrong
 # decision.
 _GATE_MATCHES, _LAST_GATE_MATCHES = 3, 16
+# The gate match searches once the run has played this many times `evaluation.games`. By default,
+# those matches are then less than a tenth of its games.
+_TRAINED_BEFORE_SEARCHING = 200
 _MOST_RATING_GAMES = 2000
 # Under a deadline a match is played in parts, so that the finished parts count if time runs out. A
 # part has `_PART_WORK / cells**2` openings, each of which is played from both sides.
@@ -93,17 +102,25 @@ _RULES_FILE_SLOWNESS = 32  # parts are this much smaller for a rules file, as ro
 
 
 def play_in_parts(
-    first: Agent | str, second: Agent | str, games: int, game: Game, seed: int = SEED
+    first: Agent | str,
+    second: Agent | str,
+    games: int,
+    game: Game,
+    seed: int = SEED,
+    openings: list[GameState] | None = None,
 ) -> Match | None:
-    """A match or, under a deadline, as much of it as there is time for."""
+    """A match or, under a deadline, as much of it as there is time for.
+
+    `openings` has a position for each pair of games. Without it, the openings are random.
+    """
     opening_work = game.cells**2 * (1 if game.line_rules else _RULES_FILE_SLOWNESS)
     size, parts = 2 * max(_PART_WORK // opening_work, 1) if stopping.has_deadline() else games, []
     with contextlib.suppress(stopping.OutOfTime):
         for done in range(0, games, size):
             # Agents named by spec are made afresh, so no result depends on an earlier one's cache.
-            parts.append(
-                play_match(first, second, min(size, games - done), game=game, seed=seed + done)
-            )
+            a, b = as_agent(first, game), as_agent(second, game)
+            starts = openings[done // 2 :] if openings else None
+            parts.append(run_match(a, b, min(size, games - done), starts, seed + done))
     return Match.joined(parts) if parts else None
 
 
@@ -115,9 +132,22 @@ def games_for_rating(config: Config, trained_games: int) -> int:
     return max(config.evaluation.games, min(2 * (trained_games // 8), _MOST_RATING_GAMES))
 
 
-def plain_agent(file: AgentFile, variant: Game) -> NeuralAgent:
-    """A checkpoint of this run, with no search."""
-    return NeuralAgent(evaluator_of(replace(file, game=variant)))
+def simulations_at_gate(config: Config, trained_games: int) -> int:
+    """The search for the gate match: that of self-play, once the run is long enough to afford it.
+
+    People play against a network that searches. Late in training it can gain strength with a search
+    while it gains none without, so only a match with a search shows which checkpoint is better.
+    """
+    teacher = AgentSpec.parse(config.stages[-1].teacher)
+    is_long = trained_games >= _TRAINED_BEFORE_SEARCHING * config.evaluation.games
+    return teacher.options["sims"] if is_long and teacher.name == "self" else 0
+
+
+def _level_openings(network: Evaluator, stage: Stage, count: int, seed: int) -> list[GameState]:
+    game, rng = network.game, np.random.default_rng(seed)
+    boards, turns, _ = level_openings(network, count, stage.opening, stage.openings_tried, rng)
+    positions = game.layout.seen_by(boards, turns)
+    return [GameState(game, *each) for each in zip(positions, turns.tolist(), strict=True)]
 
 
 MatchesByPair = dict[tuple[int, int], Match | None]  # by the opponents' indices in the config
@@ -192,25 +222,33 @@ class EvaluationMatches:
         return float(np.mean(wrong)) if wrong and is_whole else None
 
     def checkpoint_match(
-        self, network: AgentFile, other: AgentFile, games: int, first_seed: int = SEED
+        self, network: AgentFile, other: AgentFile, games: int, seed: int = SEED, sims: int = 0
     ) -> Match | None:
-        """The games are shared among the boards of the last stage, as that stage's jobs are."""
-        variants = self._config.variants_of(-1)
-        each = 2 * math.ceil(games / (2 * len(variants)))
-        played = [
-            play_in_parts(
-                plain_agent(network, x), plain_agent(other, x), each, x, first_seed + i * each
-            )
-            for i, x in enumerate(variants)
-        ]
+        """A match on the boards of the last stage, in the same shares as that stage's games.
+
+        If the stage needs level openings, so does the match: from others, X wins every game.
+        """
+        stage, variants = self._config.stages[-1], self._config.variants_of(-1)
+        played = []
+        for variant, share in collections.Counter(variants).items():
+            pairs = math.ceil(games * share / (2 * len(variants)))
+            ours, theirs = (evaluator_of(replace(x, game=variant)) for x in (network, other))
+            a, b = (MCTSAgent(x, sims) if sims else NeuralAgent(x) for x in (ours, theirs))
+            is_level = stage.openings_tried > 1
+            openings = _level_openings(theirs, stage, pairs, seed) if is_level else None
+            played.append(play_in_parts(a, b, 2 * pairs, variant, seed, openings))
         return Match.joined(parts) if (parts := [match for match in played if match]) else None
 
-    def gate_match(self, network: AgentFile, best: AgentFile, is_last: bool) -> Match | None:
+    def gate_match(
+        self, network: AgentFile, best: AgentFile, is_last: bool, sims: int = 0
+    ) -> Match | None:
         """Play the best checkpoint so far, until the result is significant or a limit is met."""
         games = self._config.evaluation.games
         match: Match | None = None
         for number in range(_LAST_GATE_MATCHES if is_last else _GATE_MATCHES):
-            if not (more := self.checkpoint_match(network, best, games, SEED + number * games)):
+            if not (
+                more := self.checkpoint_match(network, best, games, SEED + number * games, sims)
+            ):
                 break
             match = Match.joined([match, more]) if match else more
             if abs(match.score - 0.5) > match.ci95:

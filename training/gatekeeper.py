@@ -27,14 +27,16 @@ from c3d.training.evaluation import (
     MatchesByPair,
     Measurement,
     games_for_rating,
+    simulations_at_gate,
 )
 from c3d.training.examples import HeldOutFilter
 from c3d.training.schedule import Clock, Schedule
 from c3d.utils import stopping, threads
 
 # In a timed run, an evaluation and the solving of the held-out positions may each take its share of
-# the budget, or `_SECONDS` if that is more. The last evaluation gets just `_SECONDS`.
-_EVALUATION_SHARE, _SOLVING_SHARE, _SECONDS = 1 / 25, 1 / 10, 3.0
+# the budget, or `_SECONDS` if that is more. The last evaluation comes after the budget's end, so
+# its share is small.
+_EVALUATION_SHARE, _LAST_SHARE, _SOLVING_SHARE, _SECONDS = 1 / 25, 1 / 100, 1 / 10, 3.0
 # A checkpoint is rated against this many of the latest ones. With only one, each match's error
 # would stay in the curve for good.
 _RIVALS = 2
@@ -69,6 +71,7 @@ class EvaluationTask(NamedTuple):
     best: AgentFile | None
     rivals: list[AgentFile]  # earlier checkpoints, to be rated against
     rating_games: int
+    gate_simulations: int
     is_last: bool
     solved: list[Solved]
     between_opponents: MatchesByPair
@@ -82,9 +85,10 @@ class EvaluationTask(NamedTuple):
         matches = EvaluationMatches(
             self.config, self.solved, self.between_opponents, external_agents
         )
+        gate_settings = self.is_last, self.gate_simulations
         parts: list[Callable[[], Any]] = [
             lambda: matches.measure(evaluator_of(self.network)),
-            lambda: self.best and matches.gate_match(self.network, self.best, self.is_last),
+            lambda: self.best and matches.gate_match(self.network, self.best, *gate_settings),
             lambda: [
                 matches.checkpoint_match(self.network, x, self.rating_games) for x in self.rivals
             ],
@@ -164,7 +168,10 @@ class Gatekeeper:
     def _evaluate(self, checkpoint: Checkpoint, is_last: bool) -> EvaluationResult:
         config, schedule, best = self._config, self._schedule, self._best
         network, is_start = checkpoint.agent_file(config), not checkpoint.record["games"]
-        seconds = schedule.allowance(_EVALUATION_SHARE, _SECONDS, self._clock())
+        if is_last:
+            seconds = schedule.limit(max(_LAST_SHARE * schedule.total, _SECONDS))
+        else:
+            seconds = schedule.allowance(_EVALUATION_SHARE, _SECONDS, self._clock())
         since = checkpoint.record["games"] - (
             self._rivals[-1].record["games"] if self._rivals else 0
         )
@@ -174,10 +181,11 @@ class Gatekeeper:
             best.agent_file(config) if best else None,
             [rival.agent_file(config) for rival in self._rivals],
             games_for_rating(config, since) // _RIVALS,
+            simulations_at_gate(config, checkpoint.record["games"]),
             is_last,
             self._held_out.solved,
             self._between_opponents,
-            seconds=schedule.limit(_SECONDS) if is_last else seconds,
+            seconds,
         )
         stopping.wait_for([running := self._actors.submit(task)])
         (figures, matches), gate, rated, self._between_opponents, seconds = running.result()

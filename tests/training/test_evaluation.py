@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,8 @@ from c3d.agents.spec import AgentSpec
 from c3d.arena.ratings import rating_against
 from c3d.games.line_game import DEFAULT_GAME
 from c3d.training import gatekeeper, self_play
-from c3d.training.evaluation import EvaluationMatches, HeldOut
+from c3d.training.config.file import find_config, read_config
+from c3d.training.evaluation import EvaluationMatches, HeldOut, simulations_at_gate
 from c3d.training.examples import History
 from c3d.training.runs.folder import RunFolder
 from c3d.utils import stopping
@@ -48,6 +50,32 @@ def test_a_close_match_at_the_gate_goes_on_and_a_clear_one_does_not(tiny_run):
     assert matches.gate_match(strong, weak, is_last=True).games == 20
     assert matches.gate_match(strong, strong, is_last=False).games == 60
     assert matches.gate_match(strong, strong, is_last=True).games > 60
+
+
+def test_in_a_long_run_the_gate_prefers_the_network_that_is_stronger_with_a_search(tiny_run):
+    """The rival has the same policy, and a value that is the wrong way round."""
+    config, sound = runs.state(tiny_run).config, network_file(AgentSpec.parse("connect3d"))
+    misled = replace(
+        sound, weights=sound.weights | {"value.weight": -sound.weights["value.weight"]}
+    )
+    matches = EvaluationMatches(config, [], {}, {})
+
+    def passes_after(games):
+        match = matches.gate_match(sound, misled, False, simulations_at_gate(config, games))
+        return gatekeeper.passes_gate(match, best_is_init=True)
+
+    assert [passes_after(100), passes_after(100_000)] == [False, True]
+
+
+def test_checkpoints_meet_from_level_openings_where_the_stage_plays_from_them():
+    network = network_file(AgentSpec.parse("gomoku"))
+
+    def x_score(tries):
+        settings = {"stages.1.openings_tried": tries, "stages.1.opening": 6}
+        matches = EvaluationMatches(read_config(find_config("gomoku"), settings), [], {}, {})
+        return np.mean(matches.checkpoint_match(network, network, 200).margins[0] > 0)
+
+    assert x_score(32) < x_score(1) - 0.1
 
 
 def test_the_trainer_never_learns_the_held_out_positions(tmp_path, monkeypatch):

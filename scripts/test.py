@@ -35,7 +35,7 @@ def install_browser() -> None:
 
 
 def compile_kernels() -> None:
-    """Now, on the core that mypy leaves idle, and not later in each of pytest's workers."""
+    """Now, on the core that pip and mypy leave idle, and not later in each of pytest's workers."""
     with tempfile.TemporaryDirectory() as folder:
         for game in ("connect3d", "qubic"):
             training = f"c3d.train('tiny', {folder + '/' + game!r}, {{'game': {game!r}}})"
@@ -45,8 +45,9 @@ def compile_kernels() -> None:
 if __name__ == "__main__":
     with ThreadPoolExecutor(2) as background:
         background.submit(install_debians_browser)
-        install("[dev]")
+        install()
         background.submit(compile_kernels)
+        install("[dev]")
         run("ruff", "check")
         run("ruff", "format", "--check")
         run("lint-imports")

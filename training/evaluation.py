@@ -87,10 +87,10 @@ class HeldOut:
 
 
 _VARIETY_GAMES = 50
-# While the gate match is too close to call, it is extended, up to this many times
-# `evaluation.games`. The last checkpoint gets more, since no later one can correct a wrong
-# decision.
-_GATE_MATCHES, _LAST_GATE_MATCHES = 3, 16
+# While the gate match is too close to call, it goes on, in up to this many parts. The first has
+# `evaluation.games`, and each later one twice as many as the one before. The last checkpoint gets
+# more, since no later one can correct a wrong decision.
+_GATE_PARTS, _LAST_GATE_PARTS = 2, 4
 # The gate match searches once the run has played this many times `evaluation.games`. By default,
 # those matches are then less than a tenth of its games.
 _TRAINED_BEFORE_SEARCHING = 200
@@ -243,12 +243,10 @@ class EvaluationMatches:
         self, network: AgentFile, best: AgentFile, is_last: bool, sims: int = 0
     ) -> Match | None:
         """Play the best checkpoint so far, until the result is significant or a limit is met."""
-        games = self._config.evaluation.games
         match: Match | None = None
-        for number in range(_LAST_GATE_MATCHES if is_last else _GATE_MATCHES):
-            if not (
-                more := self.checkpoint_match(network, best, games, SEED + number * games, sims)
-            ):
+        for part in range(_LAST_GATE_PARTS if is_last else _GATE_PARTS):
+            games = self._config.evaluation.games << part
+            if not (more := self.checkpoint_match(network, best, games, SEED + games, sims)):
                 break
             match = Match.joined([match, more]) if match else more
             if abs(match.score - 0.5) > match.ci95:

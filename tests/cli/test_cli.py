@@ -131,7 +131,7 @@ def test_evaluate(cli, tmp_path):
     ("command", "status", "message"),
     [
         ("config tiny >/dev/full", 1, "c3d: input or output failed: No space left on device\n"),
-        ("config tiny >&-", 0, ""),
+        ("arena random random --games 2 >&-", 0, ""),
         ("move --agent planner <&-", 0, ""),
         ("play --o human <&-", 0, ""),
     ],

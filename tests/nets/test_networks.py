@@ -324,8 +324,8 @@ def test_a_large_batch_is_answered_in_order(rng):
     [
         ("mlp", "connect3d", {}),
         ("conv3d", "score-four:wrap=true", {"wide": True, "line_pooling": True}),
-        ("linenet", "connect4", {}),
-        ("linenet", "gomoku:shape=7x6", {"version": 2, "sparse": True}),
+        ("linenet", "connect4", {"depth": 1}),
+        ("linenet", "gomoku:shape=7x6", {"depth": 1, "sparse": True}),
     ],
 )
 def test_onnx_picks_the_same_moves_as_torch(kind, spec, options, rng, tmp_path):

@@ -158,7 +158,7 @@ def test_a_graph_is_used_only_if_it_does_what_a_plain_step_does(
     monkeypatch.setattr(cuda_graph, "has_graphs", lambda device: True)
     monkeypatch.setattr(cuda_graph, "CudaGraph", graph)
     with caplog.at_level("INFO", "c3d"):
-        runs.train(tmp_path)
+        runs.train(tmp_path, evaluation__points=1)
     assert said in caplog.text
     assert ("no CUDA graph" in caplog.text) == (graph is not Replay)
     assert runs.weights(tmp_path) == runs.weights(tiny_run)

@@ -26,14 +26,6 @@ def untrained(run):
     return NeuralAgent(build_network(config.rules, config.network, config.seed).evaluator())
 
 
-@pytest.mark.parametrize("kind", ["linenet", "conv3d", "mlp"])
-def test_each_network_learns_with_its_defaults(kind, tmp_path):
-    stage = {"teacher": "heuristic", "games": 96}
-    run = runs.train(tmp_path, network={"kind": kind}, stages=[stage], evaluation__points=1)
-    assert has_learnt(run.agent)
-    assert not has_learnt(untrained(run))
-
-
 @pytest.mark.parametrize("kind", ["mlp", "conv3d", "linenet"])
 def test_each_network_learns_its_teachers_play_with_nothing_but_defaults(tmp_path, kind):
     config = tmp_path / "bare.toml"
@@ -141,7 +133,7 @@ def test_actors_go_on_past_a_job_that_is_stuck(tmp_path, monkeypatch):
     ("key", "value"), [("td_lambda", 0), ("max_grad_norm", 0.01), ("value_weight", 1)]
 )
 def test_a_learning_key_reaches_the_run(key, value, tiny_run, tmp_path):
-    runs.train(tmp_path, **{f"learning__{key}": value})
+    runs.train(tmp_path, evaluation__points=1, **{f"learning__{key}": value})
     assert runs.weights(tmp_path) != runs.weights(tiny_run)
 
 

@@ -91,7 +91,7 @@ def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
     table = for_game(table, game, str(path))
     has_users_init = settings.get("init") != table.get("init")
     if has_users_init and preset_version(path) and "network" in table:
-        # The network must fit the weights of the user's `init`, so ignore the preset's version and size.
+        # The network must fit the weights of `init`, so ignore the preset's version and size.
         rest = {k: x for k, x in table["network"].items() if k not in ("version", "width", "depth")}
         table |= {"network": rest}
     config = with_overrides(table, overrides, str(path))

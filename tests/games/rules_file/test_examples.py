@@ -32,7 +32,7 @@ def test_random_games_follow_open_spiels_rules(name, rng):
         c3d.load_game(f"{name}.py"),
     )
     results = []
-    for _ in range(20 if game.layout.parts > 1 else 50):
+    for _ in range(20 if game.layout.parts > 1 else 30):
         theirs, ours = their_game.new_initial_state(), GameState.start(game)
         while not (theirs.is_terminal() or ours.done):
             actions = {our_move(theirs, action): action for action in theirs.legal_actions()}

@@ -65,6 +65,7 @@ def test_an_edit_of_an_imported_constant_makes_another_game(
 def test_runs_and_agents_notice_an_edit_of_a_constant(tmp_path, monkeypatch):
     text = "import os\nWINNER = int(os.environ['WINNER'])\n" + FULL.format("WINNER")
     settings = {"stages.0.games": 4, "evaluation.points": 1, "evaluation.positions": 0}
+    settings |= {"evaluation.opponents": ["random"], "stages.0.teacher": "random"}
     for name, winner in (("old.py", "1"), ("new.py", "-1")):
         monkeypatch.setenv("WINNER", winner)
         (tmp_path / name).write_text(text)

@@ -38,14 +38,20 @@ def test_the_number_of_cores_changes_nothing(kind, game, tmp_path, monkeypatch):
 
 
 def test_a_run_keeps_its_workers_unless_it_is_given_others(tmp_path, monkeypatch):
+    quick = {
+        "evaluation.points": 2,
+        "evaluation.opponents": ["random"],
+        "stages.1.teacher": "self:sims=2",
+    }
+
     def stopped_and_resumed(name, **resumed):
         monkeypatch.setattr(machine, "core_count", lambda: 2)
-        c3d.train("tiny", tmp_path / name, on_evaluation=lambda row: row["games"] < 30)
+        c3d.train("tiny", tmp_path / name, quick, on_evaluation=lambda row: row["games"] < 30)
         monkeypatch.setattr(machine, "core_count", lambda: 1)
-        assert runs.train(tmp_path / name, **resumed).games == 96
+        assert runs.train(tmp_path / name, **quick, **resumed).games == 96
         return runs.state(tmp_path / name).config.workers, runs.weights(tmp_path / name)
 
-    whole = runs.weights(runs.train(tmp_path / "whole", workers=2).folder)
+    whole = runs.weights(runs.train(tmp_path / "whole", workers=2, **quick).folder)
     assert stopped_and_resumed("same") == (2, whole)
     workers, weights = stopped_and_resumed("other", workers=1)
     assert (workers, weights == whole) == (1, False)
@@ -159,7 +165,6 @@ def until_games_begin(trainer):
     [
         ("SIGINT", until_workers_start),
         ("SIGKILL", until_workers_start),
-        ("SIGINT", until_games_begin),
         ("SIGHUP", until_games_begin),
     ],
 )

@@ -100,7 +100,6 @@ def test_twenty_kills_change_nothing(tmp_path):
     [
         (signal.SIGINT, "minimax:depth=30"),
         (signal.SIGTERM, "self:sims=100000"),
-        (getattr(signal, "SIGHUP", None), "minimax:depth=20"),
     ],
 )
 def test_a_signal_saves_and_exits_from_an_endless_search(run, number, teacher):

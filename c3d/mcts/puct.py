@@ -68,15 +68,17 @@ from c3d.utils.arrays import Array, joined
 # The selection rule.
 
 _GROWTH, _GROWTH_VISITS = 0.45, 300  # past this many visits, c_puct grows with their logarithm
+# As in KataGo, a node explores more where the values below it differ more. Their standard deviation
+# is measured against a usual one, and starts from that as if it had been seen in a few visits.
+_USUAL_DEVIATION, _USUAL_VISITS = 0.3, 2
 # An untried action's Q-value is estimated as its node's value minus a penalty, which is at most
 # this. Leela Chess Zero calls that estimate the first-play urgency.
-_FIRST_PLAY_LOSS = 0.17
+_FIRST_PLAY_LOSS = 0.07
 _VIRTUAL_LOSS = 0.2  # a penalty for each pending simulation, so that the next goes elsewhere
 
 
 class Puct(NamedTuple):
-    # c_puct. In matches among the shipped networks, neither more nor less did better.
-    exploration: float = 1.05
+    exploration: float = 0.95  # c_puct
     width: int = 1  # simulations from one root that wait for the network together
 
 
@@ -93,6 +95,8 @@ def highest_bound(rule: Puct, tree: Tree, node: Any) -> int:
     visits, exploration = max(node.visits, 1), rule.exploration
     if visits > _GROWTH_VISITS:
         exploration *= 1 + _GROWTH * math.log(visits / _GROWTH_VISITS)
+    squares = visits * max(node.square - node.value**2, 0.0) + _USUAL_VISITS * _USUAL_DEVIATION**2
+    exploration *= (1 + math.sqrt(squares / (visits + _USUAL_VISITS)) / _USUAL_DEVIATION) / 2
     # Proved actions are not searched again, so the priors of the others are scaled to sum to 1.
     bonus_per_prior = exploration * math.sqrt(visits) / node.open_prior
     best, highest, visited_prior = UNTRIED, -math.inf, 0.0

@@ -204,6 +204,8 @@ def is_blunder(tree: Tree, edge: Any) -> bool:
 
 
 _LEAST_OPEN_PRIOR = 1e-4  # a smaller sum of priors would be mostly rounding error
+_SHORTFALL_SLOPE = 5.0  # a visit that is 0.2 below its node's value counts as a quarter of one
+_NETWORK_VISITS = 2.0  # the network's own value counts as this many average visits
 
 
 @inline
@@ -231,15 +233,18 @@ def proving_edge(tree: Tree, node: Any) -> int:
 def update_value(tree: Tree, node: Any) -> None:
     """Recompute a node's value from its children, or mark the node as proved.
 
-    The value is the mean of the network's value, counted once, and each action's Q-value, weighted
-    by its visits. Recomputing it, instead of keeping a running mean, includes what was learnt about
-    a child through another parent, and lets two threads update the node at once.
+    The value is a mean of the network's value and of each action's Q-value, weighted by its visits.
+    Recomputing it, instead of keeping a running mean, includes what was learnt about a child
+    through another parent, and lets two threads update the node at once.
+
+    A bad action is visited only to explore, and will not be played. So an action counts for less
+    the further its Q-value is below the node's value so far, much as in KataGo's value weighting.
 
     As in MCTS-Solver (Winands et al., 2008), the node is proved once one action is a proved win, or
     all of its actions are proved.
     """
     visits, proved_actions, best_proved, proved_prior = 0, 0, -1.0, 0.0
-    total = squares = 0.0
+    total = squares = weights = 0.0
     index = newest_edge(node)
     while index:
         edge = tree.edges[index]
@@ -251,8 +256,10 @@ def update_value(tree: Tree, node: Any) -> None:
         # A blunder will not be played, so it says little about the position before it. Counting
         # it would make a position with one good defence look as lost as one with none.
         if has_value(child) and not is_blunder(tree, edge):
-            weight = edge.visits if node.action_count > 1 else max(edge.visits, 1)
-            visits += weight
+            count = edge.visits if node.action_count > 1 else max(edge.visits, 1)
+            weight = count / (1 + _SHORTFALL_SLOPE * max(node.value - q, 0.0)) ** 2
+            visits += count
+            weights += weight
             total += weight * q
             squares += weight * child.square
         index = int(edge.next)
@@ -262,11 +269,13 @@ def update_value(tree: Tree, node: Any) -> None:
         node.exact, node.square = best_proved, best_proved**2
         return
     if node.action_count > 1:  # the network is not asked about a forced action
+        weight = _NETWORK_VISITS * weights / visits if visits else 1.0
         visits += 1
-        total += node.raw_value
-        squares += node.raw_value**2
+        weights += weight
+        total += weight * node.raw_value
+        squares += weight * node.raw_value**2
     if visits:  # the value is at least that of the best proved action
-        node.value, node.square = max(total / visits, best_proved), squares / visits
+        node.value, node.square = max(total / weights, best_proved), squares / weights
         node.open_prior = max(1 - proved_prior, _LEAST_OPEN_PRIOR)
         node.visits = visits
 

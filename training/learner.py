@@ -52,7 +52,7 @@ Step = Callable[..., Sequence[Tensor]]  # from a minibatch's tensors to the logi
 
 class LearnerState(NamedTuple):
     steps: int
-    weights: dict[str, Array]
+    weights: dict[str, Array]  # the moving average; the latest are in the optimiser's state
     optimiser: dict[str, Array]
 
 
@@ -113,7 +113,7 @@ class Learner:
             self.steps += 1
             self._optimiser.prepare(self.steps, rate * min(1, self.steps / _WARM_UP_STEPS))
             self._latest.append((*step(*batch), *batch))
-            self._optimiser.refresh(self.steps)
+            self._optimiser.finish(self.steps)
             stopping.check_request()
             if stopping.is_out_of_time():
                 break
@@ -233,7 +233,8 @@ class Learner:
         tensors = ExampleTensors(*(torch.tensor(x, device=self.device) for x in examples))
         generator = self._generator(seed, self.steps, 1)
         batch = make_minibatch(self.network, tensors, self.settings.noise, generator)
-        predicted = self.network.evaluator()(examples.boards, batch.noise.numpy(force=True))
+        with self._optimiser.averaged():
+            predicted = self.network.evaluator()(examples.boards, batch.noise.numpy(force=True))
         logits, values = (
             torch.tensor(x, device=self.device) for x in predicted.masked(examples.legal)
         )
@@ -249,7 +250,9 @@ class Learner:
         self.restore(before)
 
     def snapshot(self) -> LearnerState:
-        return LearnerState(self.steps, weights_of(self.network), self._optimiser.snapshot())
+        with self._optimiser.averaged():
+            weights = weights_of(self.network)
+        return LearnerState(self.steps, weights, self._optimiser.snapshot())
 
     def restore(self, saved: LearnerState) -> None:
         self.network.load_state_dict({name: torch.tensor(x) for name, x in saved.weights.items()})

@@ -11,11 +11,15 @@ Adam's scaling of each entry separately comes close to a second-order step. Each
 
 Every few steps the eigenbases are updated. With no rotation, it is exactly AdamW.
 
+The noise of the last few steps costs a network some strength. So the optimiser also keeps a moving
+average of the weights (Polyak averaging), and that is the network that plays and is saved.
+
 Library implementations loop over the matrices. Ours are so small that those calls would cost more
 than the network does. So here all the weights form one vector, and matrices of the same shape are
 processed as one batch.
 """
 
+import contextlib
 import functools
 import itertools
 import math
@@ -35,6 +39,8 @@ _REFRESH_STEPS = 20
 # A side of a matrix that is longer than this is not rotated, since the cost grows with its square.
 _LONGEST_SIDE = 256
 _WORTH_A_THREAD = 50_000  # the fewest weights that are worth giving to a thread
+# The moving average spans this share of the steps so far, or at most this many steps.
+_AVERAGED_SHARE, _MOST_AVERAGED = 1 / 32, 200
 _NEGLIGIBLE = 1e-30  # smaller numbers are set to 0, before they become denormal and slow
 
 
@@ -120,7 +126,7 @@ class _Matrices:
 
 
 class Optimiser:
-    """SOAP or AdamW, as `kind` says. A step calls `prepare`, `update` and then `refresh`.
+    """SOAP or AdamW, as `kind` says. A step calls `prepare`, `update` and then `finish`.
 
     Each parameter becomes a view of one vector, `weights`. `order` lists the parameters' indices as
     they are stored there, which puts matrices of the same shape next to each other.
@@ -156,6 +162,7 @@ class Optimiser:
                 self._groups.append(_Matrices.unrotated(*stacks))
         for span, parameter in zip(self._spans, self._parameters, strict=True):
             parameter.data = self.weights[span].view(parameter.shape).copy_(parameter.data)
+        self._average = self.weights.clone()
 
         # Numbers that change at each step are tensors on the device, so a CUDA graph can read them.
         self._epsilon, self._decay, self._step_size = torch.zeros(3, device=device)
@@ -200,15 +207,26 @@ class Optimiser:
         deviation = torch.sqrt(variance, out=gradient).add_(self._epsilon)
         torch.div(momentum, deviation, out=gradient)
 
-    def refresh(self, number: int) -> None:
-        """Update the eigenbases, if that is due after step `number`."""
+    def finish(self, number: int) -> None:
+        """After step `number`, update the moving average and, if that is due, the eigenbases."""
+        self._average.lerp_(self.weights, 1 / min(1 + _AVERAGED_SHARE * number, _MOST_AVERAGED))
         if number < _REFRESH_STEPS or number % _REFRESH_STEPS == 0:
             threads.share(_Matrices.refresh, self._parts)
+
+    @contextlib.contextmanager
+    def averaged(self) -> Iterator[None]:
+        """Within this block, the parameters hold their moving average."""
+        latest = self.weights.clone()
+        self.weights.copy_(self._average)
+        try:
+            yield
+        finally:
+            self.weights.copy_(latest)
 
     @functools.cached_property
     def _tensors(self) -> dict[str, Tensor]:
         """The state to save, by name. Adam's averages have the names that torch gives them."""
-        named = {}
+        named = {"latest_weights": self.weights}
         for index, span in enumerate(self._spans):
             named[f"{index}.exp_avg"] = self.momentum[span]
             named[f"{index}.exp_avg_sq"] = self.variance[span]
@@ -221,6 +239,8 @@ class Optimiser:
         return {name: x.numpy(force=True).copy() for name, x in self._tensors.items()}
 
     def restore(self, saved: dict[str, Array]) -> None:
+        """Call it while the parameters hold the moving average that was saved with `saved`."""
+        self._average.copy_(self.weights)
         for name, x in self._tensors.items():
             if name in saved:  # a run that has taken no step has saved nothing
                 x.copy_(torch.tensor(saved[name]).view(x.shape))

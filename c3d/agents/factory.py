@@ -235,7 +235,8 @@ def self_play_teacher(spec: AgentSpec, evaluator: Evaluator) -> Agent:
     """The teacher `self:sims=N`. Its games vary by its search's Gumbel noise, not input noise."""
     from c3d.agents.mcts import SelfPlayTeacher
 
-    options = {k: x for k, x in spec.options.items() if k in ("sims", "noise", "c_scale")}
+    taken = "sims", "noise", "c_scale", "root_gain"
+    options = {key: x for key, x in spec.options.items() if key in taken}
     return _sampling(spec, SelfPlayTeacher(evaluator, **options))
 
 

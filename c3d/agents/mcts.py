@@ -93,7 +93,12 @@ class SelfPlayTeacher(SearchingAgent):
     """
 
     def __init__(
-        self, evaluator: Evaluator, sims: int, noise: float = 0.0, c_scale: float | None = None
+        self,
+        evaluator: Evaluator,
+        sims: int,
+        noise: float = 0.0,
+        c_scale: float | None = None,
+        root_gain: float = 1.0,
     ) -> None:
         super().__init__(evaluator, noise)
         # Proofs are used only where the first line wins. In a points game, exact endgames make play
@@ -104,7 +109,7 @@ class SelfPlayTeacher(SearchingAgent):
         sigma = Sigma() if c_scale is None else Sigma(c_scale=float(c_scale))
         leaf_nodes = proves * LEAF_PROOF_NODES
         self._search = GumbelSearch(
-            self.evaluator, self._solver.search_rules, sims, sigma, leaf_nodes
+            self.evaluator, self._solver.search_rules, sims, sigma, leaf_nodes, float(root_gain)
         )
 
     def label_positions(self, positions: Positions, rng: np.random.Generator) -> Labels:

@@ -35,6 +35,7 @@ PLAY_OPTIONS: dict[str, Reader] = {
     "noise": number(0, 100),
 }
 _NETWORK_OPTIONS = PLAY_OPTIONS | {"network": str}
+_SELF_OPTIONS = _NETWORK_OPTIONS | {"root_gain": number(0, 100)}
 
 
 def _names_a_class(name: str) -> bool:
@@ -95,7 +96,8 @@ class AgentSpec:
             return cls(
                 name, read_options(name, text, {"ms": MILLISECONDS} | _ANY_OPTIONS), "strategy"
             )
-        given = read_options(name, text, BUILT_IN.get(name, _NETWORK_OPTIONS) | _ANY_OPTIONS)
+        readers = _SELF_OPTIONS if name == "self" else BUILT_IN.get(name, _NETWORK_OPTIONS)
+        given = read_options(name, text, readers | _ANY_OPTIONS)
         if given.get("sims") == 0 and "ms" in given:
             raise C3DError(f"{name}: sims=0 means no search, so it cannot go with ms")
         return cls(name, given, "built-in" if name in BUILT_IN else "network")

@@ -168,6 +168,9 @@ class Gumbel(NamedTuple):
     """The Gumbel selection rule, with the state of sequential halving at each root."""
 
     sigma: Sigma
+    # Multiplies sigma where the root ranks its candidates. In the paper it is 1. With more, games
+    # are decided by the values, while the target stays soft, so that their noise matters less.
+    root_gain: float
     candidates: int  # m in the paper: how many actions sequential halving starts with
     phases: Array  # [roots] how many halvings have been done
     # The next four arrays are [roots, actions], indexed by action.
@@ -179,10 +182,13 @@ class Gumbel(NamedTuple):
     ranking: Array
 
 
-def new_gumbel(sigma: Sigma, candidates: int, logits: Array, gumbel: Array) -> Gumbel:
+def new_gumbel(
+    sigma: Sigma, root_gain: float, candidates: int, logits: Array, gumbel: Array
+) -> Gumbel:
     logits = np.maximum(logits - logits.max(axis=1, keepdims=True), _LOWEST_LOGIT)
     return Gumbel(
         sigma,
+        root_gain,
         candidates,
         phases=np.zeros(len(logits), np.int64),
         logits=logits,
@@ -232,7 +238,8 @@ def _rank_candidates(rule: Gumbel, tree: Tree, node: Any, number: int) -> None:
                     break
         for k in range(i, 0, -1):  # insertion sort
             above, below = ranking[k - 1], ranking[k]
-            if gumbel_logits[above] + sigma_q[above] < gumbel_logits[below] + sigma_q[below]:
+            lead = rule.root_gain * (sigma_q[below] - sigma_q[above])
+            if lead > gumbel_logits[above] - gumbel_logits[below]:
                 ranking[k - 1], ranking[k] = below, above
 
 
@@ -330,9 +337,10 @@ class GumbelSearch:
         simulations: int,
         sigma: Sigma,
         proof_nodes: int,
+        root_gain: float = 1.0,
     ) -> None:
         self._worker, self._actions = Worker(evaluator, rules), evaluator.game.actions
-        self._simulations, self._sigma = simulations, sigma
+        self._simulations, self._sigma, self._root_gain = simulations, sigma, root_gain
         self._settings = Settings(proof_nodes, temperature=1.0, transposes=False)
         self._tree = new_tree(Size(1, 1, 1), Size(0, 0, 0))
 
@@ -360,7 +368,7 @@ class GumbelSearch:
         """Run all the simulations, and return the search with its tree."""
         self._make_room(most_growth(self._actions, len(boards), self._simulations))
         candidates = candidates_for(self._simulations)
-        rule = new_gumbel(self._sigma, candidates, predicted.logits, gumbel)
+        rule = new_gumbel(self._sigma, self._root_gain, candidates, predicted.logits, gumbel)
         roots = new_roots(len(boards), self._simulations)
         search = Search(
             self._tree,

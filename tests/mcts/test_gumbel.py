@@ -193,6 +193,25 @@ def test_the_improved_policy_follows_the_papers_formula(c_visit, c_scale):
     assert (found.actions[0], found.values[0]) == (2, pytest.approx(0.2))
 
 
+def test_root_gain_changes_the_move_and_leaves_the_target():
+    """The second move is 1 logit less likely, and its Q-value is worth 0.6 of that."""
+    world = one_ply_world(np.array([0, -1, *[-40] * 6]), np.array([0, 0.03, *[0] * 6]))
+    boards, rules = np.zeros((1, 64), np.int8), Solver(DEFAULT_GAME.require_lines()).search_rules
+    searches = (GumbelSearch(world, rules, 2, Sigma(), 0, gain) for gain in (1.0, 2.5))
+    plain, greedy = (x.run(boards, world(boards), np.zeros(boards.shape)) for x in searches)
+    assert (plain.actions[0], greedy.actions[0]) == (0, 1)
+    assert greedy.logits == pytest.approx(plain.logits)
+
+
+def test_a_bad_move_that_was_only_explored_hardly_lowers_its_nodes_value():
+    world = one_ply_world(np.zeros(8), np.array([0.1, -0.9, *[0.1] * 6]))
+    boards = np.zeros((1, 64), np.int8)
+    gumbel = np.where(np.arange(64) < 2, 9.0, 0)[None]
+    search = gumbel_search(world, 2).grow(boards, world(boards), gumbel)
+    # The network's value for the root is 0.1 too, so the plain mean of the three would be -0.23.
+    assert 0 < search.tree.nodes["value"][search.roots["node"][0]] < 0.1
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_below_the_root_it_picks_the_move_that_lags_the_improved_policy(seed, monkeypatch):
     monkeypatch.setattr(atomic, "load", getattr)  # it runs as plain Python here

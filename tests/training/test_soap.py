@@ -21,7 +21,7 @@ def flat(optimiser, gradients):
 def take_step(optimiser, gradient, number, rate, max_norm):
     optimiser.prepare(number, rate)
     optimiser.update(gradient, max_norm)
-    optimiser.refresh(number)
+    optimiser.finish(number)
 
 
 def test_with_no_rotation_it_is_torchs_adamw():
@@ -96,11 +96,28 @@ def test_a_restored_optimiser_goes_on_bit_for_bit(kind):
     whole, broken = random_tensors(0), random_tensors(0)
     first, second = Optimiser(whole, kind, 0.01), Optimiser(broken, kind, 0.01)
     for step in range(1, 45):
-        saved, second = second.snapshot(), Optimiser(broken, kind, 0.01)
+        with second.averaged():
+            average = [x.clone() for x in broken]
+        saved, broken = second.snapshot(), average
+        second = Optimiser(broken, kind, 0.01)
         second.restore(saved)
         for optimiser in (first, second):
             take_step(optimiser, flat(optimiser, random_tensors(step)), step, 0.01, 1.0)
     torch.testing.assert_close(whole, broken, rtol=0, atol=0)
+    with first.averaged(), second.averaged():
+        torch.testing.assert_close(whole, broken, rtol=0, atol=0)
+
+
+def test_the_moving_average_is_nearer_the_optimum_than_the_noisy_weights():
+    weights, generator = torch.ones(100), torch.Generator().manual_seed(0)
+    optimiser = Optimiser([weights], "adamw", 0)
+    for step in range(1, 3001):
+        gradient = weights + torch.randn(100, generator=generator)
+        take_step(optimiser, gradient, step, 0.2, max_norm=1e6)
+    latest = weights.clone()
+    with optimiser.averaged():
+        assert weights.norm() < latest.norm() / 2
+    assert torch.equal(weights, latest)
 
 
 def test_an_update_in_parts_on_threads_is_the_update_of_the_whole(monkeypatch):

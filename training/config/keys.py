@@ -127,6 +127,8 @@ class Stage(Schema):
         teacher = AgentSpec.parse(self.teacher)
         if teacher.name == "self" and not teacher.options.get("sims"):
             raise ValueError("self needs search to teach itself, as in self:sims=32")
+        if any("root_gain" in AgentSpec.parse(text).options for text in self.others):
+            raise ValueError("root_gain is for the teacher, and not for its opponents")
         if self.source == "exhaustive" and (teacher.name != "minimax" or teacher.options):
             raise ValueError('an exhaustive stage is labelled by "minimax", searching to the end')
         if self.shapes and not self.plays_games:

@@ -16,7 +16,7 @@ _ROLLOUT_LEVELS = (10, 60, 300, 1500)  # simulations at levels 1 to 4, in a game
 # The flat boards on which each of these networks was measured to be no weaker than minimax: the
 # range of the board's sides, and the most cells. A line network's context sums over the board, so
 # it grows out of range on a board much larger than the one that the network was trained on.
-_MEASURED_BOARDS = {"gomoku": (range(5, 23), 22 * 22), "connect4": (range(4, 10), 64)}
+_MEASURED_BOARDS = {"gomoku": (range(5, 23), 22 * 22), "connect4": (range(4, 15), 14 * 11)}
 
 MILLISECONDS = number(1, limits.MILLISECONDS)
 THREADS = number(1, limits.THREADS, whole=True)

@@ -12,9 +12,10 @@ from c3d.nets.agent_file import read_agent_file
 from c3d.training.config.file import presets, read_config
 from c3d.training.config.keys import Config
 
-MADE_BY = {name: name for name in ("qubic", "score-four", "tictactoe")} | {
+MADE_BY = {name: name for name in ("qubic", "tictactoe")} | {
     "connect3d": "connect3d-long",
-    "connect4": "connect4-long",
+    "connect4": "connect4-more",
+    "score-four": "score-four-more",
     "gomoku": "gomoku-more",
 }
 
@@ -61,7 +62,7 @@ def test_noise_alone_varies_play():
     ("game", "name"),
     [
         ("gomoku:shape=20x20", "gomoku"),
-        ("connect4:shape=8x7", "connect4"),
+        ("connect4:shape=12x10", "connect4"),
     ],
 )
 def test_a_line_network_plays_on_another_board_and_is_its_top_level(game, name):
@@ -71,7 +72,7 @@ def test_a_line_network_plays_on_another_board_and_is_its_top_level(game, name):
 
 @pytest.mark.parametrize(
     "game",
-    ["connect4:shape=12x10", "connect4:shape=9x8", "connect4:shape=7x6x1", "gomoku:shape=100x5"],
+    ["connect4:shape=16x9", "connect4:shape=13x12", "connect4:shape=7x6x1", "gomoku:shape=100x5"],
 )
 def test_no_default_uses_a_network_on_a_board_where_it_was_not_measured(game):
     game = c3d.load_game(game)

@@ -3,20 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from c3d.agents.factory import evaluator_from_file
 from c3d.nets.agent_file import AgentFile
-from c3d.nets.inference import Evaluator
 from c3d.training.config.keys import Config
 from c3d.utils.arrays import Array
 
 # A row of metrics.csv: `step`, `games`, `seconds`, and metrics by their TensorBoard tags.
 Row = dict[str, float]
 SELF_ELO = "strength/self_elo"  # the tag of the rating against the run's earlier checkpoints
-
-
-def evaluator_of(network: AgentFile) -> Evaluator:
-    """Load a network of this run. If it is a class of the user's, the run's config has named it."""
-    return evaluator_from_file(network, trusted_class=network.spec.kind)
 
 
 def is_headline(tag: str) -> bool:

@@ -12,10 +12,10 @@ from c3d.games.batch import Batch
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.build import network_from_file
 from c3d.training.actors.inference import BatchedEvaluator
-from c3d.training.checkpoint import evaluator_of
 from c3d.training.config.keys import Config
 from c3d.training.examples import Examples
 from c3d.training.learner import Learner, LearnerState
+from c3d.training.self_play import evaluator_of
 from c3d.utils import threads
 from c3d.utils.arrays import Array
 

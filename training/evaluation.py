@@ -34,9 +34,9 @@ from c3d.games.batch import Batch
 from c3d.games.state import GameState
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.inference import Evaluator
-from c3d.training.checkpoint import evaluator_of
 from c3d.training.config.keys import Config, Stage
 from c3d.training.examples import HeldOutFilter
+from c3d.training.self_play import evaluator_of
 from c3d.training.starts import level_openings
 from c3d.utils import limits, stopping, threads
 from c3d.utils.errors import warn_once

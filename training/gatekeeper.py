@@ -19,7 +19,7 @@ from c3d.arena.solved_positions import Solved
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.inference import Evaluator
 from c3d.training.actors.threads import Actors, StoppableThreads
-from c3d.training.checkpoint import SELF_ELO, Checkpoint, Row, evaluator_of
+from c3d.training.checkpoint import SELF_ELO, Checkpoint, Row
 from c3d.training.config.keys import Config
 from c3d.training.evaluation import (
     EvaluationMatches,
@@ -31,6 +31,7 @@ from c3d.training.evaluation import (
 )
 from c3d.training.examples import HeldOutFilter
 from c3d.training.schedule import Clock, Schedule
+from c3d.training.self_play import evaluator_of
 from c3d.utils import stopping, threads
 
 # In a timed run, an evaluation and the solving of the held-out positions may each take its share of

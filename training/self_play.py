@@ -25,13 +25,12 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.agents.base import Agent
-from c3d.agents.factory import make_agent, network_agent, self_play_teacher
+from c3d.agents.factory import evaluator_from_file, make_agent, network_agent, self_play_teacher
 from c3d.agents.spec import AgentSpec
 from c3d.games.base import Game
 from c3d.games.batch import Batch
 from c3d.nets.agent_file import AgentFile
 from c3d.nets.inference import Evaluator
-from c3d.training.checkpoint import evaluator_of
 from c3d.training.config.keys import Stage
 from c3d.training.examples import (
     VALIDATE_ONE_IN,
@@ -327,6 +326,11 @@ def _restarts(
     # A restart of a validation game is a validation game too, so that training never sees it.
     games = batch.new_games(numbers, starts=Starts(starts.boards, starts.turns, starts.plies))
     return games._replace(validates=starts.validates)
+
+
+def evaluator_of(network: AgentFile) -> Evaluator:
+    """Load a network of this run. If it is a class of the user's, the run's config has named it."""
+    return evaluator_from_file(network, trusted_class=network.spec.kind)
 
 
 def lazy_evaluator(network: AgentFile | Evaluator) -> Callable[[], Evaluator]:

@@ -13,12 +13,12 @@ from c3d.nets.base import weights_of
 from c3d.nets.build import build_network
 from c3d.nets.growing import can_carry, can_grow, grown_weights
 from c3d.nets.spec import NetworkSpec
-from c3d.training.checkpoint import evaluator_of
 from c3d.training.config.file import with_overrides
 from c3d.training.config.keys import Config
 from c3d.training.evaluation import play_in_parts
 from c3d.training.runs.state import RunState
 from c3d.training.schedule import RATE_GROWTH, Progress, schedule_of
+from c3d.training.self_play import evaluator_of
 from c3d.utils import stopping
 from c3d.utils.arrays import Array
 from c3d.utils.errors import C3DError

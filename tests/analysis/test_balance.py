@@ -30,7 +30,7 @@ def test_random_tic_tac_toe_has_its_known_results():
 
 
 def test_small_hex_is_won_from_the_short_diagonal_and_the_middle_row():
-    (found,) = c3d.balance("hex.py:size=3", agent="rollouts:sims=64", games=20, seed=0)
+    (found,) = c3d.balance("hex.py:size=3", agent="rollouts:sims=64", games=200, seed=0)
     assert all(x["exact"] for x in found["openings"])
     assert [x["move"] for x in found["openings"] if x["value"] == 1] == [2, 3, 4, 5, 6]
     assert [row["agent"] for row in found["players"]] == [

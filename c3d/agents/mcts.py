@@ -30,7 +30,8 @@ from c3d.mcts.runner import SearchResult
 from c3d.mcts.search import Settings
 from c3d.nets.encoding import MASKED
 from c3d.nets.inference import Evaluator, Prediction
-from c3d.solvers.solver import Solver, new_solver
+from c3d.solvers.gravity.bitboards import fits_bitboards
+from c3d.solvers.solver import Solver, solver_for_tree_search
 from c3d.solvers.utility import UNKNOWN, WIN, preferred_moves
 from c3d.utils import limits
 from c3d.utils.arrays import Array, joined, rows_of
@@ -39,8 +40,15 @@ from c3d.utils.arrays import Array, joined, rows_of
 # costs about as much as one evaluation by the network. The root's budget grows with the number of
 # simulations, since a proof there makes them all unnecessary.
 LEAF_PROOF_NODES = 40
-ROOT_PROOF_NODES_PER_SIMULATION = 5
+_ROOT_PROOF_NODES_PER_SIMULATION = 5
+_ROOT_PROOF_NODES_ON_BITBOARDS = 25  # where each node is cheaper, and more nodes prove much more
 _LOWEST_PREFERENCE = -12  # the most that the network's policy can lower a proved move's logit
+
+
+def _root_proof_nodes(game: Game, simulations: int) -> int:
+    if game.line_rules and fits_bitboards(game.line_rules):
+        return _ROOT_PROOF_NODES_ON_BITBOARDS * simulations
+    return _ROOT_PROOF_NODES_PER_SIMULATION * simulations
 
 
 def _as_labels(found: SearchResult) -> Labels:
@@ -104,8 +112,8 @@ class SelfPlayTeacher(SearchingAgent):
         # Proofs are used only where the first line wins. In a points game, exact endgames make play
         # stronger, but the network learns no more from them than from the search's own labels.
         proves = self.game.first_line_wins
-        self._root_nodes = proves * ROOT_PROOF_NODES_PER_SIMULATION * sims
-        self._solver = new_solver(self.game, self._root_nodes)
+        self._root_nodes = proves * _root_proof_nodes(self.game, sims)
+        self._solver = solver_for_tree_search(self.game, self._root_nodes)
         sigma = Sigma() if c_scale is None else Sigma(c_scale=float(c_scale))
         leaf_nodes = proves * LEAF_PROOF_NODES
         self._search = GumbelSearch(
@@ -164,8 +172,10 @@ class MCTSAgent(SearchingAgent):
         # One search decides all the parts of a move, but the agent is asked for one action at a
         # time. This keeps the results for the later parts, keyed by the position before each.
         self._later_parts: dict[bytes, SearchResult] = {}
-        self._solver = new_solver(self.game, self._root_nodes((ms or 0) / 1000))
-        self._leaf_solvers = [new_solver(self.game, _LEAF_TABLE_NODES) for _ in range(threads)]
+        self._solver = solver_for_tree_search(self.game, self._root_nodes((ms or 0) / 1000))
+        self._leaf_solvers = [
+            solver_for_tree_search(self.game, _LEAF_TABLE_NODES) for _ in range(threads)
+        ]
         rule = Puct()
         if c_scale is not None:  # as in self-play, a larger c_scale trusts the values more
             trust = max(c_scale, _C_SCALE_FLOOR) / Sigma().c_scale
@@ -222,7 +232,7 @@ class MCTSAgent(SearchingAgent):
 
     def _root_nodes(self, seconds: float) -> int:
         simulations = self.sims or math.ceil(1000 * seconds * _SIMULATIONS_PER_MS)
-        return ROOT_PROOF_NODES_PER_SIMULATION * simulations
+        return _root_proof_nodes(self.game, simulations)
 
     def think(
         self, positions: Positions, rng: np.random.Generator, search_limits: SearchLimits

@@ -1,12 +1,16 @@
 """Quick proofs on a small budget of nodes, for a search that is otherwise guided by a network.
 
 A first-line game is proved by finding a VCF (`threat_space.py`), and a points game by solving its
-endgame (`endgame.py`).
+endgame (`endgame.py`). Under gravity, a first-line game's endgame can be solved too
+(`gravity/endgame.py`).
 """
 
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from c3d.jit import linking
 from c3d.jit.compiler import helper, implements, inline, interface, kernel
 from c3d.solvers.endgame import LineStack, final_margin, is_endgame, margin_reaches
 from c3d.solvers.memory import LENGTH_CUTOFFS, NODES_LEFT, Memory, exhausted
@@ -35,6 +39,8 @@ class ThreatSpaceProver(NamedTuple):
 
     position: Position
     memory: Memory
+    endgame_solver: linking.Closure  # for positions with no VCF; its address is 0 if there is none
+    endgame_utility: Array  # [1] where that solver writes its answer
 
 
 class EndgameProver(NamedTuple):
@@ -101,8 +107,15 @@ def prove(prover: Prover, player: int, nodes: int, shortest: bool) -> int:
 @implements(prove, ThreatSpaceProver)
 @helper
 def _prove_by_threats(prover: ThreatSpaceProver, player: int, nodes: int, shortest: bool) -> int:
-    prover.memory.budget[NODES_LEFT] = nodes
-    return _forced_result(prover.position, prover.memory, player, shortest)
+    position, memory, endgame_solver, endgame_utility = prover
+    memory.budget[NODES_LEFT] = nodes
+    utility = _forced_result(position, memory, player, shortest)
+    if utility != UNKNOWN or not endgame_solver.address:
+        return utility
+    memory.budget[NODES_LEFT] = nodes
+    arguments = position.board, np.int64(player), memory.budget, endgame_utility
+    linking.call_closure(endgame_solver, arguments)
+    return int(endgame_utility[0])
 
 
 @implements(prove, EndgameProver)
@@ -157,9 +170,11 @@ def prove_moves(prover: Prover, boards: Array, nodes: int, utilities: Array) -> 
                 move(position, 0, cell, MAKE)
                 reply = prove(prover, 1, _NODES_FOR_A_MOVE * nodes, True)
                 move(position, 0, cell, UNMAKE)
+                if reply == UNKNOWN and result <= -WIN:  # in a lost position every move loses
+                    reply = -result
                 if reply != UNKNOWN:
                     utilities[b, cell] = -reply
                     best = max(best, -reply)
-        if best < min(result, WIN):
+        if result > -WIN and best < min(result, WIN):
             for cell in range(len(position.board)):
                 utilities[b, cell] = UNKNOWN

@@ -1,4 +1,4 @@
-"""The transposition table that the oracles of the proof-number search share among all threads.
+"""The transposition table of the solvers that answer yes or no, which all threads may share.
 
 An entry is a single word, so no thread can see half of one, and no lock is needed. A position has
 two hashes: one chooses its bucket, and 56 bits of the other are stored to identify it. The entry's

@@ -8,10 +8,13 @@ from numpy.typing import ArrayLike
 
 from c3d.games.base import Game
 from c3d.games.lines import LineRules, legal_cells
+from c3d.jit.linking import Closure
 from c3d.solvers.alphabeta import search_moves
 from c3d.solvers.endgame import new_line_stack
 from c3d.solvers.evaluation import new_open_lines
 from c3d.solvers.generic import GenericSolver
+from c3d.solvers.gravity.bitboards import fits_bitboards
+from c3d.solvers.gravity.endgame import bind_endgame_solver
 from c3d.solvers.memory import NODES_LEFT, UNLIMITED
 from c3d.solvers.position import new_position
 from c3d.solvers.prover import (
@@ -24,6 +27,7 @@ from c3d.solvers.prover import (
 )
 from c3d.solvers.running import QUICK_NODES, Analysis, Searcher
 from c3d.solvers.search_rules import ProvingRules
+from c3d.solvers.shared_table import new_table
 from c3d.solvers.utility import INFINITY, UNKNOWN, WIN
 from c3d.utils import limits
 from c3d.utils.arrays import Array
@@ -50,12 +54,14 @@ class Solver(Searcher):
         self._position = new_position(rules)
         self._open_lines, self._line_stack = new_open_lines(rules), new_line_stack(rules)
         self.prover: Prover = (
-            ThreatSpaceProver(self._position, self._memory)
+            ThreatSpaceProver(self._position, self._memory, Closure(0, 0), np.zeros(1, np.int64))
             if rules.first_line_wins
             else EndgameProver(self._position, self._memory, self._line_stack)
         )
 
-        self.search_rules = ProvingRules(self.prover)
+    @property
+    def search_rules(self) -> ProvingRules:
+        return ProvingRules(self.prover)
 
     def to_depth(self, boards: Array, depths: Array, slack: int = 0) -> Array:
         """`[B, cells]` each move's utility, accurate within `slack` of the best."""
@@ -154,9 +160,35 @@ class Solver(Searcher):
         return self._run(deadline, search_moves, *arguments, is_quick=is_quick, nodes=nodes)
 
 
+class GravitySolver(Solver):
+    """A solver whose quick proofs also solve endgames on bitboards.
+
+    Those proofs do not find the quickest win. So this suits the tree search, which needs only the
+    result, and does not suit an analysis.
+    """
+
+    def __init__(self, rules: LineRules, nodes: int) -> None:
+        super().__init__(rules, nodes)
+        assert isinstance(self.prover, ThreatSpaceProver)
+        self._answers = new_table(self._memory.transpositions.nbytes)
+        self._endgame_solver = bind_endgame_solver(rules, self._answers)
+        self.prover = self.prover._replace(endgame_solver=self._endgame_solver.closure)
+
+    def forget(self) -> None:
+        super().forget()
+        self._answers.fill(0)
+
+
 AnySolver = Solver | GenericSolver
 
 
 def new_solver(game: Game, nodes: int = UNLIMITED) -> AnySolver:
     """A `Solver` if the game is won by lines, and otherwise a `GenericSolver`."""
     return Solver(game.line_rules, nodes) if game.line_rules else GenericSolver(game, nodes)
+
+
+def solver_for_tree_search(game: Game, nodes: int) -> AnySolver:
+    rules = game.line_rules
+    return (
+        GravitySolver(rules, nodes) if rules and fits_bitboards(rules) else new_solver(game, nodes)
+    )

@@ -30,7 +30,7 @@ _SHORT_VCF_SHARE = 4  # the search for the shortest VCF comes first, with the no
 
 @inline
 def _finds_vcf(prover: ThreatSpaceProver, player: int, nodes: int) -> bool:
-    position, memory = prover
+    position, memory = prover.position, prover.memory
     memory.budget[NODES_LEFT] = nodes // _SHORT_VCF_SHARE
     if forced_win(position, memory, player, True):
         return True

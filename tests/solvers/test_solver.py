@@ -1,10 +1,12 @@
+import time
+
 import numpy as np
 import pytest
 import reference
 
 from c3d import load_game
 from c3d.arena.solved_positions import read_positions, sensible_positions
-from c3d.solvers.solver import Solver
+from c3d.solvers.solver import Solver, solver_for_tree_search
 from c3d.solvers.utility import UNKNOWN, WIN, result_of
 
 # Random play on these cannot get near the end without making a line.
@@ -78,6 +80,34 @@ def test_forced_wins_stand_against_every_defence(spec, rng):
     assert len(claimed) == 3
     for board in claimed:
         assert wins(tuple(board.tolist()))
+
+
+@pytest.mark.parametrize(
+    "spec", ["connect4:shape=5x4", "connect4:shape=4x5,wrap=true", "score-four:shape=4x2x3"]
+)
+def test_the_tree_searchs_solver_proves_every_endgame_under_gravity(spec, rng):
+    game = load_game(spec)
+    boards = sensible_positions(game, 30, rng)
+    boards = boards[np.isin((boards == 0).sum(axis=1), (8, 9))]
+    proofs = solver_for_tree_search(game, 1000).prove_moves(boards, 10**5)
+    for board, row in zip(boards.tolist(), proofs, strict=True):
+        results = {cell: np.sign(row[cell]) for cell in np.flatnonzero(row != UNKNOWN)}
+        assert results == reference.move_results(game, tuple(board))
+    assert (Solver(game.require_lines()).prove_positions(boards, 10**5) == UNKNOWN).sum() > 5
+
+
+def test_proofs_of_middle_games_agree_with_pons(public_data):
+    data = read_positions(public_data / "connect4" / "Test_L2_R2")
+    utilities = solver_for_tree_search(data.game, 500).prove_positions(data.boards, 500)
+    is_proved = utilities != UNKNOWN
+    assert 0.3 < is_proved.mean() < 1  # so some searches ran out of nodes
+    assert (np.sign(utilities) == data.results)[is_proved].all()
+
+
+def test_a_deadline_halts_a_proof_that_would_never_end():
+    game = load_game("score-four")
+    solver, boards = solver_for_tree_search(game, 1000), game.start()[None]
+    assert solver.prove_moves(boards, 10**15, time.perf_counter() + 0.05).max() == UNKNOWN
 
 
 def test_pruning_remote_moves_leaves_proofs_sound(rng):

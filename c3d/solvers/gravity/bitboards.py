@@ -118,10 +118,11 @@ def safe_moves(grid: Grid, stones: Stones) -> int:
 
 
 @inline
-def stones_of(grid: Grid, board: Array) -> Stones:
+def stones_of(grid: Grid, board: Array, movers_stone: int) -> Stones:
     own = other = own_threats = other_threats = 0
     for cell in range(len(board)):
-        own, other = own << 1 | (board[cell] > 0), other << 1 | (board[cell] < 0)
+        stone = board[cell] * movers_stone
+        own, other = own << 1 | (stone > 0), other << 1 | (stone < 0)
     for bit in range(len(board)):
         own_threats |= threats_through(grid, bit, own)
         other_threats |= threats_through(grid, bit, other)

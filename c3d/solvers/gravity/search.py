@@ -162,6 +162,11 @@ def _search(
 
 
 @inline
+def reaches_without_guide(grid: Grid, table: Array, stones: Stones, target: int, nodes: int) -> int:
+    return _search(grid, table, stones, target, grid.nodes + nodes, _AFTER_ONE)
+
+
+@inline
 def _add_network_logits(
     grid: Grid, guide: Guide, stones: Stones, listed: Array, count: int
 ) -> float:
@@ -235,9 +240,9 @@ def _guided_search(
 @kernel
 def reaches(grid: Grid, table: Array, guide: Guide, board: Array, target: int, nodes: int) -> int:
     """Whether the mover can reach `target`: YES, NO, or OPEN if `nodes` nodes are not enough."""
-    stones = stones_of(grid, board)
+    stones = stones_of(grid, board, 1)
     if stones.own_threats & playable(grid, stones.own | stones.other):
         return YES
     if guide.network.address:
         return _guided_search(grid, table, guide, stones, target, grid.nodes + nodes)
-    return _search(grid, table, stones, target, grid.nodes + nodes, _AFTER_ONE)
+    return reaches_without_guide(grid, table, stones, target, nodes)

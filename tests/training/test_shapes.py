@@ -8,6 +8,7 @@ import torch
 import c3d
 from c3d.nets.build import build_network
 from c3d.nets.spec import LineNetSpec
+from c3d.training.config.file import find_config, read_config
 from c3d.training.config.keys import Learning
 from c3d.training.devices import trial_examples
 from c3d.training.learner import Learner
@@ -35,6 +36,13 @@ def test_a_step_on_another_board_is_that_of_a_network_built_for_it(uses_kernels,
     assert not np.array_equal(trained[0]["value.weight"], start["value.weight"])
 
 
+def test_a_board_is_played_as_often_as_its_entry_says():
+    config = read_config(find_config("tiny"), {"stages.1.shapes": ["5x5x5", "4x4x4 * 3"]})
+    size = config.job_games
+    jobs = [config.variant_of_job(1, range(n * size, (n + 1) * size)) for n in range(8)]
+    assert [game.cells for game in jobs] == [125, 64, 64, 64] * 2
+
+
 def test_each_board_has_its_buffer_and_a_resume_gives_the_same_weights(tmp_path):
     runs.train(tmp_path / "whole", **SHAPES)
     buffers = runs.state(tmp_path / "whole").other_buffers
@@ -57,6 +65,7 @@ def test_each_board_has_its_buffer_and_a_resume_gives_the_same_weights(tmp_path)
     ("settings", "cause"),
     [
         ({"stages__1__shapes": ["large"]}, "as in 20x20"),
+        ({"stages__1__shapes": ["7x6*0"]}, "1 to 999 times"),
         ({"stages__1__shapes": ["30x30"]}, "stages.1.shapes: .*512"),
         ({"network__kind": "mlp"}, "only a linenet"),
     ],

@@ -40,10 +40,12 @@ def _plain_game(spec: str) -> str:
 
 
 def _plain_shape(text: str) -> str:
-    if not re.fullmatch(
-        r"\d{1,3}(x\d{1,3}){1,2}", shape := re.sub(r"\s", "", text.lower()).replace("×", "x")
-    ):
-        raise C3DError(f"a shape is written as in 20x20 or 5x5x5, unlike {text[:40]!r}")
+    shape = re.sub(r"\s", "", text.lower()).replace("×", "x")
+    if not re.fullmatch(r"\d{1,3}(x\d{1,3}){1,2}(\*[1-9]\d{0,2})?", shape):
+        raise C3DError(
+            f"a shape is written as in 20x20 or 5x5x5, or as in 20x20*3 to play it 1 to 999 times "
+            f"as often, unlike {text[:40]!r}"
+        )
     return shape
 
 
@@ -204,8 +206,11 @@ class Config(Schema):
         return self.network or (LineNetSpec() if self.rules.line_rules else PatternNetSpec())
 
     def variants_of(self, stage: int) -> list[Game]:
-        """The game on each of the stage's `shapes`."""
-        return [on_board(self.rules, x) for x in self.stages[stage].shapes] or [self.rules]
+        """The game on each of the stage's `shapes`, repeated as often as that is to be played."""
+        variants: list[Game] = []
+        for shape, _, times in (x.partition("*") for x in self.stages[stage].shapes):
+            variants += [on_board(self.rules, shape)] * int(times or 1)
+        return variants or [self.rules]
 
     def variant_of_job(self, stage: int, games: range) -> Game:
         variants = self.variants_of(stage)

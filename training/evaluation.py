@@ -14,7 +14,7 @@ import contextlib
 import functools
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -86,7 +86,7 @@ class HeldOut:
         return HeldOutFilter(self._game, stones, self._game.fingerprints(self.boards))
 
 
-_VARIETY_GAMES = 50
+_MOST_VARIETY_GAMES = 50
 # While the gate match is too close to call, it goes on, in up to this many parts. The first has
 # `evaluation.games`, and each later one twice as many as the one before. The last checkpoint gets
 # more, since no later one can correct a wrong decision.
@@ -101,27 +101,44 @@ _PART_WORK = 2**18
 _RULES_FILE_SLOWNESS = 32  # parts are this much smaller for a rules file, as rollouts are slow
 
 
-def play_in_parts(
+class _Part(NamedTuple):
+    start: float  # the share of its match that comes before it
+    play: Callable[[], Match]
+
+
+def _parts(
     first: Agent | str,
     second: Agent | str,
     games: int,
     game: Game,
-    seed: int = SEED,
-    openings: list[GameState] | None = None,
-) -> Match | None:
-    """A match or, under a deadline, as much of it as there is time for.
-
-    `openings` has a position for each pair of games. Without it, the openings are random.
-    """
+    seed: int,
+    openings: list[GameState] | None,
+) -> list[_Part]:
+    """`openings` has a position for each pair of games. Without it, the openings are random."""
     opening_work = game.cells**2 * (1 if game.line_rules else _RULES_FILE_SLOWNESS)
-    size, parts = 2 * max(_PART_WORK // opening_work, 1) if stopping.has_deadline() else games, []
+    size = 2 * max(_PART_WORK // opening_work, 1) if stopping.has_deadline() else games
+
+    def play(done: int) -> Match:
+        # Agents named by spec are made afresh, so no result depends on an earlier one's cache.
+        a, b = as_agent(first, game), as_agent(second, game)
+        starts = openings[done // 2 :] if openings else None
+        return run_match(a, b, min(size, games - done), starts, seed + done)
+
+    return [_Part(done / games, functools.partial(play, done)) for done in range(0, games, size)]
+
+
+def _play_while_there_is_time(parts: list[_Part]) -> Match | None:
+    """If the parts are of several matches, these advance together."""
+    played = []
     with contextlib.suppress(stopping.OutOfTime):
-        for done in range(0, games, size):
-            # Agents named by spec are made afresh, so no result depends on an earlier one's cache.
-            a, b = as_agent(first, game), as_agent(second, game)
-            starts = openings[done // 2 :] if openings else None
-            parts.append(run_match(a, b, min(size, games - done), starts, seed + done))
-    return Match.joined(parts) if parts else None
+        for part in sorted(parts, key=lambda part: part.start):
+            played.append(part.play())
+    return Match.joined(played) if played else None
+
+
+def play_in_parts(first: Agent | str, second: Agent | str, games: int, game: Game) -> Match | None:
+    """A match or, under a deadline, as much of it as there is time for."""
+    return _play_while_there_is_time(_parts(first, second, games, game, SEED, None))
 
 
 def games_for_rating(config: Config, trained_games: int) -> int:
@@ -132,7 +149,7 @@ def games_for_rating(config: Config, trained_games: int) -> int:
     return max(config.evaluation.games, min(2 * (trained_games // 8), _MOST_RATING_GAMES))
 
 
-def simulations_at_gate(config: Config, trained_games: int) -> int:
+def _simulations_at_gate(config: Config, trained_games: int) -> int:
     """The search for the gate match: that of self-play, once the run is long enough to afford it.
 
     People play against a network that searches. Late in training it can gain strength with a search
@@ -198,7 +215,8 @@ class EvaluationMatches:
 
     def _variety(self, network: Evaluator) -> float:
         """The share of distinct final positions when the network plays itself, X with noise."""
-        games, rng = Batch(network.game, _VARIETY_GAMES), np.random.default_rng(SEED)
+        count = min(self._config.evaluation.games, _MOST_VARIETY_GAMES)
+        games, rng = Batch(network.game, count), np.random.default_rng(SEED)
         play_out(games, NeuralAgent(network), NeuralAgent(network, noise=0), rng)
         return len(np.unique(games.boards, axis=0)) / len(games)
 
@@ -229,21 +247,20 @@ class EvaluationMatches:
         If the stage needs level openings, so does the match: from others, X wins every game.
         """
         stage, variants = self._config.stages[-1], self._config.variants_of(-1)
-        played = []
+        parts = []
         for variant, share in collections.Counter(variants).items():
             pairs = math.ceil(games * share / (2 * len(variants)))
             ours, theirs = (evaluator_of(replace(x, game=variant)) for x in (network, other))
             a, b = (MCTSAgent(x, sims) if sims else NeuralAgent(x) for x in (ours, theirs))
             is_level = stage.openings_tried > 1
             openings = _level_openings(theirs, stage, pairs, seed) if is_level else None
-            played.append(play_in_parts(a, b, 2 * pairs, variant, seed, openings))
-        return Match.joined(parts) if (parts := [match for match in played if match]) else None
+            parts += _parts(a, b, 2 * pairs, variant, seed, openings)
+        return _play_while_there_is_time(parts)
 
-    def gate_match(
-        self, network: AgentFile, best: AgentFile, is_last: bool, sims: int = 0
-    ) -> Match | None:
+    def gate_match(self, network: AgentFile, best: AgentFile, is_last: bool) -> Match | None:
         """Play the best checkpoint so far, until the result is significant or a limit is met."""
         match: Match | None = None
+        sims = _simulations_at_gate(self._config, network.training["games"])
         for part in range(_LAST_GATE_PARTS if is_last else _GATE_PARTS):
             games = self._config.evaluation.games << part
             if not (more := self.checkpoint_match(network, best, games, SEED + games, sims)):

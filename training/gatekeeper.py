@@ -27,7 +27,6 @@ from c3d.training.evaluation import (
     MatchesByPair,
     Measurement,
     games_for_rating,
-    simulations_at_gate,
 )
 from c3d.training.examples import HeldOutFilter
 from c3d.training.schedule import Clock, Schedule
@@ -72,7 +71,6 @@ class EvaluationTask(NamedTuple):
     best: AgentFile | None
     rivals: list[AgentFile]  # earlier checkpoints, to be rated against
     rating_games: int
-    gate_simulations: int
     is_last: bool
     solved: list[Solved]
     between_opponents: MatchesByPair
@@ -86,10 +84,9 @@ class EvaluationTask(NamedTuple):
         matches = EvaluationMatches(
             self.config, self.solved, self.between_opponents, external_agents
         )
-        gate_settings = self.is_last, self.gate_simulations
         parts: list[Callable[[], Any]] = [
             lambda: matches.measure(evaluator_of(self.network)),
-            lambda: self.best and matches.gate_match(self.network, self.best, *gate_settings),
+            lambda: self.best and matches.gate_match(self.network, self.best, self.is_last),
             lambda: [
                 matches.checkpoint_match(self.network, x, self.rating_games) for x in self.rivals
             ],
@@ -182,7 +179,6 @@ class Gatekeeper:
             best.agent_file(config) if best else None,
             [rival.agent_file(config) for rival in self._rivals],
             games_for_rating(config, since) // _RIVALS,
-            simulations_at_gate(config, checkpoint.record["games"]),
             is_last,
             self._held_out.solved,
             self._between_opponents,

@@ -10,9 +10,9 @@ from c3d.agents.factory import network_file
 from c3d.agents.spec import AgentSpec
 from c3d.arena.ratings import rating_against
 from c3d.games.line_game import DEFAULT_GAME
-from c3d.training import gatekeeper, self_play
+from c3d.training import evaluation, gatekeeper, self_play
 from c3d.training.config.file import find_config, read_config
-from c3d.training.evaluation import EvaluationMatches, HeldOut, simulations_at_gate
+from c3d.training.evaluation import EvaluationMatches, HeldOut
 from c3d.training.examples import History
 from c3d.training.runs.folder import RunFolder
 from c3d.utils import stopping
@@ -47,6 +47,7 @@ def test_the_best_does_not_slide_down_by_losses_within_the_interval():
 def test_a_close_match_at_the_gate_goes_on_and_a_clear_one_does_not(tiny_run):
     matches = EvaluationMatches(runs.state(tiny_run).config, [], {}, {})
     strong, weak = (network_file(AgentSpec.parse(x)) for x in ("connect3d", str(tiny_run)))
+    strong = replace(strong, training={"games": 100})
     assert matches.gate_match(strong, weak, is_last=True).games == 20
     assert matches.gate_match(strong, strong, is_last=False).games == 60
     assert matches.gate_match(strong, strong, is_last=True).games > 60
@@ -61,7 +62,7 @@ def test_in_a_long_run_the_gate_prefers_the_network_that_is_stronger_with_a_sear
     matches = EvaluationMatches(config, [], {}, {})
 
     def passes_after(games):
-        match = matches.gate_match(sound, misled, False, simulations_at_gate(config, games))
+        match = matches.gate_match(replace(sound, training={"games": games}), misled, False)
         return gatekeeper.passes_gate(match, best_is_init=True)
 
     assert [passes_after(100), passes_after(100_000)] == [False, True]
@@ -76,6 +77,24 @@ def test_checkpoints_meet_from_level_openings_where_the_stage_plays_from_them():
         return np.mean(matches.checkpoint_match(network, network, 200).margins[0] > 0)
 
     assert x_score(32) < x_score(1) - 0.1
+
+
+def test_a_match_that_runs_out_of_time_has_played_on_every_board(monkeypatch):
+    boards = []
+
+    def run_match(first, second, games, *_):
+        if len(boards) == 6:
+            raise stopping.OutOfTime
+        boards.append(first.game.cells)
+        return c3d.Match(np.zeros((2, games // 2)), games)
+
+    monkeypatch.setattr(evaluation, "run_match", run_match)
+    config = read_config(find_config("gomoku"), {"stages.1.shapes": ["15x15*2", "20x20"]})
+    network = network_file(AgentSpec.parse("gomoku"))
+    with stopping.within(1000):
+        match = EvaluationMatches(config, [], {}, {}).checkpoint_match(network, network, 600)
+    assert set(boards) == {225, 400}
+    assert match.games < 600
 
 
 def test_the_trainer_never_learns_the_held_out_positions(tmp_path, monkeypatch):

@@ -35,22 +35,25 @@ def install_browser() -> None:
 
 
 def compile_kernels() -> None:
-    """Now, on the core that pip and mypy leave idle, and not later in each of pytest's workers."""
+    """Now, on the core that pip leaves idle, and not later in each of pytest's workers."""
     with tempfile.TemporaryDirectory() as folder:
-        for game in ("connect3d", "qubic"):
-            training = f"c3d.train('tiny', {folder + '/' + game!r}, {{'game': {game!r}}})"
-            call("python", "-c", f"import c3d; {training}", quiet=True)
+        training = f"c3d.train('tiny', {folder!r}, {{'game': 'qubic'}}, progress=False)"
+        call("python", "-c", f"import c3d; {training}", quiet=True)
 
 
 if __name__ == "__main__":
     with ThreadPoolExecutor(2) as background:
-        background.submit(install_debians_browser)
+        debians_browser = background.submit(install_debians_browser)
         install()
         background.submit(compile_kernels)
         install("[dev]")
         run("ruff", "check")
         run("ruff", "format", "--check")
         run("lint-imports")
-        run("mypy")
-    install_browser()
-    run("pytest", "-n", "2", "--dist", "worksteal", *sys.argv[1:])
+        types = background.submit(call, "mypy")  # beside the tests, so that no core is idle
+        debians_browser.result()
+        install_browser()
+        status = call("pytest", "-n", "2", "--dist", "worksteal", *sys.argv[1:])
+    if types.result():
+        sys.exit("mypy found the errors that are shown above the tests' output")
+    sys.exit(status)

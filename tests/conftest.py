@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import io
 import os
 import signal
@@ -23,6 +24,12 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector the millions of objects that torch and Numba keep for good."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)

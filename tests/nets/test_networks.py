@@ -324,7 +324,7 @@ def test_a_large_batch_is_answered_in_order(rng):
     [
         ("mlp", "connect3d", {}),
         ("conv3d", "score-four:wrap=true", {"wide": True, "line_pooling": True}),
-        ("linenet", "connect4", {"depth": 1}),
+        ("linenet", "connect4", {"depth": 2}),
         ("linenet", "gomoku:shape=7x6", {"depth": 1, "sparse": True}),
     ],
 )

@@ -33,7 +33,9 @@ def test_each_network_learns_its_teachers_play_with_nothing_but_defaults(tmp_pat
         f'network = {{kind = "{kind}"}}\nstages = [{{teacher = "heuristic", games = 96}}]\n'
         'evaluation = {points = 1, positions = 0, opponents = ["heuristic"]}'
     )
-    assert c3d.train(config, tmp_path / "run", progress=False).scores["heuristic"] > 0.4
+    run = c3d.train(config, tmp_path / "run", progress=False)
+    assert run.scores["heuristic"] > 0.4
+    assert c3d.play_match(untrained(run), "heuristic", 10, seed=0).score < 0.4
 
 
 def test_self_play_learns_with_no_teacher(tmp_path):

@@ -54,7 +54,11 @@ def test_run_format_1_keeps_its_optimisers_averages(fixtures):
     learner = Learner(network, state.config.learning, torch.device("cpu"))
     learner.restore(state.learner)
     stored = {k: x.ravel() for k, x in state.learner.optimiser.items() if not k.endswith("step")}
-    np.testing.assert_equal({k: learner.snapshot().optimiser[k] for k in stored}, stored)
+    restored = {k: x for k, x in learner.snapshot().optimiser.items() if not k.endswith("step")}
+    latest = restored.pop("latest_weights")  # which that format did not store
+    np.testing.assert_equal(restored, stored)
+    weights = [x.ravel() for x in state.learner.weights.values()]
+    np.testing.assert_equal(np.sort(latest), np.sort(np.concatenate(weights)))
 
 
 def test_a_preset_on_a_run_of_format_1_keeps_its_stored_config(fixtures, tmp_path, caplog):

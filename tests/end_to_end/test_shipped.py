@@ -1,4 +1,5 @@
 import itertools
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -34,6 +35,9 @@ def test_each_is_small_and_made_by_its_preset(name, preset):
     }
     if made_with.init:  # which gave it its network
         made_with = made_with.model_copy(update={"network": None})
+    in_preset, last = read_config(presets()[preset], given), len(made_with.stages) - 1
+    assert Counter(made_with.variants_of(last)) == Counter(in_preset.variants_of(last))
+    given[f"stages.{last}.shapes"] = list(made_with.stages[last].shapes)  # in any order
     assert made_with == read_config(presets()[preset], given)
 
 

@@ -95,14 +95,19 @@ def quantised(weights: Weights) -> QuantisedWeights | None:
     unit = start_peak / max(abs(w.cell_start).max(), abs(w.line_start).max(), 1)
     look_ups = {
         name: unit * getattr(w, name)
-        for name in ("cell_start", "line_start", "first_cells", "first_messages", "first_lines")
+        for name in ("cell_start", "line_start", "first_cells", "first_lines")
     }
     scaled = *look_ups.values(), w.cell_steps * 2**WEIGHT_BITS, w.line_steps * 2**WEIGHT_BITS
     if not all(abs(x).max() <= SHORT_LIMIT for x in scaled):
         return None
     shorts: dict[str, Any] = {name: _shorts(values) for name, values in look_ups.items()}
+    # These stay floats. A cell takes one row for all of its empty lines, which would multiply a
+    # rounding error by their number, and every cell would get that same error.
+    first_messages = aligned_zeros(*w.first_messages.shape)
+    first_messages[:] = unit * w.first_messages
     return QuantisedWeights(*w)._replace(
         **shorts,
+        first_messages=first_messages,
         cell_steps=_paired(w.cell_steps),
         line_steps=_paired(w.line_steps),
         first_unit=float(unit),

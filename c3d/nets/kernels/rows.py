@@ -115,11 +115,12 @@ def send(source: Array, senders: Array, count: int, out: Array, receivers: Array
 def send_copies(
     source: Array, senders: Array, copies: Array, count: int, out: Array, receivers: Array
 ) -> None:
-    """`out[receivers[i]] += copies[i] * source[senders[i]]`"""
+    """`out[receivers[i]] += copies[i] * source[senders[i]]`, where `source` holds floats."""
     for j in range(0, out.shape[1], LANES):
         for i in range(count):
             receiver, message = receivers[i], read(source, senders[i], j)
-            write(out, receiver, j, add_scaled(read(out, receiver, j), copies[i], message))
+            product = converted(add_scaled(zeros(source), copies[i], message), out)
+            write(out, receiver, j, add(read(out, receiver, j), product))
 
 
 @helper

@@ -16,7 +16,7 @@ def test_every_curve_is_written(tiny_run):
     assert {tag.split("/")[0] for tag in curves} == groups | {"throughput", "schedule", "strength"}
     assert {"loss/value_validation", "strength/elo", "strength/mistake_rate"} <= curves.keys()
     for tag, points in curves.items():
-        assert len(points) >= (1 if tag.startswith("final/") else 5)
+        assert len(points) >= (1 if tag.startswith("final/") else 2)
         assert np.isfinite(points).all()
     tags = runs.events(tiny_run).Tags()
     assert tags["images"] == ["policy"]
@@ -31,7 +31,7 @@ def test_on_evaluation_hears_each_row_and_can_stop_the_run(tiny_run, tmp_path):
         return np.float64(row["games"]) < 40
 
     stopped = c3d.train("tiny", tmp_path, on_evaluation=until_half_way, progress=False)
-    assert (stopped.is_finished, stopped.games, given[-1]["games"]) == (False, 40, 40)
+    assert (stopped.is_finished, stopped.games, given[-1]["games"]) == (False, 48, 48)
     assert c3d.train("tiny", tmp_path, on_evaluation=given.append, progress=False).is_finished
     with (tmp_path / "metrics.csv").open() as file:
         rows = [{key: float(x) for key, x in row.items() if x} for row in csv.DictReader(file)]

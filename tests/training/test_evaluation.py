@@ -21,7 +21,7 @@ from c3d.utils import stopping
 def test_the_best_checkpoint_is_exported_and_not_the_last(tmp_path, monkeypatch):
     verdicts = iter([True, False, False, False])
     monkeypatch.setattr(gatekeeper, "passes_gate", lambda *_, **__: next(verdicts))
-    runs.train(tmp_path)
+    runs.train(tmp_path, evaluation__points=5)
     second = list(RunFolder(tmp_path).checkpoints().values())[1]
     assert (tmp_path / "agent.safetensors").read_bytes() == second.read_bytes()
 

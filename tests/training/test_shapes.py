@@ -18,6 +18,7 @@ SHAPES = {
     "game": "connect4",
     "stages__1__shapes": ["7x6", "5 x 4", "9X5"],
     "learning__job_games": 4,
+    "evaluation__points": 4,
 }
 
 

@@ -30,8 +30,7 @@ from c3d.mcts.runner import SearchResult
 from c3d.mcts.search import Settings
 from c3d.nets.encoding import MASKED
 from c3d.nets.inference import Evaluator, Prediction
-from c3d.solvers.gravity.bitboards import fits_bitboards
-from c3d.solvers.solver import Solver, solver_for_tree_search
+from c3d.solvers.solver import Solver, is_solved_on_bitboards, solver_for_tree_search
 from c3d.solvers.utility import UNKNOWN, WIN, preferred_moves
 from c3d.utils import limits
 from c3d.utils.arrays import Array, joined, rows_of
@@ -46,7 +45,7 @@ _LOWEST_PREFERENCE = -12  # the most that the network's policy can lower a prove
 
 
 def _root_proof_nodes(game: Game, simulations: int) -> int:
-    if game.line_rules and fits_bitboards(game.line_rules):
+    if is_solved_on_bitboards(game):
         return _ROOT_PROOF_NODES_ON_BITBOARDS * simulations
     return _ROOT_PROOF_NODES_PER_SIMULATION * simulations
 

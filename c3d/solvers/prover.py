@@ -155,8 +155,9 @@ def reaches_margin(prover: Any, board: Array, target: int, nodes: int) -> tuple[
 def prove_moves(prover: Prover, boards: Array, nodes: int, utilities: Array) -> None:
     """Write the utility of each move that can be proved into `utilities`, `[B, cells]`.
 
-    `utilities` must be all UNKNOWN on entry. A row stays so unless its position is proved, and some
-    move is proved to achieve that result.
+    `utilities` must be all UNKNOWN on entry. A row stays so unless its position is proved. A win
+    or a draw also needs a move that is proved to achieve it, whereas in a lost position every move
+    loses.
     """
     position = prover.position
     for b in range(len(boards)):

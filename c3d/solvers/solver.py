@@ -187,8 +187,11 @@ def new_solver(game: Game, nodes: int = UNLIMITED) -> AnySolver:
     return Solver(game.line_rules, nodes) if game.line_rules else GenericSolver(game, nodes)
 
 
+def is_solved_on_bitboards(game: Game) -> bool:
+    return game.line_rules is not None and fits_bitboards(game.line_rules)
+
+
 def solver_for_tree_search(game: Game, nodes: int) -> AnySolver:
-    rules = game.line_rules
-    return (
-        GravitySolver(rules, nodes) if rules and fits_bitboards(rules) else new_solver(game, nodes)
-    )
+    if is_solved_on_bitboards(game):
+        return GravitySolver(game.require_lines(), nodes)
+    return new_solver(game, nodes)

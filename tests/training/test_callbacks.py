@@ -9,16 +9,17 @@ import c3d
 from c3d.training import callbacks
 
 
-def test_every_curve_is_written(tiny_run):
-    curves = runs.curves(tiny_run)
+def test_every_curve_is_written(tmp_path):
+    runs.train(tmp_path, evaluation__points=5)
+    curves = runs.curves(tmp_path)
     groups = {"loss", "teacher_agreement", "score", "margin", "policy_entropy", "variety"}
     groups |= {"progress", "final", "self_play"}
     assert {tag.split("/")[0] for tag in curves} == groups | {"throughput", "schedule", "strength"}
     assert {"loss/value_validation", "strength/elo", "strength/mistake_rate"} <= curves.keys()
     for tag, points in curves.items():
-        assert len(points) >= (1 if tag.startswith("final/") else 2)
+        assert len(points) >= (1 if tag.startswith("final/") else 5)
         assert np.isfinite(points).all()
-    tags = runs.events(tiny_run).Tags()
+    tags = runs.events(tmp_path).Tags()
     assert tags["images"] == ["policy"]
     assert "config/text_summary" in tags["tensors"]
 

@@ -21,7 +21,7 @@ import numpy as np
 from c3d.jit.compiler import implements, inline, interface
 from c3d.nets.kernels.heads import NOISE, POLICY
 from c3d.nets.kernels.line_weights import CELLS, LINES, Weights
-from c3d.nets.kernels.rows import aligned_zeros, halve, peak
+from c3d.nets.kernels.rows import aligned_copy, halve, peak
 from c3d.nets.kernels.simd import SHORT_LIMIT, WEIGHT_BITS
 from c3d.utils.arrays import Array
 
@@ -55,9 +55,7 @@ def _layer_peak(weights: Weights) -> int:
 
 
 def _shorts(values: Array) -> Array:
-    shorts = aligned_zeros(*values.shape, dtype=np.int16)
-    shorts[:] = np.rint(values)
-    return shorts
+    return aligned_copy(np.rint(values), np.int16)
 
 
 def _paired(matrices: Array) -> Array:
@@ -77,11 +75,9 @@ def _with_smaller_head(weights: Weights) -> Weights:
     # clipped network is left alone, since its context limit would have to be scaled too.
     if abs(weights.cell_steps[head]).max() < 1 or _is_clipped(weights):
         return weights
-    copies = {}
-    for name in ("cell_steps", "contexts", "summaries", "heads"):
-        copies[name] = aligned_zeros(*getattr(weights, name).shape)
-        copies[name][:] = getattr(weights, name)
-    w = weights._replace(**copies)  # type: ignore[arg-type]
+    changed = "cell_steps", "contexts", "summaries", "heads"
+    copies: dict[str, Any] = {name: aligned_copy(getattr(weights, name)) for name in changed}
+    w = weights._replace(**copies)
     for inputs in (w.cell_steps[head], w.contexts[head], w.summaries[head], w.heads[NOISE]):
         inputs *= _HEAD_SCALE
     w.heads[POLICY] /= _HEAD_SCALE
@@ -97,14 +93,13 @@ def quantised(weights: Weights) -> QuantisedWeights | None:
         name: unit * getattr(w, name)
         for name in ("cell_start", "line_start", "first_cells", "first_lines")
     }
-    scaled = *look_ups.values(), w.cell_steps * 2**WEIGHT_BITS, w.line_steps * 2**WEIGHT_BITS
-    if not all(abs(x).max() <= SHORT_LIMIT for x in scaled):
-        return None
-    shorts: dict[str, Any] = {name: _shorts(values) for name, values in look_ups.items()}
     # These stay floats. A cell takes one row for all of its empty lines, which would multiply a
     # rounding error by their number, and every cell would get that same error.
-    first_messages = aligned_zeros(*w.first_messages.shape)
-    first_messages[:] = unit * w.first_messages
+    first_messages = aligned_copy(unit * w.first_messages)
+    steps = w.cell_steps * 2**WEIGHT_BITS, w.line_steps * 2**WEIGHT_BITS
+    if not all(abs(x).max() <= SHORT_LIMIT for x in (*look_ups.values(), first_messages, *steps)):
+        return None
+    shorts: dict[str, Any] = {name: _shorts(values) for name, values in look_ups.items()}
     return QuantisedWeights(*w)._replace(
         **shorts,
         first_messages=first_messages,

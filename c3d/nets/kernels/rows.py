@@ -43,6 +43,12 @@ def aligned_zeros(*shape: int, dtype: DTypeLike = np.float32) -> Array:
     return spare[start : start + size].reshape(shape)
 
 
+def aligned_copy(values: Array, dtype: DTypeLike = np.float32) -> Array:
+    copy = aligned_zeros(*values.shape, dtype=dtype)
+    copy[:] = values
+    return copy
+
+
 @helper
 def clear(out: Array, count: int) -> None:
     for j in range(0, out.shape[1], LANES):

@@ -55,7 +55,8 @@ def exercise(game, rng):
     boards = positions(game, rng)
     for teacher in ("heuristic", "minimax:ms=2", "planner", "builder", "rollouts:sims=2"):
         c3d.load_agent(teacher, game).moves(boards, rng)
-    options = {"parity": True, "beneath": True} if game.gravity else {"sparse": True}
+    sparse = {"sparse": True, "idle_layers": 1}
+    options = {"parity": True, "beneath": True} if game.gravity else sparse
     for spec in (PatternNetSpec(depth=1), LineNetSpec(depth=2, version=2, **options)):
         network = build_network(game, spec)
         learner = Learner(network, Learning(batch=2, optimiser="adamw"), torch.device("cpu"))

@@ -17,6 +17,7 @@ from c3d.nets.encoding import (
     LINE_KINDS,
     MOST_DEPTH,
     MOST_LACKING,
+    MOST_OUT_OF_PLAY,
     MOST_OVERLAPPING,
     OVERLAPS,
     WIDE_GAIN,
@@ -95,6 +96,13 @@ class Features(nn.Module):
         nearness = torch.where(lines, self.connect, stones) @ self.incidence
         cells = (board == 0) & (nearness >= self.connect - 1)
         return cells | ((board == 0) & ~cells.any(1, keepdim=True)), lines
+
+    def idle_senders(self, board: Tensor, cell_in_play: Tensor) -> list[Tensor]:
+        """For each side, the mover first, a mask `[B, lines]` of idle lines that pass messages."""
+        out_of_play = ((board == 0) & ~cell_in_play).float() @ self.incidence.T
+        sends = (board.abs() @ self.incidence.T == 1) & (out_of_play <= MOST_OUT_OF_PLAY)
+        stone = board @ self.incidence.T
+        return [sends & (stone > 0), sends & (stone < 0)]
 
     def playable_cells(self, board: Tensor) -> Tensor:
         """`[B, cells]` true where a cell is empty and, under gravity, supported."""

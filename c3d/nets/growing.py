@@ -17,7 +17,7 @@ from c3d.nets.agent_file import AgentFile
 from c3d.nets.base import weights_of
 from c3d.nets.build import build_network, network_from_file
 from c3d.nets.encoding import SUMMARY_SIZE, encoding_of
-from c3d.nets.spec import LineNetSpec, NetworkSpec, PatternNetSpec
+from c3d.nets.spec import SIZES, LineNetSpec, NetworkSpec, PatternNetSpec
 from c3d.nets.windows import neighbour_offsets, table_rows
 from c3d.utils.arrays import Array
 
@@ -27,11 +27,13 @@ _LEAST_BIAS = 1e-7
 
 
 def can_grow(old: NetworkSpec, new: NetworkSpec) -> bool:
-    """Whether `new` is `old`, or a wider or deeper one of a kind that can grow."""
+    """Whether `new` is `old`, or a larger one of a kind that can grow."""
     if not isinstance(old, LineNetSpec | PatternNetSpec):
         return new == old
-    resized = old.model_copy(update={"width": new.width, "depth": new.depth})
-    return new == resized and new.width >= old.width and new.depth >= old.depth
+    sizes = new.model_dump(include=SIZES)
+    return new == old.model_copy(update=sizes) and all(
+        size >= getattr(old, name) for name, size in sizes.items()
+    )
 
 
 def can_carry(file: AgentFile, game: Game) -> bool:
@@ -55,7 +57,7 @@ def grown_weights(file: AgentFile, game: Game, spec: NetworkSpec, seed: int) -> 
     weights = weights_of(network_from_file(replace(file, game=game), spec.kind))
     if spec == file.spec:
         return weights
-    deeper = file.spec.model_copy(update={"depth": spec.depth})
+    deeper = spec.model_copy(update={"width": file.spec.width})
     weights = _deepened(weights, weights_of(build_network(game, deeper, seed)), file.spec.depth)
     fresh = weights_of(build_network(game, spec, seed))
     return {
@@ -79,6 +81,8 @@ def _deepened(old: dict[str, Array], fresh: dict[str, Array], layers: int) -> di
             deeper[name] = np.concatenate(
                 [before, random[len(before) : len(random) - len(head)], head]
             )
+        elif layer == "idle_steps":
+            deeper[name] = old.get(name, np.zeros_like(random))
         elif not step.isdigit() or int(step) < layers:
             deeper[name] = old[name]
         elif int(step) == steps - 1:

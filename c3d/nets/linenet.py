@@ -8,6 +8,10 @@ layer then passes messages in two steps:
        gravity a cell also receives the vector of the cell above it, and optionally the one beneath.
     2. Each line is updated from its empty cells.
 
+A sparse network keeps no vector for an idle line, which has a single stone. But an attack often
+runs along one: a forcing move on one of its cells prepares a threat on another. So in the first
+`idle_layers` layers, such a line pools its cells and sends the result straight back to them.
+
 The policy head is one more cell step, with the noise added, and gives a logit for each cell. The
 value head reads the vectors pooled over the board.
 
@@ -57,6 +61,10 @@ class LineNet(KernelNetwork):
         )
         self.contexts = nn.ModuleList(nn.Linear(whole, width) for _ in range(layers + 1))
         self.line_steps = nn.ModuleList(nn.Linear(2 * width, width) for _ in range(layers))
+        # Each has a matrix for the mover's idle lines and one for the other side's, side by side.
+        self.idle_steps = nn.ModuleList(
+            nn.Linear(2 * width, width, False) for _ in range(spec.idle_layers)
+        )
         self.noise = nn.Parameter(torch.randn(width) / 4)
         self.policy = nn.Linear(width, 1, bias=False)
         self.value_hidden = nn.Linear(whole, width)
@@ -93,6 +101,12 @@ class LineNet(KernelNetwork):
             both = cells * cell_in_play, lines * line_in_play
             return torch.cat([*(self._pool_all(x) * self.board_scales for x in both), summary], -1)
 
+        def from_idle_lines(layer: nn.Module, cells: Tensor) -> Tensor:
+            pooled = self._pool(cells * cell_in_play, incidence, self.cells_of_lines)
+            by_owner = [pooled * x[..., None] for x in self.features.idle_senders(board, masks[0])]
+            messages: Tensor = layer(torch.cat(by_owner, -1) * MESSAGE_SCALE)
+            return messages * MESSAGE_SCALE
+
         def cell_layer(step: int, cells: Tensor, lines: Tensor) -> Tensor:
             weights = self.get_parameter(f"cell_steps.{step}.weight")
             own, from_lines, *column = torch.split(weights.T, self.spec.width)
@@ -102,8 +116,10 @@ class LineNet(KernelNetwork):
             sums: Tensor = cells @ own + context[:, None]
             messages = lines @ from_lines * MESSAGE_SCALE
             if step:
-                members = self.lines_of_cells.flatten(1)
-                sums = sums + self._pool(messages * line_in_play, incidence.T, members)
+                messages = messages * line_in_play
+                if step <= len(self.idle_steps):
+                    messages = messages + from_idle_lines(self.idle_steps[step - 1], cells)
+                sums = sums + self._pool(messages, incidence.T, self.lines_of_cells.flatten(1))
             else:  # in the first layer, every open line sends a message, in play or not
                 sums = sums + incidence.T @ (messages * is_open[..., None])
                 if self.spec.version == 2:

@@ -16,6 +16,7 @@ from c3d.utils.schema import Lowered, Schema, plain_keys, whole
 Width = Annotated[int, whole(1, limits.NETWORK_WIDTH)]
 Depth = Annotated[int, whole(1, limits.NETWORK_DEPTH)]
 Activation = Annotated[Literal["relu", "tanh", "sigmoid"], Lowered]
+SIZES = {"width", "depth", "idle_layers"}  # the options in which a trained network can grow
 
 
 class NetworkSpec(Schema):
@@ -78,6 +79,7 @@ class LineNetSpec(NetworkSpec):
     beneath: bool = False
     sparse: bool = False
     clipped: bool = Field(default_factory=lambda others: others.get("sparse", False))
+    idle_layers: Annotated[int, whole(0, limits.NETWORK_DEPTH)] = 0
 
     def check_suits(self, game: Game) -> None:
         game.require_lines("linenet", "patternnet, as the preset zero does")
@@ -85,6 +87,10 @@ class LineNetSpec(NetworkSpec):
             raise C3DError(f"network.parity and beneath are for a game with gravity, unlike {game}")
         if self.sparse and game.gravity:
             raise C3DError(f"network.sparse is for a game without gravity, unlike {game}")
+        if self.idle_layers and not (self.sparse and self.version == 2):
+            raise C3DError("network.idle_layers is for a sparse linenet of version 2")
+        if self.idle_layers > self.depth:
+            raise C3DError(f"network.idle_layers must be at most the depth, which is {self.depth}")
 
 
 class PatternNetSpec(NetworkSpec):

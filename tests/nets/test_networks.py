@@ -25,10 +25,10 @@ RICHER_GAMES = ("breakthrough.py", "kalah.py", "go.py", "checkers.py", "pylos.py
 LINENETS = [(spec, {}) for spec in reference.GAMES] + [
     ("connect4", {"parity": True, "beneath": True}),
     ("score-four", {"parity": True}),
-    ("gomoku:shape=9x8", {"sparse": True}),
-    ("connect3d", {"sparse": True, "clipped": False}),
+    ("gomoku:shape=9x8", {"version": 1, "sparse": True}),
+    ("connect3d", {"sparse": True, "clipped": False, "idle_layers": 1}),
     ("qubic", {"clipped": True}),
-    ("gomoku:shape=9x8", {"version": 2, "sparse": True}),
+    ("gomoku:shape=9x8", {"version": 2, "sparse": True, "idle_layers": 1}),
     ("connect4", {"version": 2, "parity": True, "beneath": True}),
     ("connect3d:shape=5x4x2,connect=3,wrap=true", {"version": 2}),
 ]
@@ -325,7 +325,7 @@ def test_a_large_batch_is_answered_in_order(rng):
         ("mlp", "connect3d", {}),
         ("conv3d", "score-four:wrap=true", {"wide": True, "line_pooling": True}),
         ("linenet", "connect4", {"depth": 2}),
-        ("linenet", "gomoku:shape=7x6", {"depth": 1, "sparse": True}),
+        ("linenet", "gomoku:shape=7x6", {"depth": 1, "sparse": True, "idle_layers": 1}),
     ],
 )
 def test_onnx_picks_the_same_moves_as_torch(kind, spec, options, rng, tmp_path):

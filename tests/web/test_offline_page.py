@@ -28,7 +28,7 @@ NETWORKS = [(game, {"kind": kind}) for game in PRESETS for kind in ("mlp", "conv
     ("connect3d:shape=5x3x2,connect=3,wrap=true", {"kind": "conv3d"}),
     ("connect4", {"kind": "linenet", "version": 1, "parity": True, "beneath": True}),
     ("gomoku", {"kind": "linenet", "version": 1, "sparse": True}),
-    ("gomoku", {"kind": "linenet", "version": 2, "sparse": True}),
+    ("gomoku", {"kind": "linenet", "version": 2, "sparse": True, "idle_layers": 1}),
     ("connect4", {"kind": "linenet", "version": 2, "parity": True, "beneath": True}),
 ]
 

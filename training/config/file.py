@@ -11,6 +11,7 @@ import tomli_w
 
 from c3d.games.base import Game
 from c3d.games.specs import load_game
+from c3d.nets.spec import SIZES
 from c3d.training.config.keys import FORMAT, Config
 from c3d.utils.errors import C3DError, error_prefix, unknown
 from c3d.utils.files import bundled, read_text
@@ -92,7 +93,7 @@ def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
     has_users_init = settings.get("init") != table.get("init")
     if has_users_init and preset_version(path) and "network" in table:
         # The network must fit the weights of `init`, so ignore the preset's version and size.
-        rest = {k: x for k, x in table["network"].items() if k not in ("version", "width", "depth")}
+        rest = {k: x for k, x in table["network"].items() if k not in {"version", *SIZES}}
         table |= {"network": rest}
     config = with_overrides(table, overrides, str(path))
     return config.with_rules(load_game(config.game))

@@ -106,8 +106,8 @@ def _initial_network(config: Config, name: str) -> tuple[NetworkSpec, dict[str, 
         teacher = f"{name}:sims=32" + f",network={source.spec.kind}" * source.spec.is_custom
         raise C3DError(
             f"init: {name} has the network {theirs}; make [network] say the same. Only a linenet "
-            "or a patternnet can grow, in width and depth. To distil it into another network, "
-            f"leave out init and have it teach: --set 'stages.0.teacher={teacher}'"
+            "or a patternnet can grow, in width, depth and idle_layers. To distil it into another "
+            f"network, leave out init and have it teach: --set 'stages.0.teacher={teacher}'"
         )
     if not can_carry(source, game):
         raise C3DError(

@@ -140,6 +140,7 @@ class LineNetLayout(KernelLayout):
             (KINDS, width),
             (layers + 1, cell_input_parts(game, spec), width, width),
             (layers, 2, width, width),
+            (spec.idle_layers, 2, width, width),
             (layers, 1, width),
             (layers + 2, 2, width, width),
             (layers + 2, TILE, width),
@@ -154,9 +155,12 @@ class LineNetLayout(KernelLayout):
         for step in range(layers):
             self.places[f"line_steps.{step}.weight"] = self._linear(at.line_steps[step])
             self.places[f"line_steps.{step}.bias"] = at.line_biases[step, 0, : spec.width]
+        for step, matrices in enumerate(at.idle_steps):
+            self.places[f"idle_steps.{step}.weight"] = self._linear(matrices)
         if spec.version == 2:
             self.places["overlaps"] = at.first_messages[KINDS:, : spec.width]
         scales.cell_steps[:, MESSAGES] = scales.line_steps[:, MESSAGES] = MESSAGE_SCALE
+        scales.idle_steps[:] = MESSAGE_SCALE**2  # once from the cells, and once back to them
         scales.contexts[:] = board_scales(spec, width)[:, None]
 
     def view(self, block: Array) -> Weights:

@@ -32,6 +32,8 @@ from c3d.nets.kernels.line_weights import (
     KINDS,
     LINES,
     MESSAGES,
+    MOVERS,
+    OTHERS,
     OWN,
     SUMMARY,
     Weights,
@@ -55,6 +57,7 @@ class Transposed(NamedTuple):
 
     cell_steps: Array
     line_steps: Array
+    idle_steps: Array
     contexts: Array
 
 
@@ -65,6 +68,7 @@ class Gradients(NamedTuple):
     lines: Array
     sums: Array
     inputs: Array
+    idle_sums: Array
     context: Array
     logits: Array  # [cells]
 
@@ -81,7 +85,7 @@ def transpose(weights: Weights, back: Transposed) -> None:
 def new_gradients(network: CompiledNetwork) -> Gradients:
     cells, width = len(network.table.degree), network.weights.heads.shape[1]
     rows = max(cells, len(network.table.lines))
-    return Gradients._make([*aligned_zeros(5, rows, width), aligned_zeros(cells)])
+    return Gradients._make([*aligned_zeros(6, rows, width), aligned_zeros(cells)])
 
 
 def undo_look_ups(weights: Weights, d_weights: Weights) -> None:
@@ -138,6 +142,33 @@ def _update(
 
 
 @inline
+def _idle_layer(
+    network: CompiledNetwork,
+    back: Transposed,
+    sizes: Sizes,
+    step: int,
+    d: Gradients,
+    d_weights: Weights,
+) -> None:
+    graph, kept, with_maxima = network.graph, network.activations, network.weights.is_version_2
+    inputs, pooled, links = kept.cells[step], kept.idle_sums[step], sizes.idle_links
+    matrices, d_matrices = back.idle_steps[step - 1], d_weights.idle_steps[step - 1]
+    clear(d.inputs, sizes.idle)
+    to_cells = kept.from_idle[step], graph.idle_lines, links, inputs[MESSAGES], graph.idle_cells
+    pool_backward(with_maxima, *to_cells, d.sums, d.inputs)
+    clear(d.idle_sums, sizes.idle)
+    for owner in (np.int64(MOVERS), np.int64(OTHERS)):
+        first = 0 if owner == MOVERS else sizes.movers_idle
+        count = sizes.movers_idle if owner == MOVERS else sizes.idle - first
+        d_messages, d_pooled = d.inputs[first:], d.idle_sums[first:]
+        linear_backward(
+            pooled[first:], count, matrices[owner], d_messages, d_matrices[owner], d_pooled
+        )
+    from_cells = inputs[OWN], graph.idle_cells, links, pooled, graph.idle_lines
+    pool_backward(with_maxima, *from_cells, d.idle_sums, d.cells)
+
+
+@inline
 def _cell_layer(
     network: CompiledNetwork,
     back: Transposed,
@@ -181,6 +212,8 @@ def _cell_layer(
     pooled = messages, graph.link_lines, sizes.links, inputs[MESSAGES], graph.link_cells
     pool_backward(network.weights.is_version_2, *pooled, d.sums, d.inputs)
     linear_backward(lines, sizes.lines, matrices[MESSAGES], d.inputs, d_matrices[MESSAGES], d.lines)
+    if step <= len(back.idle_steps):
+        _idle_layer(network, back, sizes, step, d, d_weights)
 
 
 @inline

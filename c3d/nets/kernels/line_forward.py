@@ -23,6 +23,8 @@ from c3d.nets.kernels.line_weights import (
     CONTEXT,
     LINES,
     MESSAGES,
+    MOVERS,
+    OTHERS,
     OWN,
     SUMMARY,
     Weights,
@@ -59,6 +61,8 @@ class Activations(NamedTuple):
     cell_sums: Array  # [layers, rows, width] the outputs of each layer, before the relu
     line_sums: Array  # [layers, rows, width]
     from_lines: Array  # [layers, rows, width] each line's message to its cells
+    idle_sums: Array  # [layers, rows, width] each idle line's cells, pooled
+    from_idle: Array  # [layers, rows, width] each idle line's message to its cells
     # The remaining arrays hold floats even in a quantised network.
     unit: Array  # [1] the current scale (see `quantise.py`), or 0 if integers were too imprecise
     wholes: Array  # [layers, 4, 1, width] pooled CELLS and LINES, the SUMMARY and the CONTEXT
@@ -86,12 +90,15 @@ def new_compiled_network(
     steps, parts, _, width = weights.cell_steps.shape
     cells, lines, dtype = len(table.degree), len(table.lines), weights.cell_start.dtype
     layers = steps if keeps_layers else 1
+    idle_layers = min(layers, spec.idle_layers + 1)
     activations = Activations(
         cells=aligned_zeros(layers, parts, cells, width, dtype=dtype),
         lines=aligned_zeros(layers, 2, lines, width, dtype=dtype),
         cell_sums=aligned_zeros(layers, cells, width, dtype=dtype),
         line_sums=aligned_zeros(layers, lines, width, dtype=dtype),
         from_lines=aligned_zeros(layers, lines, width, dtype=dtype),
+        idle_sums=aligned_zeros(idle_layers, lines, width, dtype=dtype),
+        from_idle=aligned_zeros(idle_layers, lines, width, dtype=dtype),
         unit=np.ones(1, np.float32),
         wholes=aligned_zeros(layers, 4, 1, width),
         value_hidden=aligned_zeros(1, width),
@@ -129,6 +136,24 @@ def _view_whole_board(
 
 
 @inline
+def _idle_layer(
+    weights: Weights, graph: BoardGraph, kept: Activations, sizes: Sizes, step: int
+) -> None:
+    """Pool each idle line's cells, and pool its message into theirs from the lines in play."""
+    slot, movers, links = slot_of(kept, step), sizes.movers_idle, sizes.idle_links
+    inputs, matrices = kept.cells[slot], weights.idle_steps[step - 1]
+    pooled, messages = kept.idle_sums[slot], kept.from_idle[slot]
+    clear(pooled, sizes.idle)
+    pool(weights.is_version_2, inputs[OWN], graph.idle_cells, links, pooled, graph.idle_lines)
+    clear(messages, sizes.idle)
+    add_product(pooled, movers, matrices[MOVERS], messages)
+    add_product(pooled[movers:], sizes.idle - movers, matrices[OTHERS], messages[movers:])
+    pool(
+        weights.is_version_2, messages, graph.idle_lines, links, inputs[MESSAGES], graph.idle_cells
+    )
+
+
+@inline
 def _cell_layer(
     weights: Weights, graph: BoardGraph, kept: Activations, sizes: Sizes, step: int
 ) -> None:
@@ -155,6 +180,8 @@ def _cell_layer(
             clear(aggregated, sizes.cells)
             to_cells = graph.link_lines, sizes.links, aggregated, graph.link_cells
             pool(weights.is_version_2, messages, *to_cells)
+            if step <= len(weights.idle_steps):
+                _idle_layer(weights, graph, kept, sizes, step)
             add_rows(aggregated, sizes.cells, sums)
         else:  # version 1 only sums, so the messages can be added straight to `sums`
             send(messages, graph.link_lines, sizes.links, sums, graph.link_cells)

@@ -14,14 +14,21 @@ import numpy as np
 
 from c3d.games.lines import LineRules, LineTable, line_directions, line_table
 from c3d.jit.compiler import helper, inline
-from c3d.nets.encoding import DEPTHS, IN_PLAY_STONES, MOST_DEPTH, MOST_LACKING, MOST_OVERLAPPING
+from c3d.nets.encoding import (
+    DEPTHS,
+    IN_PLAY_STONES,
+    MOST_DEPTH,
+    MOST_LACKING,
+    MOST_OUT_OF_PLAY,
+    MOST_OVERLAPPING,
+)
 from c3d.nets.kernels.line_weights import KINDS
 from c3d.nets.spec import LineNetSpec
 from c3d.utils.arrays import Array
 
 _MOVER, _OTHER, _NOBODY = range(3)  # who owns a line
-# In a sparse graph, an open line is *idle* if it has stones, but too few to be in play. The rows of
-# `tallies` count the mover's idle lines, the other side's, the lines in play, and the closed lines.
+# Lines fall into four groups: the mover's idle lines, the other side's, the lines in play, and the
+# closed lines. A sparse graph leaves the empty lines out.
 _IN_PLAY, _CLOSED = 2, 3
 # An entry of `stones` counts the mover's stones in its low bits, and the other side's above them.
 _OTHERS_SHIFT = 16
@@ -38,9 +45,12 @@ class BoardGraph(NamedTuple):
     parity: bool  # this and `sparse` are as in `LineNetSpec`
     sparse: bool
     has_overlaps: bool  # true for version 2 of the network
+    has_idle_messages: bool
     directions: Array  # [lines]
     fullest: Array  # [cells, 2 * directions] each side's fullest lines; see `encoding.OVERLAPS`
-    tallies: Array  # [4, cells] counts of the lines with stones through each cell
+    groups: Array  # [4, lines] a list of each group's lines
+    group_sizes: Array  # [4]
+    tallies: Array  # [4, cells] for a sparse graph, the number of each group's lines through a cell
     rows: Array  # 0, 1, 2 and so on
     zeros: Array  # all 0: as a list of receivers, it pools every row into row 0
     in_play: Array  # [cells] 1 for each cell that has a row
@@ -48,12 +58,15 @@ class BoardGraph(NamedTuple):
     row_cells: Array  # the cell in each row
     cell_kinds: Array  # the kind of the cell in each row: its depth and perhaps its parity
     stones: Array  # [lines] both sides' numbers of stones in each line
-    row_lines: Array  # the line in each row
+    lines_with_stones: Array
     line_kinds: Array  # the kind of the line in each row
     link_cells: Array  # each link's cell, as a row
     link_lines: Array  # each link's line, as a row
     link_kinds: Array  # each link's kind of line, or KINDS plus the number of an overlap
     link_copies: Array  # how many lines of that kind each link stands for
+    # The idle lines that pass messages have rows and links of their own.
+    idle_cells: Array  # each such link's cell, as a row
+    idle_lines: Array  # each such link's line, as a row
     uppers: Array  # under gravity, the row of each empty cell that is above another empty cell
     lowers: Array  # the row of the cell beneath each of `uppers`
 
@@ -64,6 +77,9 @@ class Sizes(NamedTuple):
     links: int
     # The first layer's links, which also include overlaps and idle and empty lines.
     first_links: int
+    idle: int  # the idle lines that pass messages
+    movers_idle: int  # how many of those are the mover's, which come first
+    idle_links: int
     stacked: int  # pairs of `uppers` and `lowers`
     empties: int
     lead: int  # the mover's complete lines, less the other side's
@@ -76,9 +92,10 @@ def new_graph(rules: LineRules, spec: LineNetSpec) -> BoardGraph:
     # unwanted entry that may be written after the last link.
     length = line_table(rules).lines.size + 3 * rules.cells + fullest.size + 1
     tallies, rows = np.zeros((4, rules.cells), np.uint32), np.arange(length, dtype=np.uint32)
-    options = spec.parity, spec.sparse, spec.version == 2
+    groups = np.zeros((4, len(directions)), np.uint32), np.zeros(4, np.uint32)
+    options = spec.parity, spec.sparse, spec.version == 2, spec.idle_layers > 0
     return BoardGraph(
-        *options, directions, fullest, tallies, rows, *np.zeros((14, length), np.uint32)
+        *options, directions, fullest, *groups, tallies, rows, *np.zeros((16, length), np.uint32)
     )
 
 
@@ -89,7 +106,7 @@ def _line_kind(owner: int, lacking: int) -> int:
 
 @inline
 def _count_stones(table: LineTable, board: Array, graph: BoardGraph) -> tuple[int, int]:
-    """List the lines with stones in `row_lines`. Return their number, and that of empty cells.
+    """Fill in `stones` and `lines_with_stones`. Return the latter's length, and the empty cells.
 
     It loops over the stones and not the lines, so the empty parts of a large board cost little.
     """
@@ -104,7 +121,7 @@ def _count_stones(table: LineTable, board: Array, graph: BoardGraph) -> tuple[in
         for k in range(table.degree[cell]):
             line = table.through[cell, k]
             before = graph.stones[line]
-            graph.stones[line], graph.row_lines[np.uint64(listed)] = before + stone, line
+            graph.stones[line], graph.lines_with_stones[np.uint64(listed)] = before + stone, line
             listed += before == 0
     return listed, len(board) - filled
 
@@ -127,27 +144,44 @@ def _note_overlaps(
 def _list_lines(table: LineTable, graph: BoardGraph, with_stones: int) -> tuple[int, int]:
     """Give each line in play a row. Return their number, and the mover's lead.
 
-    This also fills in `fullest` and, for a sparse graph, `tallies`.
+    This also sorts the lines into `groups`.
     """
-    connect, count, lead = table.lines.shape[1], 0, 0
+    connect, lead = table.lines.shape[1], 0
+    graph.group_sizes.fill(0)
     for i in range(with_stones if graph.sparse else len(table.lines)):
-        line = graph.row_lines[i] if graph.sparse else graph.rows[i]
+        line = graph.lines_with_stones[i] if graph.sparse else graph.rows[i]
         both = np.int64(graph.stones[line])
         own, other = both & _OWN_MASK, both >> _OTHERS_SHIFT
         lead += (own == connect) - (other == connect)
         owner, stones = (own == 0) + (both == 0), own + other
         is_open = ((own == 0) | (other == 0)) & (stones < connect)
         is_in_play = is_open & ((stones >= IN_PLAY_STONES) | (not graph.sparse))
-        row = np.uint64(count)
-        graph.row_lines[row], graph.line_kinds[row] = line, _line_kind(owner, connect - stones)
-        count += is_in_play
-        if graph.has_overlaps and is_open and stones:
-            _note_overlaps(table, graph, line, owner, connect - stones)
-        if graph.sparse:
-            tally = np.uint64(_IN_PLAY if is_in_play else owner if is_open else _CLOSED)
-            for k in range(connect):
-                graph.tallies[tally, table.lines[line, k]] += 1
-    return count, lead
+        graph.line_kinds[graph.group_sizes[_IN_PLAY]] = _line_kind(owner, connect - stones)
+        group = np.uint64(_IN_PLAY if is_in_play else owner if is_open else _CLOSED)
+        graph.groups[group, graph.group_sizes[group]] = line
+        graph.group_sizes[group] += 1
+    return int(np.int64(graph.group_sizes[_IN_PLAY])), lead
+
+
+@inline
+def _tally_lines(table: LineTable, graph: BoardGraph) -> None:
+    graph.tallies.fill(0)
+    for group in range(len(graph.tallies)):
+        for line in graph.groups[group, : graph.group_sizes[group]]:
+            for k in range(table.lines.shape[1]):
+                graph.tallies[group, table.lines[line, k]] += 1
+
+
+@inline
+def _find_fullest_lines(table: LineTable, graph: BoardGraph) -> None:
+    graph.fullest.fill(0)
+    for owner in (_MOVER, _OTHER):
+        for line in graph.groups[owner, : graph.group_sizes[owner]]:
+            _note_overlaps(table, graph, line, owner, table.lines.shape[1] - 1)
+    for row, line in enumerate(graph.groups[_IN_PLAY, : graph.group_sizes[_IN_PLAY]]):
+        owner, shortfall = divmod(np.int64(graph.line_kinds[row]), MOST_LACKING)
+        if owner != _NOBODY:
+            _note_overlaps(table, graph, line, owner, shortfall + 1)
 
 
 @inline
@@ -193,7 +227,7 @@ def _list_links(table: LineTable, graph: BoardGraph, lines: int) -> int:
     """Link each line in play to its cells that are in play. Return the number of links."""
     links = 0
     for row in range(lines):
-        line, kind = graph.row_lines[row], graph.line_kinds[row]
+        line, kind = graph.groups[_IN_PLAY, row], graph.line_kinds[row]
         for k in range(table.lines.shape[1]):
             cell, link = table.lines[line, k], np.uint64(links)
             graph.link_cells[link], graph.link_lines[link] = graph.row_of[cell], row
@@ -204,8 +238,8 @@ def _list_links(table: LineTable, graph: BoardGraph, lines: int) -> int:
 
 
 @inline
-def _add_idle_links(table: LineTable, graph: BoardGraph, cells: int, links: int) -> int:
-    """Add links for the open lines that are not in play. Return the new number of links.
+def _add_out_of_play_links(table: LineTable, graph: BoardGraph, cells: int, links: int) -> int:
+    """Add first-layer links for the open lines not in play. Return the new number of links.
 
     Such a line has one stone or none, so there are three kinds. Each cell gets one link for each
     kind, with the number of its lines of that kind in `link_copies`.
@@ -243,19 +277,43 @@ def _add_overlap_links(graph: BoardGraph, cells: int, links: int) -> int:
     return links
 
 
+@inline
+def _list_idle_senders(
+    table: LineTable, graph: BoardGraph, owner: int, rows: int, links: int
+) -> tuple[int, int]:
+    """Add rows and links for those of the owner's idle lines that `Features.idle_senders` picks.
+
+    Return the new numbers of rows and of links.
+    """
+    connect = table.lines.shape[1]
+    for line in graph.groups[owner, : graph.group_sizes[owner]]:
+        first = links
+        for k in range(connect):
+            cell, link = table.lines[line, k], np.uint64(links)
+            graph.idle_cells[link], graph.idle_lines[link] = graph.row_of[cell], rows
+            links += graph.in_play[cell]
+        sends = connect - 1 - (links - first) <= MOST_OUT_OF_PLAY
+        rows, links = rows + sends, links if sends else first
+    return rows, links
+
+
 @helper
 def build_graph(table: LineTable, board: Array, graph: BoardGraph) -> Sizes:
-    for tally in range(len(graph.tallies) if graph.sparse else 0):
-        for cell in range(len(board)):
-            graph.tallies[tally, cell] = 0
-    if graph.has_overlaps:
-        graph.fullest.fill(0)
     with_stones, empties = _count_stones(table, board, graph)
     lines, lead = _list_lines(table, graph, with_stones)
+    if graph.sparse:
+        _tally_lines(table, graph)
     _mark_cells_in_play(table, board, graph)
     cells, stacked = _list_cells(table, board, graph, empties)
     links = _list_links(table, graph, lines)
-    first_links = _add_idle_links(table, graph, cells, links) if graph.sparse else links
+    first_links = _add_out_of_play_links(table, graph, cells, links) if graph.sparse else links
     if graph.has_overlaps:
+        _find_fullest_lines(table, graph)
         first_links = _add_overlap_links(graph, cells, first_links)
-    return Sizes(cells, lines, links, first_links, stacked, empties, lead)
+    idle = movers_idle = idle_links = 0
+    if graph.has_idle_messages:
+        movers_idle, idle_links = _list_idle_senders(table, graph, _MOVER, 0, 0)
+        idle, idle_links = _list_idle_senders(table, graph, _OTHER, movers_idle, idle_links)
+    return Sizes(
+        cells, lines, links, first_links, idle, movers_idle, idle_links, stacked, empties, lead
+    )

@@ -96,8 +96,8 @@ def quantised(weights: Weights) -> QuantisedWeights | None:
     # These stay floats. A cell takes one row for all of its empty lines, which would multiply a
     # rounding error by their number, and every cell would get that same error.
     first_messages = aligned_copy(unit * w.first_messages)
-    steps = w.cell_steps * 2**WEIGHT_BITS, w.line_steps * 2**WEIGHT_BITS
-    if not all(abs(x).max() <= SHORT_LIMIT for x in (*look_ups.values(), first_messages, *steps)):
+    steps = (x * 2**WEIGHT_BITS for x in (w.cell_steps, w.line_steps, w.idle_steps))
+    if not all((abs(x) <= SHORT_LIMIT).all() for x in (*look_ups.values(), first_messages, *steps)):
         return None
     shorts: dict[str, Any] = {name: _shorts(values) for name, values in look_ups.items()}
     return QuantisedWeights(*w)._replace(
@@ -105,6 +105,7 @@ def quantised(weights: Weights) -> QuantisedWeights | None:
         first_messages=first_messages,
         cell_steps=_paired(w.cell_steps),
         line_steps=_paired(w.line_steps),
+        idle_steps=_paired(w.idle_steps),
         first_unit=float(unit),
     )
 

@@ -5,7 +5,7 @@ import { CLOSED, DEPTHS, IN_PLAY_STONES, LINES_THROUGH, LINE_KINDS, MOST_LACKING
 import { linear, oneHot, plus, relu, scaledSum, tableRow, weightsOf } from "./layers.js";
 
 const SPEC = EXPORTED.network;
-const { BOARD_MAXIMUM_SCALE, BOARD_SCALE, CONTEXT_LIMIT, MASKED, MESSAGE_SCALE, NOISE_LIMIT, OUT_OF_PLAY, POOLING_SCALE, WIDE_GAIN } = EXPORTED.constants;
+const { BOARD_MAXIMUM_SCALE, BOARD_SCALE, CONTEXT_LIMIT, MASKED, MESSAGE_SCALE, MOST_OUT_OF_PLAY, NOISE_LIMIT, OUT_OF_PLAY, POOLING_SCALE, WIDE_GAIN } = EXPORTED.constants;
 const ACTIVATIONS = { relu: (x) => Math.max(x, 0), tanh: Math.tanh, sigmoid: (x) => 1 / (1 + Math.exp(-x)) };
 export const NOISE_SIZE = SPEC.noise === "single" ? 1 : CELLS;
 
@@ -105,11 +105,21 @@ function linenet(board, noise, features) {
   const limit = SPEC.clipped ? CONTEXT_LIMIT : Infinity;
   const zeros = scaledSum([], 0);
   const stacked = [...(drop ? [-drop] : []), ...(SPEC.beneath ? [drop] : [])]; // the cells above and beneath, as offsets
+  function fromIdleLine(step, line) {
+    const members = EXPORTED.lines[line];
+    const outOfPlay = members.filter((cell) => !board[cell] && !cellInPlay[cell]).length;
+    if (step > SPEC.idle_layers || features.stones[line] !== 1 || outOfPlay > MOST_OUT_OF_PLAY) return null;
+    const pooled = pool(members.map((cell) => cells[cell]), MESSAGE_SCALE);
+    return linear(`idle_steps.${step - 1}`, ...(kinds[line] < MOST_LACKING ? [pooled, zeros] : [zeros, pooled]));
+  }
   function cellLayer(step) {
     const context = linear(`contexts.${step}`, wholeBoard()).map((x) => Math.min(Math.max(x, -limit), limit));
     // The layer is linear, so each part of its input can be put through it alone.
     const layer = (...parts) => linear(`cell_steps.${step}`, ...parts);
-    const messages = (step ? lines : openLines).map((vector) => vector && layer(zeros, vector, ...stacked.map(() => zeros)));
+    const messages = (step ? lines : openLines).map((vector, line) => {
+      if (vector) return layer(zeros, vector, ...stacked.map(() => zeros));
+      return step ? fromIdleLine(step, line) : null;
+    });
     return cells.map((vector, cell) => {
       if (!vector) return null;
       const own = layer(vector, zeros, ...stacked.map((offset) => cells[cell + offset] ?? zeros));

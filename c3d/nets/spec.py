@@ -72,6 +72,12 @@ class Conv3DSpec(NetworkSpec):
     line_pooling: bool = True
 
 
+def _usual_idle_layers(others: dict[str, Any]) -> int:
+    """The first half of the layers. In later ones, messages from idle lines add almost nothing."""
+    can_have_them = others.get("sparse") and others.get("version") == 2
+    return others.get("depth", 0) // 2 if can_have_them else 0
+
+
 class LineNetSpec(NetworkSpec):
     kind: str = "linenet"
     version: Annotated[int, whole(1, 2)] = 2
@@ -79,7 +85,9 @@ class LineNetSpec(NetworkSpec):
     beneath: bool = False
     sparse: bool = False
     clipped: bool = Field(default_factory=lambda others: others.get("sparse", False))
-    idle_layers: Annotated[int, whole(0, limits.NETWORK_DEPTH)] = 0
+    idle_layers: Annotated[int, whole(0, limits.NETWORK_DEPTH)] = Field(
+        default_factory=_usual_idle_layers
+    )
 
     def check_suits(self, game: Game) -> None:
         game.require_lines("linenet", "patternnet, as the preset zero does")
@@ -141,5 +149,5 @@ def upgraded(stored: Any) -> Any:
         return stored
     as_before: dict[str, Any] = dict.fromkeys(("wide", "line_pooling", "clipped"), False)
     if stored.get("kind") == "linenet":
-        as_before["version"] = 1
+        as_before |= {"version": 1, "idle_layers": 0}
     return as_before | stored

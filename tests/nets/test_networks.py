@@ -103,6 +103,33 @@ def test_a_sparse_network_considers_the_cells_near_the_stones():
     assert np.flatnonzero(pair[7]).tolist() == [4, 5, 6, 9, 10, 11]
 
 
+def test_only_idle_lines_tell_a_cell_about_a_two_that_crosses_its_row():
+    def logits_left_of_the_stone(idle_layers):
+        net = network("gomoku", "linenet", sparse=True, idle_layers=idle_layers)
+        for layer in net.contexts:  # which would tell each cell about the whole board
+            layer.weight.data.zero_()
+        boards = np.zeros((2, 15, 15), np.int8)
+        boards[:, 7, 5] = 1
+        boards[1, 9:11, 8] = 1  # a two, whose column crosses row 7 three cells right of the stone
+        return net.evaluator()(boards.reshape(2, -1)).logits.reshape(boards.shape)[:, 7, 4]
+
+    assert np.ptp(logits_left_of_the_stone(idle_layers=0)) == 0
+    assert np.ptp(logits_left_of_the_stone(idle_layers=2)) > 0
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({}, "is for a sparse linenet"),
+        ({"sparse": True, "version": 1}, "of version 2"),
+        ({"sparse": True, "depth": 1}, "at most the depth, which is 1"),
+    ],
+)
+def test_idle_layers_are_refused_where_they_would_do_nothing(options, cause):
+    with pytest.raises(c3d.C3DError, match=cause):
+        network("gomoku", "linenet", idle_layers=2, **options)
+
+
 def test_overlaps_tell_an_open_three_from_a_closed_one():
     def overlaps_at_the_star(row):
         game, board = load_game("gomoku"), torch.zeros(1, 15, 15)

@@ -48,13 +48,25 @@ def test_a_grown_network_computes_what_the_smaller_one_did(name, sizes, rng):
     np.testing.assert_allclose(after.values, before.values, atol=1e-3)
 
 
+def test_new_idle_layers_change_nothing_until_they_have_learnt():
+    small = source("gomoku")
+    large = grown(small, idle_layers=small.spec.idle_layers + 1)
+    examples = trial_examples(small.game)
+    before, after = (evaluator_from_file(x)(examples.boards[:40]) for x in (small, large))
+    np.testing.assert_array_equal(after.logits, before.logits)
+    learner = Learner(network_from_file(large), Learning(optimiser="adamw"), torch.device("cpu"))
+    learner.train_steps([ReplayBuffer.of(examples, large.game)], 2, 1e-3, seed=0)
+    newest = learner.snapshot().weights[f"idle_steps.{small.spec.idle_layers}.weight"]
+    assert (newest != 0).mean() > 0.5
+
+
 @pytest.mark.parametrize("name", ["score-four", "connect4", "hex.py"])
-def test_its_new_channels_and_rounds_learn(name):
+def test_its_new_channels_and_layers_learn(name):
     large = grown(source(name), width=40, depth=9)
     learner = Learner(network_from_file(large), Learning(optimiser="adamw"), torch.device("cpu"))
     learner.train_steps([ReplayBuffer.of(trial_examples(large.game), large.game)], 5, 1e-3, seed=0)
     after = learner.snapshot().weights
-    assert (after["cell_steps.8.weight"][:32] != 0).mean() > 0.3  # a new round
+    assert (after["cell_steps.8.weight"][:32] != 0).mean() > 0.3  # a new layer
     assert (large.weights["policy.weight"][0, 32:] == 0).all()
     assert (after["policy.weight"][0, 32:] != 0).any()
 

@@ -23,6 +23,7 @@ FORMAT = 6
 def migrate(
     header: dict[str, Any], tensors: dict[str, Array], run: RunLayout, named: Game | None
 ) -> None:
+    header["config"]["network"] = upgraded(header["config"]["network"])
     if header["format"] < 2:
         header["config"]["learning"]["optimiser"] = "adamw"
         header |= {"unjudged": [], "preset": None}
@@ -33,13 +34,10 @@ def migrate(
             for x in header["unjudged"]
         ]
     if header["format"] < 4:
-        header["config"]["network"] = upgraded(header["config"]["network"])
         header["progress"]["steps_done"], header["rules"] = 0, None
     if header["format"] < 5:
         _from_rounds_to_jobs(header)
     if header["format"] < 6:
-        if (network := header["config"]["network"]) and network["kind"] == "linenet":
-            network.setdefault("version", 1)
         header |= {"unevaluated": header.pop("unjudged"), "other_buffers": [], "rivals": []}
         for name in [name for name in tensors if name.startswith("unjudged.")]:
             tensors[name.replace("unjudged", "unevaluated", 1)] = tensors.pop(name)

@@ -130,6 +130,13 @@ def test_a_new_run_has_linenet_2_and_an_older_one_keeps_version_1(tmp_path):
     assert [runs.state(tmp_path / x).config.network.version for x in ("new", "old")] == [2, 1]
 
 
+def test_a_sparse_run_from_before_idle_layers_has_none(fixtures, tmp_path):
+    folder = shutil.copytree(fixtures / "run-4-sparse", tmp_path / "run")
+    assert load_agent(folder).evaluator.game.shape == (6, 6, 1)
+    assert runs.train(None, folder / "config.toml", stages__0__games=6).games == 6
+    assert runs.state(folder).config.network.idle_layers == 0
+
+
 def test_a_released_run_of_hex_opens_and_resumes_though_the_example_is_rewritten(
     fixtures, tmp_path, rng
 ):

@@ -2,7 +2,6 @@
 Numba's bounds checks on, so that a stray index raises where it would corrupt memory.
 """
 
-import gc
 import itertools
 import time
 
@@ -72,7 +71,6 @@ def exercise(game, rng):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    gc.set_threshold(50_000)  # Numba compiles sooner with fewer collections
     generator = np.random.default_rng(0)
     for each in games():
         print(each, flush=True)

@@ -5,6 +5,7 @@ compiled until a kernel is first called, so each command pays only for what it u
 """
 
 import functools
+import gc
 import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -14,7 +15,7 @@ from numba.core.registry import CPUDispatcher
 from tqdm import tqdm
 
 from c3d.jit.cache import KernelCache
-from c3d.jit.pipeline import Choice, Helper, KernelCompiler
+from c3d.jit.pipeline import Choice, Helper, KernelCompiler, NotForPython
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -29,12 +30,23 @@ _OPTIONS: dict[str, Any] = {
 _HELPER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
 
 
-def kernel(function: F) -> F:
-    """A kernel releases the GIL, so threads can run kernels side by side."""
-    options = _OPTIONS | {"nogil": True}
-    dispatcher = CPUDispatcher(function, targetoptions=options, pipeline_class=KernelCompiler)
+def _cached(function: F, dispatcher_class: Any, options: dict[str, Any]) -> F:
+    dispatcher = dispatcher_class(function, targetoptions=options, pipeline_class=KernelCompiler)
     dispatcher._cache = KernelCache(f"{function.__module__}.{function.__qualname__}")
     return cast(F, dispatcher)
+
+
+def kernel(function: F) -> F:
+    """A kernel releases the GIL, so threads can run kernels side by side."""
+    return _cached(function, CPUDispatcher, _OPTIONS | {"nogil": True})
+
+
+def closure_kernel(function: F) -> F:
+    """A kernel that is called only through `linking.bind`.
+
+    It has no code for converting its arguments from Python, which is slow to compile.
+    """
+    return _cached(function, NotForPython, _HELPER_OPTIONS)
 
 
 def helper(function: F) -> F:
@@ -105,4 +117,20 @@ def _announce() -> None:
     logging.getLogger("c3d").info("First use: compiling kernels, which later starts will reuse.")
 
 
+class _NoCollections(event.Listener):
+    """Pauses the garbage collector while Numba compiles, where it takes a tenth of the time."""
+
+    def __init__(self) -> None:
+        self._were_enabled: list[bool] = []  # one for each function that is being compiled
+
+    def on_start(self, started: Any) -> None:
+        self._were_enabled.append(gc.isenabled())
+        gc.disable()
+
+    def on_end(self, ended: Any) -> None:
+        if self._were_enabled.pop():
+            gc.enable()
+
+
 event.register("numba:compile", _Progress())
+event.register("numba:compile", _NoCollections())

@@ -13,7 +13,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from c3d.jit.compiler import inline, kernel
+from c3d.jit.compiler import closure_kernel, inline, kernel
 from c3d.utils.arrays import Array
 
 _RECORD_BYTES = 2**13
@@ -94,7 +94,7 @@ def _store(memory: Array, address: int, record: Any) -> None:
     _write(memory, (address, record))
 
 
-@kernel
+@closure_kernel
 def _relay(stored: Any, arguments: Any) -> None:
     address, record = _read(stored)
     if not call(address, (record, *arguments)):

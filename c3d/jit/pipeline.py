@@ -65,12 +65,16 @@ class _StopAtLLVM(Compiler):
         return super().compile_extra(function)
 
 
-class Helper(CPUDispatcher):
-    def __init__(self, function: Any, options: dict[str, Any]) -> None:
-        super().__init__(function, targetoptions=options, pipeline_class=_StopAtLLVM)
+class NotForPython(CPUDispatcher):
+    """A function whose machine code Python cannot call. Such a call runs it as plain Python."""
 
     def __call__(self, *arguments: Any) -> Any:
         return self.py_func(*arguments)
+
+
+class Helper(NotForPython):
+    def __init__(self, function: Any, options: dict[str, Any]) -> None:
+        super().__init__(function, targetoptions=options, pipeline_class=_StopAtLLVM)
 
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
         # Widening the argument types leaves one compiled copy. That also makes recursion safe,

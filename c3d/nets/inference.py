@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from c3d.games.base import Game
-from c3d.jit.linking import Bound, bind
+from c3d.jit.compiler import kernel
+from c3d.jit.linking import Bound, Closure, bind, call_closure
 from c3d.nets.encoding import MASKED
 from c3d.nets.kernels.layout import KernelLayout
 from c3d.nets.kernels.line_forward import QuantisedNetwork, forward_quantised
@@ -34,13 +35,19 @@ class Prediction(NamedTuple):
         return Prediction(np.where(legal, self.logits, np.float32(MASKED)), self.values)
 
 
-def bind_network(kernel: Callable[..., None], record: Any) -> Bound:
-    """Bind `kernel(record, boards, noise, logits, values)` so that other kernels can call it.
+@kernel
+def _call_network(network: Closure, boards: Array, noise: Array, found: Prediction) -> None:
+    if not call_closure(network, (boards, noise, found.logits, found.values)):
+        raise RuntimeError("the network's kernel failed")
+
+
+def bind_network(forward: Callable[..., None], record: Any) -> Bound:
+    """Bind `forward(record, boards, noise, logits, values)` so that other kernels can call it.
 
     `record` holds the network's weights and working memory.
     """
     boards, floats = np.empty((1, 1), np.int8), np.empty((1, 1), np.float32)
-    return bind(kernel, record, boards, floats, floats, floats[0])
+    return bind(forward, record, boards, floats, floats, floats[0])
 
 
 class Evaluator(ABC):
@@ -116,7 +123,8 @@ class KernelEvaluator(Evaluator):
 
     def _predict(self, boards: Array, noise: Array) -> Prediction:
         found = self.blank_prediction(len(boards))
-        self._kernel()(self.compiled.record, *map(np.ascontiguousarray, (boards, noise)), *found)
+        inputs = np.ascontiguousarray(boards, np.int8), np.ascontiguousarray(noise, np.float32)
+        _call_network(self.compiled.closure, *inputs, found)
         return found
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from c3d.games.lines import LineRules, LineTable, line_table
 from c3d.jit import linking
-from c3d.jit.compiler import helper, inline, kernel
+from c3d.jit.compiler import closure_kernel, helper, inline
 from c3d.nets.encoding import DEPTHS, OUT_OF_PLAY, SUMMARY_SIZE
 from c3d.nets.kernels.heads import POLICY, VALUE, VALUE_BIAS, clipped, head
 from c3d.nets.kernels.line_graph import BoardGraph, Sizes, build_graph, new_graph
@@ -265,7 +265,7 @@ def apply_heads(network: CompiledNetwork, sizes: Sizes, noise: Array, logits: Ar
     return math.tanh(head(heads, VALUE, kept.value_hidden, 0, 0.0) / unit + heads[VALUE_BIAS, 0])
 
 
-@kernel
+@closure_kernel
 def forward(
     network: CompiledNetwork, boards: Array, noise: Array, logits: Array, values: Array
 ) -> None:
@@ -274,7 +274,7 @@ def forward(
         values[b] = apply_heads(network, sizes, noise[b], logits[b])
 
 
-@kernel
+@closure_kernel
 def forward_quantised(
     network: QuantisedNetwork, boards: Array, noise: Array, logits: Array, values: Array
 ) -> None:

@@ -179,7 +179,7 @@ def _find_fullest_lines(table: LineTable, graph: BoardGraph) -> None:
         for line in graph.groups[owner, : graph.group_sizes[owner]]:
             _note_overlaps(table, graph, line, owner, table.lines.shape[1] - 1)
     for row, line in enumerate(graph.groups[_IN_PLAY, : graph.group_sizes[_IN_PLAY]]):
-        owner, shortfall = divmod(np.int64(graph.line_kinds[row]), MOST_LACKING)
+        owner, shortfall = divmod(int(graph.line_kinds[row]), MOST_LACKING)
         if owner != _NOBODY:
             _note_overlaps(table, graph, line, owner, shortfall + 1)
 

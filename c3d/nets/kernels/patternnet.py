@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.games.base import Game
-from c3d.jit.compiler import helper, inline, kernel
+from c3d.jit.compiler import closure_kernel, helper, inline, kernel
 from c3d.nets.encoding import SUMMARY_SIZE, encoding_of
 from c3d.nets.kernels.heads import (
     BUTTONS,
@@ -265,7 +265,7 @@ def _predict(network: PatternNetwork, position: Array, noise: Array, logits: Arr
     return math.tanh(head(heads, VALUE, network.context, 0, 0.0) + heads[VALUE_BIAS, 0])
 
 
-@kernel
+@closure_kernel
 def forward(
     network: PatternNetwork, boards: Array, noise: Array, logits: Array, values: Array
 ) -> None:

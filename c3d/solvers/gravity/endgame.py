@@ -12,7 +12,7 @@ import numpy as np
 
 from c3d.games.lines import LineRules
 from c3d.jit import linking
-from c3d.jit.compiler import inline, kernel
+from c3d.jit.compiler import closure_kernel, inline
 from c3d.solvers.gravity.bitboards import Grid, Stones, new_grid, stones_of
 from c3d.solvers.gravity.search import reaches_without_guide
 from c3d.solvers.memory import NODES_LEFT, exhausted
@@ -42,7 +42,7 @@ def _reaches(grid: Grid, table: Array, budget: Array, stones: Stones, target: in
     return answer
 
 
-@kernel
+@closure_kernel
 def _solve(workspace: _Workspace, board: Array, player: int, budget: Array, utility: Array) -> None:
     """Write the utility for `player`, to move, or UNKNOWN. That player has no immediate win.
 

@@ -39,12 +39,11 @@ SUMMARY_SIZE = 3
 POOLING_SCALE = 0.5  # keeps a sum along a line, or over a cell's lines, near the size of its terms
 
 # A sparse line network keeps vectors only for the lines and cells near the stones, which are said
-# to be *in play*; see `Features.in_play`. An open line that has a stone but is not in play is
-# *idle*. It has no vector, but it can pass messages between its cells if at most this many of its
-# empty cells are out of play.
-MOST_OUT_OF_PLAY = 1
+# to be *in play*; see `Features.in_play`. An open line with a single stone is *idle*. It has no
+# vector, but it can pass messages between its cells; see `Features.idle_senders`.
 IN_PLAY_STONES = 2  # the fewest stones that put an open line in play
 OUT_OF_PLAY = -10.0  # the logit of a legal cell that is not in play
+MOST_OUT_OF_PLAY = 1  # an idle line with more empty cells out of play passes no messages
 
 # The linear term of `features.Wide` is multiplied by this. A threat is worth many logits, but the
 # optimiser moves a weight by only about the learning rate in each step. Without the gain, a short

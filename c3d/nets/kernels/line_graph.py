@@ -106,7 +106,7 @@ def _line_kind(owner: int, lacking: int) -> int:
 
 @inline
 def _count_stones(table: LineTable, board: Array, graph: BoardGraph) -> tuple[int, int]:
-    """Fill in `stones` and `lines_with_stones`. Return the latter's length, and the empty cells.
+    """Fill in `stones` and `lines_with_stones`. Return the numbers of those and of empty cells.
 
     It loops over the stones and not the lines, so the empty parts of a large board cost little.
     """

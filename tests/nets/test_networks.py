@@ -388,7 +388,7 @@ def test_a_deep_line_network_starts_with_its_value_unsaturated(spec, version, rn
 
 def test_a_clipped_network_stays_in_range_on_a_board_with_every_cell_in_play():
     def logit_on_the_empty_board(**options):
-        net = network("gomoku", "linenet", depth=8, sparse=True, **options)
+        net = network("gomoku", "linenet", depth=8, sparse=True, idle_layers=0, **options)
         for layer in net.contexts:
             layer.weight.data.abs_()  # so that each layer feeds the next
         return abs(net.evaluator()(np.zeros((1, 225), np.int8)).logits).max()

@@ -36,7 +36,7 @@ _OVERFLOW = SHORT_LIMIT * 3 // 4
 # The value stays precise while each channel of the vectors pooled over the board is below this many
 # units. A clipped network's limit is lower, because the clip lets it learn much larger context
 # weights, which magnify rounding errors more.
-_MOST_POOLED, _MOST_POOLED_IF_CLIPPED = 900, 110
+_MOST_POOLED, _MOST_POOLED_IF_CLIPPED = 900, 90
 _LEAST_UNIT = 12  # below this, the rounding of a single activation shows in the value
 
 

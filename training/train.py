@@ -31,7 +31,7 @@ from c3d.training.runs.folder import RunFolder
 from c3d.training.runs.inputs import RunInputs, checked_digests, gather_inputs
 from c3d.training.runs.starting import past_beaten_teachers, state_to_start, with_rules_of_run
 from c3d.training.runs.state import RunState
-from c3d.training.schedule import Clock, Progress
+from c3d.training.schedule import Clock
 from c3d.training.summary import Run, Summary
 from c3d.utils import arguments, machine, stopping, threads
 from c3d.utils.errors import C3DError
@@ -61,21 +61,25 @@ def train(
     if not (on_evaluation is None or callable(on_evaluation)):
         raise arguments.wrong("on_evaluation", "a function", on_evaluation)
     given, run = read_config(path, overrides), RunFolder(_folder(path, out))
+
+    def set_up(stored: RunState | None) -> tuple[RunState, RunInputs]:
+        with_rules = with_rules_of_run(given, stored, run)
+        state = state_to_start(stored, with_rules, preset_version(path), overrides)
+        if state.progress.games:
+            standing = "is already finished" if state.is_complete else "resumes"
+            log.info("%s %s, at %s games", run.folder, standing, f"{state.progress.games:,}")
+        if state.is_complete:
+            return state, RunInputs([], {}, {})
+        return state, gather_inputs(state.config, state.progress, state.pending, agents)
+
     try:
         with ExitStack() as stack:
             stack.enter_context(_one_torch_thread())
-            # A new run's inputs are checked first, so that a mistake leaves no folder behind.
-            new = None if run.has_state else gather_inputs(given, Progress(), (), agents)
+            # A new run is set up before its folder is made, so that a mistake leaves none behind.
+            new = None if run.has_state else set_up(None)
             stack.enter_context(run.locked())
             stored = run.load(given.rules)
-            given = with_rules_of_run(given, stored, run)
-            state = state_to_start(stored, given, preset_version(path), overrides)
-            if state.progress.games:
-                standing = "is already finished" if state.is_complete else "resumes"
-                log.info("%s %s, at %s games", run.folder, standing, f"{state.progress.games:,}")
-            inputs = new if new and not stored else RunInputs([], {}, {})
-            if (stored or not new) and not state.is_complete:
-                inputs = gather_inputs(state.config, state.progress, state.pending, agents)
+            state, inputs = new if new and not stored else set_up(stored)
             for agent in inputs.external_agents.values():
                 if isinstance(agent, ExternalAgent):
                     stack.callback(agent.close)

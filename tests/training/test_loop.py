@@ -159,6 +159,7 @@ def test_a_preset_takes_its_size_from_init_unless_that_is_set(tmp_path):
     assert runs.state(tmp_path / "a").config.network == c3d.load_network("connect3d").spec
     with pytest.raises(c3d.C3DError, match="init: connect3d has the network"):
         runs.train(tmp_path / "b", network__depth=1, **settings)
+    assert not (tmp_path / "b").exists()
 
 
 def test_a_preset_takes_its_version_from_init():

@@ -106,8 +106,6 @@ def gather_inputs(
 ) -> RunInputs:
     """Load and check what the rest of the run needs. `own` are the agents passed to `train`."""
     check_device(config.device)
-    if config.init is None:  # which supplies the options left out, so its network is checked later
-        config.network_spec.check_suits(config.rules)
     variants = [
         x for stage in range(len(config.stages)) for x in _checked_variants(config, stage, own)
     ]

@@ -18,6 +18,7 @@ MASKED = -1e9  # the logit of an illegal action
 #     0-3    the mover's lines that lack 1, 2, 3, or at least 4 stones
 #     4-7    the other side's, likewise
 #     8-11   empty lines, likewise
+MOVER, OTHER, NOBODY = range(3)  # a line's owner
 MOST_LACKING = 4
 LINE_KINDS = 3 * MOST_LACKING
 CLOSED = LINE_KINDS  # the kind of a line that is complete, or holds stones of both sides

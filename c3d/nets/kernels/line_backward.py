@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from c3d.jit.compiler import helper, inline, kernel
+from c3d.nets.encoding import MOVER, OTHER
 from c3d.nets.kernels.heads import (
     POLICY,
     VALUE,
@@ -32,8 +33,6 @@ from c3d.nets.kernels.line_weights import (
     KINDS,
     LINES,
     MESSAGES,
-    MOVERS,
-    OTHERS,
     OWN,
     SUMMARY,
     Weights,
@@ -157,9 +156,9 @@ def _idle_layer(
     to_cells = kept.from_idle[step], graph.idle_lines, links, inputs[MESSAGES], graph.idle_cells
     pool_backward(with_maxima, *to_cells, d.sums, d.inputs)
     clear(d.idle_sums, sizes.idle)
-    for owner in (np.int64(MOVERS), np.int64(OTHERS)):
-        first = 0 if owner == MOVERS else sizes.movers_idle
-        count = sizes.movers_idle if owner == MOVERS else sizes.idle - first
+    for owner in (np.int64(MOVER), np.int64(OTHER)):
+        first = 0 if owner == MOVER else sizes.movers_idle
+        count = sizes.movers_idle if owner == MOVER else sizes.idle - first
         d_messages, d_pooled = d.inputs[first:], d.idle_sums[first:]
         linear_backward(
             pooled[first:], count, matrices[owner], d_messages, d_matrices[owner], d_pooled

@@ -13,7 +13,7 @@ import numpy as np
 from c3d.games.lines import LineRules, LineTable, line_table
 from c3d.jit import linking
 from c3d.jit.compiler import closure_kernel, helper, inline
-from c3d.nets.encoding import DEPTHS, OUT_OF_PLAY, SUMMARY_SIZE
+from c3d.nets.encoding import DEPTHS, MOVER, OTHER, OUT_OF_PLAY, SUMMARY_SIZE
 from c3d.nets.kernels.heads import POLICY, VALUE, VALUE_BIAS, clipped, head
 from c3d.nets.kernels.line_graph import BoardGraph, Sizes, build_graph, new_graph
 from c3d.nets.kernels.line_weights import (
@@ -23,8 +23,6 @@ from c3d.nets.kernels.line_weights import (
     CONTEXT,
     LINES,
     MESSAGES,
-    MOVERS,
-    OTHERS,
     OWN,
     SUMMARY,
     Weights,
@@ -146,8 +144,8 @@ def _idle_layer(
     clear(pooled, sizes.idle)
     pool(weights.is_version_2, inputs[OWN], graph.idle_cells, links, pooled, graph.idle_lines)
     clear(messages, sizes.idle)
-    add_product(pooled, movers, matrices[MOVERS], messages)
-    add_product(pooled[movers:], sizes.idle - movers, matrices[OTHERS], messages[movers:])
+    add_product(pooled, movers, matrices[MOVER], messages)
+    add_product(pooled[movers:], sizes.idle - movers, matrices[OTHER], messages[movers:])
     pool(
         weights.is_version_2, messages, graph.idle_lines, links, inputs[MESSAGES], graph.idle_cells
     )

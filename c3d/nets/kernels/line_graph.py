@@ -21,12 +21,14 @@ from c3d.nets.encoding import (
     MOST_LACKING,
     MOST_OUT_OF_PLAY,
     MOST_OVERLAPPING,
+    MOVER,
+    NOBODY,
+    OTHER,
 )
 from c3d.nets.kernels.line_weights import KINDS
 from c3d.nets.spec import LineNetSpec
 from c3d.utils.arrays import Array
 
-_MOVER, _OTHER, _NOBODY = range(3)  # who owns a line
 # Lines fall into four groups: the mover's idle lines, the other side's, the lines in play, and the
 # closed lines. A sparse graph leaves the empty lines out.
 _IN_PLAY, _CLOSED = 2, 3
@@ -175,12 +177,12 @@ def _tally_lines(table: LineTable, graph: BoardGraph) -> None:
 @inline
 def _find_fullest_lines(table: LineTable, graph: BoardGraph) -> None:
     graph.fullest.fill(0)
-    for owner in (_MOVER, _OTHER):
+    for owner in (MOVER, OTHER):
         for line in graph.groups[owner, : graph.group_sizes[owner]]:
             _note_overlaps(table, graph, line, owner, table.lines.shape[1] - 1)
     for row, line in enumerate(graph.groups[_IN_PLAY, : graph.group_sizes[_IN_PLAY]]):
         owner, shortfall = divmod(int(graph.line_kinds[row]), MOST_LACKING)
-        if owner != _NOBODY:
+        if owner != NOBODY:
             _note_overlaps(table, graph, line, owner, shortfall + 1)
 
 
@@ -189,7 +191,7 @@ def _mark_cells_in_play(table: LineTable, board: Array, graph: BoardGraph) -> No
     """Fill in `in_play`: the empty cells or, if sparse, those that `Features.in_play` picks."""
     connect, tallies, near_cells = table.lines.shape[1], graph.tallies, 0
     for cell in range(len(board) if graph.sparse else 0):
-        idle = tallies[_MOVER, cell] + tallies[_OTHER, cell]
+        idle = tallies[MOVER, cell] + tallies[OTHER, cell]
         is_near = (board[cell] == 0) & ((tallies[_IN_PLAY, cell] > 0) | (idle >= connect - 1))
         graph.in_play[cell] = is_near
         near_cells += is_near
@@ -245,13 +247,13 @@ def _add_out_of_play_links(table: LineTable, graph: BoardGraph, cells: int, link
     kind, with the number of its lines of that kind in `link_copies`.
     """
     connect, tallies = table.lines.shape[1], graph.tallies
-    for owner in (_MOVER, _OTHER, _NOBODY):
-        kind = _line_kind(owner, connect - (owner != _NOBODY))
+    for owner in (MOVER, OTHER, NOBODY):
+        kind = _line_kind(owner, connect - (owner != NOBODY))
         for row in range(cells):
             cell, link = graph.row_cells[row], np.uint64(links + row)
             copies = np.int64(tallies[owner, cell])
-            if owner == _NOBODY:
-                idle = tallies[_MOVER, cell] + tallies[_OTHER, cell]
+            if owner == NOBODY:
+                idle = tallies[MOVER, cell] + tallies[OTHER, cell]
                 with_stones = idle + tallies[_IN_PLAY, cell] + tallies[_CLOSED, cell]
                 copies = np.int64(table.degree[cell] - with_stones)
             graph.link_cells[link], graph.link_kinds[link] = row, kind
@@ -312,8 +314,8 @@ def build_graph(table: LineTable, board: Array, graph: BoardGraph) -> Sizes:
         first_links = _add_overlap_links(graph, cells, first_links)
     idle = movers_idle = idle_links = 0
     if graph.has_idle_messages:
-        movers_idle, idle_links = _list_idle_senders(table, graph, _MOVER, 0, 0)
-        idle, idle_links = _list_idle_senders(table, graph, _OTHER, movers_idle, idle_links)
+        movers_idle, idle_links = _list_idle_senders(table, graph, MOVER, 0, 0)
+        idle, idle_links = _list_idle_senders(table, graph, OTHER, movers_idle, idle_links)
     return Sizes(
         cells, lines, links, first_links, idle, movers_idle, idle_links, stacked, empties, lead
     )

@@ -21,7 +21,6 @@ CONTEXT_LIMIT = 8.0
 
 KINDS = CLOSED + 1
 OWN, MESSAGES, ABOVE, BENEATH = range(4)  # the parts of a cell's or a line's input
-MOVERS, OTHERS = range(2)  # whose an idle line is
 CELLS, LINES, SUMMARY, CONTEXT = range(4)  # the three inputs of the context, and the context itself
 
 
@@ -35,7 +34,7 @@ class Weights(NamedTuple):
     line_start: Array  # [KINDS, width]
     cell_steps: Array  # [layers + 1, parts, width, width]
     line_steps: Array  # [layers, parts, width, width]
-    idle_steps: Array  # [layers that have them, MOVERS and OTHERS, width, width]
+    idle_steps: Array  # [layers that have them, MOVER and OTHER, width, width]
     line_biases: Array  # [layers, 1, width]
     # The last of the contexts is the value head's hidden layer.
     contexts: Array  # [layers + 2, CELLS and LINES, width, width]

@@ -83,5 +83,6 @@ class Rollouts(Evaluator):
     def _predict(self, boards: Array, noise: Array) -> Prediction:
         self._seed[0] = hash(tuple(noise.ravel().tolist()))
         found = self.blank_prediction(len(boards))
+        # Not through the closure, which would hide the error that a rules file's mistake raises.
         _play_out(self.compiled.record, boards, noise, *found)
         return found

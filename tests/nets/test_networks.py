@@ -28,6 +28,7 @@ LINENETS = [(spec, {}) for spec in reference.GAMES] + [
     ("gomoku:shape=9x8", {"version": 1, "sparse": True}),
     ("connect3d", {"sparse": True, "clipped": False, "idle_layers": 1}),
     ("qubic", {"clipped": True}),
+    ("gomoku:shape=9x8", {"version": 2, "sparse": True, "idle_layers": 0}),
     ("gomoku:shape=9x8", {"version": 2, "sparse": True, "idle_layers": 1}),
     ("connect4", {"version": 2, "parity": True, "beneath": True}),
     ("connect3d:shape=5x4x2,connect=3,wrap=true", {"version": 2}),
@@ -386,11 +387,12 @@ def test_a_deep_line_network_starts_with_its_value_unsaturated(spec, version, rn
     assert abs(network.evaluator()(boards).values).mean() < 0.8
 
 
-def test_a_clipped_network_stays_in_range_on_a_board_with_every_cell_in_play():
+@pytest.mark.parametrize(("idle_layers", "far"), [(0, 5000), (4, 1000)])
+def test_a_clipped_network_stays_in_range_on_a_board_with_every_cell_in_play(idle_layers, far):
     def logit_on_the_empty_board(**options):
-        net = network("gomoku", "linenet", depth=8, sparse=True, idle_layers=0, **options)
+        net = network("gomoku", "linenet", depth=8, sparse=True, idle_layers=idle_layers, **options)
         for layer in net.contexts:
             layer.weight.data.abs_()  # so that each layer feeds the next
         return abs(net.evaluator()(np.zeros((1, 225), np.int8)).logits).max()
 
-    assert logit_on_the_empty_board() < 100 < 5000 < logit_on_the_empty_board(clipped=False)
+    assert logit_on_the_empty_board() < 100 < far < logit_on_the_empty_board(clipped=False)

@@ -137,6 +137,15 @@ class Network(nn.Module):
         return TorchEvaluator(self)
 
 
+def normal_weights(*shape: int, std: float) -> nn.Parameter:
+    """Normally distributed weights, with a mean of 0.
+
+    `build_network` first sizes a network on torch's meta device. There `torch.randn` and most
+    arithmetic would import torch's compiler, which takes over a second.
+    """
+    return nn.Parameter(torch.normal(0.0, std, shape))
+
+
 class KernelNetwork(Network):
     """A network that is also implemented as compiled CPU kernels, in `kernels/`.
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from c3d.games.base import Game
-from c3d.nets.base import Network
+from c3d.nets.base import Network, normal_weights
 from c3d.nets.encoding import CLOSED, DEPTHS, LINE_KINDS, POOLING_SCALE, SUMMARY_SIZE
 from c3d.nets.features import Wide, one_hot
 from c3d.nets.spec import Conv3DSpec
@@ -33,7 +33,7 @@ class LinePooling(nn.Module):
         super().__init__()
         self.kinds = nn.Linear(LINE_KINDS, width, bias=False)
         self.sums = nn.Linear(width, width, bias=False)
-        nn.init.normal_(self.kinds.weight, std=0.5)
+        self.kinds.weight = normal_weights(width, LINE_KINDS, std=0.5)
 
     def forward(self, cells: Tensor, lines: Lines) -> Tensor:
         sums = lines.incidence @ (cells * lines.is_empty[..., None]) * POOLING_SCALE

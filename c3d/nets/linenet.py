@@ -25,7 +25,7 @@ from torch.nn import functional
 
 from c3d.games.base import Game
 from c3d.games.lines import line_table, parallel_lines
-from c3d.nets.base import KernelNetwork
+from c3d.nets.base import KernelNetwork, normal_weights
 from c3d.nets.encoding import CLOSED, DEPTHS, OUT_OF_PLAY, OVERLAPS, SUMMARY_SIZE
 from c3d.nets.features import count_overlaps
 from c3d.nets.kernels.line_weights import (
@@ -53,8 +53,9 @@ class LineNet(KernelNetwork):
         width, layers = spec.width, spec.depth
         cell_inputs = width * cell_input_parts(game, spec)
         whole = 2 * width + SUMMARY_SIZE
-        self.cell_start = nn.Parameter(torch.rand(2 * DEPTHS if spec.parity else DEPTHS, width) / 2)
-        self.line_start = nn.Parameter(torch.randn(CLOSED + 1, width) / 2)
+        cell_kinds = 2 * DEPTHS if spec.parity else DEPTHS
+        self.cell_start = nn.Parameter(torch.empty(cell_kinds, width).uniform_(0, 0.5))
+        self.line_start = normal_weights(CLOSED + 1, width, std=1 / 2)
         # There is one more cell step than layers: the last is the hidden layer of the policy head.
         self.cell_steps = nn.ModuleList(
             nn.Linear(cell_inputs, width, False) for _ in range(layers + 1)
@@ -65,12 +66,12 @@ class LineNet(KernelNetwork):
         self.idle_steps = nn.ModuleList(
             nn.Linear(2 * width, width, False) for _ in range(spec.idle_layers)
         )
-        self.noise = nn.Parameter(torch.randn(width) / 4)
+        self.noise = normal_weights(width, std=1 / 4)
         self.policy = nn.Linear(width, 1, bias=False)
         self.value_hidden = nn.Linear(whole, width)
         self.value = nn.Linear(width, 1)
         if spec.version == 2:
-            self.overlaps = nn.Parameter(torch.randn(OVERLAPS, width) / 8)
+            self.overlaps = normal_weights(OVERLAPS, width, std=1 / 8)
         for name, table in {
             "cells_of_lines": torch.tensor(line_table(rules).lines.astype(int)),
             "lines_of_cells": torch.tensor(parallel_lines(rules)),
@@ -96,6 +97,7 @@ class LineNet(KernelNetwork):
         is_open = line_kinds != CLOSED
         masks = self.features.in_play(board, is_open) if self.spec.sparse else (board == 0, is_open)
         cell_in_play, line_in_play = (mask[..., None] for mask in masks)
+        idle_senders = self.features.idle_senders(board, masks[0]) if self.idle_steps else []
 
         def whole_board(cells: Tensor, lines: Tensor) -> Tensor:
             both = cells * cell_in_play, lines * line_in_play
@@ -103,7 +105,7 @@ class LineNet(KernelNetwork):
 
         def from_idle_lines(layer: nn.Module, cells: Tensor) -> Tensor:
             pooled = self._pool(cells * cell_in_play, incidence, self.cells_of_lines)
-            by_owner = [pooled * x[..., None] for x in self.features.idle_senders(board, masks[0])]
+            by_owner = [pooled * x[..., None] for x in idle_senders]
             messages: Tensor = layer(torch.cat(by_owner, -1) * MESSAGE_SCALE)
             return messages * MESSAGE_SCALE
 

@@ -18,7 +18,7 @@ import torch
 from torch import Tensor, nn
 
 from c3d.games.base import Game
-from c3d.nets.base import KernelNetwork
+from c3d.nets.base import KernelNetwork, normal_weights
 from c3d.nets.encoding import SUMMARY_SIZE
 from c3d.nets.spec import PatternNetSpec
 from c3d.nets.windows import windows_of
@@ -38,26 +38,25 @@ class PatternNet(KernelNetwork):
         for name, table in _as_matrices(game).items():
             self.register_buffer(name, torch.tensor(table), persistent=False)
         entries, links = len(windows.cells) / game.cells, len(windows.senders) / game.cells
-        self.patterns = nn.Parameter(torch.randn(windows.rows, width) / (2 * entries**0.5))
+        self.patterns = normal_weights(windows.rows, width, std=entries**-0.5 / 2)
         # Each cell has two starting vectors, and the parity of the number of empty cells chooses
         # between them. In most games that parity says whose turn it is.
-        self.cell_start = nn.Parameter(torch.randn(2 * game.cells, width) / 8)
-        filters = torch.randn(steps * windows.offset_count, width) / max(links, 1) ** 0.5
-        self.filters = nn.Parameter(filters)
+        self.cell_start = normal_weights(2 * game.cells, width, std=1 / 8)
+        filters = steps * windows.offset_count
+        self.filters = normal_weights(filters, width, std=max(links, 1) ** -0.5)
         # There is one more step than layers: the last is the hidden layer of the policy head.
         self.cell_steps = nn.ModuleList(nn.Linear(2 * width, width, False) for _ in range(steps))
         self.contexts = nn.ModuleList(nn.Linear(width + SUMMARY_SIZE, width) for _ in range(steps))
-        self.noise = nn.Parameter(torch.randn(width) / 4)
+        self.noise = normal_weights(width, std=1 / 4)
         self.policy = nn.Linear(width, 1, bias=False)
         self.value_hidden = nn.Linear(width + SUMMARY_SIZE, width)
         self.value = nn.Linear(width, 1)
         if not (encoding := self.features.encoding).is_plain:
             # First a vector for each plane, which all cells share. Then each cell's own vector for
             # each cell plane.
-            own_vectors = torch.zeros(game.cells * encoding.cell_planes, width)
-            self.planes = nn.Parameter(
-                torch.cat([torch.randn(encoding.planes, width) / 4, own_vectors])
-            )
+            vectors = torch.zeros(encoding.planes + game.cells * encoding.cell_planes, width)
+            vectors[: encoding.planes] = normal_weights(encoding.planes, width, std=1 / 4).data
+            self.planes = nn.Parameter(vectors)
         if game.actions > game.cells:  # their logits come from the value head's hidden layer
             self.buttons = nn.Linear(width, game.actions - game.cells, bias=False)
 

@@ -11,6 +11,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 VENV, CONSTRAINTS = ROOT / ".venv", ROOT / "constraints.txt"
+# For the tests of the page. The first has no windows, and so opens a page much sooner.
+CHROMIUMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 _PROGRAMS = "Scripts" if os.name == "nt" else "bin"
 _OLDEST_PYTHON, _NEWEST_PYTHON = (3, 11), (3, 14)
 _OLDEST_MACOS = 14

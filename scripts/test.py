@@ -7,11 +7,11 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
-from environment import call, install, run
+from environment import CHROMIUMS, call, install, run
 
 
 def _has_browser() -> bool:
-    return any(map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    return any(map(shutil.which, CHROMIUMS))
 
 
 def install_debians_browser() -> None:
@@ -20,7 +20,7 @@ def install_debians_browser() -> None:
     if is_ours and not _has_browser():
         subprocess.run(["apt-get", "update", "-qq"], check=False)
         subprocess.run(
-            ["apt-get", "install", "-qqy", "--no-install-recommends", "chromium"], check=False
+            ["apt-get", "install", "-qqy", "--no-install-recommends", CHROMIUMS[0]], check=False
         )
 
 

@@ -17,6 +17,7 @@ import c3d
 from c3d.web.api import Api
 from c3d.web.roster import Roster
 from c3d.web.server import make_app
+from environment import CHROMIUMS
 
 expect.set_options(timeout=120_000)  # the first move may have kernels to compile
 
@@ -43,7 +44,7 @@ def browser():
             )
             return
         own = playwright.chromium.executable_path
-        if not (path := _find("chromium", "chromium-browser", "google-chrome", own)):
+        if not (path := _find(*CHROMIUMS, own)):
             (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
         yield playwright.chromium.launch(executable_path=path, args=_CHROMIUM_ARGUMENTS)
 

@@ -11,6 +11,7 @@ import c3d
 from c3d.games.line_game import DEFAULT_GAME
 from c3d.nets.build import network_from_file
 from c3d.training import devices
+from c3d.training.actors import inference
 from c3d.training.actors.inference import BatchedEvaluator
 from c3d.utils import machine
 
@@ -60,13 +61,14 @@ def test_auto_takes_a_gpu_only_if_a_trial_works_and_is_faster(
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
-def test_batched_inference_gives_each_thread_its_own_answers(device, tiny_run, rng):
+def test_batched_inference_gives_each_thread_its_own_answers(device, tiny_run, rng, monkeypatch):
+    monkeypatch.setattr(inference, "_MOST_CELLS", 256 * 64)  # so that the largest request is split
     state = runs.state(tiny_run)
     start = c3d.load_network(tiny_run / "start.safetensors")
     batched = BatchedEvaluator(start, torch.device(device))
     batched.load(state.agent.weights)
     all_boards = devices.trial_examples(DEFAULT_GAME).boards
-    requests = [rng.choice(all_boards, size) for size in (0, 1, 33, 5000, *range(2, 30))]
+    requests = [rng.choice(all_boards, size) for size in (0, 1, 33, 300, *range(2, 30))]
     with ThreadPoolExecutor(8) as pool:
         answers = list(pool.map(batched, requests))
     plain = c3d.load_agent(tiny_run).evaluator

@@ -19,6 +19,10 @@ MADE_BY = {name: name for name in ("qubic", "tictactoe")} | {
     "score-four": "score-four-more",
     "gomoku": "gomoku-more",
 }
+ALSO_SET = {  # as models/README.md says
+    "score-four": {"init": "s0", "evaluation.points": 3, "evaluation.games": 40},
+    "gomoku": {"seed": 7, "evaluation.points": 4, "evaluation.games": 40},
+}
 
 
 @pytest.mark.parametrize(("name", "preset"), MADE_BY.items())
@@ -27,7 +31,7 @@ def test_each_is_small_and_made_by_its_preset(name, preset):
     assert shipped()[name].stat().st_size < 2_000_000
     assert str(file.game) == name
     made_with = Config.read(file.training["config"], name)
-    given = {
+    given = ALSO_SET.get(name, {}) | {
         "minutes": made_with.minutes,
         "workers": made_with.workers,
         "learning.job_games": made_with.learning.job_games,  # its default has changed

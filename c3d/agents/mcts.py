@@ -19,6 +19,7 @@ from collections.abc import Callable
 import numpy as np
 
 from c3d.agents.base import Labels
+from c3d.agents.first_start import compile_on_two_cores
 from c3d.agents.minimax import logits_from_utilities, values_from_utilities
 from c3d.agents.neural import NeuralAgent
 from c3d.games.base import Game, Positions
@@ -167,6 +168,7 @@ class MCTSAgent(SearchingAgent):
         threads: int = 1,
     ) -> None:
         super().__init__(evaluator, noise)
+        compile_on_two_cores(self.evaluator)
         self.sims, self.ms = sims, ms
         # One search decides all the parts of a move, but the agent is asked for one action at a
         # time. This keeps the results for the later parts, keyed by the position before each.

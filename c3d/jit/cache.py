@@ -51,6 +51,9 @@ class KernelCache(NullCache):
         variant = hashlib.sha256(f"{signature} {context.codegen().magic_tuple()}".encode())
         return cache_folder() / f"{self._name}-{variant.hexdigest()[:16]}"
 
+    def has_files(self) -> bool:
+        return any(cache_folder().glob(f"{self._name}-*"))
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         """None if the file is missing or damaged, so that the kernel is compiled again."""
         try:

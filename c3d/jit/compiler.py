@@ -49,6 +49,11 @@ def closure_kernel(function: F) -> F:
     return _cached(function, NotForPython, _HELPER_OPTIONS)
 
 
+def has_machine_code(compiled: Any) -> bool:
+    """Whether this kernel has been compiled, by this process or by one that cached it."""
+    return bool(compiled.overloads or compiled._cache.has_files())
+
+
 def helper(function: F) -> F:
     """A function for kernels to call. Called from Python, it runs as plain Python."""
     return cast(F, Helper(function, _HELPER_OPTIONS))

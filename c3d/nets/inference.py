@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from c3d.games.base import Game
-from c3d.jit.compiler import kernel
+from c3d.jit.compiler import has_machine_code, kernel
 from c3d.jit.linking import Bound, Closure, bind, call_closure
 from c3d.nets.encoding import MASKED
 from c3d.nets.kernels.layout import KernelLayout
@@ -114,6 +114,10 @@ class KernelEvaluator(Evaluator):
             self._of_thread.compiled = bind_network(self._kernel(), self._new_network())
         compiled: Bound = self._of_thread.compiled
         return compiled
+
+    @property
+    def is_compiled(self) -> bool:
+        return has_machine_code(self._kernel())
 
     def _kernel(self) -> Callable[..., None]:
         return self._layout.kernels.forward

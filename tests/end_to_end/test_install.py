@@ -8,9 +8,12 @@ import zipfile
 import numpy as np
 import pytest
 
+import c3d
+from c3d.agents import first_start
 from c3d.games.batch import _find_illegal
 from c3d.jit import cache as kernel_cache
-from c3d.jit.compiler import kernel
+from c3d.jit.compiler import has_machine_code, kernel
+from c3d.nets.inference import KernelEvaluator
 
 
 def test_the_wheel_trains_and_plays_from_an_empty_folder(root, tmp_path):
@@ -69,6 +72,23 @@ def test_a_terminal_is_told_of_compilation_the_first_time_only(tmp_path):
     assert [notices(), notices()] == [(1, True), (0, False)]
 
 
+def test_a_second_process_compiles_the_search_only_at_a_first_start(monkeypatch):
+    c3d.load_agent("connect3d:ms=1")
+    started, popen = [], subprocess.Popen
+
+    def noting(*arguments, **options):
+        started.append(popen(*arguments, **options))
+        return started[-1]
+
+    monkeypatch.setattr(subprocess, "Popen", noting)
+    monkeypatch.setattr(first_start, "core_count", lambda: 2)
+    c3d.load_agent("connect3d:ms=1")
+    assert not started
+    monkeypatch.setattr(KernelEvaluator, "is_compiled", False)
+    c3d.load_agent("connect3d:ms=1", "connect3d:shape=4x4x5")
+    assert [process.returncode for process in started] == [0]
+
+
 def test_a_change_to_any_kernel_gives_a_new_cache(tmp_path, monkeypatch):
     monkeypatch.setattr(kernel_cache, "_PACKAGE", tmp_path)
     (tmp_path / "nets").mkdir()
@@ -111,6 +131,7 @@ def test_a_damaged_kernel_is_compiled_again(damage, tmp_path, monkeypatch):
 
     def compilations():
         fresh = kernel(_find_illegal.py_func)
+        assert has_machine_code(fresh) == any(tmp_path.iterdir())
         assert fresh(np.eye(2, dtype=bool), np.arange(2), np.zeros(2, int)) == 1
         return len(fresh.stats.cache_misses)
 

@@ -163,10 +163,10 @@ def test_a_preset_takes_its_size_from_init_unless_that_is_set(tmp_path):
 
 
 def test_a_preset_takes_its_version_from_init():
-    in_preset = read_config(find_config("connect4-long")).network
-    earlier = in_preset.model_copy(update={"version": 1})
-    assert in_preset.version == 2
-    assert in_preset.going_on_from(earlier) == earlier
+    preset = find_config("connect4-long")
+    earlier = read_config(preset).network.model_copy(update={"version": 1})
+    assert read_config(preset).network.version == 2
+    assert read_config(preset, {"init": "earlier"}).network.going_on_from(earlier) == earlier
 
 
 def test_other_networks_fine_tune_only_on_their_own_game(tmp_path):

@@ -126,6 +126,11 @@ def two_people(page, game="connect3d"):
     expect(page.locator("#status")).to_have_text("X to move.")
 
 
+def without_pauses(page):
+    """The page waits a moment before each reply, which adds up over a whole game."""
+    page.evaluate("() => { const wait = setTimeout; window.setTimeout = (then) => wait(then); }")
+
+
 def stones(page):
     return page.locator(".stone:not(.ghost)")
 

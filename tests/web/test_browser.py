@@ -13,6 +13,7 @@ from browsers import (
     serving,
     stones,
     two_people,
+    without_pauses,
 )
 from playwright.sync_api import expect
 from typed import TYPED_RECORDS
@@ -24,6 +25,7 @@ def test_a_whole_game_by_clicks(page):
     name = page.locator("#side-o .name")
     expect(name).to_have_text(f"{RUN_NAME}, best")  # as text, not markup
     assert name.evaluate("(name) => name.scrollWidth <= name.clientWidth")
+    without_pauses(page)
     for turn in range(32):
         page.locator(".cell.playable").first.click()
         expect(stones(page)).to_have_count(2 * turn + 2)

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 import torch
-from browsers import click, downloaded_record, open_record, paste, stones
+from browsers import click, downloaded_record, open_record, paste, stones, without_pauses
 from playwright.sync_api import expect
 from pydantic import TypeAdapter
 
@@ -77,6 +77,7 @@ def test_a_whole_game_by_clicks_follows_the_rules(visit, tmp_path):
     page = visit(exported("connect3d", tmp_path / "page.html"))
     page.check("#flips")
     page.emulate_media(reduced_motion="reduce")
+    without_pauses(page)
     for turn in range(32):
         page.locator(".cell.playable").first.click()
         expect(stones(page)).to_have_count(2 * turn + 2)

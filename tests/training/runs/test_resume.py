@@ -64,7 +64,9 @@ def train_saving_often(folder, saving, saved):
 def test_twenty_kills_change_nothing(tmp_path):
     whole, killed = runs.train(tmp_path / "whole", **MANY_ROUNDS).folder, tmp_path / "killed"
     context, rng = multiprocessing.get_context("forkserver"), random.Random(0)
-    context.set_forkserver_preload(["c3d.training.train", "c3d.agents.mcts"])
+    context.set_forkserver_preload(
+        ["c3d.training.train", "c3d.agents.mcts", "numba.np.arraymath", "numba.typed", "pytest"]
+    )
     stages, in_save = set(), 0
     for kill in range(20):
         saving, saved = context.Semaphore(0), context.Semaphore(0)
